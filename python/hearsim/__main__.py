@@ -1,0 +1,3 @@
+from hearsim.cli import main
+
+main()

@@ -1,0 +1,132 @@
+"""The `hear` command."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Annotated, NoReturn, TypeVar
+
+import typer
+
+import hearsim
+from hearsim import _native
+from hearsim.report import terminal
+from hearsim.report.formats import to_json
+
+app = typer.Typer(
+    help="Simulate homomorphically encrypted allreduce inside the network.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ScenarioArgument = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A scenario file, or the name of a bundled one.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted key. May be repeated."),
+]
+OutOption = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="Write JSON, CSV, plots and the output vector here."),
+]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+Report = TypeVar("Report", bound=Mapping[str, object])
+
+
+class _Interrupt(KeyboardInterrupt):
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
+def _interrupt(signal_number: int, _frame: FrameType | None) -> NoReturn:
+    # A second signal must not cut the clean-up short.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    raise _Interrupt(signal_number)
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    print(f"hear: {message}", file=sys.stderr)
+    raise SystemExit(status)
+
+
+@contextmanager
+def _exit_status() -> Iterator[None]:
+    """The one place where an exception becomes a message and an exit status."""
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _interrupt)
+    try:
+        yield
+    except (hearsim.InputError, _native.InputError) as error:
+        _fail(error, 2)
+    except hearsim.RunError as error:
+        _fail(error, 1)
+    except _Interrupt as interrupt:
+        notes = getattr(interrupt, "__notes__", [])
+        _fail("; ".join(["interrupted", *notes]), 128 + interrupt.signal_number)
+
+
+def _show(report: Report, as_text: Callable[[Report], None], *, as_json: bool) -> None:
+    if as_json:
+        print(to_json(report), end="", flush=True)
+    else:
+        as_text(report)
+
+
+def _require_correct(result: hearsim.Result) -> None:
+    if wrong := [run["name"] for run in result["runs"] if run["check"]["wrong"]]:
+        raise hearsim.RunError(f"wrong result: the check failed in {'; '.join(wrong)}")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hearsim {hearsim.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def simulate(
+    scenario: ScenarioArgument,
+    overrides: SetOption = None,
+    out: OutOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a scenario and report its time, traffic and error."""
+    with _exit_status():
+        simulation = hearsim.Simulation(hearsim.load_scenario(scenario, overrides or ()), out)
+        try:
+            with terminal.progress_bar(simulation.experiment) as progress:
+                simulation.run(progress)
+        finally:
+            if simulation.result["runs"]:
+                _show(simulation.result, terminal.print_result, as_json=as_json)
+        _require_correct(simulation.result)
+
+
+@app.command()
+def info(as_json: JsonFlag = False) -> None:
+    """Show the version, CPU path, engines and settings."""
+    with _exit_status():
+        _show(hearsim.info(), terminal.print_info, as_json=as_json)
+
+
+def main() -> None:
+    app(prog_name="hear")

@@ -1,0 +1,105 @@
+"""Running one engine process and reading the JSON lines that every engine prints."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from hearsim.errors import InputError, RunError
+
+Record = dict[str, Any]
+
+_GRACE_S = 2
+_LOG_TAIL_BYTES = 16 * 1024
+
+
+@dataclass
+class _Output:
+    records: list[Record] = field(default_factory=list)
+    failure: Record | None = None
+    last_text: str = ""
+
+
+def _read_output(lines: Iterable[bytes], on_progress: Callable[[float], None]) -> _Output:
+    output = _Output()
+    for line in lines:
+        text = line.decode(errors="replace").strip()
+        record = None
+        # A line that a crash cut short counts as text; its node is then reported missing.
+        with suppress(json.JSONDecodeError):
+            record = json.loads(text) if text.startswith("{") else None
+        if record is None:
+            output.last_text = text or output.last_text
+        elif "progress" in record:
+            on_progress(record["progress"])
+        elif "error" in record:
+            output.failure = output.failure or record
+        else:
+            output.records.append(record)
+    return output
+
+
+def _last_message(log: IO[bytes]) -> str:
+    log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+    lines = log.read().decode(errors="replace").splitlines()
+    # A backtrace often follows the message that explains it.
+    frames = ("Backtrace", "->", "#", "(backtrace")
+    messages = [text for line in lines if (text := line.strip()) and not text.startswith(frames)]
+    return messages[-1] if messages else ""
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End the engine and whatever it started."""
+    try:
+        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGTERM)
+            process.wait(_GRACE_S)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _describe_exit(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "the engine was killed, perhaps for lack of memory"
+    if status < 0:
+        return f"the engine died of signal {-status} ({signal.strsignal(-status)})"
+    return f"the engine exited with status {status}"
+
+
+def run_engine(command: Sequence[str], on_progress: Callable[[float], None]) -> list[Record]:
+    """Return the per-node records. However this ends, it leaves no process behind."""
+    with tempfile.TemporaryFile() as log:
+        try:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                process_group=0,
+            )
+        except OSError as error:
+            raise RunError(f"cannot start {command[0]}: {error.strerror}") from None
+        with process:
+            try:
+                output = _read_output(process.stdout or (), on_progress)
+                status = process.wait()
+            except KeyboardInterrupt as interrupt:
+                if message := _last_message(log):
+                    interrupt.add_note(f"the engine's last message: {message}")
+                raise
+            finally:
+                _stop(process)
+        if output.failure:
+            kind = InputError if output.failure.get("bad_input") else RunError
+            raise kind(output.failure["error"])
+        if status != 0:
+            message = _last_message(log) or output.last_text
+            raise RunError(_describe_exit(status) + (f": {message}" if message else ""))
+    return output.records

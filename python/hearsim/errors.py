@@ -1,0 +1,28 @@
+"""The two ways a command fails, and help with wording them."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """The input cannot be run. The message names the file, the key and the remedy."""
+
+
+class RunError(RuntimeError):
+    """A valid run did not finish."""
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Put `where` in front of the message of any of our errors raised inside."""
+    try:
+        yield
+    except (InputError, RunError) as error:
+        raise type(error)(f"{where}: {error}") from None
+
+
+def nearest(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is most likely a slip for, if any is close."""
+    matches = difflib.get_close_matches(word, list(known), n=1)
+    return matches[0] if matches else None

@@ -1,0 +1,103 @@
+"""Dotted keys: the flat view of a scenario that overrides, sweeps and messages use."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from functools import cache, reduce
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
+
+from hearsim.errors import InputError
+from hearsim.host_rates import DEFAULT_RATES
+from hearsim.scenario import Scenario, SchemeRates, Section
+
+
+def _fields_of(section: type[Section], prefix: str) -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in section.model_fields.items():
+        key = prefix + name
+        if key == "host.rates":
+            for scheme in DEFAULT_RATES:
+                yield from _fields_of(SchemeRates, f"{key}.{scheme}.")
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            yield from _fields_of(field.annotation, f"{key}.")
+        else:
+            yield key, field
+
+
+@cache
+def known_keys() -> Mapping[str, FieldInfo]:
+    return dict(_fields_of(Scenario, ""))
+
+
+def _nearest_key(key: str) -> str:
+    def likeness(known: str) -> float:
+        # The last part counts on its own, so that a key in the wrong table finds its place.
+        pairs = [(key, known), (key.rpartition(".")[2], known.rpartition(".")[2])]
+        return sum(difflib.SequenceMatcher(None, a.lower(), b).ratio() for a, b in pairs)
+
+    return max(known_keys(), key=likeness)
+
+
+def _keys_under(table: str) -> list[str]:
+    return [known for known in known_keys() if known.startswith(f"{table}.")]
+
+
+def check_key(key: str) -> None:
+    if key in known_keys():
+        return
+    if inside := _keys_under(key):
+        raise InputError(f"{key}: this is a table; set one of its keys, such as {inside[0]}")
+    raise InputError(f"{key}: unknown key; the nearest known one is {_nearest_key(key)}")
+
+
+def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as dotted keys. An empty table is kept as a value."""
+    flat: dict[str, Any] = {}
+    for name, value in tables.items():
+        key = f"{prefix}{name}"
+        leaves = flatten(value, f"{key}.") if value and isinstance(value, Mapping) else {key: value}
+        if twice := flat.keys() & leaves.keys():
+            raise InputError(f"{min(twice)}: set twice; remove one")
+        flat |= leaves
+    return flat
+
+
+def checked_keys(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested tables as dotted keys, all of them known."""
+    flat = {k: value for k, value in flatten(tables).items() if value != {} or not _keys_under(k)}
+    for key in flat:
+        check_key(key)
+    return flat
+
+
+def _explain(error: ErrorDetails) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if isinstance(error["input"], list):
+        return f'{key}: expected one value; to run several, put "{key}" = [...] under [sweep]'
+    if error["type"] == "value_error":
+        return f"{key}: {error['ctx']['error']}"
+    if error["type"].startswith("int_"):
+        return f"{key}: expected a whole number, not {error['input']!r}"
+    return f"{key}: {error['msg'].replace('Input should', 'must')}, not {error['input']!r}"
+
+
+def build_scenario(flat: Mapping[str, Any]) -> Scenario:
+    """Validate the values of known dotted keys."""
+    tables: dict[str, Any] = {}
+    for key, value in flat.items():
+        *path, name = key.split(".")
+        reduce(lambda table, part: table.setdefault(part, {}), path, tables)[name] = value
+    try:
+        return Scenario.model_validate(tables)
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0])) from None
+
+
+def value_of(scenario: Scenario, key: str) -> object:
+    """The value of a dotted key, in base units."""
+    value: object = scenario
+    for part in key.split("."):
+        value = value[part] if isinstance(value, dict) else getattr(value, part)
+    return value

@@ -1,0 +1,1 @@
+"""Presenting results: on the terminal, as files and as plots."""

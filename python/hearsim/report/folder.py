@@ -1,0 +1,76 @@
+"""The folder that `--out` names."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from hearsim.errors import InputError, RunError
+from hearsim.report.formats import to_csv, to_json
+from hearsim.report.metrics import METRICS
+from hearsim.results import Result
+
+_VECTOR = "output.npy"
+_OPTIONAL_FILES = (_VECTOR, *(metric.file for metric in METRICS))
+
+
+class OutputFolder:
+    """Each file appears whole or not at all."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path).close()
+        except OSError as error:
+            raise InputError(
+                f"--out: cannot write in {path}: {error.strerror}; name a writable directory"
+            ) from None
+        self._path = path
+        self._written = False
+        self._next_checkpoint = 0.0
+
+    @contextmanager
+    def _replacing(self, name: str) -> Iterator[IO[bytes]]:
+        draft = self._path / f".{name}.{os.getpid()}.part"
+        try:
+            if not self._written:
+                # An earlier result's vector or plot would pass for one of this result's.
+                for stale in _OPTIONAL_FILES:
+                    (self._path / stale).unlink(missing_ok=True)
+                self._written = True
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(self._path / name)
+        except OSError as error:
+            raise RunError(f"cannot write {self._path / name}: {error.strerror}") from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def save_tables(self, result: Result) -> None:
+        for name, text in (("result.json", to_json(result)), ("result.csv", to_csv(result))):
+            with self._replacing(name) as file:
+                file.write(text.encode(errors="replace"))
+
+    def checkpoint(self, result: Result) -> None:
+        """Save the tables, unless that would take over a tenth of a long sweep's time."""
+        started = time.monotonic()
+        if started >= self._next_checkpoint:
+            self.save_tables(result)
+            self._next_checkpoint = started + 10 * (time.monotonic() - started)
+
+    def save_vector(self, raw: Path, dtype: str) -> None:
+        from hearsim.arrays import write_vector  # NumPy is slow to import
+
+        with self._replacing(_VECTOR) as file:
+            write_vector(raw, dtype, file)
+
+    def save_plots(self, result: Result) -> None:
+        from hearsim.report.plots import draw  # matplotlib is slow to import
+
+        for metric in METRICS:
+            if figure := draw(result["runs"], metric):
+                with self._replacing(metric.file) as file:
+                    figure.savefig(file, format="png", dpi=130)

@@ -1,0 +1,30 @@
+"""Results as JSON and CSV text."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping
+
+from hearsim.keys import flatten
+from hearsim.results import Result, RunResult
+
+
+def to_json(report: Mapping[str, object]) -> str:
+    return json.dumps(report, indent=2, allow_nan=False) + "\n"
+
+
+def _row(run: RunResult) -> dict[str, object]:
+    row = flatten({name: value for name, value in run.items() if name != "swept"})
+    del row["model.rounds"]
+    return row | {"ideal": "; ".join(run["ideal"]), "notes": "; ".join(run["notes"])}
+
+
+def to_csv(result: Result) -> str:
+    """One row per run, with nested fields under dotted names."""
+    rows = [_row(run) for run in result["runs"]]
+    text = io.StringIO()
+    columns = dict.fromkeys(column for row in rows for column in row)
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()

@@ -1,0 +1,36 @@
+"""The figures that tables and plots show for each run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hearsim import units
+from hearsim.results import RunResult
+
+
+@dataclass(frozen=True)
+class Metric:
+    file: str
+    title: str
+    value: Callable[[RunResult], float | None]
+    show: Callable[[float], str]
+
+    def text(self, run: RunResult) -> str:
+        value = self.value(run)
+        return "-" if value is None else self.show(value)
+
+
+TIME = Metric("time.png", "Simulated time", lambda run: run["time_s"], units.show_time)
+BANDWIDTH = Metric(
+    "bandwidth.png",
+    "Bandwidth per rank",
+    lambda run: run["bandwidth_bytes_per_s"],
+    units.show_bit_rate,
+)
+TRAFFIC = Metric("traffic.png", "Bytes on the wire", lambda run: run["wire_bytes"], units.show_size)
+ERROR = Metric(
+    "error.png",
+    "Largest error",
+    lambda run: run["check"]["max_error"],
+    lambda error: f"{error:.1e}" if error else "exact",
+)
+METRICS = (TIME, BANDWIDTH, TRAFFIC, ERROR)

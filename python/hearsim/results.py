@@ -1,0 +1,42 @@
+"""The result format. docs/results.md explains each field."""
+
+from typing import Any, TypedDict
+
+FORMAT = 1
+
+
+class Check(TypedDict):
+    elements: int
+    wrong: int
+    disagreeing_ranks: int
+    max_error: float | None
+    digest: str | None
+
+
+class Measurements(TypedDict):
+    time_s: float
+    wire_bytes: int
+    wire_packets: int
+    peak_switch_memory_bytes: int
+    check: Check
+
+
+class RunResult(Measurements):
+    name: str
+    case: str
+    swept: dict[str, Any]
+    scheme: str
+    leak: str
+    bandwidth_bytes_per_s: float | None
+    ideal: list[str]
+    notes: list[str]
+    model: dict[str, Any]
+    scenario: dict[str, Any]
+    wall_s: float
+
+
+class Result(TypedDict):
+    format: int
+    version: str
+    complete: bool
+    runs: list[RunResult]

@@ -1,0 +1,77 @@
+"""Finding and decoding scenario files."""
+
+import codecs
+import json
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from hearsim.errors import InputError
+
+_MAX_FILE_BYTES = 4 * 2**20
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def bundled_scenarios() -> dict[str, Path]:
+    installed = _PACKAGE / "scenarios"
+    folder = installed if installed.is_dir() else _PACKAGE.parents[1] / "sim-configs"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def find_scenario(name: str) -> Path:
+    """The file called `name`, or else the bundled scenario of that name."""
+    path, bundled = Path(name), bundled_scenarios()
+    stem = name.removesuffix(".toml")
+    try:
+        if path.exists() and not path.is_dir():
+            return path
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}") from None
+    if stem in bundled:
+        return bundled[stem]
+    problem = "this is a directory" if path.is_dir() else "no such file"
+    raise InputError(f"{problem}; name a scenario file or a bundled one: {', '.join(bundled)}")
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        text = data.decode("utf-16", errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = data.decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise InputError("this is not a text file; a scenario is TOML, saved as UTF-8")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> InputError:
+    message = f"not valid TOML: {error}"
+    if position := re.search(r"at line (\d+)", str(error)):
+        line = text.split("\n")[int(position[1]) - 1].strip()
+        message += f": {line[:80]}"
+        if re.search(r"""=\s*(?![\s"'\[{])[^#]*[^\W\d]""", line):
+            message += '; text and values with units need straight quotes, as in "300 ns"'
+    return InputError(message)
+
+
+def read_tables(path: Path) -> dict[str, Any]:
+    """The content of a TOML file, or of a JSON one such as a result's `scenario`."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}") from None
+    if len(data) > _MAX_FILE_BYTES:
+        raise InputError("too large for a scenario file; data belongs in allreduce.input")
+    text = _decode(data)
+    if not text.strip():
+        raise InputError("the file is empty; set at least one key, such as seed = 1")
+    try:
+        return dict(json.loads(text)) if text.lstrip().startswith("{") else tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise _syntax_error(error, text) from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"cannot parse it: {error}") from None

@@ -1,0 +1,118 @@
+"""Running the runs of an experiment, one engine process each."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from hearsim import _native
+from hearsim.engine_process import run_engine
+from hearsim.engines import ENGINES
+from hearsim.errors import RunError, located
+from hearsim.experiment import Experiment
+from hearsim.preparation import PreparedRun, prepare
+from hearsim.records import merge_records
+from hearsim.report.folder import OutputFolder
+from hearsim.results import FORMAT, Measurements, Result, RunResult
+
+Progress = Callable[[int, float], None]
+"""Called with the index of the current run and the fraction of it that is done."""
+
+_MODEL_FIELDS = ("height", "switches", "links", "window_packets", "slots", "rounds")
+
+
+def _measure(
+    prepared: PreparedRun, scratch: Path, vector: Path | None, on_progress: Callable[[float], None]
+) -> Measurements:
+    spec, spec_file = dict(prepared.spec), scratch / "spec"
+    if vector:
+        spec["allreduce.output"] = str(vector)
+    try:
+        if prepared.input:
+            prepared.input.write_raw(scratch / "input")
+            spec["allreduce.input"] = str(scratch / "input")
+        spec_file.write_bytes(os.fsencode("".join(f"{k}={v}\n" for k, v in spec.items())))
+    except OSError as error:
+        raise RunError(
+            f"cannot write in {scratch.parent}: {error.strerror}; set TMPDIR to another place"
+        ) from None
+    records = run_engine(ENGINES[prepared.scenario.engine].command(spec_file), on_progress)
+    return merge_records(records, prepared.scenario.network.hosts)
+
+
+def _run_result(prepared: PreparedRun, measured: Measurements, wall_s: float) -> RunResult:
+    plan, time_s = prepared.plan, measured["time_s"]
+    return {
+        "name": prepared.run.name or plan["scheme"],
+        "case": prepared.run.case,
+        "swept": dict(prepared.run.swept),
+        "scheme": plan["scheme"],
+        "leak": plan["leak"],
+        **measured,
+        "bandwidth_bytes_per_s": prepared.scenario.allreduce.size / time_s if time_s else None,
+        "ideal": list(plan["ideal"]),
+        "notes": prepared.notes,
+        "model": {name: plan[name] for name in _MODEL_FIELDS},
+        "scenario": prepared.scenario.as_written(),
+        "wall_s": round(wall_s, 3),
+    }
+
+
+class Simulation:
+    """An experiment whose runs have all been validated.
+
+    `result` grows as runs finish, so it still holds them after an error or an interrupt.
+    """
+
+    def __init__(self, experiment: Experiment, out: str | os.PathLike[str] | None = None) -> None:
+        self.experiment = experiment
+        self.result: Result = {
+            "format": FORMAT,
+            "version": _native.version,
+            "complete": False,
+            "runs": [],
+        }
+        self._prepared: list[PreparedRun] = []
+        for run in experiment.runs:
+            with located(experiment.where(run)):
+                self._prepared.append(prepare(run))
+        self._folder = None if out is None else OutputFolder(Path(out))
+
+    def run(self, progress: Progress = lambda index, fraction: None) -> Result:
+        """Run whatever has not finished yet."""
+        runs = self.result["runs"]
+        try:
+            for index in range(len(runs), len(self._prepared)):
+                progress(index, 0.0)
+                self._run_one(self._prepared[index], partial(progress, index))
+                if self._folder:
+                    self._folder.checkpoint(self.result)
+            self.result["complete"] = True
+        finally:
+            if self._folder and runs:
+                self._folder.save_tables(self.result)
+        if self._folder:
+            self._folder.save_plots(self.result)
+        return self.result
+
+    def _run_one(self, prepared: PreparedRun, on_progress: Callable[[float], None]) -> None:
+        call = prepared.scenario.allreduce
+        keep_vector = self._folder and len(self._prepared) == 1 and call.payload == "full"
+        started = time.monotonic()
+        with tempfile.TemporaryDirectory(prefix="hearsim-") as scratch:
+            vector = Path(scratch, "output") if keep_vector else None
+            with located(self.experiment.where(prepared.run)):
+                measured = _measure(prepared, Path(scratch), vector, on_progress)
+            self.result["runs"].append(_run_result(prepared, measured, time.monotonic() - started))
+            if self._folder and vector:
+                self._folder.save_vector(vector, call.dtype)
+
+
+def simulate(experiment: Experiment, out: str | os.PathLike[str] | None = None) -> Result:
+    """Run everything and return what `hear simulate --json` prints; write files under `out`.
+
+    Raises InputError or RunError. A wrong result raises nothing: see each run's `check`.
+    """
+    return Simulation(experiment, out).run()

@@ -1,0 +1,60 @@
+"""Rewrite the key reference in docs/scenario.md from the scenario model.
+
+Run it with build/venv/bin/python. With --check it changes nothing, and fails if the page is stale.
+"""
+
+import sys
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import get_args
+
+from pydantic.fields import FieldInfo
+
+from hearsim.fields import OneOf
+from hearsim.keys import flatten, known_keys
+from hearsim.scenario import Alus, Scenario
+
+PAGE = Path(__file__).resolve().parents[1] / "docs/scenario.md"
+MARKER = "<!-- The rest is written by scripts/scenario_reference.py. -->\n"
+
+
+def meaning(field: FieldInfo) -> str:
+    optional = [m for arm in get_args(field.annotation) for m in getattr(arm, "__metadata__", ())]
+    choices = [m.names for m in (*field.metadata, *optional) if isinstance(m, OneOf)]
+    listed = [f"One of {', '.join(f'`{name}`' for name in names)}." for names in choices]
+    return " ".join([str(field.description), *listed])
+
+
+def rows() -> Iterator[tuple[str, str]]:
+    """Each key's heading and table row."""
+    defaults = flatten(Scenario().as_written())
+    for key, field in known_keys().items():
+        parts = key.split(".")
+        default = f"`{defaults[key]}`" if key in defaults else "unset"
+        if key.startswith("switch.alu."):
+            if parts[2] != "add":
+                continue
+            key = f"switch.alu.ALU.{parts[3]}"
+        yield parts[0] if len(parts) > 1 else "", f"| `{key}` | {default} | {meaning(field)} |"
+
+
+def reference() -> Iterator[str]:
+    for section, group in groupby(rows(), key=lambda row: row[0]):
+        yield f"\n### `[{section}]`\n" if section else "\n### Top level\n"
+        yield "| Key | Default | Meaning |\n|---|---|---|"
+        yield from (row for _, row in group)
+        if section == "switch":
+            yield "\n| `ALU` | Does |\n|---|---|"
+            yield from (f"| `{name}` | {f.description} |" for name, f in Alus.model_fields.items())
+
+
+if __name__ == "__main__":
+    current = PAGE.read_text("utf-8")
+    wanted = current[: current.index(MARKER)] + MARKER + "\n".join(reference()) + "\n"
+    if sys.argv[1:] != ["--check"]:
+        PAGE.write_text(wanted, "utf-8")
+    elif wanted != current:
+        sys.exit(
+            "docs/scenario.md is stale: run build/venv/bin/python scripts/" + Path(__file__).name
+        )
