@@ -1,5 +1,6 @@
 """The `hear` command."""
 
+import io
 import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -129,4 +130,6 @@ def info(as_json: JsonFlag = False) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names that the locale cannot spell
     app(prog_name="hear")

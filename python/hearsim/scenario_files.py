@@ -44,7 +44,8 @@ def _decode(data: bytes) -> str:
             text = data.decode("cp1252", errors="replace")
     if "\0" in text:
         raise InputError("this is not a text file; a scenario is TOML, saved as UTF-8")
-    return re.sub(r"\r\n?", "\n", text)
+    # Text copied from a web page has no-break spaces, which TOML does not count as blanks.
+    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> InputError:

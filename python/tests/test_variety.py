@@ -23,6 +23,7 @@ VARIANTS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": MICRO.encode("utf-16"),
     "windows-1252": MICRO.encode("cp1252"),
+    "no-break spaces": CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
     "micro sign": MICRO,
     "compact units": CLEAN.replace("100 Gb/s", "100Gbps").replace("1 MiB", "1MiB"),
     "other units": CLEAN.replace("100 Gb/s", "12.5 GB/s").replace("2 us", "2000 ns"),
@@ -46,3 +47,11 @@ def test_input_is_relative_to_the_scenario_and_sets_the_type(hear):
     call = run["scenario"]["allreduce"]
     assert (call["dtype"], call["size"], run["scheme"]) == ("int16", "10 B", "masked")
     assert any("replaces dtype float32" in note for note in run["notes"])
+
+
+def test_a_name_that_the_locale_cannot_spell(hear, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    hear.append('[[case]]\nname = "[b]é"')
+    done = hear.simulate()
+    assert done.returncode == 0, done.stderr
+    assert "[b]\\xe9" in done.stdout
