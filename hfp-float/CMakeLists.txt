@@ -1,0 +1,14 @@
+add_library(hear_hfp STATIC src/format.cpp src/fpu.cpp src/sum_coding.cpp src/batch.cpp
+                            src/batch_vector.cpp)
+target_include_directories(hear_hfp PUBLIC include)
+if(HEAR_X86)
+  set_source_files_properties(src/batch_vector.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+endif()
+
+if(HEAR_TESTS)
+  add_library(hear_mpfr_oracle INTERFACE)
+  target_include_directories(hear_mpfr_oracle INTERFACE tests)
+  target_link_libraries(hear_mpfr_oracle INTERFACE hear_hfp ${MPFR_LIBRARY} ${GMP_LIBRARY})
+endif()
+hear_test(hfp_test SOURCES tests/fpu_test.cpp tests/sum_coding_test.cpp tests/batch_test.cpp
+          LIBRARIES hear_mpfr_oracle)

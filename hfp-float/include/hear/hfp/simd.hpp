@@ -1,0 +1,106 @@
+// Vector types for AVX2 and NEON, and the few operations that GCC's vector extension lacks.
+// Include it only from files that are built for the vector unit.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "hear/hfp/format.hpp"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#else
+#include <arm_neon.h>
+#endif
+
+namespace hear::simd {
+
+#if defined(__x86_64__)
+inline constexpr std::size_t kBytes = 32;
+#else
+inline constexpr std::size_t kBytes = 16;
+#endif
+
+template <typename T>
+using Vector [[gnu::vector_size(kBytes)]] = T;
+
+// The vectors that go with a float type. A comparison gives `Ints` of all ones or all zeros.
+template <typename Real>
+struct Types;
+
+template <>
+struct Types<float> {
+  using Int = std::int32_t;
+  using Word = std::uint32_t;
+  using Reals = Vector<float>;
+  using Ints = Vector<Int>;
+  using Words = Vector<Word>;
+  static constexpr hfp::Ieee kIeee = hfp::kFloat32;
+};
+
+template <>
+struct Types<double> {
+  using Int = std::int64_t;
+  using Word = std::uint64_t;
+  using Reals = Vector<double>;
+  using Ints = Vector<Int>;
+  using Words = Vector<Word>;
+  static constexpr hfp::Ieee kIeee = hfp::kFloat64;
+};
+
+template <typename V>
+[[gnu::always_inline]] inline V load(const std::byte* source) {
+  V value;
+  std::memcpy(&value, source, sizeof(V));
+  return value;
+}
+
+template <typename V>
+[[gnu::always_inline]] inline void store(std::byte* target, V value) {
+  std::memcpy(target, &value, sizeof(V));
+}
+
+// fused: left * right + addend, rounded once. round: to the nearest integer, ties to even.
+// sign_bits: bit i is the top bit of lane i.
+#if defined(__x86_64__)
+inline Vector<float> fused(Vector<float> left, Vector<float> right, Vector<float> addend) {
+  return _mm256_fmadd_ps(left, right, addend);
+}
+inline Vector<double> fused(Vector<double> left, Vector<double> right, Vector<double> addend) {
+  return _mm256_fmadd_pd(left, right, addend);
+}
+inline Vector<float> round(Vector<float> value) {
+  return _mm256_round_ps(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+inline Vector<double> round(Vector<double> value) {
+  return _mm256_round_pd(value, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
+inline unsigned sign_bits(Vector<std::int32_t> value) {
+  return static_cast<unsigned>(_mm256_movemask_ps(reinterpret_cast<__m256>(value)));
+}
+inline unsigned sign_bits(Vector<std::int64_t> value) {
+  return static_cast<unsigned>(_mm256_movemask_pd(reinterpret_cast<__m256d>(value)));
+}
+#else
+inline Vector<float> fused(Vector<float> left, Vector<float> right, Vector<float> addend) {
+  return vfmaq_f32(addend, left, right);
+}
+inline Vector<double> fused(Vector<double> left, Vector<double> right, Vector<double> addend) {
+  return vfmaq_f64(addend, left, right);
+}
+inline Vector<float> round(Vector<float> value) {
+  return vrndnq_f32(value);
+}
+inline Vector<double> round(Vector<double> value) {
+  return vrndnq_f64(value);
+}
+inline unsigned sign_bits(Vector<std::int32_t> value) {
+  return static_cast<unsigned>(vaddvq_s32((value < 0) & Vector<std::int32_t>{1, 2, 4, 8}));
+}
+inline unsigned sign_bits(Vector<std::int64_t> value) {
+  return static_cast<unsigned>(vaddvq_s64((value < 0) & Vector<std::int64_t>{1, 2}));
+}
+#endif
+
+}  // namespace hear::simd

@@ -1,0 +1,222 @@
+// HFP on the hardware's floats. Mantissas are worked on in [1, 2) and exponents as integers. Where
+// the format is narrower than the hardware, the exact residual of the operation settles the ties
+// that the first rounding created, so the result is rounded once.
+#include "batch_vector.hpp"
+
+#include "hear/hfp/batch.hpp"
+#include "hear/hfp/float_mode.hpp"
+#include "hear/hfp/packing.hpp"
+#include "hear/hfp/simd.hpp"
+
+namespace hear::hfp {
+namespace {
+
+template <typename Real, int kGamma>
+struct Kernel {
+  using Int = typename simd::Types<Real>::Int;
+  using Word = typename simd::Types<Real>::Word;
+  using Reals = typename simd::Types<Real>::Reals;
+  using Ints = typename simd::Types<Real>::Ints;
+  using Words = typename simd::Types<Real>::Words;
+
+  static constexpr Ieee kPlain = simd::Types<Real>::kIeee;
+  static constexpr Format kFormat{kPlain.exponent_bits + 2, kPlain.fraction_bits - 2 + kGamma};
+  static constexpr int kWordBits = kPlain.width();
+  static constexpr int kHardware = kPlain.fraction_bits;
+  static constexpr int kFraction = kFormat.fraction_bits;
+  static constexpr int kDropped = kHardware - kFraction;
+  static constexpr Int kBias = kPlain.max_exponent();
+  static constexpr Int kRing = kFormat.ring();
+  static constexpr Word kSign = kPlain.sign_bit();
+  static constexpr Word kFractionMask = (Word{1} << kHardware) - 1;
+  static constexpr Word kOne = Word{kBias} << kHardware;
+  static constexpr std::size_t kLanes = simd::kBytes / sizeof(Real);
+  static constexpr std::size_t kVectors = kGranuleLanes / kLanes;
+  static constexpr std::size_t kValueBytes = kGranuleLanes * sizeof(Real);
+  static constexpr std::size_t kGranuleBytes = kValueBytes + kGamma;
+
+  static Ints ints(auto vector) { return reinterpret_cast<Ints>(vector); }
+  static Words words(auto vector) { return reinterpret_cast<Words>(vector); }
+  static Reals reals(auto vector) { return reinterpret_cast<Reals>(vector); }
+
+  // Lanes as they lie in a granule. Only the top bit of `sign` counts, and of `carry`, which is the
+  // exponent's top bit when that does not fit in the word.
+  struct Lanes {
+    Words word;
+    Words carry;
+    Words sign;
+
+    Ints exponent() const {
+      Words field = word >> kFraction;
+      if constexpr (kGamma == 2) field |= carry >> (kWordBits - 1) << (kFormat.exponent_bits - 1);
+      return ints(kGamma == 0 ? field & (kRing - 1) : field);
+    }
+    Words mantissa() const { return (word << kDropped & kFractionMask) | kOne; }
+    Ints reserved() const {
+      if constexpr (kGamma == 2) return (word | (carry & kSign)) == 0;
+      return (kGamma == 0 ? word << 1 : word) == 0;
+    }
+  };
+
+  static Words read_bit_plane(const std::byte* plane, std::size_t vector) {
+    Words shifts;
+    for (std::size_t i = 0; i < kLanes; ++i) shifts[i] = kWordBits - 1 - vector * kLanes - i;
+    return (Words{} + static_cast<Word>(*plane)) << shifts;
+  }
+
+  static Lanes read(const std::byte* granule, std::size_t vector) {
+    const auto word = simd::load<Words>(granule + vector * simd::kBytes);
+    if constexpr (kGamma == 0) return {word, Words{}, word};
+    return {word, kGamma == 2 ? read_bit_plane(granule + kValueBytes, vector) : Words{},
+            read_bit_plane(granule + kGranuleBytes - 1, vector)};
+  }
+
+  static void write(std::byte* granule, const Lanes (&lanes)[kVectors]) {
+    unsigned carries = 0;
+    unsigned signs = 0;
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      const Lanes& part = lanes[v];
+      simd::store(granule + v * simd::kBytes,
+                  kGamma == 0 ? (part.word & ~kSign) | (part.sign & kSign) : part.word);
+      carries |= simd::sign_bits(ints(part.carry)) << (v * kLanes);
+      signs |= simd::sign_bits(ints(part.sign)) << (v * kLanes);
+    }
+    if constexpr (kGamma == 2) granule[kValueBytes] = static_cast<std::byte>(carries);
+    if constexpr (kGamma >= 1) granule[kGranuleBytes - 1] = static_cast<std::byte>(signs);
+  }
+
+  // (magnitude + residual) * 2^exponent, rounded to the format and off the reserved magnitude.
+  static Lanes round_and_pack(Words sign, Ints exponent, Words magnitude, Reals residual) {
+    if constexpr (kDropped > 0) {
+      // A float has the sign of its bits as an integer, once adding 0 has turned -0 into +0.
+      const Ints odd = ints(magnitude >> kDropped & 1);
+      const Ints tie_goes_up = ints(residual + Real{0}) + odd > 0;
+      magnitude = (magnitude + ((1 << (kDropped - 1)) - 1) - words(tie_goes_up)) >> kDropped;
+    }
+    const Words offset = words(exponent - kBias);
+    Lanes lanes{magnitude + (offset << kFraction), Words{}, sign};
+    if constexpr (kGamma == 2) {
+      lanes.carry = ((magnitude >> kFraction) + offset) << (kWordBits - kFormat.exponent_bits);
+    }
+    lanes.word -= words(lanes.reserved());
+    return lanes;
+  }
+
+  static Lanes sum(const Lanes& left, const Lanes& right) {
+    const Ints difference = left.exponent() - right.exponent();
+    const Ints wrapped_up = (difference < -kRing / 2) & kRing;
+    const Ints wrapped_down = (difference > kRing / 2) & kRing;
+    const Ints ahead = difference + wrapped_up - wrapped_down;
+    const Ints left_zero = left.reserved();
+    const Ints right_zero = right.reserved();
+    // A reserved operand counts as 0 at the other's exponent.
+    const Ints lead = (ahead | left_zero) & ~right_zero;
+    const Ints exponent = lead < 0 ? right.exponent() : left.exponent();
+    const Ints gap = ahead & ~(left_zero | right_zero);
+
+    // Further away than this, the smaller operand cannot change the rounding.
+    constexpr Int kFar = kHardware + 4;
+    const auto operand = [](const Lanes& lanes, Ints behind, Ints zero) {
+      behind = behind > 0 ? behind : 0;
+      behind = behind < kFar ? behind : kFar;
+      const Words magnitude = (lanes.mantissa() - (words(behind) << kHardware)) & ~words(zero);
+      return reals(magnitude | (lanes.sign & kSign));
+    };
+    const Reals first = operand(left, -gap, left_zero);
+    const Reals second = operand(right, gap, right_zero);
+    const Reals total = first + second;
+    const Reals second_part = total - first;
+    const Reals residual = (first - (total - second_part)) + (second - second_part);
+
+    const Words sign = words(total) & kSign;
+    const Words magnitude = words(total) ^ sign;
+    Lanes result = round_and_pack(sign, exponent, magnitude, reals(words(residual) ^ sign));
+    const Words cancelled = words(magnitude == 0);
+    result.word &= ~cancelled;
+    result.carry &= ~cancelled;
+    return result;
+  }
+
+  [[gnu::flatten]] static void add(std::byte* total, const std::byte* operand,
+                                   std::size_t granules) {
+    const DefaultFloatMode mode;
+    for (; granules > 0; --granules, total += kGranuleBytes, operand += kGranuleBytes) {
+      Lanes sums[kVectors];
+      for (std::size_t v = 0; v < kVectors; ++v) sums[v] = sum(read(total, v), read(operand, v));
+      write(total, sums);
+    }
+  }
+
+  // Granules with a subnormal or non-finite value go to the scalar code, here and in `unscale`.
+  [[gnu::flatten]] static void scale(const SumCoding& coding, const std::byte* values,
+                                     const std::byte* noise, std::byte* lanes,
+                                     std::size_t granules) {
+    const DefaultFloatMode mode;
+    const Int zero_field = coding.zero_exponent() + kBias;
+    for (; granules > 0;
+         --granules, values += kValueBytes, noise += kGranuleBytes, lanes += kGranuleBytes) {
+      Lanes scaled[kVectors];
+      Ints unusual{};
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        const auto value = simd::load<Words>(values + v * simd::kBytes);
+        const Lanes factor = read(noise, v);
+        const Ints zero = value << 1 == 0;
+        const Ints field = ints(value << 1 >> (kHardware + 1));
+        unusual |= (((field + 1) & (2 * kBias)) == 0) & ~zero;
+        const Reals mantissa = reals((value & kFractionMask) | kOne);
+        const Reals rounded = mantissa * reals(factor.mantissa());
+        scaled[v] = round_and_pack((value & ~words(zero)) ^ factor.sign,
+                                   (field | (zero & zero_field)) - kBias + factor.exponent(),
+                                   words(rounded),
+                                   simd::fused(mantissa, reals(factor.mantissa()), -rounded));
+      }
+      if (simd::sign_bits(unusual) == 0) [[likely]] {
+        write(lanes, scaled);
+      } else {
+        scale_lanes(Unit::scalar, coding, values, noise, lanes, kGranuleLanes);
+      }
+    }
+  }
+
+  [[gnu::flatten]] static void unscale(const SumCoding& coding, const std::byte* lanes,
+                                       const std::byte* noise, std::byte* values,
+                                       std::size_t granules) {
+    const DefaultFloatMode mode;
+    const Int lowest_field = coding.lowest_exponent() + kBias;
+    const Int flush_field = coding.flush_exponent() + kBias;
+    // Rounding may lift a value to the flush threshold, so that binade is left to the scalar code.
+    const Int lowest_usual = flush_field > 0 ? flush_field + 1 : 1;
+    for (; granules > 0;
+         --granules, lanes += kGranuleBytes, noise += kGranuleBytes, values += kValueBytes) {
+      Words results[kVectors];
+      Ints unusual{};
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        const Lanes lane = read(lanes, v);
+        const Lanes factor = read(noise, v);
+        const Words ratio = words(reals(lane.mantissa()) / reals(factor.mantissa()));
+        const Ints turned = ints(ratio >> kHardware) + lane.exponent() - factor.exponent();
+        const Ints field = ((turned - lowest_field) & (kRing - 1)) + lowest_field;
+        const Ints zero = lane.reserved() | (field < flush_field);
+        unusual |= ((field - lowest_usual) | (2 * kBias - field)) & ~zero;
+        const Words sign = (lane.sign ^ factor.sign) & kSign;
+        results[v] = (sign | words(field) << kHardware | (ratio & kFractionMask)) & ~words(zero);
+      }
+      if (simd::sign_bits(unusual) == 0) [[likely]] {
+        for (std::size_t v = 0; v < kVectors; ++v)
+          simd::store(values + v * simd::kBytes, results[v]);
+      } else {
+        unscale_lanes(Unit::scalar, coding, lanes, noise, values, kGranuleLanes);
+      }
+    }
+  }
+
+  static constexpr VectorKernels kTable{kPlain, kFormat, add, scale, unscale};
+};
+
+}  // namespace
+
+constinit const VectorKernels kVectorKernels[6] = {
+    Kernel<float, 0>::kTable,  Kernel<float, 1>::kTable,  Kernel<float, 2>::kTable,
+    Kernel<double, 0>::kTable, Kernel<double, 1>::kTable, Kernel<double, 2>::kTable};
+
+}  // namespace hear::hfp

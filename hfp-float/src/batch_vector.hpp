@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+#include "hear/hfp/sum_coding.hpp"
+
+namespace hear::hfp {
+
+// Kernels on whole granules of eight lanes, for one format.
+struct VectorKernels {
+  Ieee plain;
+  Format format;
+  void (*add)(std::byte* total, const std::byte* operand, std::size_t granules);
+  void (*scale)(const SumCoding& coding, const std::byte* values, const std::byte* noise,
+                std::byte* lanes, std::size_t granules);
+  void (*unscale)(const SumCoding& coding, const std::byte* lanes, const std::byte* noise,
+                  std::byte* values, std::size_t granules);
+};
+
+extern const VectorKernels kVectorKernels[6];
+
+}  // namespace hear::hfp
