@@ -1,0 +1,30 @@
+# Everything that a switch may link: types, wire layout and lane operations. It holds no key.
+add_library(hear_lanes STATIC src/lanes/types.cpp src/lanes/settings.cpp src/lanes/cpu_path.cpp
+                              src/lanes/plane.cpp src/lanes/native_ops.cpp)
+target_include_directories(hear_lanes PUBLIC include)
+target_link_libraries(hear_lanes PUBLIC hear_hfp)
+
+add_library(
+  hear_host STATIC
+  src/secret.cpp
+  src/call.cpp
+  src/range_set.cpp
+  src/pads/pads.cpp
+  src/pads/pad_key.cpp
+  src/pads/kernels_portable.cpp
+  src/schemes/scheme.cpp
+  src/schemes/native.cpp
+  src/schemes/masked.cpp
+  src/schemes/hfp_sum.cpp)
+target_link_libraries(hear_host PUBLIC hear_lanes OpenSSL::Crypto)
+target_include_directories(hear_host PRIVATE src)
+if(HEAR_X86)
+  target_sources(hear_host PRIVATE src/pads/kernels_aesni.cpp)
+  set_source_files_properties(src/pads/kernels_aesni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-maes")
+endif()
+
+hear_test(host_test SOURCES tests/pads_test.cpp tests/call_test.cpp tests/masked_test.cpp
+          tests/hfp_test.cpp LIBRARIES hear_host hear_mpfr_oracle)
+if(HEAR_TESTS)
+  target_include_directories(host_test PRIVATE src)
+endif()

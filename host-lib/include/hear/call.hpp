@@ -1,0 +1,67 @@
+// One rank's view of a communicator, and of one reduction on it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+
+#include "hear/pads.hpp"
+#include "hear/range_set.hpp"
+#include "hear/scheme.hpp"
+#include "hear/secret.hpp"
+
+namespace hear {
+
+class Communicator {
+ public:
+  // `secret` must be new, shared by these ranks alone, and given once to each of them.
+  Communicator(const Secret& secret, std::uint32_t rank, std::uint32_t ranks);
+
+  std::uint32_t rank() const { return rank_; }
+  std::uint32_t ranks() const { return ranks_; }
+
+ private:
+  friend class Call;
+  Pads next_pads();
+
+  std::shared_ptr<const PadKey> key_;
+  std::uint32_t rank_;
+  std::uint32_t ranks_;
+  std::atomic<std::uint64_t> next_call_ = 0;
+};
+
+// Takes the communicator's next call number, so all ranks must start their calls in one order.
+// The communicator and the scheme must outlive it. Threads may work on different ranges at once.
+//
+// Every buffer starts at the slice's first element and needs no alignment. An output may be the
+// input itself if the round has one plane, as wide as the values; no other overlap is allowed.
+// `carry` is the previous round's result for the slice. On failure nothing is written.
+class Call {
+ public:
+  static constexpr std::size_t kMaxRounds = 4;
+
+  Call(Communicator& communicator, const Scheme& scheme);
+
+  Contributors everyone() const { return {0, pads_.ranks() - 1}; }
+
+  // Each element can be encrypted once in each round. To send it again, keep the ciphertext.
+  void encrypt(Slice slice, const std::byte* values, const std::byte* carry, std::byte* wire);
+  // `wire` is the combination of the contributors' ciphertexts.
+  void decrypt(Slice slice, Contributors contributors, const std::byte* wire,
+               const std::byte* carry, std::byte* result);
+
+ private:
+  const Round& checked_round(Slice slice) const;
+  void check_buffers(Slice slice, const std::byte* in, std::size_t in_bytes, const std::byte* carry,
+                     const std::byte* out, std::size_t out_bytes) const;
+
+  const Scheme& scheme_;
+  Pads pads_;
+  std::mutex mutex_;
+  std::array<RangeSet, kMaxRounds> encrypted_;
+};
+
+}  // namespace hear

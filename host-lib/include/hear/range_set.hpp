@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+namespace hear {
+
+// Disjoint half-open ranges. Ranges that arrive in order need no allocation.
+class RangeSet {
+ public:
+  // False, with nothing added, if the range overlaps an earlier one.
+  bool insert(std::uint64_t begin, std::uint64_t end);
+  bool contains(std::uint64_t begin, std::uint64_t end) const;
+
+ private:
+  std::uint64_t prefix_end_ = 0;                   // [0, prefix_end_) is in the set
+  std::map<std::uint64_t, std::uint64_t> others_;  // begin to end; no two touch
+};
+
+}  // namespace hear

@@ -1,0 +1,91 @@
+// A scheme turns (dtype, op, ranks) into a plan of rounds, and converts values to and from each
+// round's lanes. Callers go through `Call`, which checks ranges and owns the pads.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "hear/hfp/sum_coding.hpp"
+#include "hear/pads.hpp"
+#include "hear/plane.hpp"
+#include "hear/types.hpp"
+
+namespace hear {
+
+// Every rank must ask for the same.
+struct Request {
+  std::string scheme = "auto";
+  Dtype dtype = Dtype::int32;
+  Op op = Op::sum;
+  std::uint32_t ranks = 1;
+  std::size_t count = 0;  // elements per rank
+
+  int gamma = 0;
+  std::optional<int> delta;  // 2 for sums and 0 for products
+  hfp::InputRange range;     // of the HFP sum
+};
+
+struct Plan {
+  std::string scheme;
+  std::vector<Round> rounds;
+  std::string leak = "nothing";  // what the network learns, beyond sizes, types and timing
+  std::vector<std::string> notes;
+  bool encrypted = true;
+  hfp::InputRange input_range;  // of the nonzero floats that a sum admits
+};
+
+// How far a float result may be from the true one, before its last rounding: `relative` times the
+// sum of the magnitudes (or the product's magnitude), plus `absolute`.
+struct ErrorBound {
+  double relative = 0;
+  double absolute = 0;
+  bool non_finite_is_nan = false;        // an infinite input gives NaN
+  bool partial_results_bounded = false;  // they overflow and underflow as the type does
+};
+
+// Elements `offset` to `offset + count` of one round.
+struct Slice {
+  std::size_t round;
+  std::size_t offset;
+  std::size_t count;
+};
+
+// Immutable, so threads and calls can share one. Every buffer starts at the slice's first element.
+// `carry` is the previous round's result, and null in the first.
+class Scheme {
+ public:
+  Scheme(Request request, Plan plan) : request_(std::move(request)), plan_(std::move(plan)) {}
+  virtual ~Scheme() = default;
+  Scheme(const Scheme&) = delete;
+  Scheme& operator=(const Scheme&) = delete;
+
+  const Request& request() const { return request_; }
+  const Plan& plan() const { return plan_; }
+
+  // Throws Failure::value, naming the element, if the scheme cannot hold one of the values.
+  virtual void admit(Slice /*slice*/, const std::byte* /*values*/) const {}
+  virtual void encrypt(const Pads& pads, Slice slice, const std::byte* values,
+                       const std::byte* carry, std::byte* wire) const = 0;
+  virtual void decrypt(const Pads& pads, Slice slice, Contributors contributors,
+                       const std::byte* wire, const std::byte* carry, std::byte* result) const = 0;
+
+  // For a reduction in which no value passes through more than `depth` operations.
+  virtual ErrorBound error_bound(std::size_t /*depth*/) const { return {}; }
+
+ private:
+  Request request_;
+  Plan plan_;
+};
+
+std::vector<std::string_view> scheme_names();
+
+// Refuses a request that the scheme cannot serve, naming the parameter and the remedy.
+std::shared_ptr<const Scheme> make_scheme(const Request& request);
+
+}  // namespace hear

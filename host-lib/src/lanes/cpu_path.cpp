@@ -1,0 +1,51 @@
+#include "hear/cpu_path.hpp"
+
+#include "hear/error.hpp"
+#include "hear/settings.hpp"
+#include "hear/types.hpp"
+
+#if defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+namespace hear {
+namespace {
+
+CpuPath select_path() {
+  const std::string_view wanted = kCpuPathSetting.value();
+  if (wanted == "auto") {
+    for (const CpuPath path : {CpuPath::aesni}) {
+      if (is_supported(path)) return path;
+    }
+    return CpuPath::portable;
+  }
+  const auto path = static_cast<CpuPath>(choose(kCpuPathSetting.name, wanted, kCpuPathNames));
+  if (!is_supported(path)) {
+    refuse(std::string(kCpuPathSetting.name) + ": this CPU cannot run " + name(path) +
+           "; unset the variable");
+  }
+  return path;
+}
+
+}  // namespace
+
+std::string name(CpuPath path) {
+  return std::string(kCpuPathNames[static_cast<std::size_t>(path)]);
+}
+
+bool is_supported(CpuPath path) {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  const bool aesni = __builtin_cpu_supports("aes") && __builtin_cpu_supports("avx2") &&
+                     __builtin_cpu_supports("fma");
+  if (path == CpuPath::aesni) return aesni;
+#endif
+  return path == CpuPath::portable;
+}
+
+CpuPath cpu_path() {
+  static const CpuPath kPath = select_path();
+  return kPath;
+}
+
+}  // namespace hear

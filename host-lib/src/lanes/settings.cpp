@@ -1,0 +1,18 @@
+#include "hear/settings.hpp"
+
+#include <array>
+#include <cstdlib>
+
+namespace hear {
+
+std::string_view Setting::value() const {
+  const char* text = std::getenv(name);
+  return text != nullptr && *text != '\0' ? text : fallback;
+}
+
+std::span<const Setting> all_settings() {
+  static constexpr std::array kAll{kCpuPathSetting};
+  return kAll;
+}
+
+}  // namespace hear

@@ -1,0 +1,92 @@
+// The `hfp` sum (equation 7 of the HEAR paper): every rank multiplies by the same noise.
+#include "hear/cpu_path.hpp"
+#include "hear/hfp/batch.hpp"
+#include "schemes/schemes.hpp"
+
+namespace hear {
+namespace {
+
+Plan plan_of(const Request& request, const hfp::SumCoding& coding) {
+  const Plane plane{
+      .lane_op = LaneOp::hfp_add, .lane_bits = coding.format().width(), .format = coding.format()};
+  Plan plan{.scheme = "hfp",
+            .rounds = {{{plane}, static_cast<std::size_t>(coding.plain().bytes())}},
+            .leak = "ratios between ranks, zeros, mantissa bits",
+            .input_range = request.range};
+  if (!coding.holds_cancelled_zeros()) {
+    plan.notes.emplace_back(
+        "At this delta, a partial sum beyond the type's range can be lost where zeros meet the "
+        "smallest inputs cancelling; a larger delta rules that out.");
+  }
+  return plan;
+}
+
+class HfpSum final : public Scheme {
+ public:
+  HfpSum(const Request& request, const hfp::SumCoding& coding)
+      : Scheme(request, plan_of(request, coding)),
+        coding_(coding),
+        plane_(plan().rounds[0].planes[0]),
+        value_bytes_(coding.plain().bytes()) {}
+
+  void admit(Slice slice, const std::byte* values) const override {
+    if (coding_.admits_everything()) return;
+    admit_reals(
+        coding_.plain(), slice, values, [&](std::uint64_t bits) { return coding_.admits(bits); },
+        [&](std::uint64_t bits) {
+          return coding_.plain().is_finite(bits) || std::isfinite(request().range.max_magnitude)
+                     ? "is outside the declared range; widen min_magnitude or max_magnitude"
+                     : "is not finite, and the format has no room for that; raise delta";
+        });
+  }
+
+  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte*,
+               std::byte* wire) const override {
+    with_noise(pads, slice, [&](std::size_t done, std::size_t count, const std::byte* noise) {
+      hfp::scale_lanes(unit_, coding_, values + done * value_bytes_, noise,
+                       wire + plane_.bytes(done), count);
+    });
+  }
+
+  void decrypt(const Pads& pads, Slice slice, Contributors, const std::byte* wire, const std::byte*,
+               std::byte* result) const override {
+    with_noise(pads, slice, [&](std::size_t done, std::size_t count, const std::byte* noise) {
+      hfp::unscale_lanes(unit_, coding_, wire + plane_.bytes(done), noise,
+                         result + done * value_bytes_, count);
+    });
+  }
+
+  ErrorBound error_bound(std::size_t depth) const override {
+    // One more rounding for encryption, and two for a step off the reserved magnitude.
+    return {.relative = rounding_error(coding_.format().fraction_bits, depth + 3),
+            .absolute = std::ldexp(2, coding_.flush_exponent()),
+            .non_finite_is_nan = true};
+  }
+
+ private:
+  // The noise is stream 0 of the pad, read as packed lanes.
+  void with_noise(const Pads& pads, Slice slice, auto use) const {
+    // 128 lanes of any width are whole AES blocks.
+    const std::size_t tile_elements = kTileBytes / plane_.bytes(128) * 128;
+    Tile noise(plane_.bytes(slice.count));
+    for_each_tile(slice.count, tile_elements, [&](std::size_t done, std::size_t count) {
+      pads.fill(0, 0, plane_.bytes(slice.offset + done), plane_.bytes(count), noise.data());
+      use(done, count, noise.data());
+    });
+  }
+
+  hfp::SumCoding coding_;
+  Plane plane_;
+  std::size_t value_bytes_;
+  hfp::Unit unit_ = float_unit();
+};
+
+}  // namespace
+
+SchemePtr make_hfp_sum(const Request& request) {
+  return std::make_shared<HfpSum>(
+      request, hfp::SumCoding(info(request.dtype).ieee, request.gamma, request.delta.value_or(2),
+                              request.ranks, request.range));
+}
+
+}  // namespace hear
