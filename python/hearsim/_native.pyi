@@ -1,0 +1,13 @@
+from typing import Any
+
+version: str
+dtypes: dict[str, int]
+ops: list[str]
+schemes: list[str]
+algorithms: list[str]
+
+class InputError(ValueError): ...
+
+def cpu_path() -> str: ...
+def settings() -> list[dict[str, str]]: ...
+def describe(spec: dict[str, str], /) -> dict[str, Any]: ...

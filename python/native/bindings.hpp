@@ -1,0 +1,20 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+
+namespace hear::python {
+
+nb::list to_list(const auto& items) {
+  nb::list list;
+  for (const auto& item : items) list.append(item);
+  return list;
+}
+
+void bind_simulator(nb::module_& module);
+
+}  // namespace hear::python

@@ -1,0 +1,58 @@
+// hearsim._native: names, settings and errors. The other files bind one part each.
+#include "bindings.hpp"
+#include "hear/cpu_path.hpp"
+#include "hear/error.hpp"
+#include "hear/scheme.hpp"
+#include "hear/settings.hpp"
+
+namespace hear::python {
+namespace {
+
+PyObject* input_error = nullptr;
+
+void bind_errors(nb::module_& module) {
+  input_error = PyErr_NewException("hearsim._native.InputError", PyExc_ValueError, nullptr);
+  module.attr("InputError") = nb::handle(input_error);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      const bool bad_input =
+          error.failure() == Failure::argument || error.failure() == Failure::value;
+      PyErr_SetString(bad_input ? input_error : PyExc_RuntimeError, error.what());
+    }
+  });
+}
+
+nb::list settings() {
+  nb::list all;
+  for (const Setting& setting : all_settings()) {
+    nb::dict row;
+    row["name"] = setting.name;
+    row["default"] = setting.fallback;
+    row["help"] = setting.help;
+    row["value"] = setting.value();
+    all.append(row);
+  }
+  return all;
+}
+
+void bind_names(nb::module_& module) {
+  nb::dict dtypes;
+  for (const DtypeInfo& type : kDtypes) dtypes[nb::cast(type.name)] = type.bytes;
+  module.attr("version") = HEAR_VERSION;
+  module.attr("dtypes") = dtypes;
+  module.attr("ops") = to_list(kOpNames);
+  module.attr("schemes") = to_list(scheme_names());
+  module.def("cpu_path", [] { return name(cpu_path()); });
+  module.def("settings", settings);
+}
+
+}  // namespace
+}  // namespace hear::python
+
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+  hear::python::bind_errors(module);
+  hear::python::bind_names(module);
+  hear::python::bind_simulator(module);
+}

@@ -1,0 +1,62 @@
+// What the simulator's core can say of a run without running it.
+#include <nanobind/stl/map.h>
+
+#include "bindings.hpp"
+#include "hear/sim/footprint.hpp"
+#include "hear/sim/model.hpp"
+
+namespace hear::python {
+namespace {
+
+nb::dict describe_round(const sim::RoundPlan& plan, std::size_t count) {
+  nb::list planes;
+  for (const Plane& plane : plan.round.planes) {
+    nb::dict row;
+    row["op"] = kLaneOpNames[static_cast<std::size_t>(plane.lane_op)];
+    row["lane_bits"] = plane.lane_bits;
+    planes.append(row);
+  }
+  nb::dict round;
+  round["algorithm"] = sim::kAlgorithmNames[static_cast<std::size_t>(plan.algorithm)];
+  round["sealed"] = plan.round.sealed;
+  round["packets"] = plan.tree->layout.packets();
+  round["bytes_per_rank"] = plan.round.bytes(count);
+  round["planes"] = planes;
+  return round;
+}
+
+nb::dict describe(sim::Spec::Values values) {
+  values.erase("allreduce.input");  // the file need not exist yet
+  const sim::Model model(sim::Spec(std::move(values)));
+  const Plan& plan = model.scheme().plan();
+  const sim::Topology& topology = model.topology();
+  const sim::Footprint footprint = estimate_footprint(model);
+  const auto& tree = model.fabric().rounds.back().tree;
+  nb::list rounds;
+  for (const sim::RoundPlan& round : model.fabric().rounds) {
+    rounds.append(describe_round(round, model.config().count));
+  }
+  nb::dict run;
+  run["scheme"] = plan.scheme;
+  run["leak"] = plan.leak;
+  run["notes"] = plan.notes;
+  run["height"] = topology.height();
+  run["switches"] = topology.nodes() - topology.hosts();
+  run["links"] = topology.links();
+  run["window_packets"] = tree ? tree->window : 0;
+  run["slots"] = tree ? tree->slots : 0;
+  run["ideal"] = ideal_resources(model);
+  run["memory_bytes"] = nb::int_(nb::float_(footprint.memory_bytes));
+  run["events"] = nb::int_(nb::float_(footprint.events));
+  run["rounds"] = rounds;
+  return run;
+}
+
+}  // namespace
+
+void bind_simulator(nb::module_& module) {
+  module.attr("algorithms") = to_list(sim::kAlgorithmNames);
+  module.def("describe", describe);
+}
+
+}  // namespace hear::python

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "hear/sim/fabric.hpp"
+#include "hear/sim/node.hpp"
+
+namespace hear::sim {
+
+// A store-and-forward switch that reduces what its children send and multicasts the result.
+// The fabric must outlive it.
+std::unique_ptr<Node> make_switch(const Fabric& fabric, NodeId id);
+
+}  // namespace hear::sim

@@ -1,0 +1,224 @@
+#include "checker.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <limits>
+#include <vector>
+
+#include "hear/hfp/fpu.hpp"
+
+namespace hear::sim {
+namespace {
+
+// Calls visit(values) with each rank's values in turn.
+void for_each_rank(const Model& model, Range elements, auto visit) {
+  Bytes values(elements.size() * info(model.request().dtype).bytes);
+  for (std::uint32_t rank = 0; rank < model.request().ranks; ++rank) {
+    model.inputs().read(rank, elements, values.data());
+    visit(values.data());
+  }
+}
+
+template <typename T>
+void check_integers(const Model& model, Range elements, const std::byte* result, Verdict& verdict) {
+  const Request& request = model.request();
+  const bool is_signed = info(request.dtype).kind == Kind::signed_integer;
+  // Flipping the top bit puts signed values in unsigned order.
+  const std::uint64_t flip = is_signed ? std::uint64_t{1} << (8 * sizeof(T) - 1) : 0;
+  std::vector<std::uint64_t> totals;
+  for_each_rank(model, elements, [&](const std::byte* values) {
+    const auto fold = [&](auto operation) {
+      const bool first = totals.empty();
+      totals.resize(elements.size());
+      for (std::size_t i = 0; i < totals.size(); ++i) {
+        std::uint64_t value = hfp::load<T>(values, i);
+        if (is_logical(request.op)) value = value != 0;
+        totals[i] = first ? value : operation(totals[i], value);
+      }
+    };
+    switch (request.op) {
+      case Op::sum: return fold(std::plus{});
+      case Op::prod: return fold(std::multiplies{});
+      case Op::bxor:
+      case Op::lxor: return fold(std::bit_xor{});
+      case Op::band:
+      case Op::land: return fold(std::bit_and{});
+      case Op::bor:
+      case Op::lor: return fold(std::bit_or{});
+      case Op::min:
+        return fold([=](auto a, auto b) { return std::min(a ^ flip, b ^ flip) ^ flip; });
+      case Op::max:
+        return fold([=](auto a, auto b) { return std::max(a ^ flip, b ^ flip) ^ flip; });
+    }
+  });
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    verdict.wrong += hfp::load<T>(result, i) != static_cast<T>(totals[i]);
+  }
+}
+
+// The true value is `high + low`; errors are relative to `scale`.
+struct Reference {
+  long double high = 0;
+  long double low = 0;
+  long double scale = 0;
+  bool may_leave_range = false;  // some partial result may overflow or underflow the type
+};
+
+template <typename Wide>
+void widen(hfp::Ieee type, const std::byte* values, std::vector<Wide>& out) {
+  const auto fill = [&](auto value_at) {
+    for (std::size_t i = 0; i < out.size(); ++i) out[i] = value_at(i);
+  };
+  if (type == hfp::kFloat32) return fill([=](auto i) { return hfp::load<float>(values, i); });
+  if (type == hfp::kFloat64) return fill([=](auto i) { return hfp::load<double>(values, i); });
+  fill([=](auto i) { return hfp::to_double(type, hfp::load_ieee(type, values, i)); });
+}
+
+class FloatJudge {
+ public:
+  FloatJudge(const Model& model, Range elements)
+      : model_(model),
+        elements_(elements),
+        type_(info(model.request().dtype)),
+        bound_(model.error_bound()),
+        largest_(hfp::to_double(type_.ieee, type_.ieee.infinity() - 1)),
+        references_(elements.size() * type_.parts()) {
+    if (model.request().op == Op::prod) {
+      multiply();
+    } else if (model.request().op != Op::sum) {
+      compare();
+    } else if (type_.ieee == hfp::kFloat64) {
+      add<long double>();
+    } else {
+      add<double>();
+    }
+  }
+
+  void judge(const std::byte* result, Verdict& verdict) const {
+    std::vector<long double> got(references_.size());
+    widen(type_.ieee, result, got);
+    for (std::size_t i = 0; i < got.size(); i += type_.parts()) {
+      bool right = true;
+      for (std::size_t part = i; part < i + type_.parts(); ++part) {
+        right &= accepts(references_[part], got[part], verdict.max_error);
+      }
+      verdict.wrong += !right;
+    }
+  }
+
+ private:
+  // Compensated: `low` collects what each addition to `high` rounds away.
+  template <typename Wide>
+  void add() {
+    const std::size_t count = references_.size();
+    std::vector<Wide> terms(count);
+    std::vector<Wide> high(count);
+    std::vector<Wide> low(count);
+    std::vector<Wide> scale(count);
+    for_each_rank(model_, elements_, [&](const std::byte* values) {
+      widen(type_.ieee, values, terms);
+      for (std::size_t i = 0; i < count; ++i) {
+        const Wide total = high[i] + terms[i];
+        const Wide taken = total - high[i];
+        low[i] += (high[i] - (total - taken)) + (terms[i] - taken);
+        high[i] = total;
+        scale[i] += std::abs(terms[i]);
+      }
+    });
+    for (std::size_t i = 0; i < count; ++i) {
+      references_[i] = {high[i], low[i], scale[i], scale[i] * (1 + bound_.relative) > largest_};
+    }
+  }
+
+  void multiply() {
+    const std::size_t parts = type_.parts();
+    std::vector<long double> terms(references_.size());
+    struct Running {
+      std::complex<long double> product = 1;
+      long double growth = 1;
+      long double decay = 1;
+    };
+    std::vector<Running> totals(elements_.size());
+    for_each_rank(model_, elements_, [&](const std::byte* values) {
+      widen(type_.ieee, values, terms);
+      for (std::size_t i = 0; i < totals.size(); ++i) {
+        Running& total = totals[i];
+        long double magnitude = std::abs(terms[parts * i]);
+        if (parts == 1) {
+          total.product.real(total.product.real() * terms[i]);
+        } else {
+          total.product *= std::complex(terms[2 * i], terms[2 * i + 1]);
+          magnitude = std::hypot(magnitude, terms[2 * i + 1]);
+        }
+        if (magnitude != 0) (magnitude > 1 ? total.growth : total.decay) *= magnitude;
+      }
+    });
+    for (std::size_t i = 0; i < references_.size(); ++i) {
+      const Running& total = totals[i / parts];
+      references_[i] = {i % parts == 0 ? total.product.real() : total.product.imag(), 0,
+                        std::abs(total.product),
+                        total.growth * (1 + bound_.relative) > largest_ ||
+                            total.decay < std::ldexp(1.0L, type_.ieee.min_exponent() + 1)};
+    }
+  }
+
+  void compare() {
+    const bool want_lower = model_.request().op == Op::min;
+    std::vector<double> terms(references_.size());
+    for (Reference& reference : references_) reference.high = want_lower ? INFINITY : -INFINITY;
+    for_each_rank(model_, elements_, [&](const std::byte* values) {
+      widen(type_.ieee, values, terms);
+      for (std::size_t i = 0; i < terms.size(); ++i) {
+        long double& best = references_[i].high;
+        if (std::isnan(terms[i]) || (want_lower ? terms[i] < best : terms[i] > best))
+          best = terms[i];
+        references_[i].scale = std::abs(best);
+      }
+    });
+  }
+
+  bool accepts(const Reference& reference, long double got, double& max_error) const {
+    const bool excused = bound_.partial_results_bounded && reference.may_leave_range &&
+                         (model_.request().op == Op::prod || !std::isfinite(got));
+    if (!std::isfinite(reference.high)) {
+      const bool expect_nan = std::isnan(reference.high) || bound_.non_finite_is_nan;
+      return (expect_nan ? std::isnan(got) : got == reference.high) ||
+             (excused && !std::isfinite(got));
+    }
+    const long double value = reference.high + reference.low;
+    // The second term covers the reference's own rounding.
+    const long double slack = (bound_.relative + 0x1p-90L) * reference.scale + bound_.absolute;
+    if (!std::isfinite(got)) {
+      return excused || (std::isinf(got) && (got > 0 ? value : -value) + slack > largest_);
+    }
+    const long double error = std::abs((got - reference.high) - reference.low);
+    if (reference.scale > 0) {
+      const long double cap = std::numeric_limits<double>::max();
+      max_error = std::max(max_error, static_cast<double>(std::min(error / reference.scale, cap)));
+    }
+    const long double last_rounding =
+        std::max(std::ldexp(std::abs(value) + slack, -type_.ieee.fraction_bits - 1),
+                 std::ldexp(1.0L, type_.ieee.quantum_exponent() - 1));
+    return excused || error <= slack + last_rounding;
+  }
+
+  const Model& model_;
+  Range elements_;
+  const DtypeInfo& type_;
+  ErrorBound bound_;
+  long double largest_;
+  std::vector<Reference> references_;
+};
+
+}  // namespace
+
+void check(const Model& model, Range elements, const std::byte* result, Verdict& verdict) {
+  const DtypeInfo& type = info(model.request().dtype);
+  verdict.elements += elements.size();
+  if (type.is_float()) return FloatJudge(model, elements).judge(result, verdict);
+  with_unsigned(type.bytes,
+                [&]<typename T>(T) { check_integers<T>(model, elements, result, verdict); });
+}
+
+}  // namespace hear::sim

@@ -1,0 +1,112 @@
+#include "hear/sim/inputs.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "file.hpp"
+#include "hear/hfp/fpu.hpp"
+
+namespace hear::sim {
+namespace {
+
+class Generated final : public Inputs {
+ public:
+  Generated(const Scheme& scheme, std::uint64_t seed)
+      : request_(scheme.request()), type_(info(request_.dtype)), seed_(mix(seed + kGolden)) {
+    const hfp::InputRange& range = scheme.plan().input_range;
+    low_ = range.min_magnitude;
+    high_ = std::min(range.max_magnitude, std::max(1.0, 2 * low_));
+  }
+
+  void read(std::uint32_t rank, Range elements, std::byte* out) const override {
+    const std::uint64_t count = elements.size() * type_.parts();
+    const std::uint64_t first = mix(seed_ + rank) + elements.begin * type_.parts() * kGolden;
+    const auto fill = [=](auto value_from) {
+      for (std::uint64_t i = 0; i < count; ++i) {
+        hfp::store(out, i, value_from(mix(first + i * kGolden), i));
+      }
+    };
+    if (!type_.is_float()) {
+      return with_unsigned(type_.bytes, [&]<typename T>(T) {
+        fill([this](std::uint64_t bits, auto) { return static_cast<T>(integer(bits)); });
+      });
+    }
+    const auto fill_reals = [&](auto narrow) {
+      if (request_.op == Op::prod) {
+        return fill([&](std::uint64_t bits, auto i) { return narrow(factor(bits, i)); });
+      }
+      fill([narrow, low = low_, width = high_ - low_](std::uint64_t bits, auto) {
+        const double unit = centred(bits);
+        return narrow(std::copysign(low, unit) + width * unit);
+      });
+    };
+    if (type_.ieee == hfp::kFloat64) return fill_reals([](double value) { return value; });
+    if (type_.ieee == hfp::kFloat32) {
+      return fill_reals([](double value) { return static_cast<float>(value); });
+    }
+    fill_reals([&](double value) {
+      return static_cast<std::uint16_t>(hfp::from_double(type_.ieee, value));
+    });
+  }
+
+ private:
+  // Uniform in [-1, 1).
+  static double centred(std::uint64_t bits) {
+    return static_cast<double>(static_cast<std::int64_t>(bits)) * 0x1p-63;
+  }
+
+  // Close enough to 1 or -1 that no partial product leaves the type's range.
+  double factor(std::uint64_t bits, std::uint64_t index) const {
+    const double offset = std::min(0.5, 4.0 / request_.ranks) * centred(bits);
+    if (type_.kind == Kind::complex && index % 2 == 1) return offset;
+    return bits % 2 == 0 ? 1 + offset : -1 - offset;
+  }
+
+  // Where one value can decide the result, only about one rank per element has such a value.
+  std::uint64_t integer(std::uint64_t bits) const {
+    const auto rare = [&] { return mix(bits) % (request_.ranks + 1) == 0; };
+    const std::uint64_t truth = type_.kind == Kind::boolean ? 1 : bits | 2;
+    switch (request_.op) {
+      case Op::prod: return rare() ? bits << 1 : bits | 1;
+      case Op::band: return rare() ? bits : ~std::uint64_t{0};
+      case Op::bor: return rare() ? bits : 0;
+      case Op::land: return rare() ? 0 : truth;
+      case Op::lor: return rare() ? truth : 0;
+      case Op::lxor: return bits >> 63 != 0 ? truth : 0;
+      default: return bits;
+    }
+  }
+
+  const Request& request_;
+  const DtypeInfo& type_;
+  std::uint64_t seed_;
+  double low_;
+  double high_;
+};
+
+class FromFile final : public Inputs {
+ public:
+  FromFile(const Request& request, const std::string& path)
+      : file_(path, O_RDONLY), count_(request.count), bytes_(info(request.dtype).bytes) {}
+
+  void read(std::uint32_t rank, Range elements, std::byte* out) const override {
+    file_.read((rank * count_ + elements.begin) * bytes_, out, elements.size() * bytes_);
+  }
+
+ private:
+  File file_;
+  std::size_t count_;
+  std::size_t bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Inputs> generated_inputs(const Scheme& scheme, std::uint64_t seed) {
+  return std::make_unique<Generated>(scheme, seed);
+}
+
+std::unique_ptr<Inputs> file_inputs(const Request& request, const std::string& path) {
+  return std::make_unique<FromFile>(request, path);
+}
+
+}  // namespace hear::sim

@@ -1,0 +1,33 @@
+#include "hear/sim/node.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace hear::sim {
+
+void Node::advance(Time now, Outbox& out) {
+  if (inbox_.size() > 1) std::ranges::stable_sort(inbox_, {}, &Arrival::port);
+  for (Arrival& arrival : inbox_) receive(now, arrival.port, std::move(arrival.train), out);
+  inbox_.clear();
+  proceed(now, out);
+}
+
+Ready Node::transmit(Port port, Ready ready, Train train, Outbox& out) {
+  const Load& payload = train.header.payload;
+  const std::uint64_t header = network_.header_bytes;
+  const std::uint64_t packets = train.header.packets.size();
+  const Load wire{payload.head + header, payload.total + packets * header, payload.tail + header};
+  const Ready left = links_[port].pass(ready, wire, network_.rate);
+  train.header.tail_lag_ps = left.tail - left.head;
+  out.sends.push_back({port, left.head - duration(static_cast<double>(wire.head), network_.rate),
+                       left.head, wire.head, std::move(train)});
+  sent_bytes_ += wire.total;
+  sent_packets_ += packets;
+  return left;
+}
+
+Record Node::traffic() const {
+  return Record().set("sent_bytes", sent_bytes_).set("sent_packets", sent_packets_);
+}
+
+}  // namespace hear::sim

@@ -1,0 +1,75 @@
+#include "rank_data.hpp"
+
+#include <string>
+
+namespace hear::sim {
+namespace {
+
+// Grows as needed and is never cleared, so that a packet costs no allocation.
+std::byte* scratch(std::size_t bytes) {
+  thread_local Bytes buffer;
+  if (buffer.size() < bytes) buffer.resize(bytes);
+  return buffer.data();
+}
+
+}  // namespace
+
+RankData::RankData(const Model& model, std::uint32_t rank)
+    : model_(model),
+      type_(info(model.request().dtype)),
+      communicator_(model.secret(), rank, model.request().ranks),
+      call_(communicator_, model.scheme()),
+      carries_(model.fabric().rounds.size() - 1) {
+  if (rank == 0 && !model.output_path().empty()) {
+    output_.emplace(model.output_path(), O_WRONLY | O_CREAT | O_TRUNC);
+  }
+}
+
+std::byte* RankData::result_of(std::size_t round, Range elements) {
+  const RoundPlan& plan = model_.fabric().rounds[round];
+  carries_[round].resize(plan.carried.size() * plan.round.result_bytes);
+  return carries_[round].data() + plan.carried.position(elements.begin) * plan.round.result_bytes;
+}
+
+const std::byte* RankData::carry_into(std::size_t round, Range elements) {
+  return round == 0 ? nullptr : result_of(round - 1, elements);
+}
+
+void RankData::encrypt(std::size_t round, Range elements, std::byte* wire) {
+  std::byte* values = scratch(elements.size() * type_.bytes);
+  model_.inputs().read(communicator_.rank(), elements, values);
+  try {
+    call_.encrypt({round, elements.begin, elements.size()}, values, carry_into(round, elements),
+                  wire);
+  } catch (const Error& error) {
+    throw Error(error.failure(), "allreduce.input: on rank " +
+                                     std::to_string(communicator_.rank()) + ", " + error.what());
+  }
+}
+
+void RankData::decrypt(std::size_t round, Range elements, const std::byte* wire) {
+  const bool last = round == carries_.size();
+  std::byte* result = last ? scratch(elements.size() * type_.bytes) : result_of(round, elements);
+  call_.decrypt({round, elements.begin, elements.size()}, call_.everyone(), wire,
+                carry_into(round, elements), result);
+  if (last) accept(elements, result);
+}
+
+// Each range is compared with the reference by one rank. The digests show that the rest agree.
+void RankData::accept(Range elements, const std::byte* result) {
+  with_unsigned(type_.bytes / type_.parts(), [&]<typename T>(T) {
+    const std::uint64_t first = elements.begin * type_.parts();
+    std::uint64_t sum = 0;
+    for (std::uint64_t i = 0; i < elements.size() * type_.parts(); ++i) {
+      const std::uint64_t stirred = (hfp::load<T>(result, i) ^ (first + i) * kGolden) * kGolden;
+      sum += stirred ^ stirred >> 29;
+    }
+    digest_ += sum;
+  });
+  if (mix(elements.begin) % communicator_.ranks() == communicator_.rank()) {
+    check(model_, elements, result, verdict_);
+  }
+  if (output_) output_->write(elements.begin * type_.bytes, result, elements.size() * type_.bytes);
+}
+
+}  // namespace hear::sim

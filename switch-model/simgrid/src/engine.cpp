@@ -1,0 +1,147 @@
+// Every node is a SimGrid host, every direction of a link a SimGrid link, and every send a transfer
+// over it. A transfer pays its latency before its bandwidth, but the core never overlaps two sends
+// on a link, so each arrives when a packet would. There are no actors, and so no stacks: nodes run
+// in SimGrid's timer and completion callbacks.
+#include "engine.hpp"
+
+#include <cmath>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "compat.hpp"
+
+namespace hear::sim {
+namespace {
+
+namespace s4u = simgrid::s4u;
+
+// SimGrid ends a transfer in time proportional to the number under way. Beyond this many, sends of
+// one size that start in the same picosecond ride on one transfer, as they would all end with it.
+constexpr std::size_t kSeparateTransfers = 256;
+
+double seconds(Time time) {
+  return static_cast<double>(time) * 1e-12;
+}
+
+class Driver {
+ public:
+  Driver(const Model& model, s4u::Engine& engine) : topology_(model.topology()) {
+    const NetworkConfig& network = model.config().network;
+    s4u::NetZone* zone = compat::make_zone(engine);
+    for (NodeId id = 0; id < topology_.nodes(); ++id) {
+      hosts_.push_back(compat::add_host(*zone, std::to_string(id)));
+      nodes_.push_back(model.make_node(id));
+    }
+    for (NodeId id = 0; id < topology_.nodes(); ++id) {
+      for (const Endpoint& peer : topology_.peers(id)) {
+        compat::add_link(*zone, *hosts_[id], *hosts_[peer.node], network.rate,
+                         seconds(network.latency_ps));
+      }
+      instant(0).wakes.push_back(id);
+    }
+    zone->seal();
+    compat::on_transfer_end([this](const s4u::Comm* comm) { arrive(comm); });
+  }
+
+  std::vector<Record> reports() const {
+    std::vector<Record> all;
+    all.reserve(nodes_.size());
+    for (const auto& node : nodes_) all.push_back(node->report());
+    return all;
+  }
+
+ private:
+  struct Departure {
+    NodeId from;
+    Send send;
+  };
+  struct Instant {
+    std::vector<NodeId> wakes;
+    std::vector<Departure> departures;
+  };
+  struct Transfer {
+    s4u::CommPtr comm;
+    std::vector<Departure> riders;
+  };
+
+  Instant& instant(Time time) {
+    const auto [entry, is_new] = agenda_.try_emplace(time);
+    if (is_new) {
+      compat::at_date(std::max(seconds(time), s4u::Engine::get_clock()),
+                      [this, time] { run(time); });
+    }
+    return entry->second;
+  }
+
+  void run(Time now) {
+    ended_.clear();
+    Instant& due = agenda_.at(now);
+    std::ranges::sort(due.wakes);
+    const auto repeats = std::ranges::unique(due.wakes);
+    due.wakes.erase(repeats.begin(), repeats.end());
+    for (const NodeId id : due.wakes) advance(id, now);
+
+    std::unordered_map<std::uint64_t, Transfer*> by_size;
+    for (Departure& departure : due.departures) {
+      Transfer*& transfer = by_size[departure.send.head_bytes];
+      if (transfer == nullptr || transfers_.size() < kSeparateTransfers) {
+        const NodeId to = topology_.peers(departure.from)[departure.send.port].node;
+        s4u::CommPtr comm =
+            s4u::Comm::sendto_async(hosts_[departure.from], hosts_[to], departure.send.head_bytes);
+        transfer = &transfers_[comm.get()];
+        transfer->comm = std::move(comm);
+      }
+      transfer->riders.push_back(std::move(departure));
+    }
+    agenda_.erase(now);
+  }
+
+  void advance(NodeId id, Time now) {
+    nodes_[id]->advance(now, outbox_);
+    for (Send& send : outbox_.sends)
+      instant(send.start).departures.push_back({id, std::move(send)});
+    for (const Time wake : outbox_.wakes) instant(wake).wakes.push_back(id);
+    for (const std::string& line : outbox_.lines) print_line(line);
+    outbox_.clear();
+  }
+
+  void arrive(const s4u::Comm* comm) {
+    auto entry = transfers_.extract(comm);
+    if (entry.empty()) return;
+    // The core rounds a packet's time on the link up to a whole picosecond; so does this.
+    Instant& now = instant(static_cast<Time>(std::ceil(s4u::Engine::get_clock() * 1e12 - 0.05)));
+    for (Departure& rider : entry.mapped().riders) {
+      const Endpoint to = topology_.peers(rider.from)[rider.send.port];
+      nodes_[to.node]->deliver(to.port, std::move(rider.send.train));
+      now.wakes.push_back(to.node);
+    }
+    ended_.push_back(std::move(entry.mapped().comm));
+  }
+
+  const Topology& topology_;
+  std::vector<s4u::Host*> hosts_;
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::map<Time, Instant> agenda_;
+  std::unordered_map<const s4u::Comm*, Transfer> transfers_;
+  std::vector<s4u::CommPtr> ended_;  // SimGrid still uses a transfer after its callback
+  Outbox outbox_;
+};
+
+}  // namespace
+
+std::vector<Record> run_on_simgrid(const Model& model) {
+  xbt_log_control_set("root.threshold:warning");
+  // Never freed: taking a large platform apart is slower than the run, and the process ends next.
+  static auto* const kEngine = new s4u::Engine("hearsim");
+  compat::use_plain_links();
+  static auto* const kDriver = new Driver(model, *kEngine);
+  kEngine->run();
+  return kDriver->reports();
+}
+
+std::string simgrid_version() {
+  return compat::version();
+}
+
+}  // namespace hear::sim

@@ -1,0 +1,46 @@
+// SimGrid runs once per process, so each test makes its run in a child.
+#include "engine.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "runs.hpp"
+#include "two_round_scheme.hpp"
+
+namespace hear::sim::testing {
+namespace {
+
+[[noreturn]] void compare_and_exit(const Model& model) {
+  const Outcome expected = run(model);
+  const Outcome outcome(model, run_on_simgrid(model));
+  std::cerr << outcome.time << " ps on SimGrid, " << expected.time << " ps on the bare loop\n";
+  std::_Exit(outcome.right() && outcome.digests == expected.digests &&
+                     outcome.time == expected.time && outcome.wire_bytes == expected.wire_bytes
+                 ? EXIT_SUCCESS
+                 : EXIT_FAILURE);
+}
+
+void expect_same_as_bare_loop(const Model& model) {
+  EXPECT_EXIT(compare_and_exit(model), ::testing::ExitedWithCode(EXIT_SUCCESS), "");
+}
+
+TEST(SimGrid, CarriesTwoRoundsOfTwoPlanes) {
+  const Spec spec = spec_with({{"allreduce.dtype", "uint32"}});
+  expect_same_as_bare_loop(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec))));
+}
+
+TEST(SimGrid, KeepsPacketTiming) {
+  for (const Spec::Values& changes : std::vector<Spec::Values>{
+           {},
+           {{"network.latency_ps", "0"}, {"switch.latency_ps", "0"}},
+           {{"network.rate", "7e9"}, {"host.encrypt_rate", "3e9"}},
+           {{"network.segment_bytes", "5000"}, {"switch.memory_bytes", "20000"}},
+           {{"network.hosts", "700"}, {"network.radix", "16"}, {"allreduce.count", "1000"}}}) {
+    expect_same_as_bare_loop(Model(spec_with(changes)));
+  }
+}
+
+}  // namespace
+}  // namespace hear::sim::testing
