@@ -31,6 +31,7 @@ if(HEAR_TESTS)
   include(GoogleTest)
   find_library(MPFR_LIBRARY mpfr REQUIRED)
   find_library(GMP_LIBRARY gmp REQUIRED)
+  find_library(GMPXX_LIBRARY gmpxx REQUIRED)
 endif()
 
 # hear_test(NAME SOURCES ... LIBRARIES ...): a GoogleTest program whose every test is one process.

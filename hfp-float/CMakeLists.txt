@@ -8,7 +8,8 @@ endif()
 if(HEAR_TESTS)
   add_library(hear_mpfr_oracle INTERFACE)
   target_include_directories(hear_mpfr_oracle INTERFACE tests)
-  target_link_libraries(hear_mpfr_oracle INTERFACE hear_hfp ${MPFR_LIBRARY} ${GMP_LIBRARY})
+  target_link_libraries(hear_mpfr_oracle INTERFACE hear_hfp ${MPFR_LIBRARY} ${GMPXX_LIBRARY}
+                                                     ${GMP_LIBRARY})
 endif()
 hear_test(hfp_test SOURCES tests/fpu_test.cpp tests/sum_coding_test.cpp tests/batch_test.cpp
           LIBRARIES hear_mpfr_oracle)
