@@ -33,20 +33,19 @@ class InputArray:
         with target.open("wb") as file:
             if self.count == 0:
                 return
-            # Unsigned lanes of the same width keep every bit, whatever the type.
-            lane = np.dtype(f"u{self.stored_dtype.itemsize}")
             values = np.memmap(
                 self.path,
-                dtype=lane.newbyteorder(self.stored_dtype.byteorder),
+                dtype=self.stored_dtype,
                 mode="r",
                 offset=self.data_offset,
                 shape=(self.ranks, self.count),
                 order="F" if self.fortran_order else "C",
             )
-            step = _CHUNK_BYTES // lane.itemsize
+            little_endian = self.stored_dtype.newbyteorder("<")
+            step = _CHUNK_BYTES // little_endian.itemsize
             for row in values:
                 for start in range(0, self.count, step):
-                    file.write(row[start : start + step].astype(lane.newbyteorder("<")).tobytes())
+                    file.write(row[start : start + step].astype(little_endian).tobytes())
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -56,7 +56,7 @@ def _completed(scenario: Scenario, array: "InputArray | None") -> Scenario:
             f"allreduce.size: {size} B is not a whole number of {dtype} elements; "
             f"use a multiple of {element_bytes} B"
         )
-    scheme = call.scheme or ("hfp" if "float" in dtype else "masked")
+    scheme = call.scheme or ("masked" if "int" in dtype or dtype == "bool" else "hfp")
     call = call.model_copy(update={"dtype": dtype, "size": size, "scheme": scheme})
     return scenario.model_copy(update={"allreduce": call})
 

@@ -88,6 +88,14 @@ def test_storage_order_does_not_matter(hear, store):
     np.testing.assert_array_equal(reduce(hear, store(values)), values.sum(axis=0))
 
 
+@pytest.mark.parametrize("dtype", [">c8", ">c16", ">f2"])
+def test_big_endian_floats_and_complex_parts(hear, dtype):
+    parts = np.random.default_rng(4).integers(-99, 99, (2, 3, 50))
+    values = (parts[0] + 1j * parts[1] if "c" in dtype else parts[0]).astype(dtype)
+    result = reduce(hear, values, "allreduce.scheme=plain")
+    np.testing.assert_array_equal(result, values.sum(axis=0))
+
+
 @pytest.mark.parametrize(
     ("scheme", "dtype"), [("masked", "int32"), ("hfp", "float32"), ("plain", "float32")]
 )
