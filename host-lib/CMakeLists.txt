@@ -8,6 +8,7 @@ add_library(
   hear_host STATIC
   src/secret.cpp
   src/call.cpp
+  src/sealed.cpp
   src/range_set.cpp
   src/pads/pads.cpp
   src/pads/pad_key.cpp
@@ -15,16 +16,39 @@ add_library(
   src/schemes/scheme.cpp
   src/schemes/native.cpp
   src/schemes/masked.cpp
-  src/schemes/hfp_sum.cpp)
+  src/schemes/masked_lanes.cpp
+  src/schemes/logical.cpp
+  src/schemes/digits.cpp
+  src/schemes/fixed.cpp
+  src/schemes/exact.cpp
+  src/schemes/aligned.cpp
+  src/schemes/aligned_vector.cpp
+  src/schemes/hfp_sum.cpp
+  src/schemes/hfp_product.cpp
+  src/schemes/complex.cpp
+  src/schemes/verified.cpp
+  src/schemes/linear_tag_vector.cpp)
 target_link_libraries(hear_host PUBLIC hear_lanes OpenSSL::Crypto)
 target_include_directories(hear_host PRIVATE src)
 if(HEAR_X86)
-  target_sources(hear_host PRIVATE src/pads/kernels_aesni.cpp)
-  set_source_files_properties(src/pads/kernels_aesni.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-maes")
+  target_sources(hear_host PRIVATE src/pads/kernels_aesni.cpp src/pads/kernels_vaes.cpp)
+  set_source_files_properties(src/pads/kernels_aesni.cpp tests/vaes_halves.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mavx2;-maes")
+  set_source_files_properties(src/pads/kernels_vaes.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mvaes")
+  set_source_files_properties(src/schemes/aligned_vector.cpp src/schemes/linear_tag_vector.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+else()
+  target_sources(hear_host PRIVATE src/pads/kernels_neon.cpp)
+  set_source_files_properties(src/pads/kernels_neon.cpp
+                              PROPERTIES COMPILE_OPTIONS "-march=armv8-a+crypto")
 endif()
 
 hear_test(host_test SOURCES tests/pads_test.cpp tests/call_test.cpp tests/masked_test.cpp
           tests/hfp_test.cpp LIBRARIES hear_host hear_mpfr_oracle)
 if(HEAR_TESTS)
   target_include_directories(host_test PRIVATE src)
+  if(HEAR_X86)
+    target_sources(host_test PRIVATE tests/vaes_halves.cpp)
+  endif()
 endif()

@@ -21,14 +21,26 @@ bool overlap(const std::byte* first, std::size_t first_bytes, const std::byte* s
 }  // namespace
 
 Communicator::Communicator(const Secret& secret, std::uint32_t rank, std::uint32_t ranks)
-    : key_(make_pad_key(secret)), rank_(rank), ranks_(ranks) {
+    : sealer_(secret, rank, ranks), key_(make_pad_key(secret)), rank_(rank), ranks_(ranks) {
   if (ranks > kMaxRanks) refuse("ranks: at most " + std::to_string(kMaxRanks) + " are supported");
   if (rank >= ranks) {
     refuse("rank: " + std::to_string(rank) + " is not below " + std::to_string(ranks) + " ranks");
   }
 }
 
+void Communicator::require_usable() const {
+  if (retired_.load(std::memory_order_relaxed)) {
+    throw Error(Failure::authentication, "a verification failed under this key; make a new one");
+  }
+}
+
+Sealer& Communicator::sealer() {
+  require_usable();
+  return sealer_;
+}
+
 Pads Communicator::next_pads() {
+  require_usable();
   const std::uint64_t number = next_call_.fetch_add(1, std::memory_order_relaxed);
   if (number >= kMaxCalls) {
     throw Error(Failure::exhausted, "this key has no call numbers left; make a new one");
@@ -48,9 +60,12 @@ Communicator& checked(Communicator& communicator, const Scheme& scheme) {
 }  // namespace
 
 Call::Call(Communicator& communicator, const Scheme& scheme)
-    : scheme_(scheme), pads_(checked(communicator, scheme).next_pads()) {}
+    : communicator_(communicator),
+      scheme_(scheme),
+      pads_(checked(communicator, scheme).next_pads()) {}
 
-const Round& Call::checked_round(Slice slice) const {
+const Round& Call::checked_round(Slice slice, bool sealed) const {
+  communicator_.require_usable();
   const auto& rounds = scheme_.plan().rounds;
   if (slice.round >= rounds.size()) {
     refuse("round: the plan has only " + std::to_string(rounds.size()));
@@ -60,6 +75,10 @@ const Round& Call::checked_round(Slice slice) const {
     refuse("range: " + describe(slice) + " run past the call's " + std::to_string(total));
   }
   const Round& round = rounds[slice.round];
+  if (round.sealed != sealed) {
+    refuse(sealed ? "round: it is not sealed; encrypt and decrypt it"
+                  : "round: it is sealed, so its lanes are plaintext; contribute and seal them");
+  }
   if (round.granule > 1 &&
       (slice.offset % round.granule != 0 ||
        (slice.count % round.granule != 0 && slice.offset + slice.count != total))) {
@@ -88,12 +107,13 @@ void Call::check_buffers(Slice slice, const std::byte* in, std::size_t in_bytes,
   }
 }
 
-void Call::encrypt(Slice slice, const std::byte* values, const std::byte* carry, std::byte* wire) {
-  const Round& round = checked_round(slice);
+void Call::to_lanes(Slice slice, bool sealed, const std::byte* values, const std::byte* carry,
+                    std::byte* wire) {
+  const Round& round = checked_round(slice, sealed);
   check_buffers(slice, values, slice.count * info(scheme_.request().dtype).bytes, carry, wire,
                 round.bytes(slice.count));
   if (slice.count == 0) return;
-  scheme_.admit(slice, values);
+  scheme_.admit(slice, values, carry);
   {
     const std::lock_guard lock(mutex_);
     if (!encrypted_[slice.round].insert(slice.offset, slice.offset + slice.count)) {
@@ -104,15 +124,45 @@ void Call::encrypt(Slice slice, const std::byte* values, const std::byte* carry,
   scheme_.encrypt(pads_, slice, values, carry, wire);
 }
 
-void Call::decrypt(Slice slice, Contributors contributors, const std::byte* wire,
-                   const std::byte* carry, std::byte* result) {
-  const Round& round = checked_round(slice);
+void Call::from_lanes(Slice slice, bool sealed, Contributors contributors, const std::byte* wire,
+                      const std::byte* carry, std::byte* result) {
+  const Round& round = checked_round(slice, sealed);
   check_buffers(slice, wire, round.bytes(slice.count), carry, result,
                 slice.count * round.result_bytes);
   if (contributors.first > contributors.last || contributors.last >= pads_.ranks()) {
     refuse("contributors: they must be a run of ranks below " + std::to_string(pads_.ranks()));
   }
-  if (slice.count > 0) scheme_.decrypt(pads_, slice, contributors, wire, carry, result);
+  if (slice.count == 0) return;
+  try {
+    scheme_.decrypt(pads_, slice, contributors, wire, carry, result);
+  } catch (const Error& error) {
+    if (error.failure() == Failure::authentication) communicator_.retired_ = true;
+    throw;
+  }
+}
+
+void Call::encrypt(Slice slice, const std::byte* values, const std::byte* carry, std::byte* wire) {
+  to_lanes(slice, false, values, carry, wire);
+}
+
+void Call::contribute(Slice slice, const std::byte* values, const std::byte* carry,
+                      std::byte* lanes) {
+  to_lanes(slice, true, values, carry, lanes);
+}
+
+void Call::decrypt(Slice slice, Contributors contributors, const std::byte* wire,
+                   const std::byte* carry, std::byte* result) {
+  from_lanes(slice, false, contributors, wire, carry, result);
+}
+
+void Call::conclude(Slice slice, Contributors contributors, const std::byte* lanes,
+                    const std::byte* carry, std::byte* result) {
+  from_lanes(slice, true, contributors, lanes, carry, result);
+}
+
+Envelope Call::envelope(Slice slice, std::uint32_t sender, std::uint32_t receiver,
+                        std::uint32_t hop) const {
+  return {sender, receiver, pads_.call(), slice.offset, (slice.round + 1) << 32 | hop};
 }
 
 }  // namespace hear

@@ -100,7 +100,8 @@ class Job {
       for_each_plane(slice, [&](std::size_t in_whole, std::size_t in_part, std::size_t size) {
         std::copy_n(wire.data() + in_whole, size, part.data() + in_part);
       });
-      call.decrypt(slice, from.value_or(call.everyone()), part.data(), carry(slice), out.data());
+      (call.*(round().sealed ? &Call::conclude : &Call::decrypt))(
+          slice, from.value_or(call.everyone()), part.data(), carry(slice), out.data());
       std::copy_n(out.data(), slice.count * round().result_bytes,
                   result.data() + slice.offset * round().result_bytes);
     }
@@ -144,7 +145,8 @@ class Job {
       Misaligned in(values.data() + slice.offset * value_bytes_, slice.count * value_bytes_,
                     random_);
       Misaligned part(round().bytes(slice.count), random_);
-      call.encrypt(slice, in.data(), carry(slice), part.data());
+      (call.*(round().sealed ? &Call::contribute : &Call::encrypt))(slice, in.data(), carry(slice),
+                                                                    part.data());
       for_each_plane(slice, [&](std::size_t in_whole, std::size_t in_part, std::size_t size) {
         std::copy_n(part.data() + in_part, size, wire.data() + in_whole);
       });

@@ -45,7 +45,7 @@ std::vector<Bytes> inputs_for(const Request& request, Random& random) {
   return inputs;
 }
 
-constexpr Op kMaskedOps[] = {Op::sum, Op::bxor};
+constexpr Op kMaskedOps[] = {Op::sum, Op::prod, Op::bxor, Op::lxor, Op::land, Op::lor};
 
 TEST(Masked, IsExactForAnyRunOfRanks) {
   Random random(1);

@@ -7,6 +7,10 @@
 #include "job.hpp"
 #include "pads/pad_key.hpp"
 
+namespace hear {
+extern const PadKernels kVaesInHalves;
+}
+
 namespace hear::testing {
 namespace {
 
@@ -73,6 +77,13 @@ TEST(Pads, EqualOpenSslOnEveryPathOfThisCpu) {
     EXPECT_TRUE(agrees_with_openssl(pad_kernels(path)));
   }
 }
+
+#if defined(__x86_64__)
+TEST(Pads, TheVaesLogicHoldsWithoutVaes) {
+  if (!is_supported(CpuPath::aesni)) GTEST_SKIP() << "this CPU lacks AES-NI or AVX2";
+  expect_openssl_pads(kVaesInHalves);
+}
+#endif
 
 TEST(Pads, TheSelfCheckNoticesAWrongKernel) {
   PadKernels faulty = kPortablePads;

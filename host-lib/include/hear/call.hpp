@@ -11,6 +11,7 @@
 #include "hear/pads.hpp"
 #include "hear/range_set.hpp"
 #include "hear/scheme.hpp"
+#include "hear/sealed.hpp"
 #include "hear/secret.hpp"
 
 namespace hear {
@@ -23,9 +24,16 @@ class Communicator {
   std::uint32_t rank() const { return rank_; }
   std::uint32_t ranks() const { return ranks_; }
 
+  // For point-to-point messages. Like every use of the key, this fails once a verification has.
+  Sealer& sealer();
+
  private:
   friend class Call;
+  void require_usable() const;
   Pads next_pads();
+
+  Sealer sealer_;
+  std::atomic<bool> retired_ = false;
 
   std::shared_ptr<const PadKey> key_;
   std::uint32_t rank_;
@@ -49,15 +57,32 @@ class Call {
 
   // Each element can be encrypted once in each round. To send it again, keep the ciphertext.
   void encrypt(Slice slice, const std::byte* values, const std::byte* carry, std::byte* wire);
-  // `wire` is the combination of the contributors' ciphertexts.
+  // `wire` is the combination of the contributors' ciphertexts. If verification fails, this throws
+  // Failure::authentication and the communicator's key is retired.
   void decrypt(Slice slice, Contributors contributors, const std::byte* wire,
                const std::byte* carry, std::byte* result);
 
+  // A sealed round takes these instead. Its lanes are plaintext: hosts combine them, and send them
+  // only through the communicator's sealer, in an envelope from `envelope`.
+  void contribute(Slice slice, const std::byte* values, const std::byte* carry, std::byte* lanes);
+  void conclude(Slice slice, Contributors contributors, const std::byte* lanes,
+                const std::byte* carry, std::byte* result);
+
+  // `hop` tells apart the messages of one round and offset between the same two ranks.
+  // The receiver may be kEveryRank.
+  Envelope envelope(Slice slice, std::uint32_t sender, std::uint32_t receiver,
+                    std::uint32_t hop) const;
+
  private:
-  const Round& checked_round(Slice slice) const;
+  const Round& checked_round(Slice slice, bool sealed) const;
+  void to_lanes(Slice slice, bool sealed, const std::byte* values, const std::byte* carry,
+                std::byte* wire);
+  void from_lanes(Slice slice, bool sealed, Contributors contributors, const std::byte* wire,
+                  const std::byte* carry, std::byte* result);
   void check_buffers(Slice slice, const std::byte* in, std::size_t in_bytes, const std::byte* carry,
                      const std::byte* out, std::size_t out_bytes) const;
 
+  Communicator& communicator_;
   const Scheme& scheme_;
   Pads pads_;
   std::mutex mutex_;

@@ -36,6 +36,7 @@ class Pads {
   Pads(const PadKey& key, std::uint64_t call, std::uint32_t rank, std::uint32_t ranks)
       : key_(&key), call_(call), rank_(rank), ranks_(ranks) {}
 
+  std::uint64_t call() const { return call_; }
   std::uint32_t rank() const { return rank_; }
   std::uint32_t ranks() const { return ranks_; }
 

@@ -2,6 +2,7 @@
 // round's lanes. Callers go through `Call`, which checks ranges and owns the pads.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -18,7 +19,14 @@
 
 namespace hear {
 
-// Every rank must ask for the same.
+// How the mantissa of HFP noise is drawn. Log-uniform noise leaks less and costs more.
+enum class Noise { uniform, log_uniform };
+inline constexpr std::array<std::string_view, 2> kNoiseNames{"uniform", "log-uniform"};
+
+// `auto` sums up to this many floats with `exact`, and more with `aligned`.
+inline constexpr std::size_t kAutoExactCount = 16;
+
+// Every rank must ask for the same. A scheme ignores the parameters of the others.
 struct Request {
   std::string scheme = "auto";
   Dtype dtype = Dtype::int32;
@@ -27,8 +35,15 @@ struct Request {
   std::size_t count = 0;  // elements per rank
 
   int gamma = 0;
-  std::optional<int> delta;  // 2 for sums and 0 for products
-  hfp::InputRange range;     // of the HFP sum
+  std::optional<int> delta;    // 2 for sums and 0 for products
+  hfp::InputRange range;       // of the HFP sum
+  std::optional<Noise> noise;  // uniform for the HFP sum, log-uniform for products and `hfp-log`
+
+  std::optional<int> scale_bits;   // `fixed` rounds to multiples of 2^-scale_bits
+  std::size_t exponent_block = 1;  // `aligned` shares one exponent among this many elements
+
+  bool verify = false;  // add tags, and check them before decrypting
+  bool prefix = false;  // results over some of the ranks will be decrypted, as in a scan
 };
 
 struct Plan {
@@ -45,7 +60,8 @@ struct Plan {
 struct ErrorBound {
   double relative = 0;
   double absolute = 0;
-  bool non_finite_is_nan = false;        // an infinite input gives NaN
+  std::size_t shared_scale = 1;    // `relative` refers to the largest in a block of this many reals
+  bool non_finite_is_nan = false;  // an infinite input gives NaN
   bool partial_results_bounded = false;  // they overflow and underflow as the type does
 };
 
@@ -69,7 +85,8 @@ class Scheme {
   const Plan& plan() const { return plan_; }
 
   // Throws Failure::value, naming the element, if the scheme cannot hold one of the values.
-  virtual void admit(Slice /*slice*/, const std::byte* /*values*/) const {}
+  virtual void admit(Slice /*slice*/, const std::byte* /*values*/,
+                     const std::byte* /*carry*/) const {}
   virtual void encrypt(const Pads& pads, Slice slice, const std::byte* values,
                        const std::byte* carry, std::byte* wire) const = 0;
   virtual void decrypt(const Pads& pads, Slice slice, Contributors contributors,

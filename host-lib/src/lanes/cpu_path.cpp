@@ -4,7 +4,9 @@
 #include "hear/settings.hpp"
 #include "hear/types.hpp"
 
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#else
 #include <sys/auxv.h>
 #endif
 
@@ -14,7 +16,7 @@ namespace {
 CpuPath select_path() {
   const std::string_view wanted = kCpuPathSetting.value();
   if (wanted == "auto") {
-    for (const CpuPath path : {CpuPath::aesni}) {
+    for (const CpuPath path : {CpuPath::vaes, CpuPath::aesni, CpuPath::neon}) {
       if (is_supported(path)) return path;
     }
     return CpuPath::portable;
@@ -39,6 +41,14 @@ bool is_supported(CpuPath path) {
   const bool aesni = __builtin_cpu_supports("aes") && __builtin_cpu_supports("avx2") &&
                      __builtin_cpu_supports("fma");
   if (path == CpuPath::aesni) return aesni;
+  if (path == CpuPath::vaes) {
+    unsigned unused = 0;
+    unsigned features = 0;
+    return aesni && __get_cpuid_count(7, 0, &unused, &unused, &features, &unused) != 0 &&
+           (features & bit_VAES) != 0;
+  }
+#else
+  if (path == CpuPath::neon) return (getauxval(AT_HWCAP) & HWCAP_AES) != 0;
 #endif
   return path == CpuPath::portable;
 }

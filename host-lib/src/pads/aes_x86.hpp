@@ -42,5 +42,11 @@ struct AesniStep {
 
 using Aesni = X86Aes<AesniStep>;
 
+// The VAES path, but for its two instructions.
+struct TwoBlocks {
+  using Block = VectorOf<long long, 32>;
+  static Block spread(__m128i key) { return _mm256_broadcastsi128_si256(key); }
+};
+
 }  // namespace
 }  // namespace hear

@@ -36,6 +36,9 @@ PadKey::~PadKey() {
 const PadKernels& pad_kernels(CpuPath path) {
 #if defined(__x86_64__)
   if (path == CpuPath::aesni) return kAesniPads;
+  if (path == CpuPath::vaes) return kVaesPads;
+#else
+  if (path == CpuPath::neon) return kNeonPads;
 #endif
   return kPortablePads;
 }

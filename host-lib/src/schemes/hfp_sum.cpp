@@ -1,7 +1,7 @@
 // The `hfp` sum (equation 7 of the HEAR paper): every rank multiplies by the same noise.
 #include "hear/cpu_path.hpp"
 #include "hear/hfp/batch.hpp"
-#include "schemes/schemes.hpp"
+#include "schemes/hfp_noise.hpp"
 
 namespace hear {
 namespace {
@@ -11,7 +11,9 @@ Plan plan_of(const Request& request, const hfp::SumCoding& coding) {
       .lane_op = LaneOp::hfp_add, .lane_bits = coding.format().width(), .format = coding.format()};
   Plan plan{.scheme = "hfp",
             .rounds = {{{plane}, static_cast<std::size_t>(coding.plain().bytes())}},
-            .leak = "ratios between ranks, zeros, mantissa bits",
+            .leak = request.noise == Noise::log_uniform
+                        ? "ratios between ranks, zeros"
+                        : "ratios between ranks, zeros, mantissa bits",
             .input_range = request.range};
   if (!coding.holds_cancelled_zeros()) {
     plan.notes.emplace_back(
@@ -26,10 +28,11 @@ class HfpSum final : public Scheme {
   HfpSum(const Request& request, const hfp::SumCoding& coding)
       : Scheme(request, plan_of(request, coding)),
         coding_(coding),
+        noise_(coding.format(), request.noise.value_or(Noise::uniform)),
         plane_(plan().rounds[0].planes[0]),
         value_bytes_(coding.plain().bytes()) {}
 
-  void admit(Slice slice, const std::byte* values) const override {
+  void admit(Slice slice, const std::byte* values, const std::byte*) const override {
     if (coding_.admits_everything()) return;
     admit_reals(
         coding_.plain(), slice, values, [&](std::uint64_t bits) { return coding_.admits(bits); },
@@ -42,17 +45,29 @@ class HfpSum final : public Scheme {
 
   void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte*,
                std::byte* wire) const override {
-    with_noise(pads, slice, [&](std::size_t done, std::size_t count, const std::byte* noise) {
-      hfp::scale_lanes(unit_, coding_, values + done * value_bytes_, noise,
-                       wire + plane_.bytes(done), count);
+    with_noise(pads, slice, [&](std::size_t done, std::size_t count, Tile& noise) {
+      const std::byte* in = values + done * value_bytes_;
+      std::byte* out = wire + plane_.bytes(done);
+      if (noise_.is_uniform())
+        return hfp::scale_lanes(unit_, coding_, in, noise.data(), out, count);
+      hfp::store_lanes(plane_.lane_bits, out, count, [&](std::size_t i) {
+        return coding_.scale(hfp::load_ieee(coding_.plain(), in, i), noise_.at(noise, i));
+      });
     });
   }
 
   void decrypt(const Pads& pads, Slice slice, Contributors, const std::byte* wire, const std::byte*,
                std::byte* result) const override {
-    with_noise(pads, slice, [&](std::size_t done, std::size_t count, const std::byte* noise) {
-      hfp::unscale_lanes(unit_, coding_, wire + plane_.bytes(done), noise,
-                         result + done * value_bytes_, count);
+    with_noise(pads, slice, [&](std::size_t done, std::size_t count, Tile& noise) {
+      const std::byte* in = wire + plane_.bytes(done);
+      std::byte* out = result + done * value_bytes_;
+      if (noise_.is_uniform())
+        return hfp::unscale_lanes(unit_, coding_, in, noise.data(), out, count);
+      for (std::size_t i = 0; i < count; ++i) {
+        hfp::store_bytes(out, i, value_bytes_,
+                         coding_.unscale(hfp::load_lane(plane_.lane_bits, in, i),
+                                         noise_.at(noise, i), noise_.precision_bits()));
+      }
     });
   }
 
@@ -64,18 +79,17 @@ class HfpSum final : public Scheme {
   }
 
  private:
-  // The noise is stream 0 of the pad, read as packed lanes.
+  // Every rank takes stream 0.
   void with_noise(const Pads& pads, Slice slice, auto use) const {
-    // 128 lanes of any width are whole AES blocks.
-    const std::size_t tile_elements = kTileBytes / plane_.bytes(128) * 128;
-    Tile noise(plane_.bytes(slice.count));
-    for_each_tile(slice.count, tile_elements, [&](std::size_t done, std::size_t count) {
-      pads.fill(0, 0, plane_.bytes(slice.offset + done), plane_.bytes(count), noise.data());
-      use(done, count, noise.data());
+    Tile noise(noise_.pad_bytes(slice.count));
+    for_each_tile(slice.count, noise_.tile_elements(), [&](std::size_t done, std::size_t count) {
+      noise_.fill(pads, 0, slice.offset + done, count, noise);
+      use(done, count, noise);
     });
   }
 
   hfp::SumCoding coding_;
+  NoiseSource noise_;
   Plane plane_;
   std::size_t value_bytes_;
   hfp::Unit unit_ = float_unit();

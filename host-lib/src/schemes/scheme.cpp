@@ -4,6 +4,7 @@
 #include <array>
 #include <sstream>
 #include <stdexcept>
+#include <utility>
 
 #include "schemes/schemes.hpp"
 
@@ -17,17 +18,53 @@ struct Entry {
   SchemePtr (*make)(const Request& request);
 };
 
+bool fits_all(const DtypeInfo&, Op) {
+  return true;
+}
+
+bool fits_masked(const DtypeInfo& type, Op op) {
+  return !type.is_float() && (op == Op::sum || op == Op::prod || op == Op::bxor || is_logical(op));
+}
+
+bool is_float_sum(const DtypeInfo& type, Op op) {
+  return type.is_float() && op == Op::sum;
+}
+
+bool is_float_sum_or_product(const DtypeInfo& type, Op op) {
+  return is_float_sum(type, op) || (type.kind == Kind::real && op == Op::prod);
+}
+
+// Leaks nothing, stays in the network where it can, and changes no result beyond normal rounding.
+SchemePtr make_automatic(const Request& request) {
+  Request chosen = request;
+  chosen.scheme = "sealed";
+  chosen.exponent_block = 1;
+  const DtypeInfo& type = info(request.dtype);
+  if (fits_masked(type, request.op) && !(request.verify && request.op == Op::prod)) {
+    chosen.scheme = "masked";
+  } else if (is_float_sum(type, request.op) && request.count * type.parts() <= kAutoExactCount) {
+    chosen.scheme = "exact";
+  } else if (is_float_sum(type, request.op) && !request.prefix) {
+    chosen.scheme = "aligned";
+  }
+  return make_scheme(chosen);
+}
+
 constexpr std::array kSchemes{
-    Entry{"plain", "", [](const DtypeInfo&, Op) { return true; },
+    Entry{"auto", "", fits_all, nullptr},
+    Entry{"plain", "", fits_all,
           [](const Request& request) { return make_native(request, false); }},
-    Entry{"masked", "integer sum and bxor",
-          [](const DtypeInfo& type, Op op) {
-            return !type.is_float() && (op == Op::sum || op == Op::bxor);
-          },
-          make_masked},
-    Entry{"hfp", "float sums",
-          [](const DtypeInfo& type, Op op) { return type.kind == Kind::real && op == Op::sum; },
-          make_hfp_sum},
+    Entry{"masked", "integer sum, prod, bxor, lxor, land and lor", fits_masked, make_masked},
+    Entry{"fixed", "float sums and real products", is_float_sum_or_product, make_fixed},
+    Entry{"exact", "float sums", is_float_sum, make_exact},
+    Entry{"aligned", "float sums", is_float_sum, make_aligned},
+    Entry{"hfp", "float sums and real products", is_float_sum_or_product,
+          [](const Request& request) {
+            return request.op == Op::sum ? make_hfp_sum(request) : make_hfp_product(request);
+          }},
+    Entry{"hfp-log", "float sums", is_float_sum, make_hfp_log},
+    Entry{"sealed", "", fits_all,
+          [](const Request& request) { return make_native(request, true); }},
 };
 
 [[noreturn]] void refuse_misfit(const Entry& entry, const Request& request) {
@@ -68,8 +105,11 @@ SchemePtr make_scheme(const Request& request) {
   require_defined(request.dtype, request.op);
   const Entry& entry = kSchemes[choose("scheme", request.scheme, scheme_names())];
   if (!entry.fits(info(request.dtype), request.op)) refuse_misfit(entry, request);
+  if (entry.make == nullptr) return make_automatic(request);
   try {
-    return entry.make(request);
+    const bool in_parts = info(request.dtype).kind == Kind::complex && entry.fits != fits_all;
+    SchemePtr scheme = in_parts ? make_complex_sum(request, entry.make) : entry.make(request);
+    return request.verify ? with_verification(request, std::move(scheme)) : scheme;
   } catch (const std::invalid_argument& error) {
     refuse(error.what());
   }

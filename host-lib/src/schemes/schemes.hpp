@@ -16,7 +16,15 @@ using SchemePtr = std::shared_ptr<const Scheme>;
 
 SchemePtr make_native(const Request& request, bool sealed);
 SchemePtr make_masked(const Request& request);
+SchemePtr make_logical(const Request& request);
+SchemePtr make_fixed(const Request& request);
+SchemePtr make_exact(const Request& request);
+SchemePtr make_aligned(const Request& request);
 SchemePtr make_hfp_sum(const Request& request);
+SchemePtr make_hfp_product(const Request& request);
+SchemePtr make_hfp_log(const Request& request);
+SchemePtr make_complex_sum(const Request& request, SchemePtr (*make_real)(const Request&));
+SchemePtr with_verification(const Request& request, SchemePtr inner);
 
 // Schemes that stage pads or lanes do so in tiles that stay in the first-level cache.
 inline constexpr std::size_t kTileBytes = 4096;

@@ -62,7 +62,7 @@ template <typename V>
 }
 
 // fused: left * right + addend, rounded once. round: to the nearest integer, ties to even.
-// sign_bits: bit i is the top bit of lane i.
+// sign_bits: bit i is the top bit of lane i. widen_halfwords: one uint16 from memory in each lane.
 #if defined(__x86_64__)
 inline Vector<float> fused(Vector<float> left, Vector<float> right, Vector<float> addend) {
   return _mm256_fmadd_ps(left, right, addend);
@@ -82,6 +82,13 @@ inline unsigned sign_bits(Vector<std::int32_t> value) {
 inline unsigned sign_bits(Vector<std::int64_t> value) {
   return static_cast<unsigned>(_mm256_movemask_pd(reinterpret_cast<__m256d>(value)));
 }
+inline Vector<std::int32_t> widen_halfwords(const std::byte* source, std::int32_t) {
+  return reinterpret_cast<Vector<std::int32_t>>(_mm256_cvtepu16_epi32(load<__m128i>(source)));
+}
+inline Vector<std::int64_t> widen_halfwords(const std::byte* source, std::int64_t) {
+  return reinterpret_cast<Vector<std::int64_t>>(
+      _mm256_cvtepu16_epi64(_mm_cvtsi64_si128(load<long long>(source))));
+}
 #else
 inline Vector<float> fused(Vector<float> left, Vector<float> right, Vector<float> addend) {
   return vfmaq_f32(addend, left, right);
@@ -100,6 +107,12 @@ inline unsigned sign_bits(Vector<std::int32_t> value) {
 }
 inline unsigned sign_bits(Vector<std::int64_t> value) {
   return static_cast<unsigned>(vaddvq_s64((value < 0) & Vector<std::int64_t>{1, 2}));
+}
+inline Vector<std::int32_t> widen_halfwords(const std::byte* source, std::int32_t) {
+  return vreinterpretq_s32_u32(vmovl_u16(load<uint16x4_t>(source)));
+}
+inline Vector<std::int64_t> widen_halfwords(const std::byte* source, std::int64_t) {
+  return Vector<std::int64_t>{load<std::uint16_t>(source), load<std::uint16_t>(source + 2)};
 }
 #endif
 

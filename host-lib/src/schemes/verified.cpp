@@ -1,0 +1,115 @@
+// Verification: 64 masked tag lanes for each block of a scheme's last round.
+//
+// The tags are linear in the ciphertext, so the network reduces them like data, and they are
+// checked before anything is decrypted. Take the lowest bit position at which an altered block
+// differs. In that position the 64 tags differ by a Toeplitz hash of a nonzero vector under secret
+// bits, which is uniform: a forger is right with probability 2^-64. A missing, repeated or replayed
+// contribution leaves the tags' masks uncancelled.
+#include <openssl/crypto.h>
+
+#include <bit>
+#include <utility>
+
+#include "hear/cpu_path.hpp"
+#include "schemes/linear_tag.hpp"
+#include "schemes/schemes.hpp"
+
+namespace hear {
+namespace {
+
+constexpr Purpose kKeyPurpose = 0x80;
+constexpr Purpose kMaskPurpose = 0x81;
+constexpr std::size_t kBlockValueBytes = std::size_t{64} * 1024;
+
+Plan with_tags(Plan plan, const Request& request) {
+  Round& round = plan.rounds.back();
+  const Plane data = round.planes[0];
+  round.granule = round_up(kBlockValueBytes / info(request.dtype).bytes, round.granule);
+  round.planes.push_back({data.lane_op, data.lane_bits, kTagLanes, round.granule});
+  return plan;
+}
+
+class Verified final : public Scheme {
+ public:
+  Verified(const Request& request, SchemePtr inner)
+      : Scheme(request, with_tags(inner->plan(), request)),
+        inner_(std::move(inner)),
+        last_round_(plan().rounds.size() - 1),
+        data_(plan().rounds.back().planes[0]),
+        tags_(plan().rounds.back().planes[1]),
+        lane_bytes_(data_.lane_bits / 8),
+        kernel_((float_unit() == hfp::Unit::vector ? kVectorTags : kTagKernels<16>)
+                    [data_.lane_op == LaneOp::bit_xor][std::countr_zero(lane_bytes_)]) {}
+
+  void admit(Slice slice, const std::byte* values, const std::byte* carry) const override {
+    inner_->admit(slice, values, carry);
+  }
+
+  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte* carry,
+               std::byte* wire) const override {
+    inner_->encrypt(pads, slice, values, carry, wire);
+    for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
+      pads.mask(tags_, kMaskPurpose, offset, tags, tags_.bytes(1), wire + place);
+    });
+  }
+
+  void decrypt(const Pads& pads, Slice slice, Contributors contributors, const std::byte* wire,
+               const std::byte* carry, std::byte* result) const override {
+    Tile received(tags_.bytes(1));
+    for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
+      pads.unmask(tags_, kMaskPurpose, contributors, offset, wire + place, tags_.bytes(1),
+                  received.data());
+      if (CRYPTO_memcmp(tags, received.data(), tags_.bytes(1)) != 0) {
+        throw Error(
+            Failure::authentication,
+            "verification failed: a contribution was altered, dropped, repeated or replayed");
+      }
+    });
+    inner_->decrypt(pads, slice, contributors, wire, carry, result);
+  }
+
+  ErrorBound error_bound(std::size_t depth) const override { return inner_->error_bound(depth); }
+
+ private:
+  // Calls use(the tags' place in the wire, their offset in the pad, the tags) for each block.
+  void for_each_tag(const Pads& pads, Slice slice, const std::byte* wire, auto use) const {
+    if (slice.round != last_round_) return;
+    const std::size_t tag_bytes = tags_.bytes(1);
+    Tile key(data_.bytes(slice.count) + tag_bytes);
+    Tile tags(tag_bytes);
+    for_each_tile(slice.count, tags_.group_elements, [&](std::size_t first, std::size_t count) {
+      std::fill_n(tags.data(), tag_bytes, std::byte{});
+      for_each_tile(
+          data_.bytes(count), kTileBytes - tag_bytes, [&](std::size_t done, std::size_t bytes) {
+            pads.fill(kKeyPurpose, 0, data_.bytes(slice.offset + first) + done, bytes + tag_bytes,
+                      key.data());
+            kernel_(wire + data_.bytes(first) + done, bytes / lane_bytes_, key.data(), tags.data());
+          });
+      use(data_.bytes(slice.count) + tags_.bytes(first), tags_.bytes(slice.offset + first),
+          tags.data());
+    });
+  }
+
+  SchemePtr inner_;
+  std::size_t last_round_;
+  Plane data_;
+  Plane tags_;
+  std::size_t lane_bytes_;
+  TagKernel kernel_;
+};
+
+}  // namespace
+
+SchemePtr with_verification(const Request& request, SchemePtr inner) {
+  const Plan& plan = inner->plan();
+  const Round& last = plan.rounds.back();
+  if (last.sealed) return inner;  // every message is authenticated already
+  const LaneOp op = last.planes[0].lane_op;
+  if (!plan.encrypted || last.planes.size() != 1 || (op != LaneOp::add && op != LaneOp::bit_xor)) {
+    refuse("verify: the " + plan.scheme + " " + name(request.op) +
+           " cannot be verified; use the scheme auto or sealed");
+  }
+  return std::make_shared<Verified>(request, std::move(inner));
+}
+
+}  // namespace hear

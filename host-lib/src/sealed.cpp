@@ -1,0 +1,220 @@
+#include "hear/sealed.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "hear/hfp/packing.hpp"
+#include "openssl_util.hpp"
+
+namespace hear {
+namespace {
+
+// Small messages of one sender share a key, so their number is held well within GCM's bounds.
+constexpr std::uint64_t kMaxMessages = std::uint64_t{1} << 48;
+
+[[noreturn]] void reject() {
+  throw Error(Failure::authentication,
+              "a sealed message failed authentication: it was altered, cut short, replayed, "
+              "reordered or meant for another rank");
+}
+
+// Each sender's large messages have a key each.
+Secret stream_key(const Secret& secret, std::uint32_t sender, std::uint64_t nonce) {
+  return secret.derive("stream from " + std::to_string(sender), nonce);
+}
+
+}  // namespace
+
+class Gcm {
+ public:
+  explicit Gcm(const Secret& key) : cipher_(EVP_aes_128_gcm(), key.bytes().data()) {}
+
+  void seal(const Envelope& envelope, std::uint64_t counter, bool last,
+            std::span<const std::byte> in, std::byte* out) {
+    begin(true, envelope, counter, last);
+    if (!in.empty()) cipher_.update(in.data(), in.size(), out);
+    check_openssl(finish() && tag(EVP_CTRL_GCM_GET_TAG, out + in.size()), "sealing");
+  }
+
+  void open(const Envelope& envelope, std::uint64_t counter, bool last,
+            std::span<const std::byte> in, std::byte* out) {
+    const std::size_t bytes = in.size() - kSealTagBytes;
+    begin(false, envelope, counter, last);
+    if (bytes > 0) cipher_.update(in.data(), bytes, out);
+    if (tag(EVP_CTRL_GCM_SET_TAG, const_cast<std::byte*>(in.data() + bytes)) && finish()) return;
+    if (bytes > 0) wipe(out, bytes);
+    reject();
+  }
+
+ private:
+  // The nonce is the counter and the last-segment flag.
+  void begin(bool sealing, const Envelope& envelope, std::uint64_t counter, bool last) {
+    static_assert(sizeof(Envelope) == 32, "the envelope is authenticated as it lies in memory");
+    std::byte nonce[12] = {};
+    hfp::store(nonce, 0, counter);
+    nonce[8] = std::byte{last};
+    check_openssl(EVP_CipherInit_ex(cipher_.get(), nullptr, nullptr, nullptr, as_uchar(nonce),
+                                    sealing ? 1 : 0) == 1,
+                  "setting a nonce");
+    cipher_.update(reinterpret_cast<const std::byte*>(&envelope), sizeof(envelope), nullptr);
+  }
+
+  bool finish() {
+    unsigned char none[1];
+    int written = 0;
+    return EVP_CipherFinal_ex(cipher_.get(), none, &written) == 1;
+  }
+
+  bool tag(int control, std::byte* bytes) {
+    return EVP_CIPHER_CTX_ctrl(cipher_.get(), control, kSealTagBytes, bytes) == 1;
+  }
+
+  Cipher cipher_;
+};
+
+std::size_t opened_size(std::size_t sealed_bytes) {
+  if (sealed_bytes < sealed_size(0)) reject();
+  const std::size_t body = sealed_bytes - kSealHeaderBytes;
+  const std::size_t segments = (body - 1) / (kSealSegmentBytes + kSealTagBytes) + 1;
+  const std::size_t plain_bytes = body - segments * kSealTagBytes;
+  if (sealed_size(plain_bytes) != sealed_bytes) reject();
+  return plain_bytes;
+}
+
+Stream::Stream(const Secret& subkey, const Envelope& envelope)
+    : gcm_(std::make_unique<Gcm>(subkey)), envelope_(envelope) {}
+Stream::Stream(Stream&&) noexcept = default;
+Stream::~Stream() = default;
+
+std::uint64_t Stream::next_index(std::size_t segment_bytes, bool last) {
+  if (ended_) refuse("segment: the stream has ended");
+  const bool fits = last ? index_ > 0 && segment_bytes > 0 && segment_bytes <= kSealSegmentBytes
+                         : segment_bytes == kSealSegmentBytes;
+  if (!fits) {
+    refuse("segment: a stream is full segments of " + std::to_string(kSealSegmentBytes) +
+           " bytes and then a last one; seal a shorter message in one piece");
+  }
+  ended_ = last;
+  return index_++;
+}
+
+void Stream::seal(std::span<const std::byte> segment, bool last, std::byte* out) {
+  gcm_->seal(envelope_, next_index(segment.size(), last), last, segment, out);
+}
+
+void Stream::open(std::span<const std::byte> sealed_segment, bool last, std::byte* out) {
+  if (ended_) refuse("segment: the stream has ended");
+  ended_ = true;
+  if (sealed_segment.size() < kSealTagBytes ||
+      sealed_segment.size() > kSealSegmentBytes + kSealTagBytes) {
+    reject();
+  }
+  gcm_->open(envelope_, index_++, last, sealed_segment, out);
+  ended_ = last;
+}
+
+// A context that stays keyed for the last sender.
+struct Sealer::SmallKey {
+  std::mutex mutex;
+  std::uint32_t sender = kEveryRank;
+  std::unique_ptr<Gcm> gcm;
+};
+
+Sealer::Sealer(const Secret& secret, std::uint32_t rank, std::uint32_t ranks)
+    : secret_(secret),
+      rank_(rank),
+      ranks_(ranks),
+      sealing_(std::make_unique<SmallKey>()),
+      opening_(std::make_unique<SmallKey>()) {}
+Sealer::~Sealer() = default;
+
+void Sealer::require_peer(std::uint32_t peer) const {
+  if (peer >= ranks_) {
+    refuse("rank: " + std::to_string(peer) + " is not below " + std::to_string(ranks_) + " ranks");
+  }
+}
+
+Gcm& Sealer::keyed_for(SmallKey& slot, std::uint32_t sender) {
+  if (slot.sender != sender) {
+    const std::lock_guard lock(mutex_);
+    auto key = small_keys_.find(sender);
+    if (key == small_keys_.end()) {
+      key = small_keys_.emplace(sender, secret_.derive("small from", sender)).first;
+    }
+    slot.gcm = std::make_unique<Gcm>(key->second);
+    slot.sender = sender;
+  }
+  return *slot.gcm;
+}
+
+std::uint64_t Sealer::take_nonce(const Envelope& envelope, std::byte* header) {
+  if (envelope.sender != rank_) refuse("sender: a rank can seal only its own messages");
+  if (envelope.receiver != kEveryRank) require_peer(envelope.receiver);
+  const std::uint64_t nonce = nonce_.fetch_add(1, std::memory_order_relaxed);
+  if (nonce >= kMaxMessages) {
+    throw Error(Failure::exhausted, "this key has no nonces left; make a new one");
+  }
+  hfp::store(header, 0, nonce);
+  return nonce;
+}
+
+Stream Sealer::begin_sealing(const Envelope& envelope, std::byte* header) {
+  return {stream_key(secret_, rank_, take_nonce(envelope, header)), envelope};
+}
+
+Stream Sealer::begin_opening(const Envelope& envelope, const std::byte* header) {
+  require_peer(envelope.sender);
+  return {stream_key(secret_, envelope.sender, hfp::load<std::uint64_t>(header)), envelope};
+}
+
+void Sealer::seal(const Envelope& envelope, std::span<const std::byte> message, std::byte* out) {
+  if (message.size() <= kSealSegmentBytes) {
+    const std::uint64_t nonce = take_nonce(envelope, out);
+    const std::lock_guard lock(sealing_->mutex);
+    return keyed_for(*sealing_, rank_).seal(envelope, nonce, true, message, out + kSealHeaderBytes);
+  }
+  Stream stream = begin_sealing(envelope, out);
+  for (out += kSealHeaderBytes; !message.empty();) {
+    const std::size_t bytes = std::min(kSealSegmentBytes, message.size());
+    stream.seal(message.first(bytes), bytes == message.size(), out);
+    message = message.subspan(bytes);
+    out += bytes + kSealTagBytes;
+  }
+}
+
+void Sealer::open(const Envelope& envelope, std::span<const std::byte> sealed, std::byte* out) {
+  require_peer(envelope.sender);
+  const std::size_t plain_bytes = opened_size(sealed.size());
+  std::span body = sealed.subspan(kSealHeaderBytes);
+  if (plain_bytes <= kSealSegmentBytes) {
+    const std::lock_guard lock(opening_->mutex);
+    return keyed_for(*opening_, envelope.sender)
+        .open(envelope, hfp::load<std::uint64_t>(sealed.data()), true, body, out);
+  }
+  Stream stream = begin_opening(envelope, sealed.data());
+  try {
+    for (std::byte* next = out; !body.empty();) {
+      const std::size_t bytes = std::min(kSealSegmentBytes + kSealTagBytes, body.size());
+      stream.open(body.first(bytes), bytes == body.size(), next);
+      body = body.subspan(bytes);
+      next += bytes - kSealTagBytes;
+    }
+  } catch (const Error&) {
+    wipe(out, plain_bytes);
+    throw;
+  }
+}
+
+Envelope Sealer::next_to(std::uint32_t receiver, std::uint64_t tag) {
+  require_peer(receiver);
+  const std::lock_guard lock(mutex_);
+  return {rank_, receiver, tag, sequences_[{true, receiver, tag}]++};
+}
+
+Envelope Sealer::next_from(std::uint32_t sender, std::uint64_t tag) {
+  require_peer(sender);
+  const std::lock_guard lock(mutex_);
+  return {sender, rank_, tag, sequences_[{false, sender, tag}]++};
+}
+
+}  // namespace hear
