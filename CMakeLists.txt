@@ -10,6 +10,7 @@ include(HearBuild)
 
 add_subdirectory(hfp-float)
 add_subdirectory(host-lib)
+add_subdirectory(host-lib/bench)
 add_subdirectory(switch-model)
 if(HEAR_PYTHON)
   add_subdirectory(python/native)

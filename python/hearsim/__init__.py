@@ -1,6 +1,8 @@
 """Simulate homomorphically encrypted allreduce inside the network."""
 
 from hearsim._native import version as __version__
+from hearsim.bench_results import BenchResult
+from hearsim.benchmark import bench
 from hearsim.errors import InputError, RunError
 from hearsim.experiment import Experiment, load_scenario
 from hearsim.installation import info
@@ -9,6 +11,7 @@ from hearsim.scenario import Scenario
 from hearsim.simulation import Simulation, simulate
 
 __all__ = [
+    "BenchResult",
     "Experiment",
     "InputError",
     "Result",
@@ -17,6 +20,7 @@ __all__ = [
     "Scenario",
     "Simulation",
     "__version__",
+    "bench",
     "info",
     "load_scenario",
     "simulate",

@@ -12,8 +12,8 @@ from typing import Annotated, NoReturn, TypeVar
 import typer
 
 import hearsim
-from hearsim import _native
-from hearsim.report import terminal
+from hearsim import _native, benchmark
+from hearsim.report import bench_text, terminal
 from hearsim.report.formats import to_json
 
 app = typer.Typer(
@@ -37,6 +37,26 @@ OutOption = Annotated[
     typer.Option("--out", metavar="DIR", help="Write JSON, CSV, plots and the output vector here."),
 ]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+KernelOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--kernel", metavar="TEXT", help="Only names that hold this; * is a wildcard. Repeatable."
+    ),
+]
+SizeOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--size",
+        metavar="SIZE",
+        help="Measure at this size and 256 KiB, not the sweep. Repeatable.",
+    ),
+]
+TimeOption = Annotated[
+    str, typer.Option("--time", metavar="TIME", help="Time for each kernel at each size.")
+]
+BenchOutOption = Annotated[
+    Path | None, typer.Option("--out", metavar="DIR", help="Write JSON, CSV and a plot here.")
+]
 
 Report = TypeVar("Report", bound=Mapping[str, object])
 
@@ -94,6 +114,12 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _list_kernels(wanted: bool) -> None:
+    if wanted:
+        print(*benchmark.kernel_names(), sep="\n")
+        raise typer.Exit
+
+
 @app.callback()
 def _options(
     version: Annotated[
@@ -120,6 +146,24 @@ def simulate(
             if simulation.result["runs"]:
                 _show(simulation.result, terminal.print_result, as_json=as_json)
         _require_correct(simulation.result)
+
+
+@app.command()
+def bench(
+    kernels: KernelOption = None,
+    sizes: SizeOption = None,
+    time: TimeOption = benchmark.DEFAULT_TIME,
+    out: BenchOutOption = None,
+    as_json: JsonFlag = False,
+    _list: Annotated[
+        bool, typer.Option("--list", callback=_list_kernels, help="Print the kernels' names.")
+    ] = False,
+) -> None:
+    """Measure each kernel beside OpenSSL's AES-128-CTR."""
+    with _exit_status():
+        with terminal.labelled_bar() as progress:
+            result = hearsim.bench(kernels or (), sizes or (), time, out, progress)
+        _show(result, bench_text.print_bench, as_json=as_json)
 
 
 @app.command()

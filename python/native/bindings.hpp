@@ -15,6 +15,7 @@ nb::list to_list(const auto& items) {
   return list;
 }
 
+void bind_bench(nb::module_& module);
 void bind_simulator(nb::module_& module);
 
 }  // namespace hear::python

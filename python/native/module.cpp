@@ -55,4 +55,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   hear::python::bind_errors(module);
   hear::python::bind_names(module);
   hear::python::bind_simulator(module);
+  hear::python::bind_bench(module);
 }

@@ -3,17 +3,20 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+from hearsim.bench_results import BenchResult
 from hearsim.errors import InputError, RunError
+from hearsim.report import bench_text
 from hearsim.report.formats import to_csv, to_json
 from hearsim.report.metrics import METRICS
 from hearsim.results import Result
 
 _VECTOR = "output.npy"
+_BENCH_PLOT = "bench.png"
 _OPTIONAL_FILES = (_VECTOR, *(metric.file for metric in METRICS))
 
 
@@ -33,13 +36,13 @@ class OutputFolder:
         self._next_checkpoint = 0.0
 
     @contextmanager
-    def _replacing(self, name: str) -> Iterator[IO[bytes]]:
+    def _replacing(self, name: str, stale: Iterable[str] = _OPTIONAL_FILES) -> Iterator[IO[bytes]]:
         draft = self._path / f".{name}.{os.getpid()}.part"
         try:
             if not self._written:
                 # An earlier result's vector or plot would pass for one of this result's.
-                for stale in _OPTIONAL_FILES:
-                    (self._path / stale).unlink(missing_ok=True)
+                for old in stale:
+                    (self._path / old).unlink(missing_ok=True)
                 self._written = True
             with draft.open("wb") as file:
                 yield file
@@ -74,3 +77,14 @@ class OutputFolder:
             if figure := draw(result["runs"], metric):
                 with self._replacing(metric.file) as file:
                     figure.savefig(file, format="png", dpi=130)
+
+    def save_bench(self, result: BenchResult) -> None:
+        from hearsim.report.bench_plot import draw_bench  # matplotlib is slow to import
+
+        tables = {"bench.json": to_json(result), "bench.csv": bench_text.to_csv(result)}
+        for name, text in tables.items():
+            with self._replacing(name, stale=[_BENCH_PLOT]) as file:
+                file.write(text.encode(errors="replace"))
+        if result["sweep"]:
+            with self._replacing(_BENCH_PLOT) as file:
+                draw_bench(result).savefig(file, format="png", dpi=110)

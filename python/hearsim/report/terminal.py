@@ -20,9 +20,9 @@ def _console() -> Console:
 
 
 @contextmanager
-def progress_bar(experiment: Experiment) -> Iterator[Callable[[int, float], None]]:
-    """One bar for all runs, drawn only on a terminal and erased at the end."""
-    console, total = Console(stderr=True), len(experiment.runs)
+def labelled_bar() -> Iterator[Callable[[str, float], None]]:
+    """Takes a label and the fraction done. It is drawn only on a terminal and erased at the end."""
+    console = Console(stderr=True)
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -33,11 +33,19 @@ def progress_bar(experiment: Experiment) -> Iterator[Callable[[int, float], None
         redirect_stdout=False,
         disable=not console.is_terminal,
     ) as bar:
-        task = bar.add_task("", total=total)
+        task = bar.add_task("", total=1)
+        yield lambda label, fraction: bar.update(task, completed=fraction, description=label)
+
+
+@contextmanager
+def progress_bar(experiment: Experiment) -> Iterator[Callable[[int, float], None]]:
+    """One bar for all runs."""
+    total = len(experiment.runs)
+    with labelled_bar() as show:
 
         def update(index: int, fraction: float) -> None:
             description = f"Run {index + 1} of {total} {experiment.runs[index].name}"
-            bar.update(task, completed=index + fraction, description=description)
+            show(description, (index + fraction) / total)
 
         yield update
 

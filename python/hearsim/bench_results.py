@@ -1,0 +1,60 @@
+"""What `hear bench` reports, and the speed that each kernel is meant to reach."""
+
+from fnmatch import fnmatchcase
+from typing import Any, TypedDict
+
+REFERENCE_BYTES = 256 * 1024
+SMALL_BYTES = 16
+ROUND_TRIP = "-round-trip"
+
+# Least ratio to AES-128-CTR at REFERENCE_BYTES.
+_RATIO_TARGETS = {
+    **{f"int*-{op}-encrypt": 0.5 for op in ("sum", "xor")},
+    **{f"int*-{op}-decrypt": 1.0 for op in ("sum", "xor")},
+    **{f"float32-hfp-{step}": 0.5 for step in ("encrypt", "decrypt", "add")},
+    "float64-hfp-*": 0.25,
+    "float32-hfp-gamma2-*": 0.25,
+    "float32-aligned-encrypt": 0.35,
+    "float32-aligned-decrypt": 0.6,
+}
+# Most time for a round trip of SMALL_BYTES, in OpenSSL calls of that size.
+CALL_TARGETS = {"int32-sum-round-trip": 5.0, "float32-hfp-round-trip": 5.0}
+
+
+def ratio_target(name: str) -> float | None:
+    return next((t for pattern, t in _RATIO_TARGETS.items() if fnmatchcase(name, pattern)), None)
+
+
+class Measurement(TypedDict):
+    name: str
+    size_bytes: int
+    time_s: float
+    bytes_per_s: float
+    aes_ctr_bytes_per_s: float
+    ratio_to_aes_ctr: float
+    ratio_quartiles: list[float]
+    slices: int
+
+
+class KernelResult(Measurement):
+    target_ratio: float | None
+
+
+class RoundTrip(TypedDict):
+    name: str
+    size_bytes: int
+    time_s: float
+    aes_ctr_calls: float
+    target_aes_ctr_calls: float | None
+
+
+class BenchResult(TypedDict):
+    format: int
+    version: str
+    cpu: str
+    cpu_path: str
+    openssl: str
+    kernels: list[KernelResult]
+    round_trips: list[RoundTrip]
+    sweep: list[Measurement]
+    host: dict[str, Any]

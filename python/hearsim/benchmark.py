@@ -1,0 +1,215 @@
+"""The speed of each kernel on this machine, beside OpenSSL's AES-128-CTR.
+
+The loops are native and pinned to one core. They act as rank 1 of 4 through the library's `Call`,
+start a new call in each iteration, write out of place and count plaintext bytes. Floats are
+standard normal and integers uniform, with one zero in 32. Decryption starts its call too, but then
+opens a true four-rank result through the call that made it, since no other call's pads fit. An
+`-add` kernel adds one rank's ciphertext and that of its negative in turn to the other three's sum,
+so the total never outgrows its operands. `aligned` encrypts and decrypts its second round, and
+`-exponents` is one hop of its first.
+
+A kernel alternates with AES-128-CTR (EVP, key set once, the same size, out of place) in slices of
+250 microseconds, or one iteration if that is longer. Unless an iteration takes over a millisecond,
+an untimed one comes first to warm the cache. The ratio is the median, over adjacent pairs of
+slices, of OpenSSL's time over the kernel's: a change of clock speed moves both halves of a pair,
+and a preemption spoils only the pair that it hits. Rates come from the median slice.
+"""
+
+import platform
+import statistics
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from hearsim import _native, units
+from hearsim.bench_results import (
+    CALL_TARGETS,
+    REFERENCE_BYTES,
+    ROUND_TRIP,
+    SMALL_BYTES,
+    BenchResult,
+    Measurement,
+    RoundTrip,
+    ratio_target,
+)
+from hearsim.errors import InputError, nearest
+from hearsim.report.folder import OutputFolder
+from hearsim.results import FORMAT
+
+DEFAULT_SIZES = (16, 256, 4 * 2**10, 32 * 2**10, REFERENCE_BYTES, 2 * 2**20, 16 * 2**20)
+DEFAULT_TIME = "30 ms"
+_MAX_TIME_S = 10  # a measurement cannot be interrupted
+
+# The kernels that stand for each scheme in a scenario.
+_SCHEME_KERNELS = {
+    "masked": ("int32-sum", "encrypt", "decrypt"),
+    **{
+        scheme: (f"float32-{scheme}", "encrypt", "decrypt")
+        for scheme in ("fixed", "exact", "aligned", "hfp", "hfp-log")
+    },
+    "sealed": ("sealed", "seal", "open"),
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    kernel: str
+    size_bytes: int
+
+
+def _select(patterns: Sequence[str]) -> list[str]:
+    names = list(_native.bench_kernels())
+    chosen: set[str] = set()
+    for pattern in patterns:
+        matches = [name for name in names if fnmatchcase(name, f"*{pattern}*")]
+        if not matches:
+            close = nearest(pattern, names)
+            hint = f' (did you mean "{close}"?)' if close else ""
+            raise InputError(f'--kernel: no name has "{pattern}"{hint}; see hear bench --list')
+        chosen.update(matches)
+    return [name for name in names if name in chosen or not patterns]
+
+
+def _parse_size(size: int | str) -> int:
+    try:
+        size_bytes = size if isinstance(size, int) else units.parse_size(size)
+    except ValueError as error:
+        raise InputError(f"--size: {error}") from None
+    step, largest = _native.bench_size_step, _native.bench_max_size
+    if not 0 < size_bytes <= largest or size_bytes % step:
+        limits = f"a multiple of {step} B, from {step} B to {units.write_size(largest)}"
+        raise InputError(f'--size: "{size}" cannot be measured; give {limits}')
+    return size_bytes
+
+
+def _parse_duration(time: str) -> float:
+    try:
+        duration_s = units.parse_time(time) / units.PS_PER_S
+    except ValueError as error:
+        raise InputError(f"--time: {error}") from None
+    if not 0 < duration_s <= _MAX_TIME_S:
+        raise InputError(f'--time: "{time}" is out of range; give over 0 and up to {_MAX_TIME_S} s')
+    return duration_s
+
+
+def kernel_names() -> list[str]:
+    return _select(())
+
+
+def plan(kernels: Sequence[str], sizes: Iterable[int | str]) -> list[Step]:
+    """Every measurement of a run. By default the slow, scalar kernels stop at 256 KiB."""
+    given = {_parse_size(size) for size in sizes}
+    is_slow = _native.bench_kernels()
+
+    def sizes_of(name: str) -> list[int]:
+        if name.endswith(ROUND_TRIP):
+            return [SMALL_BYTES]
+        if given:
+            return sorted(given | {REFERENCE_BYTES})
+        return [size for size in DEFAULT_SIZES if size <= REFERENCE_BYTES or not is_slow[name]]
+
+    return [Step(name, size) for name in _select(kernels) for size in sizes_of(name)]
+
+
+def summarise(step: Step, kernel_s: Sequence[float], aes_ctr_s: Sequence[float]) -> Measurement:
+    """From the seconds per iteration in each pair of slices."""
+    ratios = [aes / kernel for kernel, aes in zip(kernel_s, aes_ctr_s, strict=True)]
+    low, median, high = statistics.quantiles(ratios, method="inclusive")
+    time_s = statistics.median(kernel_s)
+    return {
+        "name": step.kernel,
+        "size_bytes": step.size_bytes,
+        "time_s": time_s,
+        "bytes_per_s": step.size_bytes / time_s,
+        "aes_ctr_bytes_per_s": step.size_bytes / statistics.median(aes_ctr_s),
+        "ratio_to_aes_ctr": median,
+        "ratio_quartiles": [low, high],
+        "slices": len(ratios),
+    }
+
+
+def _round_trip(measured: Measurement) -> RoundTrip:
+    return {
+        "name": measured["name"],
+        "size_bytes": measured["size_bytes"],
+        "time_s": measured["time_s"],
+        "aes_ctr_calls": 1 / measured["ratio_to_aes_ctr"],
+        "target_aes_ctr_calls": CALL_TARGETS.get(measured["name"]),
+    }
+
+
+def _host_table(measured: Mapping[str, Measurement]) -> dict[str, Any]:
+    """A scenario's `[host]` table, with the keys whose kernels ran."""
+
+    def rounded(value: float) -> float:
+        return float(f"{value:.3g}")
+
+    def rate(name: str) -> str:
+        return units.write_rate(rounded(measured[name]["bytes_per_s"]))
+
+    rates: dict[str, dict[str, str]] = {}
+    for scheme, (stem, *steps) in _SCHEME_KERNELS.items():
+        for key, step in zip(("encrypt", "decrypt"), steps, strict=True):
+            if f"{stem}-{step}" in measured:
+                rates.setdefault(scheme, {})[key] = rate(f"{stem}-{step}")
+        if trip := measured.get(stem + ROUND_TRIP):
+            one_way_ps = round(rounded(trip["time_s"] / 2 * units.PS_PER_S))
+            rates.setdefault(scheme, {})["startup"] = units.write_time(one_way_ps)
+    reduce = {"reduce": rate("float32-add")} if "float32-add" in measured else {}
+    return reduce | ({"rates": rates} if rates else {})
+
+
+def _cpu_model() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text(errors="replace").splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.machine()
+
+
+def _result(measured: Sequence[Measurement]) -> BenchResult:
+    trips = [row for row in measured if row["name"].endswith(ROUND_TRIP)]
+    sweep = [row for row in measured if not row["name"].endswith(ROUND_TRIP)]
+    reference = [row for row in sweep if row["size_bytes"] == REFERENCE_BYTES]
+    return {
+        "format": FORMAT,
+        "version": _native.version,
+        "cpu": _cpu_model(),
+        "cpu_path": _native.cpu_path(),
+        "openssl": _native.openssl_version(),
+        "kernels": [{**row, "target_ratio": ratio_target(row["name"])} for row in reference],
+        "round_trips": [_round_trip(row) for row in trips],
+        "sweep": sweep,
+        "host": _host_table({row["name"]: row for row in (*reference, *trips)}),
+    }
+
+
+def bench(
+    kernels: Sequence[str] = (),
+    sizes: Iterable[int | str] = (),
+    time: str = DEFAULT_TIME,
+    out: Path | str | None = None,
+    progress: Callable[[str, float], None] | None = None,
+) -> BenchResult:
+    """Measure, and return what `hear bench --json` prints.
+
+    A kernel runs if its name holds one of `kernels`, which may have wildcards. `sizes` replace the
+    default sweep, though 256 KiB is always measured. `time` is spent on each kernel at each size.
+    `progress` is told what is about to be measured, and the fraction done.
+    """
+    steps = plan([kernels] if isinstance(kernels, str) else kernels, sizes)
+    duration_s = _parse_duration(time)
+    folder = None if out is None else OutputFolder(Path(out))
+    measured = []
+    for index, step in enumerate(steps):
+        if progress:
+            progress(f"{step.kernel} at {units.show_size(step.size_bytes)}", index / len(steps))
+        slices = _native.bench_measure(step.kernel, step.size_bytes, duration_s)
+        measured.append(summarise(step, *slices))
+    result = _result(measured)
+    if folder:
+        folder.save_bench(result)
+    return result

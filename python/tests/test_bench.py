@@ -1,0 +1,118 @@
+"""The shape and sanity of `hear bench`. Nothing here depends on the machine's speed."""
+
+import csv
+import json
+import os
+import tomllib
+
+import pytest
+
+import hearsim
+from hearsim import benchmark, units
+from hearsim.report.bench_text import host_toml
+
+QUICK = ("--time", "1ms")
+SCHEMES = {"masked", "fixed", "exact", "aligned", "hfp", "hfp-log", "sealed"}
+
+
+@pytest.fixture(scope="module")
+def result():
+    return hearsim.bench(sizes=[16, "4112 B"], time="1 ms")
+
+
+def test_every_kernel_runs_at_every_size(result):
+    names = [row["name"] for row in result["kernels"]]
+    assert names == [name for name in benchmark.kernel_names() if "round-trip" not in name]
+    assert {"int32-sum-encrypt", "int32-sum-decrypt", "float32-hfp-add"} <= set(names)
+    assert {row["size_bytes"] for row in result["kernels"]} == {256 * 1024}
+    assert [(row["name"], row["size_bytes"]) for row in result["sweep"]] == [
+        (name, size) for name in names for size in (16, 4112, 256 * 1024)
+    ]
+    for row in result["sweep"]:
+        low, high = row["ratio_quartiles"]
+        assert 0 < low <= row["ratio_to_aes_ctr"] <= high
+        assert row["slices"] >= 3
+        assert row["bytes_per_s"] < 1e13, f"the work of {row['name']} was optimised away"
+
+
+def test_targets_belong_to_the_tuned_kernels_alone(result):
+    targets = {row["name"]: row["target_ratio"] for row in result["kernels"]}
+    assert targets["int8-xor-decrypt"] == 1.0
+    assert targets["float32-hfp-add"] == 0.5
+    assert targets["float32-hfp-gamma2-add"] == targets["float64-hfp-encrypt"] == 0.25
+    assert targets["int32-sum-sha1-encrypt"] is targets["float32-hfp-log-encrypt"] is None
+
+
+def test_the_ratio_ignores_preemptions_and_a_changing_clock():
+    clock = [1, 1, 1, 2, 2, 2, 3, 3, 3]
+    kernel_s, aes_ctr_s = [4e-6 * c for c in clock], [1e-6 * c for c in clock]
+    kernel_s[0] = kernel_s[1] = aes_ctr_s[8] = 1.0
+    row = benchmark.summarise(benchmark.Step("any", 1024), kernel_s, aes_ctr_s)
+    assert row["ratio_to_aes_ctr"] == pytest.approx(0.25)
+    assert row["aes_ctr_bytes_per_s"] == pytest.approx(1024 / 2e-6)
+
+
+def test_the_default_sweep_spans_16_bytes_to_16_mib():
+    sizes = [step.size_bytes for step in benchmark.plan(["int32-sum-encrypt"], [])]
+    assert (sizes[0], sizes[-1]) == (16, 16 * 2**20)
+
+
+def test_the_host_table_holds_the_measured_figures(result):
+    host = tomllib.loads(host_toml(result["host"]))["host"]
+    assert {scheme: set(rates) for scheme, rates in host["rates"].items()} == {
+        scheme: {"encrypt", "decrypt", "startup"} for scheme in SCHEMES
+    }
+    rates = {row["name"]: row["bytes_per_s"] for row in result["kernels"]}
+    trips = {row["name"]: row["time_s"] for row in result["round_trips"]}
+    assert units.parse_rate(host["reduce"]) == pytest.approx(rates["float32-add"], rel=0.01)
+    opening = units.parse_rate(host["rates"]["sealed"]["decrypt"])
+    assert opening == pytest.approx(rates["sealed-open"], rel=0.01)
+    startup_s = units.parse_time(host["rates"]["hfp"]["startup"]) / units.PS_PER_S
+    assert startup_s == pytest.approx(trips["float32-hfp-round-trip"] / 2, rel=0.01)
+
+
+def test_the_printed_host_table_can_be_pasted_into_a_scenario(hear):
+    done = hear("bench", "--size", "256KiB", *QUICK)
+    assert done.returncode == 0, done.stderr
+    pasted = done.stdout[done.stdout.index("# Paste") :]
+    hear.append(pasted)
+    used, printed = hear.run()["scenario"]["host"], tomllib.loads(pasted)["host"]
+    assert (used["reduce"], used["rates"]) == (printed["reduce"], printed["rates"])
+
+
+def test_json_and_files_hold_the_chosen_kernels(hear):
+    chosen = ("--kernel", "int64-*-decrypt", "--kernel", "int32-sum-round-trip")
+    done = hear("bench", *chosen, "--size", "64B", *QUICK, "--json", "--out", "out")
+    assert done.returncode == 0, done.stderr
+    report, out = json.loads(done.stdout), hear.folder / "out"
+    assert (report["format"], report["cpu_path"]) == (1, hearsim.info()["cpu_path"])
+    assert [row["name"] for row in report["kernels"]] == ["int64-sum-decrypt", "int64-xor-decrypt"]
+    assert json.loads((out / "bench.json").read_text()) == report
+    rows = csv.DictReader((out / "bench.csv").read_text().splitlines())
+    assert [int(row["size_bytes"]) for row in rows] == [64, 262144, 64, 262144, 16]
+    assert (out / "bench.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_measuring_gives_the_other_cores_back():
+    before = os.sched_getaffinity(0)
+    hearsim.bench(["sealed-round-trip"], time="1 ms")
+    assert os.sched_getaffinity(0) == before
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "remedy"),
+    [
+        ("--kernel", "int32-sum-encrpyt", 'did you mean "int32-sum-encrypt"'),
+        ("--size", "17B", "multiple of 16 B"),
+        ("--size", "1GiB", "to 64 MiB"),
+        ("--size", "4096", "no unit"),
+        ("--time", "0s", "over 0"),
+        ("--time", "soon", "not a time"),
+    ],
+)
+def test_bad_options_get_one_line(hear, option, value, remedy):
+    done = hear("bench", option, value)
+    assert (done.returncode, done.stdout) == (2, "")
+    (message,) = done.stderr.splitlines()
+    assert option in message
+    assert remedy in message
