@@ -17,9 +17,19 @@ if(HEAR_WERROR)
   add_compile_options(-Werror)
 endif()
 
+option(HEAR_SANITIZE "Stop at the first finding of ASan or UBSan" OFF)
+if(HEAR_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -O1 -g1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(HEAR_X86 ON)
-elseif(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(HEAR_CPU_PATHS portable aesni vaes)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(HEAR_CPU_PATHS portable neon)
+else()
   message(FATAL_ERROR "hearsim runs on x86-64 and AArch64, not ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 
@@ -32,9 +42,22 @@ if(HEAR_TESTS)
   find_library(MPFR_LIBRARY mpfr REQUIRED)
   find_library(GMP_LIBRARY gmp REQUIRED)
   find_library(GMPXX_LIBRARY gmpxx REQUIRED)
+  add_custom_target(hear_tests)
 endif()
 
+# Runs a test program whole with each CPU path forced, skipping the paths that the CPU lacks.
+function(hear_test_each_cpu_path name)
+  foreach(path IN LISTS HEAR_CPU_PATHS)
+    add_test(NAME ${name}.${path} COMMAND ${name} --gtest_brief=1)
+    set_tests_properties(
+      ${name}.${path} PROPERTIES ENVIRONMENT HEAR_CPU_PATH=${path} LABELS cpu-path-${path}
+                                 SKIP_REGULAR_EXPRESSION "this CPU cannot run ${path}")
+  endforeach()
+endfunction()
+
 # hear_test(NAME SOURCES ... LIBRARIES ...): a GoogleTest program whose every test is one process.
+# Its tests are labelled with the top-level folder. The targets hear_tests and hear_tests_FOLDER
+# build it.
 function(hear_test name)
   if(NOT HEAR_TESTS)
     return()
@@ -43,5 +66,17 @@ function(hear_test name)
   add_executable(${name} ${arg_SOURCES})
   target_compile_options(${name} PRIVATE -O1)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REGEX REPLACE "/.*" "" folder ${folder})
+  if(NOT TARGET hear_tests_${folder})
+    add_custom_target(hear_tests_${folder})
+    add_dependencies(hear_tests hear_tests_${folder})
+  endif()
+  add_dependencies(hear_tests_${folder} ${name})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES LABELS ${folder})
+  if(folder STREQUAL "host-lib")
+    hear_test_each_cpu_path(${name})
+  endif()
 endfunction()

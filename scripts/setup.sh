@@ -1,4 +1,4 @@
-# Shared by run, test and lint. Source it, then call `set_up run`, `set_up test` or `set_up lint`.
+# Shared by the other scripts. Source it, then call `set_up run`, `set_up test` or `set_up lint`.
 # Each level includes the one before it.
 #
 #   PYTHON                  interpreter for the virtual environment (default: python3)
@@ -111,4 +111,30 @@ set_up() {
     for group in "${groups[@]}"; do install_python_packages "$group"; done
     build_native "$checks" "$target"
   } 9>"$root/build/lock" >&2 </dev/null
+}
+
+# For the checks that build without Python, each in a folder of its own.
+
+set_up_packages() {
+  mkdir -p "$root/build"
+  { flock 9 && install_system_packages "$@"; } 9>"$root/build/packages.lock" >&2 </dev/null
+}
+
+configure_tests() {
+  local folder=$1
+  shift
+  if grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$folder/CMakeCache.txt" &&
+    [[ -f $folder/build.ninja ]]; then return; fi
+  say "configuring ${folder#"$root"/}"
+  quietly cmake --fresh -S "$root" -B "$folder" -G Ninja -DHEAR_TESTS=ON "$@" ||
+    { rm -f "$folder/build.ninja"; die "CMake could not configure the build"; }
+}
+
+build_targets() {
+  cmake --build "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "${@:2}"
+}
+
+run_ctest() {
+  ctest --test-dir "$1" --output-on-failure --no-tests=error \
+    --parallel "${CTEST_PARALLEL_LEVEL:-$(nproc)}" "${@:2}"
 }
