@@ -11,7 +11,7 @@ namespace hear::bench {
 
 // A size is a multiple of the step, up to the maximum.
 inline constexpr std::size_t kSizeStepBytes = 16;
-inline constexpr std::size_t kMaxSizeBytes = std::size_t{64} << 20;
+inline constexpr std::size_t kMaxSizeBytes = std::size_t{64} * 1024 * 1024;
 
 // Does one kernel's work this many times, on buffers that it owns.
 using Loop = std::function<void(std::size_t iterations)>;
