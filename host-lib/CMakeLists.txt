@@ -52,3 +52,5 @@ if(HEAR_TESTS)
     target_sources(host_test PRIVATE tests/vaes_halves.cpp)
   endif()
 endif()
+
+add_subdirectory(api)

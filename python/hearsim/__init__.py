@@ -1,27 +1,58 @@
 """Simulate homomorphically encrypted allreduce inside the network."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from hearsim._native import version as __version__
 from hearsim.bench_results import BenchResult
 from hearsim.benchmark import bench
-from hearsim.errors import InputError, RunError
+from hearsim.errors import AuthenticationError, InputError, PadReuseError, RunError
 from hearsim.experiment import Experiment, load_scenario
 from hearsim.installation import info
 from hearsim.results import Result, RunResult
 from hearsim.scenario import Scenario
 from hearsim.simulation import Simulation, simulate
 
+if TYPE_CHECKING:
+    from hearsim.host import (
+        Call,
+        Ciphertext,
+        Communicator,
+        Plan,
+        allreduce,
+        combine,
+        local_communicators,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        """Load the host library on first use, because it imports NumPy."""
+        if name in __all__:
+            return getattr(import_module("hearsim.host"), name)
+        raise AttributeError(f"module 'hearsim' has no attribute {name!r}")
+
+
 __all__ = [
+    "AuthenticationError",
     "BenchResult",
+    "Call",
+    "Ciphertext",
+    "Communicator",
     "Experiment",
     "InputError",
+    "PadReuseError",
+    "Plan",
     "Result",
     "RunError",
     "RunResult",
     "Scenario",
     "Simulation",
     "__version__",
+    "allreduce",
     "bench",
+    "combine",
     "info",
     "load_scenario",
+    "local_communicators",
     "simulate",
 ]

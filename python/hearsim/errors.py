@@ -1,4 +1,4 @@
-"""The two ways a command fails, and help with wording them."""
+"""The ways a command or a call fails, and help with wording them."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -11,6 +11,14 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A valid run did not finish."""
+
+
+class PadReuseError(RuntimeError):
+    """The request would have used a pad or a key twice. Nothing was written."""
+
+
+class AuthenticationError(RuntimeError):
+    """A sealed message or a verified result was altered, dropped, repeated or replayed."""
 
 
 @contextmanager

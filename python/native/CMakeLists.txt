@@ -9,6 +9,8 @@ target_link_libraries(_native PRIVATE hear_bench)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_definitions(_native PRIVATE HEAR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_native PRIVATE hear_sim)
+target_sources(_native PRIVATE host.cpp)
+target_link_libraries(_native PRIVATE hear_api)
 install(TARGETS _native DESTINATION hearsim COMPONENT python EXCLUDE_FROM_ALL)
 if(SKBUILD)
   install(DIRECTORY ${PROJECT_SOURCE_DIR}/sim-configs/ DESTINATION hearsim/scenarios

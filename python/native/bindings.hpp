@@ -16,6 +16,7 @@ nb::list to_list(const auto& items) {
 }
 
 void bind_bench(nb::module_& module);
+void bind_host(nb::module_& module);
 void bind_simulator(nb::module_& module);
 
 }  // namespace hear::python

@@ -54,6 +54,7 @@ void bind_names(nb::module_& module) {
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   hear::python::bind_errors(module);
   hear::python::bind_names(module);
+  hear::python::bind_host(module);
   hear::python::bind_simulator(module);
   hear::python::bind_bench(module);
 }

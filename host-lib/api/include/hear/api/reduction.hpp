@@ -1,0 +1,52 @@
+// A call for users: it keeps its key and plan alive, owns the carry between rounds, and lets the
+// lanes of a sealed round out only as sealed messages.
+#pragma once
+
+#include "hear/api/member.hpp"
+#include "hear/api/public_plan.hpp"
+
+namespace hear::api {
+
+// Threads may work on different ranges at once. On failure nothing is written.
+class Reduction {
+ public:
+  Reduction(std::shared_ptr<Member> member, const PublicPlan& plan);
+
+  // Ends this call and starts the next. It allocates only for a larger carry than any before.
+  void restart(const PublicPlan& plan);
+
+  const PublicPlan& plan() const { return plan_; }
+  std::uint64_t number();
+  Contributors everyone() const { return {0, member_->ranks() - 1}; }
+  // The first round that this range has not left behind.
+  std::size_t next_round(std::size_t offset, std::size_t count);
+  // The contributors of the rounds before the last, once one of those is decrypted.
+  std::optional<Contributors> agreed();
+
+  // `values` holds the slice's elements.
+  void encrypt(Slice slice, Dtype dtype, const std::byte* values, Out wire);
+  // In a sealed round, `wire` is the contributors' messages in rank order. Only the last round
+  // writes to `result`.
+  void decrypt(Slice slice, Contributors contributors, In wire, Dtype dtype, Out result);
+
+ private:
+  Call& call();
+  std::size_t value_bytes(Dtype dtype, std::size_t count) const;
+  std::byte* carry_from(std::size_t round, std::size_t offset);
+  const std::byte* carry_into(Slice slice);
+  void require_agreed(Contributors contributors) const;
+  void finish(Slice slice, Contributors contributors, In wire, const std::byte* carry, Out result);
+  void advance(Slice slice, Contributors contributors, In wire, const std::byte* carry);
+
+  std::shared_ptr<Member> member_;
+  PublicPlan plan_;
+  std::optional<Call> call_;
+
+  // What each round but the last has yielded, and for which elements.
+  std::mutex mutex_;
+  std::array<std::vector<std::byte>, Call::kMaxRounds - 1> carries_;
+  std::array<RangeSet, Call::kMaxRounds - 1> decrypted_;
+  std::optional<Contributors> agreed_;
+};
+
+}  // namespace hear::api

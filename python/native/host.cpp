@@ -1,0 +1,224 @@
+// The host library, on flat byte arrays. hearsim.host adds dtypes, shapes and labels.
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/unique_ptr.h>
+
+#include "bindings.hpp"
+#include "hear/api/messages.hpp"
+#include "hear/api/reduction.hpp"
+
+namespace hear::python {
+namespace {
+
+using api::Member;
+using api::MessageStream;
+using api::PublicPlan;
+using api::Reduction;
+using std::size_t;
+using std::uint32_t;
+using std::uint64_t;
+using Source = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Target = nb::ndarray<std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Run = std::pair<uint32_t, uint32_t>;
+
+api::In in(const Source& array) {
+  return std::as_bytes(std::span(array.data(), array.size()));
+}
+
+api::Out out(const Target& array) {
+  return std::as_writable_bytes(std::span(array.data(), array.size()));
+}
+
+nb::bytes to_bytes(api::In bytes) {
+  return nb::bytes(bytes.data(), bytes.size());
+}
+
+const char* exception_name(Failure failure) {
+  switch (failure) {
+    case Failure::argument:
+    case Failure::value: return "InputError";
+    case Failure::reuse: return "PadReuseError";
+    case Failure::authentication: return "AuthenticationError";
+    default: return "RunError";
+  }
+}
+
+// Raises the library's errors as those of hearsim.errors.
+auto checked(auto action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    const nb::object type =
+        nb::module_::import_("hearsim.errors").attr(exception_name(error.failure()));
+    PyErr_SetString(type.ptr(), error.what());
+    throw nb::python_error();
+  }
+}
+
+auto without_gil(auto action) {
+  return checked([&] {
+    const nb::gil_scoped_release released;
+    return action();
+  });
+}
+
+PublicPlan make_plan(const std::string& scheme, std::string_view dtype, std::string_view op,
+                     uint32_t ranks, size_t count, int gamma, std::optional<int> delta,
+                     std::pair<double, double> range, const std::optional<std::string>& noise,
+                     std::optional<int> scale_bits, size_t exponent_block, bool verify,
+                     bool prefix) {
+  return without_gil([&] {
+    Request request{.scheme = scheme,
+                    .dtype = parse_dtype(dtype),
+                    .op = parse_op(op),
+                    .ranks = ranks,
+                    .count = count,
+                    .gamma = gamma,
+                    .delta = delta,
+                    .range = {range.first, range.second},
+                    .scale_bits = scale_bits,
+                    .exponent_block = exponent_block,
+                    .verify = verify,
+                    .prefix = prefix};
+    if (noise) request.noise = static_cast<Noise>(choose("noise", *noise, kNoiseNames));
+    return PublicPlan(request);
+  });
+}
+
+nb::tuple describe(const PublicPlan& self) {
+  const Plan& plan = self.plan();
+  nb::list rounds;
+  for (const Round& round : plan.rounds) rounds.append(nb::make_tuple(round.sealed, round.granule));
+  return nb::make_tuple(
+      plan.scheme, plan.leak, to_list(plan.notes), rounds,
+      nb::make_tuple(plan.input_range.min_magnitude, plan.input_range.max_magnitude));
+}
+
+nb::list planes(const PublicPlan& self, size_t round, size_t count) {
+  nb::list all;
+  for (const api::PlaneLayout& plane : checked([&] { return self.planes(round, count); })) {
+    all.append(nb::make_tuple(kLaneOpNames[static_cast<size_t>(plane.lane_op)], plane.lane_bits,
+                              plane.lanes, plane.offset, plane.bytes));
+  }
+  return all;
+}
+
+void bind_plan(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<PublicPlan>(module, "PublicPlan")
+      .def_static("make", make_plan, "scheme"_a, "dtype"_a, "op"_a, "ranks"_a, "count"_a, "gamma"_a,
+                  "delta"_a.none(), "input_range"_a, "noise"_a.none(), "scale_bits"_a.none(),
+                  "exponent_block"_a, "verify"_a, "prefix"_a)
+      .def("describe", describe)
+      .def("planes", planes)
+      .def("wire_bytes",
+           [](const PublicPlan& self, size_t round, size_t count) {
+             return checked([&] { return self.wire_bytes(round, count); });
+           })
+      .def("combine", [](const PublicPlan& self, size_t round, size_t count, const Target& total,
+                         const Source& operand) {
+        without_gil([&] { self.combine(round, count, out(total), in(operand)); });
+      });
+}
+
+void bind_member(nb::module_& module) {
+  using Shared = const std::shared_ptr<Member>&;
+  nb::class_<Member>(module, "Member")
+      .def_static("local",
+                  [](uint32_t ranks) { return without_gil([&] { return Member::local(ranks); }); })
+      .def_static("make",
+                  [](uint32_t rank, uint32_t ranks) {
+                    return checked([&] { return std::make_shared<Member>(rank, ranks); });
+                  })
+      .def_prop_ro("rank", &Member::rank)
+      .def_prop_ro("ranks", &Member::ranks)
+      .def("nonce", [](const Member& self) { return to_bytes(self.nonce()); })
+      .def("key_id",
+           [](const Member& self) { return checked([&] { return to_bytes(self.key_id()); }); })
+      .def("connect",
+           [](Member& self, const Source& secret, const Source& nonces) {
+             without_gil([&] { self.connect(in(secret), in(nonces)); });
+           })
+      .def("start",
+           [](Shared self, const PublicPlan& plan) {
+             return without_gil([&] { return std::make_unique<Reduction>(self, plan); });
+           })
+      .def("seal",
+           [](Member& self, uint32_t peer, uint64_t tag, const Source& from, const Target& to) {
+             without_gil([&] { api::seal(self, peer, tag, in(from), out(to)); });
+           })
+      .def("open",
+           [](Member& self, uint32_t peer, uint64_t tag, const Source& from, const Target& to) {
+             without_gil([&] { api::open(self, peer, tag, in(from), out(to)); });
+           })
+      .def("stream_to",
+           [](Shared self, uint32_t peer, uint64_t tag, const Target& header) {
+             return checked([&] { return MessageStream::to(self, peer, tag, out(header)); });
+           })
+      .def("stream_from", [](Shared self, uint32_t peer, uint64_t tag, const Source& header) {
+        return checked([&] { return MessageStream::from(self, peer, tag, in(header)); });
+      });
+}
+
+void encrypt(Reduction& self, size_t round, size_t offset, std::string_view dtype,
+             const Source& values, const Target& wire) {
+  without_gil([&] {
+    const Dtype type = parse_dtype(dtype);
+    self.encrypt({round, offset, values.size() / info(type).bytes}, type, in(values).data(),
+                 out(wire));
+  });
+}
+
+void decrypt(Reduction& self, size_t round, size_t offset, size_t count, Run ranks,
+             const Source& wire, std::string_view dtype, const Target& result) {
+  without_gil([&] {
+    self.decrypt({round, offset, count}, {ranks.first, ranks.second}, in(wire), parse_dtype(dtype),
+                 out(result));
+  });
+}
+
+void bind_reduction(nb::module_& module) {
+  nb::class_<Reduction>(module, "Reduction")
+      .def("number", [](Reduction& self) { return checked([&] { return self.number(); }); })
+      .def("next_round",
+           [](Reduction& self, size_t offset, size_t count) {
+             return checked([&] { return self.next_round(offset, count); });
+           })
+      .def("agreed",
+           [](Reduction& self) {
+             const Contributors ranks = self.agreed().value_or(self.everyone());
+             return Run{ranks.first, ranks.last};
+           })
+      .def("encrypt", encrypt)
+      .def("decrypt", decrypt);
+}
+
+void bind_messages(nb::module_& module) {
+  module.attr("header_bytes") = kSealHeaderBytes;
+  module.attr("tag_bytes") = kSealTagBytes;
+  module.attr("segment_bytes") = kSealSegmentBytes;
+  module.def("sealed_size", sealed_size);
+  module.def("room_to_open", api::room_to_open);
+  module.def("room_to_open_segment", api::room_to_open_segment);
+  nb::class_<MessageStream>(module, "MessageStream")
+      .def("seal",
+           [](MessageStream& self, const Source& from, bool last, const Target& to) {
+             without_gil([&] { self.seal(in(from), last, out(to)); });
+           })
+      .def("open", [](MessageStream& self, const Source& from, bool last, const Target& to) {
+        without_gil([&] { self.open(in(from), last, out(to)); });
+      });
+}
+
+}  // namespace
+
+void bind_host(nb::module_& module) {
+  bind_plan(module);
+  bind_reduction(module);
+  bind_messages(module);
+  bind_member(module);
+}
+
+}  // namespace hear::python
