@@ -12,4 +12,5 @@ if(HEAR_TESTS)
                                                      ${GMP_LIBRARY})
 endif()
 hear_test(hfp_test SOURCES tests/fpu_test.cpp tests/sum_coding_test.cpp tests/batch_test.cpp
+                          tests/logarithm_test.cpp
           LIBRARIES hear_mpfr_oracle)

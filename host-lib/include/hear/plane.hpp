@@ -19,6 +19,10 @@ enum class LaneOp { add, multiply, bit_xor, hfp_add, hfp_multiply, native };
 inline constexpr std::array<std::string_view, 6> kLaneOpNames{"add",     "multiply",     "xor",
                                                               "hfp_add", "hfp_multiply", "native"};
 
+inline std::string name(LaneOp op) {
+  return std::string(kLaneOpNames[static_cast<std::size_t>(op)]);
+}
+
 // Every `group_elements` elements, or fewer at the end, take `group_lanes` lanes.
 // Lanes are packed as hfp/packing.hpp says.
 struct Plane {

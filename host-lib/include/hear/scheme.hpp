@@ -60,6 +60,7 @@ struct Plan {
 struct ErrorBound {
   double relative = 0;
   double absolute = 0;
+  double per_input = 0;            // each input may first move by this much
   std::size_t shared_scale = 1;    // `relative` refers to the largest in a block of this many reals
   bool non_finite_is_nan = false;  // an infinite input gives NaN
   bool partial_results_bounded = false;  // they overflow and underflow as the type does

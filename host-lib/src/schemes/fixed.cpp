@@ -68,9 +68,7 @@ class FixedSum final : public MaskedLanes {
     point_.admit(slice, values);
   }
 
-  ErrorBound error_bound(std::size_t) const override {
-    return {.absolute = request().ranks * point_.half_unit()};
-  }
+  ErrorBound error_bound(std::size_t) const override { return {.per_input = point_.half_unit()}; }
 
  private:
   FixedSum(const Request& request, const FixedPoint& point)
@@ -107,12 +105,7 @@ class FixedProduct final : public MaskedProduct<std::uint64_t> {
     point_.admit(slice, values);
   }
 
-  // Each factor is off by half a unit, and the others are at most the largest admitted.
-  ErrorBound error_bound(std::size_t) const override {
-    const double largest = point_.range().max_magnitude + point_.half_unit();
-    const double ranks = request().ranks;
-    return {.absolute = ranks * point_.half_unit() * std::pow(largest, ranks - 1)};
-  }
+  ErrorBound error_bound(std::size_t) const override { return {.per_input = point_.half_unit()}; }
 
  private:
   std::uint64_t factor(const std::byte* value) const override {
