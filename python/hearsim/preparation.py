@@ -56,8 +56,7 @@ def _completed(scenario: Scenario, array: "InputArray | None") -> Scenario:
             f"allreduce.size: {size} B is not a whole number of {dtype} elements; "
             f"use a multiple of {element_bytes} B"
         )
-    scheme = call.scheme or ("masked" if "int" in dtype or dtype == "bool" else "hfp")
-    call = call.model_copy(update={"dtype": dtype, "size": size, "scheme": scheme})
+    call = call.model_copy(update={"dtype": dtype, "size": size})
     return scenario.model_copy(update={"allreduce": call})
 
 
@@ -95,6 +94,8 @@ def prepare(run: Run) -> PreparedRun:
     ENGINES[scenario.engine].require()
 
     notes, stated = list(plan["notes"]), run.scenario.allreduce
+    if stated.algorithm == "inc" and (last := plan["rounds"][-1])["sealed"]:
+        notes.append(f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}.")
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:
         notes.append(f"allreduce.input holds {array.dtype}, which replaces dtype {stated.dtype}")
     return PreparedRun(run, scenario, spec, plan, array, notes)

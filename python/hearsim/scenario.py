@@ -6,7 +6,7 @@ Attributes hold bytes, picoseconds and bytes per second. `model_dump` writes the
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import BaseModel, ConfigDict, StrictBool, StrictInt, field_validator
 
 from hearsim import _native
 from hearsim.engines import ENGINES
@@ -83,6 +83,9 @@ class Host(Section):
     window: Bytes = key(
         "0 B", "Payload a host may have in flight. 0 is at least the bandwidth-delay product."
     )
+    reduce: HostRate = key(
+        "ideal", 'Bytes one core combines per second in a host algorithm, or `"ideal"`.'
+    )
     rates: dict[Annotated[str, OneOf(DEFAULT_RATES)], SchemeRates] = key({}, "Cost of each scheme.")
 
     @field_validator("rates", mode="before")
@@ -92,18 +95,33 @@ class Host(Section):
 
 
 class Allreduce(Section):
-    algorithm: Annotated[str, OneOf(_native.algorithms)] = key("inc", "`inc` reduces in switches.")
-    scheme: Annotated[str, OneOf(_native.schemes)] | None = key(
-        "auto" if "auto" in _native.schemes else None,
-        "Encryption. Unset, it is `masked` for integers and `hfp` for floats. "
-        "`hfp` shows the network the ratios between ranks' values; see [Schemes](schemes.md).",
+    algorithm: Annotated[str, OneOf(_native.algorithms)] = key(
+        "inc", "`inc` reduces in switches, and the others on hosts."
+    )
+    host_algorithm: Annotated[str, OneOf(("auto", *_native.algorithms[1:]))] = key(
+        "auto",
+        "What runs a sealed round under `inc`. "
+        "`auto` is recursive doubling up to 8 KiB, and Rabenseifner above.",
+    )
+    scheme: Annotated[str, OneOf(_native.schemes)] = key(
+        "auto",
+        "Encryption. `auto` leaks nothing. `hfp` shows the network the ratios between ranks' "
+        "values, and `hfp-log` a bias; see [Schemes](schemes.md).",
     )
     dtype: Annotated[str, OneOf(_native.dtypes)] = key("float32", "Element type.")
     op: Annotated[str, OneOf(_native.ops)] = key("sum", "Reduction.")
     gamma: Count = key(0, "HFP: bits by which a ciphertext is wider than its plaintext.")
-    delta: Count | None = key(None, "HFP: extra exponent bits. Unset, a sum takes 2.")
+    delta: Count | None = key(None, "HFP: extra exponent bits. Unset, 2 for sums, else 0.")
     min_magnitude: Magnitude | None = key(None, "HFP: smallest nonzero input; it is enforced.")
     max_magnitude: Magnitude | None = key(None, "HFP: largest input; it is enforced.")
+    noise: Annotated[str, OneOf(_native.noises)] | None = key(
+        None, "HFP: unset, `uniform` for the sum and `log-uniform` for products and `hfp-log`."
+    )
+    scale_bits: StrictInt | None = key(
+        None, "`fixed`: bits after the point. Unset, sums hold magnitudes below 16, products 2."
+    )
+    exponent_block: PositiveCount = key(1, "`aligned`: elements that share one exponent.")
+    verify: StrictBool = key(False, "Add tags that let hosts detect a tampered result.")
     size: Bytes = key("1 MiB", "Plaintext per rank, generated from the seed.")
     input: Path | None = key(None, "A `.npy` file of ranks × elements. It sets `dtype` and `size`.")
     payload: Annotated[str, OneOf(("full", "sampled", "none"))] = key(

@@ -14,7 +14,7 @@ def _rate(bytes_per_s: float) -> float:
 def make_spec(scenario: Scenario, rates: SchemeRates) -> Spec:
     """`rates` are those of the scheme that the scenario resolves to."""
     network, switch, host = scenario.network, scenario.switch, scenario.host
-    call = scenario.allreduce
+    call, sealing = scenario.allreduce, host.rates["sealed"]
     values = {
         "seed": scenario.seed,
         "network.topology": network.topology,
@@ -35,7 +35,16 @@ def make_spec(scenario: Scenario, rates: SchemeRates) -> Spec:
         "host.encrypt_rate": _rate(rates.encrypt),
         "host.decrypt_rate": _rate(rates.decrypt),
         "host.startup_ps": rates.startup,
+        "host.seal_rate": _rate(sealing.encrypt),
+        "host.open_rate": _rate(sealing.decrypt),
+        "host.seal_startup_ps": sealing.startup,
+        "host.reduce_rate": _rate(host.reduce),
         "allreduce.algorithm": call.algorithm,
+        "allreduce.host_algorithm": call.host_algorithm,
+        "allreduce.noise": call.noise,
+        "allreduce.scale_bits": call.scale_bits,
+        "allreduce.exponent_block": call.exponent_block,
+        "allreduce.verify": int(call.verify),
         "allreduce.scheme": call.scheme,
         "allreduce.dtype": call.dtype,
         "allreduce.op": call.op,

@@ -8,19 +8,21 @@
 namespace hear::python {
 namespace {
 
-nb::dict describe_round(const sim::RoundPlan& plan, std::size_t count) {
+nb::dict describe_round(const sim::RoundPlan& plan, const sim::Config& config) {
+  const std::size_t bytes = plan.round.bytes(config.count);
   nb::list planes;
   for (const Plane& plane : plan.round.planes) {
     nb::dict row;
-    row["op"] = kLaneOpNames[static_cast<std::size_t>(plane.lane_op)];
+    row["op"] = name(plane.lane_op);
     row["lane_bits"] = plane.lane_bits;
     planes.append(row);
   }
   nb::dict round;
   round["algorithm"] = sim::kAlgorithmNames[static_cast<std::size_t>(plan.algorithm)];
   round["sealed"] = plan.round.sealed;
-  round["packets"] = plan.tree->layout.packets();
-  round["bytes_per_rank"] = plan.round.bytes(count);
+  round["packets"] =
+      plan.tree ? plan.tree->layout.packets() : ceil_div(bytes, config.network.packet_bytes);
+  round["bytes_per_rank"] = bytes;
   round["planes"] = planes;
   return round;
 }
@@ -34,7 +36,7 @@ nb::dict describe(sim::Spec::Values values) {
   const auto& tree = model.fabric().rounds.back().tree;
   nb::list rounds;
   for (const sim::RoundPlan& round : model.fabric().rounds) {
-    rounds.append(describe_round(round, model.config().count));
+    rounds.append(describe_round(round, model.config()));
   }
   nb::dict run;
   run["scheme"] = plan.scheme;
@@ -56,6 +58,7 @@ nb::dict describe(sim::Spec::Values values) {
 
 void bind_simulator(nb::module_& module) {
   module.attr("algorithms") = to_list(sim::kAlgorithmNames);
+  module.attr("noises") = to_list(kNoiseNames);
   module.def("describe", describe);
 }
 

@@ -62,6 +62,7 @@ struct Reference {
   long double high = 0;
   long double low = 0;
   long double scale = 0;
+  long double moved = 0;         // how far the bound's `per_input` can move the value
   bool may_leave_range = false;  // some partial result may overflow or underflow the type
 };
 
@@ -101,7 +102,7 @@ class FloatJudge {
     for (std::size_t i = 0; i < got.size(); i += type_.parts()) {
       bool right = true;
       for (std::size_t part = i; part < i + type_.parts(); ++part) {
-        right &= accepts(references_[part], got[part], verdict.max_error);
+        right &= accepts(references_[part], scale_of(part), got[part], verdict.max_error);
       }
       verdict.wrong += !right;
     }
@@ -127,7 +128,8 @@ class FloatJudge {
       }
     });
     for (std::size_t i = 0; i < count; ++i) {
-      references_[i] = {high[i], low[i], scale[i], scale[i] * (1 + bound_.relative) > largest_};
+      references_[i] = {high[i], low[i], scale[i], bound_.per_input * model_.request().ranks,
+                        scale[i] * (1 + bound_.relative) > largest_};
     }
   }
 
@@ -136,6 +138,7 @@ class FloatJudge {
     std::vector<long double> terms(references_.size());
     struct Running {
       std::complex<long double> product = 1;
+      long double widened = 1;
       long double growth = 1;
       long double decay = 1;
     };
@@ -151,6 +154,7 @@ class FloatJudge {
           total.product *= std::complex(terms[2 * i], terms[2 * i + 1]);
           magnitude = std::hypot(magnitude, terms[2 * i + 1]);
         }
+        total.widened *= magnitude + bound_.per_input;
         if (magnitude != 0) (magnitude > 1 ? total.growth : total.decay) *= magnitude;
       }
     });
@@ -158,6 +162,7 @@ class FloatJudge {
       const Running& total = totals[i / parts];
       references_[i] = {i % parts == 0 ? total.product.real() : total.product.imag(), 0,
                         std::abs(total.product),
+                        bound_.per_input > 0 ? total.widened - std::abs(total.product) : 0,
                         total.growth * (1 + bound_.relative) > largest_ ||
                             total.decay < std::ldexp(1.0L, type_.ieee.min_exponent() + 1)};
     }
@@ -178,7 +183,20 @@ class FloatJudge {
     });
   }
 
-  bool accepts(const Reference& reference, long double got, double& max_error) const {
+  // What the bound is relative to: the largest scale among the reals that share one.
+  long double scale_of(std::size_t part) const {
+    const std::size_t first = part - part % bound_.shared_scale;
+    long double largest = references_[part].scale;
+    for (std::size_t i = first; i < std::min(first + bound_.shared_scale, references_.size());
+         ++i) {
+      largest =
+          std::isnan(references_[i].scale) ? INFINITY : std::max(largest, references_[i].scale);
+    }
+    return largest;
+  }
+
+  bool accepts(const Reference& reference, long double scale, long double got,
+               double& max_error) const {
     const bool excused = bound_.partial_results_bounded && reference.may_leave_range &&
                          (model_.request().op == Op::prod || !std::isfinite(got));
     if (!std::isfinite(reference.high)) {
@@ -188,7 +206,8 @@ class FloatJudge {
     }
     const long double value = reference.high + reference.low;
     // The second term covers the reference's own rounding.
-    const long double slack = (bound_.relative + 0x1p-90L) * reference.scale + bound_.absolute;
+    const long double slack =
+        (bound_.relative + 0x1p-90L) * scale + bound_.absolute + reference.moved;
     if (!std::isfinite(got)) {
       return excused || (std::isinf(got) && (got > 0 ? value : -value) + slack > largest_);
     }

@@ -49,11 +49,13 @@ SwitchConfig read_switches(const Spec& spec) {
 
 HostConfig read_host(const Spec& spec) {
   const auto cores = static_cast<double>(spec.integer("host.cores", 1, 1));
-  return {
-      .overhead_ps = read_time(spec, "host.overhead_ps"),
-      .window_bytes = spec.integer("host.window_bytes", 0),
-      .scheme = {cores * spec.real("host.encrypt_rate", 0),
-                 cores * spec.real("host.decrypt_rate", 0), read_time(spec, "host.startup_ps")}};
+  return {.overhead_ps = read_time(spec, "host.overhead_ps"),
+          .window_bytes = spec.integer("host.window_bytes", 0),
+          .scheme = {cores * spec.real("host.encrypt_rate", 0),
+                     cores * spec.real("host.decrypt_rate", 0), read_time(spec, "host.startup_ps")},
+          .seal = {cores * spec.real("host.seal_rate", 0), cores * spec.real("host.open_rate", 0),
+                   read_time(spec, "host.seal_startup_ps")},
+          .reduce_rate = cores * spec.real("host.reduce_rate", 0)};
 }
 
 constexpr std::array<std::string_view, 3> kPayloadNames{"full", "sampled", "none"};
@@ -69,6 +71,11 @@ Config::Config(const Spec& spec)
       count(spec.integer("allreduce.count")),
       payload(static_cast<Payload>(spec.choice("allreduce.payload", kPayloadNames))),
       samples(spec.integer("allreduce.samples", 4, 1, 1U << 20)) {
+  auto host_choices = kAlgorithmNames;
+  host_choices[0] = "auto";
+  if (const std::size_t chosen = spec.choice("allreduce.host_algorithm", host_choices)) {
+    host_algorithm = static_cast<Algorithm>(chosen);
+  }
   if (spec.has("fault.corrupt_packet")) corrupt_packet = spec.integer("fault.corrupt_packet");
 }
 

@@ -23,7 +23,8 @@ class Exchange {
  public:
   virtual ~Exchange() = default;
 
-  virtual void receive(Time now, const Train& train, Outbox& out) = 0;
+  // Only a forwarded train can have arrived before the exchange was made.
+  virtual void receive(Time arrival, const Train& train, Outbox& out) = 0;
   // Called when the exchange is made, and after every arrival and wake.
   virtual void proceed(Time now, Outbox& out) = 0;
 
@@ -33,5 +34,6 @@ class Exchange {
 };
 
 std::unique_ptr<Exchange> make_tree_exchange(const ExchangeContext& context);
+std::unique_ptr<Exchange> make_host_exchange(const ExchangeContext& context);
 
 }  // namespace hear::sim

@@ -26,7 +26,7 @@ TreePlan plan_tree(const Config& config, const Topology& topology, const Round& 
   for (const Plane& plane : round.planes) {
     const Alu& alu = config.switches.alu(plane.lane_op);
     if (!alu.present) {
-      refuse("switch.alu." + std::string(kLaneOpNames[static_cast<std::size_t>(plane.lane_op)]) +
+      refuse("switch.alu." + name(plane.lane_op) +
              ": the scheme needs this ALU, and the switch lacks it; give it a rate, or choose "
              "another scheme");
     }
@@ -54,21 +54,39 @@ TreePlan plan_tree(const Config& config, const Topology& topology, const Round& 
   return plan;
 }
 
+// Switches cannot reduce a sealed round. Small ones are bound by latency, and large ones by bytes.
+Algorithm algorithm_for(const Config& config, const Round& round) {
+  constexpr std::uint64_t kSmallBytes = 8192;
+  if (config.algorithm != Algorithm::inc || !round.sealed) return config.algorithm;
+  return config.host_algorithm.value_or(round.bytes(config.count) <= kSmallBytes
+                                            ? Algorithm::recursive_doubling
+                                            : Algorithm::rabenseifner);
+}
+
+bool needs_all_paths(const Config& config, const std::vector<Round>& rounds) {
+  return std::ranges::any_of(
+      rounds, [&](const Round& round) { return algorithm_for(config, round) != Algorithm::inc; });
+}
+
 // The last round carries what the payload mode asks for, and each earlier one what the next needs.
 void choose_carried(const Config& config, std::vector<RoundPlan>& rounds) {
   Coverage wanted;
   if (config.payload == Payload::full) wanted.add({0, config.count});
   if (config.payload == Payload::sampled) {
-    wanted = sample(config.count, rounds.back().tree->layout.unit_elements(), config.samples,
-                    config.seed);
+    wanted =
+        sample(config.count, unit_elements_of(rounds.back().round, config.network.packet_bytes),
+               config.samples, config.seed);
   }
   for (auto plan = rounds.rbegin(); plan != rounds.rend(); ++plan) {
-    wanted = plan->carried = wanted.rounded_to(plan->tree->layout.unit_elements(), config.count);
+    const std::uint64_t step =
+        plan->tree ? plan->tree->layout.unit_elements() : plan->round.granule;
+    wanted = plan->carried = wanted.rounded_to(step, config.count);
   }
 }
 
 void check_fault(const Config& config, const RoundPlan& last) {
   if (!config.corrupt_packet) return;
+  if (!last.tree) refuse("fault.corrupt_packet: no switch makes result packets in this run");
   const PacketLayout& layout = last.tree->layout;
   if (*config.corrupt_packet >= layout.packets()) {
     refuse("fault.corrupt_packet: the result has only " + std::to_string(layout.packets()) +
@@ -82,11 +100,17 @@ void check_fault(const Config& config, const RoundPlan& last) {
 }  // namespace
 
 Fabric::Fabric(const Config& settings, const std::vector<Round>& scheme_rounds)
-    : config(settings), topology(settings.network, false) {
+    : config(settings), topology(settings.network, needs_all_paths(settings, scheme_rounds)) {
   for (const Round& round : scheme_rounds) {
-    rounds.push_back({round, config.algorithm, plan_tree(config, topology, round)});
+    RoundPlan& plan = rounds.emplace_back(RoundPlan{round, algorithm_for(config, round)});
+    if (plan.algorithm == Algorithm::inc) plan.tree = plan_tree(config, topology, round);
   }
   choose_carried(config, rounds);
+  for (RoundPlan& plan : rounds) {
+    if (plan.tree) continue;
+    plan.hosts.emplace(Schedule(plan.algorithm, topology.hosts()), plan.round, config.count,
+                       plan.carried);
+  }
   check_fault(config, rounds.back());
 }
 

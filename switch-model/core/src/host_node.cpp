@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "exchange.hpp"
 
@@ -33,16 +34,25 @@ class Host final : public Node {
 
  private:
   void receive(Time now, Port, Train train, Outbox& out) override {
-    exchange_->receive(now, train, out);
+    if (exchange_ && train.header.round == round_) return exchange_->receive(now, train, out);
+    early_.emplace_back(now, std::move(train));
+  }
+
+  void begin_round(Outbox& out) {
+    const ExchangeContext context{model_, *this, data_, rank_, round_, clock_};
+    exchange_ = model_.fabric().rounds[round_].tree ? make_tree_exchange(context)
+                                                    : make_host_exchange(context);
+    for (auto& [arrival, train] : std::exchange(early_, {}))
+      receive(arrival, 0, std::move(train), out);
   }
 
   void proceed(Time now, Outbox& out) override {
     for (; round_ < rounds_; ++round_, exchange_.reset()) {
-      if (!exchange_) exchange_ = make_tree_exchange({model_, *this, data_, rank_, round_, clock_});
+      if (!exchange_) begin_round(out);
       exchange_->proceed(now, out);
       const std::optional<Time> finish = exchange_->finish();
       if (!finish) break;
-      clock_ = *finish;
+      clock_ = std::max(*finish, now);
     }
     if (rank_ == 0) report_progress(out);
   }
@@ -61,6 +71,7 @@ class Host final : public Node {
   RankData data_;
   std::uint32_t round_ = 0;
   std::unique_ptr<Exchange> exchange_;
+  std::vector<std::pair<Time, Train>> early_;  // from ranks that are a round ahead
   Time clock_;  // when the current round began, or the last one ended
   double reported_ = 0;
 };

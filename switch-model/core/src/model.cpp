@@ -41,6 +41,14 @@ Request read_request(const Spec& spec) {
   if (spec.has("allreduce.delta")) request.delta = bit_count("allreduce.delta");
   request.range = {spec.real("allreduce.min_magnitude", request.range.min_magnitude),
                    spec.real("allreduce.max_magnitude", request.range.max_magnitude)};
+  if (spec.has("allreduce.noise")) {
+    request.noise = static_cast<Noise>(spec.choice("allreduce.noise", kNoiseNames));
+  }
+  if (spec.has("allreduce.scale_bits")) {
+    request.scale_bits = static_cast<int>(std::clamp(spec.real("allreduce.scale_bits"), -1e9, 1e9));
+  }
+  request.exponent_block = spec.integer("allreduce.exponent_block", 1);
+  request.verify = spec.integer("allreduce.verify", 0, 0, 1) != 0;
   return request;
 }
 
@@ -53,6 +61,8 @@ Model::Model(const Spec& spec, std::shared_ptr<const Scheme> scheme)
       output_path_(spec.text("allreduce.output", "")) {}
 
 ErrorBound Model::error_bound() const {
+  const auto& hosts = fabric_.rounds.back().hosts;
+  if (hosts) return scheme_->error_bound(hosts->schedule().depth());
   std::size_t depth = 0;
   for (const std::uint32_t children : topology().fan_in()) depth += children - 1;
   return scheme_->error_bound(depth);

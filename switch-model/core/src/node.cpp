@@ -17,7 +17,10 @@ Ready Node::transmit(Port port, Ready ready, Train train, Outbox& out) {
   const std::uint64_t header = network_.header_bytes;
   const std::uint64_t packets = train.header.packets.size();
   const Load wire{payload.head + header, payload.total + packets * header, payload.tail + header};
-  const Ready left = links_[port].pass(ready, wire, network_.rate);
+  // Only a switch's forwarded trains have others to share their link with.
+  const bool shared = links_.size() > 1 && train.header.direction == Direction::forward;
+  const Ready left = shared ? links_[port].share(ready, wire, network_.rate)
+                            : links_[port].pass(ready, wire, network_.rate);
   train.header.tail_lag_ps = left.tail - left.head;
   out.sends.push_back({port, left.head - duration(static_cast<double>(wire.head), network_.rate),
                        left.head, wire.head, std::move(train)});

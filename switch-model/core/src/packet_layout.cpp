@@ -22,8 +22,7 @@ Load load_of(Range packets, auto before) {
 PacketLayout::PacketLayout(Round round, std::uint64_t count, std::uint64_t packet_bytes)
     : round_(std::move(round)),
       count_(count),
-      unit_elements_(std::max<std::uint64_t>(packet_bytes / round_.bytes(round_.granule), 1) *
-                     round_.granule),
+      unit_elements_(unit_elements_of(round_, packet_bytes)),
       whole_units_(count / unit_elements_),
       whole_cuts_(cut(unit_elements_, packet_bytes)),
       rest_cuts_(cut(count % unit_elements_, packet_bytes)),

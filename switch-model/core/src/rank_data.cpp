@@ -35,23 +35,33 @@ const std::byte* RankData::carry_into(std::size_t round, Range elements) {
   return round == 0 ? nullptr : result_of(round - 1, elements);
 }
 
+void RankData::blame_rank(const Error& error) const {
+  const std::string key = error.failure() == Failure::value ? "allreduce.input: " : "";
+  throw Error(error.failure(),
+              key + "on rank " + std::to_string(communicator_.rank()) + ", " + error.what());
+}
+
 void RankData::encrypt(std::size_t round, Range elements, std::byte* wire) {
   std::byte* values = scratch(elements.size() * type_.bytes);
   model_.inputs().read(communicator_.rank(), elements, values);
   try {
-    call_.encrypt({round, elements.begin, elements.size()}, values, carry_into(round, elements),
-                  wire);
+    (call_.*(is_sealed(round) ? &Call::contribute : &Call::encrypt))(
+        {round, elements.begin, elements.size()}, values, carry_into(round, elements), wire);
   } catch (const Error& error) {
-    throw Error(error.failure(), "allreduce.input: on rank " +
-                                     std::to_string(communicator_.rank()) + ", " + error.what());
+    blame_rank(error);
   }
 }
 
 void RankData::decrypt(std::size_t round, Range elements, const std::byte* wire) {
   const bool last = round == carries_.size();
   std::byte* result = last ? scratch(elements.size() * type_.bytes) : result_of(round, elements);
-  call_.decrypt({round, elements.begin, elements.size()}, call_.everyone(), wire,
-                carry_into(round, elements), result);
+  try {
+    (call_.*(is_sealed(round) ? &Call::conclude : &Call::decrypt))(
+        {round, elements.begin, elements.size()}, call_.everyone(), wire,
+        carry_into(round, elements), result);
+  } catch (const Error& error) {
+    blame_rank(error);
+  }
   if (last) accept(elements, result);
 }
 

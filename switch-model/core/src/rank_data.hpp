@@ -17,15 +17,23 @@ class RankData {
  public:
   RankData(const Model& model, std::uint32_t rank);
 
-  // The elements are whole granules that the round carries.
+  // The elements are whole granules that the round carries. In a sealed round, `wire` is plaintext.
   void encrypt(std::size_t round, Range elements, std::byte* wire);
   void decrypt(std::size_t round, Range elements, const std::byte* wire);
+
+  Sealer& sealer() { return communicator_.sealer(); }
+  Envelope envelope(std::size_t round, Range elements, std::uint32_t sender, std::uint32_t receiver,
+                    std::uint32_t step) const {
+    return call_.envelope({round, elements.begin, elements.size()}, sender, receiver, step);
+  }
 
   const Verdict& verdict() const { return verdict_; }
   // Of the decrypted values and their places, whatever ranges they came in.
   std::uint64_t digest() const { return digest_; }
 
  private:
+  bool is_sealed(std::size_t round) const { return model_.fabric().rounds[round].round.sealed; }
+  [[noreturn]] void blame_rank(const Error& error) const;
   std::byte* result_of(std::size_t round, Range elements);
   const std::byte* carry_into(std::size_t round, Range elements);
   void accept(Range elements, const std::byte* result);

@@ -40,7 +40,10 @@ class Switch final : public Node {
 
   void receive(Time now, Port port, Train train, Outbox& out) override {
     if (train.header.direction == Direction::up) return reduce(now, port, std::move(train), out);
-    multicast(train.arrival(now) + fabric_.config.switches.latency_ps, std::move(train), out);
+    const Ready ready = train.arrival(now) + fabric_.config.switches.latency_ps;
+    if (train.header.direction == Direction::down) return multicast(ready, std::move(train), out);
+    const Port next = fabric_.topology.route(id_, train.header.destination);
+    transmit(next, ready, std::move(train), out);
   }
 
   void reduce(Time now, Port port, Train train, Outbox& out) {

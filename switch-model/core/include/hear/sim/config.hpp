@@ -15,8 +15,9 @@ namespace hear::sim {
 enum class Shape { star, fat_tree };
 inline constexpr std::array<std::string_view, 2> kShapeNames{"star", "fat-tree"};
 
-enum class Algorithm { inc };
-inline constexpr std::array<std::string_view, 1> kAlgorithmNames{"inc"};
+enum class Algorithm { inc, ring, recursive_doubling, rabenseifner };
+inline constexpr std::array<std::string_view, 4> kAlgorithmNames{
+    "inc", "ring", "recursive-doubling", "rabenseifner"};
 
 enum class Payload { full, sampled, none };
 
@@ -58,6 +59,8 @@ struct HostConfig {
   Time overhead_ps;
   std::uint64_t window_bytes;  // 0: enough to keep the link busy
   CipherCost scheme;
+  CipherCost seal;  // starts up once a message
+  double reduce_rate;
 };
 
 struct Config {
@@ -68,7 +71,8 @@ struct Config {
   SwitchConfig switches;
   HostConfig host;
   Algorithm algorithm;
-  std::uint64_t count;  // elements per rank
+  std::optional<Algorithm> host_algorithm;  // for sealed rounds under `inc`; unset, by size
+  std::uint64_t count;                      // elements per rank
   Payload payload;
   std::uint64_t samples;
   std::optional<std::uint64_t> corrupt_packet;

@@ -8,6 +8,7 @@
 #include "hear/plane.hpp"
 #include "hear/sim/config.hpp"
 #include "hear/sim/coverage.hpp"
+#include "hear/sim/host_plan.hpp"
 #include "hear/sim/packet_layout.hpp"
 #include "hear/sim/topology.hpp"
 
@@ -37,7 +38,8 @@ struct TreePlan {
 struct RoundPlan {
   Round round;
   Algorithm algorithm;
-  std::optional<TreePlan> tree;
+  std::optional<TreePlan> tree;  // one of these two
+  std::optional<HostPlan> hosts;
   Coverage carried;
 };
 

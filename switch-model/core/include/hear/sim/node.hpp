@@ -16,7 +16,8 @@ namespace hear::sim {
 
 using Bytes = std::vector<std::byte>;
 
-enum class Direction : std::uint8_t { up, down };
+// Up or down the reduction tree, or from one host to another.
+enum class Direction : std::uint8_t { up, down, forward };
 
 // One packet, or several that move as one event. It arrives when its first packet does.
 struct Train {
@@ -25,6 +26,8 @@ struct Train {
     std::uint32_t round;
     Range packets;
     Load payload;
+    std::uint32_t destination;  // these two when forwarded
+    std::uint32_t step;
     Time tail_lag_ps;  // from the first packet's arrival to the last one's
   } header;
   std::shared_ptr<const Bytes> data;  // null if only sizes travel

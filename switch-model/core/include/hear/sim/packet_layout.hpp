@@ -13,6 +13,10 @@
 
 namespace hear::sim {
 
+inline std::uint64_t unit_elements_of(const Round& round, std::uint64_t packet_bytes) {
+  return std::max<std::uint64_t>(packet_bytes / round.bytes(round.granule), 1) * round.granule;
+}
+
 class PacketLayout {
  public:
   PacketLayout(Round round, std::uint64_t count, std::uint64_t packet_bytes);

@@ -1,0 +1,44 @@
+// A round that the hosts reduce among themselves, while switches only forward.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "hear/plane.hpp"
+#include "hear/sim/coverage.hpp"
+#include "hear/sim/schedule.hpp"
+
+namespace hear::sim {
+
+// Carried elements that lie in one block and are encrypted in one go. A host keeps the wire forms
+// of all cells one after another, so any run of blocks is one run of its bytes.
+struct Cell {
+  Range elements;
+  Range bytes;
+};
+
+class HostPlan {
+ public:
+  HostPlan(Schedule steps, const Round& round, std::uint64_t count, const Coverage& carried);
+
+  const Schedule& schedule() const { return schedule_; }
+  // Blocks are whole granules, as equal as can be. Some are empty if there are too few.
+  Range elements(Range blocks) const;
+  std::span<const Cell> cells(Range elements) const;
+  // How many packets of a message move as one event.
+  std::uint64_t train_packets(const NetworkConfig& network, std::uint64_t message_packets) const;
+
+ private:
+  Schedule schedule_;
+  std::uint64_t count_;
+  std::uint64_t granule_;
+  std::vector<Cell> cells_;
+};
+
+// The bytes of consecutive cells.
+inline Range bytes_of(std::span<const Cell> cells) {
+  return cells.empty() ? Range{0, 0} : Range{cells.front().bytes.begin, cells.back().bytes.end};
+}
+
+}  // namespace hear::sim
