@@ -45,9 +45,15 @@ else()
 endif()
 
 hear_test(host_test SOURCES tests/pads_test.cpp tests/call_test.cpp tests/masked_test.cpp
-          tests/hfp_test.cpp LIBRARIES hear_host hear_mpfr_oracle)
+          tests/hfp_test.cpp tests/float_sums_test.cpp tests/secrecy_test.cpp
+          tests/verification_test.cpp tests/sealed_test.cpp tests/known_answers_test.cpp
+          LIBRARIES hear_host hear_mpfr_oracle)
 if(HEAR_TESTS)
   target_include_directories(host_test PRIVATE src)
+  set_source_files_properties(
+    tests/known_answers_test.cpp
+    PROPERTIES COMPILE_DEFINITIONS
+               HEAR_KNOWN_ANSWERS="${CMAKE_CURRENT_SOURCE_DIR}/tests/known_answers.txt")
   if(HEAR_X86)
     target_sources(host_test PRIVATE tests/vaes_halves.cpp)
   endif()
