@@ -33,6 +33,10 @@ else()
   message(FATAL_ERROR "hearsim runs on x86-64 and AArch64, not ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
 
+# For the files that use the x86 vector unit. GCC 12 otherwise rebuilds vector constants from general
+# registers inside loops, which costs the HFP kernels a fifth of their speed.
+set(HEAR_AVX2_OPTIONS -mavx2 -mfma $<$<CXX_COMPILER_ID:GNU>:-mtune-ctrl=^inter_unit_moves_to_vec>)
+
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 
 if(HEAR_TESTS)

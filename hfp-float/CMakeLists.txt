@@ -2,7 +2,8 @@ add_library(hear_hfp STATIC src/format.cpp src/fpu.cpp src/sum_coding.cpp src/ba
                             src/batch_vector.cpp src/logarithm.cpp)
 target_include_directories(hear_hfp PUBLIC include)
 if(HEAR_X86)
-  set_source_files_properties(src/batch_vector.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+  set_source_files_properties(src/batch_vector.cpp PROPERTIES COMPILE_OPTIONS
+                                                              "${HEAR_AVX2_OPTIONS}")
 endif()
 
 if(HEAR_TESTS)

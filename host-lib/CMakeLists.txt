@@ -37,7 +37,7 @@ if(HEAR_X86)
   set_source_files_properties(src/pads/kernels_vaes.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mvaes")
   set_source_files_properties(src/schemes/aligned_vector.cpp src/schemes/linear_tag_vector.cpp
-                              PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
+                              PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS}")
 else()
   target_sources(hear_host PRIVATE src/pads/kernels_neon.cpp)
   set_source_files_properties(src/pads/kernels_neon.cpp

@@ -20,16 +20,33 @@ const VectorKernels* kernels_for(Unit unit, const SumCoding& coding) {
   return kernels != nullptr && kernels->plain == coding.plain() ? kernels : nullptr;
 }
 
-// The part of an array that the vector kernels take; the scalar code finishes the rest.
-struct Head {
-  Head(const VectorKernels* kernels, Format format, std::size_t count)
-      : granules(kernels != nullptr ? count / kGranuleLanes : 0),
-        lanes(granules * kGranuleLanes),
-        bytes(packed_bytes(format.width(), lanes)) {}
-  std::size_t granules;
-  std::size_t lanes;
-  std::size_t bytes;
+// An array of packed lanes or of values.
+template <typename Byte>
+struct Array {
+  Byte* data;
+  int lane_bits;
 };
+
+// Runs a kernel on the whole granules, and on a copy of the rest that is filled up with zeros.
+void run_vector(std::size_t count, Array<const std::byte> first, Array<const std::byte> second,
+                Array<std::byte> out, auto kernel) {
+  const std::size_t granules = count / kGranuleLanes;
+  const std::size_t rest = count % kGranuleLanes;
+  if (granules > 0) kernel(first.data, second.data, out.data, granules);
+  if (rest == 0) return;
+  const auto tail = [&](auto array) { return array.data + granules * array.lane_bits; };
+  std::byte staged[3][kFloat64.width() + 2] = {};
+  std::memcpy(staged[0], tail(first), packed_bytes(first.lane_bits, rest));
+  std::memcpy(staged[1], tail(second), packed_bytes(second.lane_bits, rest));
+  kernel(staged[0], staged[1], staged[2], 1);
+  if (out.lane_bits % 8 == 0) {
+    std::memcpy(tail(out), staged[2], packed_bytes(out.lane_bits, rest));
+  } else {
+    store_lanes(out.lane_bits, tail(out), rest,
+                [&](std::size_t i) { return load_lane(out.lane_bits, staged[2], i); });
+  }
+  explicit_bzero(staged, sizeof(staged));
+}
 
 template <Bits (*kOperation)(Format, Bits, Bits)>
 void combine(Format format, std::byte* total, const std::byte* operand, std::size_t count) {
@@ -48,9 +65,9 @@ bool has_vector_path(Format format) {
 void add_lanes(Unit unit, Format format, std::byte* total, const std::byte* operand,
                std::size_t count) {
   const VectorKernels* kernels = kernels_for(unit, format);
-  const Head head(kernels, format, count);
-  if (head.granules > 0) kernels->add(total, operand, head.granules);
-  combine<add>(format, total + head.bytes, operand + head.bytes, count - head.lanes);
+  if (kernels == nullptr) return combine<add>(format, total, operand, count);
+  const int width = format.width();
+  run_vector(count, {total, width}, {operand, width}, {total, width}, kernels->add);
 }
 
 void multiply_lanes(Format format, std::byte* total, const std::byte* operand, std::size_t count) {
@@ -60,26 +77,30 @@ void multiply_lanes(Format format, std::byte* total, const std::byte* operand, s
 void scale_lanes(Unit unit, const SumCoding& coding, const std::byte* values,
                  const std::byte* noise, std::byte* lanes, std::size_t count) {
   const Format format = coding.format();
-  const VectorKernels* kernels = kernels_for(unit, coding);
-  const Head head(kernels, format, count);
-  if (head.granules > 0) kernels->scale(coding, values, noise, lanes, head.granules);
-  store_lanes(format.width(), lanes + head.bytes, count - head.lanes, [&](std::size_t i) {
-    return coding.scale(load_ieee(coding.plain(), values, head.lanes + i),
-                        unpack(format, load_lane(format.width(), noise, head.lanes + i)));
+  const int width = format.width();
+  if (const VectorKernels* kernels = kernels_for(unit, coding)) {
+    return run_vector(count, {values, coding.plain().width()}, {noise, width}, {lanes, width},
+                      [&](auto... arguments) { kernels->scale(coding, arguments...); });
+  }
+  store_lanes(width, lanes, count, [&](std::size_t i) {
+    return coding.scale(load_ieee(coding.plain(), values, i),
+                        unpack(format, load_lane(width, noise, i)));
   });
 }
 
 void unscale_lanes(Unit unit, const SumCoding& coding, const std::byte* lanes,
                    const std::byte* noise, std::byte* values, std::size_t count) {
   const Format format = coding.format();
-  const VectorKernels* kernels = kernels_for(unit, coding);
-  const Head head(kernels, format, count);
-  if (head.granules > 0) kernels->unscale(coding, lanes, noise, values, head.granules);
-  for (std::size_t i = head.lanes; i < count; ++i) {
-    store_bytes(values, i, coding.plain().bytes(),
-                coding.unscale(load_lane(format.width(), lanes, i),
-                               unpack(format, load_lane(format.width(), noise, i)),
-                               format.fraction_bits + 1));
+  const int width = format.width();
+  if (const VectorKernels* kernels = kernels_for(unit, coding)) {
+    return run_vector(count, {lanes, width}, {noise, width}, {values, coding.plain().width()},
+                      [&](auto... arguments) { kernels->unscale(coding, arguments...); });
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    store_bytes(
+        values, i, coding.plain().bytes(),
+        coding.unscale(load_lane(width, lanes, i), unpack(format, load_lane(width, noise, i)),
+                       format.fraction_bits + 1));
   }
 }
 

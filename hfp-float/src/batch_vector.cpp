@@ -46,17 +46,24 @@ struct Kernel {
     Words carry;
     Words sign;
 
-    Ints exponent() const {
+    // The exponent, plus some whole turns of the ring.
+    Ints turns() const {
       Words field = word >> kFraction;
       if constexpr (kGamma == 2) field |= carry >> (kWordBits - 1) << (kFormat.exponent_bits - 1);
-      return ints(kGamma == 0 ? field & (kRing - 1) : field);
+      return ints(field);
     }
     Words mantissa() const { return (word << kDropped & kFractionMask) | kOne; }
     Ints reserved() const {
       if constexpr (kGamma == 2) return (word | (carry & kSign)) == 0;
       return (kGamma == 0 ? word << 1 : word) == 0;
     }
+    Lanes off_reserved() const { return {word - words(reserved()), carry, sign}; }
   };
+
+  static Lanes pick(Ints mask, const Lanes& set, const Lanes& clear) {
+    return {mask != 0 ? set.word : clear.word, mask != 0 ? set.carry : clear.carry,
+            mask != 0 ? set.sign : clear.sign};
+  }
 
   static Words read_bit_plane(const std::byte* plane, std::size_t vector) {
     Words shifts;
@@ -85,7 +92,7 @@ struct Kernel {
     if constexpr (kGamma >= 1) granule[kGranuleBytes - 1] = static_cast<std::byte>(signs);
   }
 
-  // (magnitude + residual) * 2^exponent, rounded to the format and off the reserved magnitude.
+  // (magnitude + residual) * 2^exponent, rounded to the format.
   static Lanes round_and_pack(Words sign, Ints exponent, Words magnitude, Reals residual) {
     if constexpr (kDropped > 0) {
       // A float has the sign of its bits as an integer, once adding 0 has turned -0 into +0.
@@ -98,52 +105,77 @@ struct Kernel {
     if constexpr (kGamma == 2) {
       lanes.carry = ((magnitude >> kFraction) + offset) << (kWordBits - kFormat.exponent_bits);
     }
-    lanes.word -= words(lanes.reserved());
+
     return lanes;
   }
 
-  static Lanes sum(const Lanes& left, const Lanes& right) {
-    const Ints difference = left.exponent() - right.exponent();
-    const Ints wrapped_up = (difference < -kRing / 2) & kRing;
-    const Ints wrapped_down = (difference > kRing / 2) & kRing;
-    const Ints ahead = difference + wrapped_up - wrapped_down;
-    const Ints left_zero = left.reserved();
-    const Ints right_zero = right.reserved();
-    // A reserved operand counts as 0 at the other's exponent.
-    const Ints lead = (ahead | left_zero) & ~right_zero;
-    const Ints exponent = lead < 0 ? right.exponent() : left.exponent();
-    const Ints gap = ahead & ~(left_zero | right_zero);
+  // Further away than this, the smaller operand cannot change the rounding.
+  static constexpr Int kFar = kHardware + 4;
 
-    // Further away than this, the smaller operand cannot change the rounding.
-    constexpr Int kFar = kHardware + 4;
-    const auto operand = [](const Lanes& lanes, Ints behind, Ints zero) {
-      behind = behind > 0 ? behind : 0;
-      behind = behind < kFar ? behind : kFar;
-      const Words magnitude = (lanes.mantissa() - (words(behind) << kHardware)) & ~words(zero);
-      return reals(magnitude | (lanes.sign & kSign));
-    };
-    const Reals first = operand(left, -gap, left_zero);
-    const Reals second = operand(right, gap, right_zero);
+  static Ints lesser(Ints left, Ints right) { return left < right ? left : right; }
+  static Ints greater(Ints left, Ints right) { return left > right ? left : right; }
+
+  // `place` is half a ring plus how far the left exponent is ahead of the right one.
+  // Lanes that cancel are marked in `cancelled`, and hold nothing of use.
+  static Lanes aligned_sum(const Lanes& left, const Lanes& right, Ints place, Ints& cancelled) {
+    const Ints lifted = greater(place, Ints{} + (kRing / 2 - kFar));
+    const Ints shift = kRing / 2 - lesser(lifted, Ints{} + (kRing / 2 + kFar));
+    const Reals first = reals(left.mantissa() | (left.sign & kSign));
+    const Reals second =
+        reals((right.mantissa() + (words(shift) << kHardware)) | (right.sign & kSign));
     const Reals total = first + second;
     const Reals second_part = total - first;
     const Reals residual = (first - (total - second_part)) + (second - second_part);
 
     const Words sign = words(total) & kSign;
     const Words magnitude = words(total) ^ sign;
-    Lanes result = round_and_pack(sign, exponent, magnitude, reals(words(residual) ^ sign));
-    const Words cancelled = words(magnitude == 0);
-    result.word &= ~cancelled;
-    result.carry &= ~cancelled;
+    cancelled = magnitude == 0;
+    return round_and_pack(sign, left.turns() + lifted - place, magnitude,
+                          reals(words(residual) ^ sign));
+  }
+
+  // Right unless it marks a lane in `unusual`: a reserved magnitude, or operands half a ring apart.
+  static Lanes usual_sum(const Lanes& left, const Lanes& right, Ints& unusual) {
+    const Ints place = (left.turns() - right.turns() + kRing / 2) & (kRing - 1);
+    Ints cancelled;
+    const Lanes result = aligned_sum(left, right, place, cancelled);
+    unusual |= cancelled | (place == 0) | left.reserved() | right.reserved() | result.reserved();
     return result;
   }
 
-  [[gnu::flatten]] static void add(std::byte* total, const std::byte* operand,
+  static Lanes any_sum(const Lanes& left, const Lanes& right) {
+    const Ints difference = (left.turns() & (kRing - 1)) - (right.turns() & (kRing - 1));
+    const Ints place = difference + kRing / 2 + ((difference < -kRing / 2) & kRing) -
+                       ((difference > kRing / 2) & kRing);
+    Ints cancelled;
+    const Lanes sum = aligned_sum(left, right, place, cancelled);
+    const Lanes zero{Words{}, Words{}, left.sign & right.sign & words(right.reserved())};
+    return pick(left.reserved(), pick(right.reserved(), zero, right),
+                pick(right.reserved(), left, pick(cancelled, zero, sum.off_reserved())));
+  }
+
+  [[gnu::noinline, gnu::flatten]] static void add_any(const std::byte* left, const std::byte* right,
+                                                      std::byte* total) {
+    Lanes sums[kVectors];
+    for (std::size_t v = 0; v < kVectors; ++v) sums[v] = any_sum(read(left, v), read(right, v));
+    write(total, sums);
+  }
+
+  [[gnu::flatten]] static void add(const std::byte* left, const std::byte* right, std::byte* total,
                                    std::size_t granules) {
     const DefaultFloatMode mode;
-    for (; granules > 0; --granules, total += kGranuleBytes, operand += kGranuleBytes) {
+    for (; granules > 0;
+         --granules, left += kGranuleBytes, right += kGranuleBytes, total += kGranuleBytes) {
       Lanes sums[kVectors];
-      for (std::size_t v = 0; v < kVectors; ++v) sums[v] = sum(read(total, v), read(operand, v));
-      write(total, sums);
+      Ints unusual{};
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        sums[v] = usual_sum(read(left, v), read(right, v), unusual);
+      }
+      if (simd::sign_bits(unusual) == 0) [[likely]] {
+        write(total, sums);
+      } else {
+        add_any(left, right, total);
+      }
     }
   }
 
@@ -165,10 +197,11 @@ struct Kernel {
         unusual |= (((field + 1) & (2 * kBias)) == 0) & ~zero;
         const Reals mantissa = reals((value & kFractionMask) | kOne);
         const Reals rounded = mantissa * reals(factor.mantissa());
-        scaled[v] = round_and_pack((value & ~words(zero)) ^ factor.sign,
-                                   (field | (zero & zero_field)) - kBias + factor.exponent(),
-                                   words(rounded),
-                                   simd::fused(mantissa, reals(factor.mantissa()), -rounded));
+        scaled[v] =
+            round_and_pack((value & ~words(zero)) ^ factor.sign,
+                           (field | (zero & zero_field)) - kBias + factor.turns(), words(rounded),
+                           simd::fused(mantissa, reals(factor.mantissa()), -rounded))
+                .off_reserved();
       }
       if (simd::sign_bits(unusual) == 0) [[likely]] {
         write(lanes, scaled);
@@ -194,7 +227,7 @@ struct Kernel {
         const Lanes lane = read(lanes, v);
         const Lanes factor = read(noise, v);
         const Words ratio = words(reals(lane.mantissa()) / reals(factor.mantissa()));
-        const Ints turned = ints(ratio >> kHardware) + lane.exponent() - factor.exponent();
+        const Ints turned = ints(ratio >> kHardware) + lane.turns() - factor.turns();
         const Ints field = ((turned - lowest_field) & (kRing - 1)) + lowest_field;
         const Ints zero = lane.reserved() | (field < flush_field);
         unusual |= ((field - lowest_usual) | (2 * kBias - field)) & ~zero;

@@ -10,7 +10,8 @@ namespace hear::hfp {
 struct VectorKernels {
   Ieee plain;
   Format format;
-  void (*add)(std::byte* total, const std::byte* operand, std::size_t granules);
+  void (*add)(const std::byte* left, const std::byte* right, std::byte* total,
+              std::size_t granules);
   void (*scale)(const SumCoding& coding, const std::byte* values, const std::byte* noise,
                 std::byte* lanes, std::size_t granules);
   void (*unscale)(const SumCoding& coding, const std::byte* lanes, const std::byte* noise,

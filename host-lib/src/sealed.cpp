@@ -81,13 +81,18 @@ std::size_t opened_size(std::size_t sealed_bytes) {
   return plain_bytes;
 }
 
-Stream::Stream(const Secret& subkey, const Envelope& envelope)
-    : gcm_(std::make_unique<Gcm>(subkey)), envelope_(envelope) {}
+Stream::Stream(const Secret& subkey, const Envelope& envelope, bool sealing)
+    : gcm_(std::make_unique<Gcm>(subkey)), envelope_(envelope), sealing_(sealing) {}
 Stream::Stream(Stream&&) noexcept = default;
 Stream::~Stream() = default;
 
-std::uint64_t Stream::next_index(std::size_t segment_bytes, bool last) {
+void Stream::require_open(bool sealing) const {
+  if (sealing != sealing_) refuse("segment: a stream is either sealed or opened, not both");
   if (ended_) refuse("segment: the stream has ended");
+}
+
+std::uint64_t Stream::next_index(std::size_t segment_bytes, bool last) {
+  require_open(true);
   const bool fits = last ? index_ > 0 && segment_bytes > 0 && segment_bytes <= kSealSegmentBytes
                          : segment_bytes == kSealSegmentBytes;
   if (!fits) {
@@ -103,7 +108,7 @@ void Stream::seal(std::span<const std::byte> segment, bool last, std::byte* out)
 }
 
 void Stream::open(std::span<const std::byte> sealed_segment, bool last, std::byte* out) {
-  if (ended_) refuse("segment: the stream has ended");
+  require_open(false);
   ended_ = true;
   if (sealed_segment.size() < kSealTagBytes ||
       sealed_segment.size() > kSealSegmentBytes + kSealTagBytes) {
@@ -159,12 +164,12 @@ std::uint64_t Sealer::take_nonce(const Envelope& envelope, std::byte* header) {
 }
 
 Stream Sealer::begin_sealing(const Envelope& envelope, std::byte* header) {
-  return {stream_key(secret_, rank_, take_nonce(envelope, header)), envelope};
+  return {stream_key(secret_, rank_, take_nonce(envelope, header)), envelope, true};
 }
 
 Stream Sealer::begin_opening(const Envelope& envelope, const std::byte* header) {
   require_peer(envelope.sender);
-  return {stream_key(secret_, envelope.sender, hfp::load<std::uint64_t>(header)), envelope};
+  return {stream_key(secret_, envelope.sender, hfp::load<std::uint64_t>(header)), envelope, false};
 }
 
 void Sealer::seal(const Envelope& envelope, std::span<const std::byte> message, std::byte* out) {

@@ -88,6 +88,7 @@ TEST_F(Sealed, AStreamThatFailedStaysClosed) {
   const std::span first(&sealed[kSealHeaderBytes], kSealedSegment);
   Bytes out(kSealSegmentBytes);
   Stream stream = receiver_.begin_opening(kEnvelope, sealed.data());
+  EXPECT_EQ(failure_of([&] { stream.seal(out, false, nullptr); }), Failure::argument);
   EXPECT_EQ(failure_of([&] { stream.open(first, true, out.data()); }), Failure::authentication);
   EXPECT_EQ(failure_of([&] { stream.open(first, false, out.data()); }), Failure::argument);
 }

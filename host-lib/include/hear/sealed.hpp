@@ -45,7 +45,6 @@ class Gcm;
 // One large message, a segment at a time and in order.
 class Stream {
  public:
-  Stream(const Secret& subkey, const Envelope& envelope);
   Stream(Stream&&) noexcept;
   ~Stream();
 
@@ -56,10 +55,14 @@ class Stream {
   void open(std::span<const std::byte> sealed_segment, bool last, std::byte* out);
 
  private:
+  friend class Sealer;
+  Stream(const Secret& subkey, const Envelope& envelope, bool sealing);
+  void require_open(bool sealing) const;
   std::uint64_t next_index(std::size_t segment_bytes, bool last);
 
   std::unique_ptr<Gcm> gcm_;
   Envelope envelope_;
+  bool sealing_;  // sealing on a receiver's stream would reuse the sender's nonces
   std::uint64_t index_ = 0;
   bool ended_ = false;
 };
