@@ -68,6 +68,7 @@ def _write_link_rate(rate: float) -> str:
 Count = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
 PositiveCount = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_not_boolean)]
 WideCount = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_not_boolean)]
+Integer = Annotated[int, Field(gt=-(2**31), lt=2**31), BeforeValidator(_not_boolean)]
 Magnitude = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Bytes = Annotated[int, BeforeValidator(units.parse_size), PlainSerializer(units.write_size)]
 Picoseconds = Annotated[int, BeforeValidator(units.parse_time), PlainSerializer(units.write_time)]

@@ -6,7 +6,7 @@ Attributes hold bytes, picoseconds and bytes per second. `model_dump` writes the
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, StrictBool, StrictInt, field_validator
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from hearsim import _native
 from hearsim.engines import ENGINES
@@ -15,6 +15,7 @@ from hearsim.fields import (
     Bytes,
     Count,
     HostRate,
+    Integer,
     LinkRate,
     Magnitude,
     OneOf,
@@ -117,11 +118,11 @@ class Allreduce(Section):
     noise: Annotated[str, OneOf(_native.noises)] | None = key(
         None, "HFP: unset, `uniform` for the sum and `log-uniform` for products and `hfp-log`."
     )
-    scale_bits: StrictInt | None = key(
+    scale_bits: Integer | None = key(
         None, "`fixed`: bits after the point. Unset, sums hold magnitudes below 16, products 2."
     )
     exponent_block: PositiveCount = key(1, "`aligned`: elements that share one exponent.")
-    verify: StrictBool = key(False, "Add tags that let hosts detect a tampered result.")
+    verify: bool = key(False, "Add tags that let hosts detect a tampered result.")
     size: Bytes = key("1 MiB", "Plaintext per rank, generated from the seed.")
     input: Path | None = key(None, "A `.npy` file of ranks × elements. It sets `dtype` and `size`.")
     payload: Annotated[str, OneOf(("full", "sampled", "none"))] = key(

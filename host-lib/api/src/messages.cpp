@@ -24,8 +24,8 @@ void open(Member& member, std::uint32_t sender, std::uint64_t tag, In sealed, Ou
   sealer.open(sealer.next_from(sender, tag), sealed, out.data());
 }
 
-MessageStream::MessageStream(std::shared_ptr<Member> member, Stream stream, bool sealing)
-    : member_(std::move(member)), stream_(std::move(stream)), sealing_(sealing) {}
+MessageStream::MessageStream(std::shared_ptr<Member> member, Stream stream)
+    : member_(std::move(member)), stream_(std::move(stream)) {}
 
 std::unique_ptr<MessageStream> MessageStream::to(std::shared_ptr<Member> member,
                                                  std::uint32_t receiver, std::uint64_t tag,
@@ -33,8 +33,7 @@ std::unique_ptr<MessageStream> MessageStream::to(std::shared_ptr<Member> member,
   Sealer& sealer = member->communicator().sealer();
   header = room_for(kSealHeaderBytes, header);
   Stream stream = sealer.begin_sealing(sealer.next_to(receiver, tag), header.data());
-  return std::unique_ptr<MessageStream>(
-      new MessageStream(std::move(member), std::move(stream), true));
+  return std::unique_ptr<MessageStream>(new MessageStream(std::move(member), std::move(stream)));
 }
 
 std::unique_ptr<MessageStream> MessageStream::from(std::shared_ptr<Member> member,
@@ -43,27 +42,18 @@ std::unique_ptr<MessageStream> MessageStream::from(std::shared_ptr<Member> membe
   Sealer& sealer = member->communicator().sealer();
   require_bytes("header", header.size(), kSealHeaderBytes);
   Stream stream = sealer.begin_opening(sealer.next_from(sender, tag), header.data());
-  return std::unique_ptr<MessageStream>(
-      new MessageStream(std::move(member), std::move(stream), false));
-}
-
-// Sealing on a stream that was begun for opening would reuse the sender's key and nonces.
-void MessageStream::require_usable(bool sealing) {
-  member_->communicator().sealer();  // throws if the key is retired
-  if (sealing != sealing_) {
-    refuse(sealing_ ? "stream: it was begun for sealing" : "stream: it was begun for opening");
-  }
+  return std::unique_ptr<MessageStream>(new MessageStream(std::move(member), std::move(stream)));
 }
 
 void MessageStream::seal(In segment, bool last, Out out) {
-  require_usable(true);
+  member_->communicator().require_usable();
   require_apart(segment, room_for(segment.size() + kSealTagBytes, out));
   const std::lock_guard lock(mutex_);
   stream_.seal(segment, last, out.data());
 }
 
 void MessageStream::open(In sealed_segment, bool last, Out out) {
-  require_usable(false);
+  member_->communicator().require_usable();
   require_apart(sealed_segment, room_for(room_to_open_segment(sealed_segment.size()), out));
   const std::lock_guard lock(mutex_);
   stream_.open(sealed_segment, last, out.data());

@@ -24,12 +24,13 @@ class Communicator {
   std::uint32_t rank() const { return rank_; }
   std::uint32_t ranks() const { return ranks_; }
 
-  // For point-to-point messages. Like every use of the key, this fails once a verification has.
+  // Every use of the key fails once a verification has.
+  void require_usable() const;
+  // For point-to-point messages.
   Sealer& sealer();
 
  private:
   friend class Call;
-  void require_usable() const;
   Pads next_pads();
 
   Sealer sealer_;

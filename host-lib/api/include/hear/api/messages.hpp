@@ -27,13 +27,11 @@ class MessageStream {
   void open(In sealed_segment, bool last, Out out);
 
  private:
-  MessageStream(std::shared_ptr<Member> member, Stream stream, bool sealing);
-  void require_usable(bool sealing);
+  MessageStream(std::shared_ptr<Member> member, Stream stream);
 
   std::shared_ptr<Member> member_;
   std::mutex mutex_;
   Stream stream_;
-  bool sealing_;
 };
 
 }  // namespace hear::api
