@@ -80,6 +80,14 @@ quietly() {
 
 build_native() {
   local checks=$1 target=$2
+  # SST may have been installed, moved or removed since the last build.
+  local sst_config built_with
+  built_with=$(sed -n 's/^SST_CONFIG:[A-Z]*=//p' "$native/CMakeCache.txt" 2>/dev/null || true)
+  sst_config=$(command -v sst-config || command -v "$built_with" || echo SST_CONFIG-NOTFOUND)
+  if [[ -n $built_with && $sst_config != "$built_with" ]]; then
+    rm -rf "$root/python/hearsim/libexec/sst"
+    quietly cmake -S "$root" -B "$native" -DSST_CONFIG:FILEPATH="$sst_config"
+  fi
   # Tests and -Werror stay on once asked for, so that run and test share one build.
   if [[ ! -f $native/build.ninja || ! -f $native/CMakeCache.txt ]] ||
     { [[ $checks == ON ]] && ! grep -qx 'HEAR_TESTS:BOOL=ON' "$native/CMakeCache.txt"; }; then

@@ -9,9 +9,11 @@ from hearsim.benchmark import bench
 from hearsim.errors import AuthenticationError, InputError, PadReuseError, RunError
 from hearsim.experiment import Experiment, load_scenario
 from hearsim.installation import info
+from hearsim.parallelism import Parallelism
 from hearsim.results import Result, RunResult
 from hearsim.scenario import Scenario
 from hearsim.simulation import Simulation, simulate
+from hearsim.sst.export import export_sst
 
 if TYPE_CHECKING:
     from hearsim.host import (
@@ -41,6 +43,7 @@ __all__ = [
     "Experiment",
     "InputError",
     "PadReuseError",
+    "Parallelism",
     "Plan",
     "Result",
     "RunError",
@@ -51,6 +54,7 @@ __all__ = [
     "allreduce",
     "bench",
     "combine",
+    "export_sst",
     "info",
     "load_scenario",
     "local_communicators",

@@ -28,24 +28,23 @@ class InputArray:
     fortran_order: bool
     data_offset: int
 
-    def write_raw(self, target: Path) -> None:
+    def write_to(self, file: IO[bytes]) -> None:
         """Write the values in C order and little-endian, a piece at a time."""
-        with target.open("wb") as file:
-            if self.count == 0:
-                return
-            values = np.memmap(
-                self.path,
-                dtype=self.stored_dtype,
-                mode="r",
-                offset=self.data_offset,
-                shape=(self.ranks, self.count),
-                order="F" if self.fortran_order else "C",
-            )
-            little_endian = self.stored_dtype.newbyteorder("<")
-            step = _CHUNK_BYTES // little_endian.itemsize
-            for row in values:
-                for start in range(0, self.count, step):
-                    file.write(row[start : start + step].astype(little_endian).tobytes())
+        if self.count == 0:
+            return
+        values = np.memmap(
+            self.path,
+            dtype=self.stored_dtype,
+            mode="r",
+            offset=self.data_offset,
+            shape=(self.ranks, self.count),
+            order="F" if self.fortran_order else "C",
+        )
+        little_endian = self.stored_dtype.newbyteorder("<")
+        step = _CHUNK_BYTES // little_endian.itemsize
+        for row in values:
+            for start in range(0, self.count, step):
+                file.write(row[start : start + step].astype(little_endian).tobytes())
 
 
 def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -135,10 +135,18 @@ def simulate(
     overrides: SetOption = None,
     out: OutOption = None,
     as_json: JsonFlag = False,
+    threads: Annotated[int, typer.Option(metavar="N", help="SST: threads in each process.")] = 1,
+    ranks: Annotated[int, typer.Option(metavar="N", help="SST: MPI processes.")] = 1,
+    launcher: Annotated[
+        str | None,
+        typer.Option(metavar="COMMAND", help="SST: what starts those processes, such as srun."),
+    ] = None,
 ) -> None:
     """Run a scenario and report its time, traffic and error."""
     with _exit_status():
-        simulation = hearsim.Simulation(hearsim.load_scenario(scenario, overrides or ()), out)
+        experiment = hearsim.load_scenario(scenario, overrides or ())
+        parallelism = hearsim.Parallelism(threads, ranks, launcher)
+        simulation = hearsim.Simulation(experiment, out, parallelism)
         try:
             with terminal.progress_bar(simulation.experiment) as progress:
                 simulation.run(progress)
@@ -146,6 +154,17 @@ def simulate(
             if simulation.result["runs"]:
                 _show(simulation.result, terminal.print_result, as_json=as_json)
         _require_correct(simulation.result)
+
+
+@app.command()
+def export_sst(
+    scenario: ScenarioArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Write one file for each run here.")],
+    overrides: SetOption = None,
+) -> None:
+    """Write a scenario as Python files that `sst` runs by itself."""
+    with _exit_status():
+        print(*hearsim.export_sst(hearsim.load_scenario(scenario, overrides or ()), out), sep="\n")
 
 
 @app.command()

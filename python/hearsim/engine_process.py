@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO, Any
 
 from hearsim.errors import InputError, RunError
@@ -16,6 +18,8 @@ Record = dict[str, Any]
 
 _GRACE_S = 2
 _LOG_TAIL_BYTES = 16 * 1024
+_SST_FATAL = re.compile(r"FATAL: .*")
+_BANNER = re.compile(r"^-{20,}\n(.*?)\n-{20,}$", re.MULTILINE | re.DOTALL)  # Open MPI's messages
 
 
 @dataclass
@@ -44,12 +48,21 @@ def _read_output(lines: Iterable[bytes], on_progress: Callable[[float], None]) -
     return output
 
 
+def read_records(path: Path) -> list[Record]:
+    with path.open("rb") as lines:
+        return _read_output(lines, lambda fraction: None).records
+
+
 def _last_message(log: IO[bytes]) -> str:
     log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-    lines = log.read().decode(errors="replace").splitlines()
+    text = log.read().decode(errors="replace")
+    if fatal := _SST_FATAL.findall(text):
+        return str(fatal[-1])
+    text = _BANNER.sub(lambda banner: " ".join(banner[1].split()), text)
     # A backtrace often follows the message that explains it.
     frames = ("Backtrace", "->", "#", "(backtrace")
-    messages = [text for line in lines if (text := line.strip()) and not text.startswith(frames)]
+    lines = (line.strip() for line in text.splitlines())
+    messages = [line for line in lines if line and not line.startswith(frames)]
     return messages[-1] if messages else ""
 
 
@@ -73,7 +86,11 @@ def _describe_exit(status: int) -> str:
     return f"the engine exited with status {status}"
 
 
-def run_engine(command: Sequence[str], on_progress: Callable[[float], None]) -> list[Record]:
+def run_engine(
+    command: Sequence[str],
+    on_progress: Callable[[float], None],
+    environment: Mapping[str, str] | None = None,
+) -> list[Record]:
     """Return the per-node records. However this ends, it leaves no process behind."""
     with tempfile.TemporaryFile() as log:
         try:
@@ -83,6 +100,7 @@ def run_engine(command: Sequence[str], on_progress: Callable[[float], None]) -> 
                 stdout=subprocess.PIPE,
                 stderr=log,
                 process_group=0,
+                env=environment,
             )
         except OSError as error:
             raise RunError(f"cannot start {command[0]}: {error.strerror}") from None

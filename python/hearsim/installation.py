@@ -13,6 +13,7 @@ class EngineInfo(TypedDict):
     available: bool
     version: str | None
     remedy: str | None
+    library: str | None
 
 
 class Info(TypedDict):
@@ -30,8 +31,14 @@ class Info(TypedDict):
 
 def _engine_info(name: str) -> EngineInfo:
     version = ENGINES[name].version()
-    remedy = None if version else ENGINES[name].remedy
-    return {"name": name, "available": bool(version), "version": version, "remedy": remedy}
+    library = ENGINES[name].library
+    return {
+        "name": name,
+        "available": bool(version),
+        "version": version,
+        "remedy": None if version else ENGINES[name].remedy,
+        "library": str(library) if version and library else None,
+    }
 
 
 def info() -> Info:

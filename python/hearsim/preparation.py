@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hearsim import _native, memory, units
-from hearsim.engines import ENGINES
 from hearsim.errors import InputError, located
 from hearsim.experiment import Run
+from hearsim.parallelism import Parallelism
 from hearsim.scenario import Scenario, SchemeRates
 from hearsim.spec import Spec, make_spec
 
@@ -67,7 +67,10 @@ def _describe(spec: Spec) -> dict[str, Any]:
         raise InputError(str(error)) from None
 
 
-def _check_memory(scenario: Scenario, needed_bytes: int) -> None:
+def check_memory(prepared: PreparedRun, parallelism: Parallelism) -> None:
+    scenario, needed_bytes = prepared.scenario, prepared.plan["memory_bytes"]
+    if parallelism.launcher:  # its ranks may each have a machine like this one
+        needed_bytes //= parallelism.ranks
     available = memory.available_bytes()
     if available is None or needed_bytes <= available:
         return
@@ -81,7 +84,7 @@ def _check_memory(scenario: Scenario, needed_bytes: int) -> None:
 
 
 def prepare(run: Run) -> PreparedRun:
-    """Raises InputError if the run cannot start on this machine."""
+    """Raises InputError if the run cannot start on any machine."""
     array = _open_input(run.scenario)
     scenario = _completed(run.scenario, array)
 
@@ -90,8 +93,6 @@ def prepare(run: Run) -> PreparedRun:
     scheme = _describe(make_spec(scenario, free))["scheme"]
     spec = make_spec(scenario, free if scheme == "plain" else scenario.host.rates[scheme])
     plan = _describe(spec)
-    _check_memory(scenario, plan["memory_bytes"])
-    ENGINES[scenario.engine].require()
 
     notes, stated = list(plan["notes"]), run.scenario.allreduce
     if stated.algorithm == "inc" and (last := plan["rounds"][-1])["sealed"]:

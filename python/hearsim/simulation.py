@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 
 from hearsim import _native
-from hearsim.engine_process import run_engine
-from hearsim.engines import ENGINES
-from hearsim.errors import RunError, located
+from hearsim.engines import ENGINES, Job
+from hearsim.errors import InputError, RunError, located
 from hearsim.experiment import Experiment
-from hearsim.preparation import PreparedRun, prepare
+from hearsim.parallelism import SERIAL, Parallelism
+from hearsim.preparation import PreparedRun, check_memory, prepare
 from hearsim.records import merge_records
 from hearsim.report.folder import OutputFolder
 from hearsim.results import FORMAT, Measurements, Result, RunResult
@@ -23,22 +23,19 @@ Progress = Callable[[int, float], None]
 _MODEL_FIELDS = ("height", "switches", "links", "window_packets", "slots", "rounds")
 
 
-def _measure(
-    prepared: PreparedRun, scratch: Path, vector: Path | None, on_progress: Callable[[float], None]
-) -> Measurements:
-    spec, spec_file = dict(prepared.spec), scratch / "spec"
+def _measure(prepared: PreparedRun, job: Job, vector: Path | None) -> Measurements:
     if vector:
-        spec["allreduce.output"] = str(vector)
+        job.spec["allreduce.output"] = str(vector)
     try:
         if prepared.input:
-            prepared.input.write_raw(scratch / "input")
-            spec["allreduce.input"] = str(scratch / "input")
-        spec_file.write_bytes(os.fsencode("".join(f"{k}={v}\n" for k, v in spec.items())))
+            with (job.scratch / "input").open("wb") as file:
+                prepared.input.write_to(file)
+            job.spec["allreduce.input"] = file.name
+        records = ENGINES[prepared.scenario.engine].run(job)
     except OSError as error:
         raise RunError(
-            f"cannot write in {scratch.parent}: {error.strerror}; set TMPDIR to another place"
+            f"cannot write in {job.scratch.parent}: {error.strerror}; set TMPDIR to another place"
         ) from None
-    records = run_engine(ENGINES[prepared.scenario.engine].command(spec_file), on_progress)
     return merge_records(records, prepared.scenario.network.hosts)
 
 
@@ -66,7 +63,12 @@ class Simulation:
     `result` grows as runs finish, so it still holds them after an error or an interrupt.
     """
 
-    def __init__(self, experiment: Experiment, out: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self,
+        experiment: Experiment,
+        out: str | os.PathLike[str] | None = None,
+        parallelism: Parallelism = SERIAL,
+    ) -> None:
         self.experiment = experiment
         self.result: Result = {
             "format": FORMAT,
@@ -78,6 +80,11 @@ class Simulation:
         for run in experiment.runs:
             with located(experiment.where(run)):
                 self._prepared.append(prepare(run))
+                check_memory(self._prepared[-1], parallelism)
+                ENGINES[run.scenario.engine].require(parallelism)
+        if parallelism != SERIAL and all(run.scenario.engine != "sst" for run in experiment.runs):
+            raise InputError("--threads, --ranks and --launcher are for SST; add --set engine=sst")
+        self._parallelism = parallelism
         self._folder = None if out is None else OutputFolder(Path(out))
 
     def run(self, progress: Progress = lambda index, fraction: None) -> Result:
@@ -104,15 +111,20 @@ class Simulation:
         with tempfile.TemporaryDirectory(prefix="hearsim-") as scratch:
             vector = Path(scratch, "output") if keep_vector else None
             with located(self.experiment.where(prepared.run)):
-                measured = _measure(prepared, Path(scratch), vector, on_progress)
+                job = Job(dict(prepared.spec), Path(scratch), self._parallelism, on_progress)
+                measured = _measure(prepared, job, vector)
             self.result["runs"].append(_run_result(prepared, measured, time.monotonic() - started))
             if self._folder and vector:
                 self._folder.save_vector(vector, call.dtype)
 
 
-def simulate(experiment: Experiment, out: str | os.PathLike[str] | None = None) -> Result:
+def simulate(
+    experiment: Experiment,
+    out: str | os.PathLike[str] | None = None,
+    parallelism: Parallelism = SERIAL,
+) -> Result:
     """Run everything and return what `hear simulate --json` prints; write files under `out`.
 
     Raises InputError or RunError. A wrong result raises nothing: see each run's `check`.
     """
-    return Simulation(experiment, out).run()
+    return Simulation(experiment, out, parallelism).run()

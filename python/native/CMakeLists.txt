@@ -19,6 +19,8 @@ endif()
 
 # Everything that goes into the Python package.
 add_custom_target(hear_python DEPENDS _native)
-if(TARGET hearsim-simgrid)
-  add_dependencies(hear_python hearsim-simgrid)
-endif()
+foreach(engine hearsim-simgrid hearsst)
+  if(TARGET ${engine})
+    add_dependencies(hear_python ${engine})
+  endif()
+endforeach()

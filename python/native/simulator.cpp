@@ -27,9 +27,29 @@ nb::dict describe_round(const sim::RoundPlan& plan, const sim::Config& config) {
   return round;
 }
 
-nb::dict describe(sim::Spec::Values values) {
+sim::Model model_of(sim::Spec::Values values) {
   values.erase("allreduce.input");  // the file need not exist yet
-  const sim::Model model(sim::Spec(std::move(values)));
+  return sim::Model(sim::Spec(std::move(values)));
+}
+
+// For each switch, the far ends of its ports that lead down.
+nb::list wiring(sim::Spec::Values values) {
+  const sim::Model model = model_of(std::move(values));
+  const sim::Topology& topology = model.topology();
+  nb::list switches;
+  for (sim::NodeId id = topology.hosts(); id < topology.nodes(); ++id) {
+    nb::list children;
+    for (const sim::Endpoint& peer :
+         std::span(topology.peers(id)).first(topology.place(id).children)) {
+      children.append(nb::make_tuple(peer.node, peer.port));
+    }
+    switches.append(children);
+  }
+  return switches;
+}
+
+nb::dict describe(sim::Spec::Values values) {
+  const sim::Model model = model_of(std::move(values));
   const Plan& plan = model.scheme().plan();
   const sim::Topology& topology = model.topology();
   const sim::Footprint footprint = estimate_footprint(model);
@@ -60,6 +80,7 @@ void bind_simulator(nb::module_& module) {
   module.attr("algorithms") = to_list(sim::kAlgorithmNames);
   module.attr("noises") = to_list(kNoiseNames);
   module.def("describe", describe);
+  module.def("wiring", wiring);
 }
 
 }  // namespace hear::python

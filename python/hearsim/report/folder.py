@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -51,6 +51,15 @@ class OutputFolder:
             raise RunError(f"cannot write {self._path / name}: {error.strerror}") from None
         finally:
             draft.unlink(missing_ok=True)
+
+    def save(self, name: str, content: bytes | Callable[[IO[bytes]], None]) -> Path:
+        """A file that is no part of a result. `content` is its bytes, or writes them."""
+        with self._replacing(name, stale=()) as file:
+            if isinstance(content, bytes):
+                file.write(content)
+            else:
+                content(file)
+        return self._path / name
 
     def save_tables(self, result: Result) -> None:
         for name, text in (("result.json", to_json(result)), ("result.csv", to_csv(result))):

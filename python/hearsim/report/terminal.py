@@ -124,6 +124,8 @@ def print_info(info: Info) -> None:
     for engine in info["engines"]:
         state = engine["version"] or f"unavailable; {engine['remedy']}"
         table.add_row(f"Engine {engine['name']}", state)
+        if engine["library"]:
+            table.add_row("  its library", engine["library"])
     table.add_row("Schemes", ", ".join(info["schemes"]))
     table.add_row("Algorithms", ", ".join(info["algorithms"]))
     table.add_row("Types", ", ".join(info["dtypes"]))

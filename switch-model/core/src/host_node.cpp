@@ -19,12 +19,14 @@ class Host final : public Node {
         data_(model, rank),
         clock_(model.config().host.overhead_ps) {}
 
+  bool finished() const override { return round_ == rounds_; }
+
   Record report() const override {
     std::array<char, 16> hex{};
     char* end = std::to_chars(hex.begin(), hex.end(), data_.digest(), 16).ptr;
     return traffic()
         .set("rank", std::uint64_t{rank_})
-        .set("finished", round_ == rounds_)
+        .set("finished", finished())
         .set("finish_ps", static_cast<std::uint64_t>(clock_))
         .set("digest", std::string(hex.data(), end))
         .set("elements", data_.verdict().elements)

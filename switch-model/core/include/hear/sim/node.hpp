@@ -69,6 +69,8 @@ class Node {
   void deliver(Port port, Train train) { inbox_.push_back({port, std::move(train)}); }
   void advance(Time now, Outbox& out);
 
+  // A run may end once every host has finished.
+  virtual bool finished() const { return true; }
   // What the node did, once no event is left.
   virtual Record report() const = 0;
 

@@ -1,0 +1,192 @@
+// The `hearsst` element library: one SST component for each node of the core.
+#include "events.hpp"
+
+// These need events.hpp first.
+#include <sst/core/component.h>
+#include <sst/core/link.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <fstream>
+#include <map>
+#include <mutex>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "hear/sim/model.hpp"
+
+namespace hear::sim::sst {
+namespace {
+
+// A model is immutable and follows from the spec alone, so a process builds it only once.
+const Model& model_of(const std::string& spec) {
+  static std::mutex mutex;
+  static auto& models = *new std::map<std::string, Model>;
+  const std::lock_guard lock(mutex);
+  if (const auto found = models.find(spec); found != models.end()) return found->second;
+  std::istringstream lines(spec);
+  return models.try_emplace(spec, Spec::read(lines)).first->second;
+}
+
+// Launchers may cut up the lines of several processes, so each has a file.
+void append_line(const std::string& path, const std::string& line) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  static std::ofstream file(path);
+  if (!(file << line << '\n' << std::flush)) throw std::runtime_error("cannot write " + path);
+}
+
+}  // namespace
+
+#define HEAR_NODE_PARAMS                                                                   \
+  {"node", "This node's number: hosts come first, by rank, and then the switches"},        \
+      {"spec", "The run, as lines of key=value in base units; the same on every node"},    \
+      {"records",                                                                          \
+       "Write each node's result to this path plus the MPI rank, and end with the parent " \
+       "process. Empty: print results on standard output",                                 \
+       ""}
+
+#define HEAR_NODE_STATISTICS                              \
+  {"sent_bytes", "Bytes sent, with headers", "bytes", 1}, \
+      {"sent_packets", "Packets sent", "packets", 1}
+
+class NodeComponent : public SST::Component {
+ public:
+  NodeComponent(SST::ComponentId_t id, SST::Params& params, bool is_host,
+                std::initializer_list<const char*> own_statistics)
+      : Component(id), records_(params.find<std::string>("records", "")) {
+    if (!records_.empty()) prctl(PR_SET_PDEATHSIG, SIGKILL);
+    guarded([&] {
+      const Model& model = model_of(params.find<std::string>("spec"));
+      const Topology& topology = model.topology();
+      const auto node = params.find<NodeId>("node", topology.nodes());
+      if (node >= topology.nodes() || is_host != (node < topology.hosts())) {
+        refuse("node: " + getName() + " has a number that the spec gives to no such node");
+      }
+      node_ = model.make_node(node);
+      // SST's links take at least a picosecond.
+      borrowed_ps_ = model.config().network.latency_ps == 0 ? 1 : 0;
+      for (Port port = 0; port < topology.peers(node).size(); ++port) connect(port);
+    });
+    alarm_ = configureSelfLink(
+        "alarm", "1ps", new SST::Event::Handler<NodeComponent, &NodeComponent::on_wake>(this));
+    for (const char* key : {"sent_bytes", "sent_packets"}) add_statistic(key);
+    for (const char* key : own_statistics) add_statistic(key);
+    if (is_host) {
+      registerAsPrimaryComponent();
+      primaryComponentDoNotEndSim();
+      holds_run_ = true;
+    }
+  }
+
+  void setup() override { alarm_->send(new WakeEvent); }
+
+  void finish() override {
+    guarded([&] {
+      const Record report = node_->report();
+      for (const auto& [key, statistic] : statistics_) {
+        statistic->addData(std::get<std::uint64_t>(report.at(key)));
+      }
+      if (records_.empty()) return print_line(report.line());
+      append_line(records_ + std::to_string(getRank().rank), report.line());
+    });
+  }
+
+ private:
+  void connect(Port port) {
+    const std::string name = "port" + std::to_string(port);
+    links_.push_back(configureLink(
+        name, "1ps",
+        new SST::Event::Handler<NodeComponent, &NodeComponent::on_train, Port>(this, port)));
+    if (links_.back() == nullptr) refuse("links: " + name + " of " + getName() + " is unconnected");
+  }
+
+  void add_statistic(const char* key) {
+    auto* statistic = registerStatistic<std::uint64_t>(key);
+    if (!statistic->isNullStatistic()) statistics_.emplace_back(key, statistic);
+  }
+
+  void on_train(SST::Event* event, Port port) {
+    node_->deliver(port, std::move(static_cast<TrainEvent*>(event)->train));
+    delete event;
+    if (links_.size() == 1) return advance();  // one link brings one train at a time
+    if (!std::exchange(wake_pending_, true)) alarm_->send(new WakeEvent);
+  }
+
+  void on_wake(SST::Event* event) {
+    delete event;
+    wake_pending_ = false;
+    advance();
+  }
+
+  void advance() {
+    thread_local Outbox out;
+    const auto now = static_cast<Time>(getCurrentSimCycle());
+    guarded([&] { node_->advance(now, out); });
+    for (Send& send : out.sends) {
+      links_[send.port]->send(send.end - now - borrowed_ps_, new TrainEvent(std::move(send.train)));
+    }
+    for (const Time wake : out.wakes) alarm_->send(wake - now, new WakeEvent);
+    for (const std::string& line : out.lines) print_line(line);
+    out.clear();
+    if (holds_run_ && node_->finished()) {
+      holds_run_ = false;
+      primaryComponentOKToEndSim();
+    }
+  }
+
+  template <typename Action>
+  void guarded(Action action) {
+    try {
+      action();
+    } catch (const std::exception& failure) {
+      print_line(failure_record(failure).line());
+      getSimulationOutput().fatal(CALL_INFO, 1, "%s\n", failure.what());
+    }
+  }
+
+  std::string records_;
+  std::unique_ptr<Node> node_;
+  std::vector<SST::Link*> links_;
+  SST::Link* alarm_ = nullptr;
+  std::vector<std::pair<const char*, SST::Statistics::Statistic<std::uint64_t>*>> statistics_;
+  Time borrowed_ps_ = 0;
+  bool wake_pending_ = false;
+  bool holds_run_ = false;
+};
+
+class HostComponent final : public NodeComponent {
+ public:
+  SST_ELI_REGISTER_COMPONENT(HostComponent, "hearsst", "host", SST_ELI_ELEMENT_VERSION(1, 0, 0),
+                             "A rank that encrypts, takes part in an allreduce and decrypts",
+                             COMPONENT_CATEGORY_NETWORK)
+  SST_ELI_DOCUMENT_PARAMS(HEAR_NODE_PARAMS)
+  SST_ELI_DOCUMENT_PORTS({"port0", "To the leaf switch", {"hear::sim::sst::TrainEvent"}})
+  SST_ELI_DOCUMENT_STATISTICS(HEAR_NODE_STATISTICS,
+                              {"finish_ps", "When the rank holds its plaintext", "ps", 1},
+                              {"elements", "Elements that it compared with the reference",
+                               "elements", 1},
+                              {"wrong", "Those that were wrong", "elements", 1})
+
+  HostComponent(SST::ComponentId_t id, SST::Params& params)
+      : NodeComponent(id, params, true, {"finish_ps", "elements", "wrong"}) {}
+};
+
+class SwitchComponent final : public NodeComponent {
+ public:
+  SST_ELI_REGISTER_COMPONENT(SwitchComponent, "hearsst", "switch", SST_ELI_ELEMENT_VERSION(1, 0, 0),
+                             "A switch that reduces ciphertexts without a key, and forwards",
+                             COMPONENT_CATEGORY_NETWORK)
+  SST_ELI_DOCUMENT_PARAMS(HEAR_NODE_PARAMS)
+  SST_ELI_DOCUMENT_PORTS({"port%d",
+                          "To the children in order, and then upwards",
+                          {"hear::sim::sst::TrainEvent"}})
+  SST_ELI_DOCUMENT_STATISTICS(HEAR_NODE_STATISTICS,
+                              {"peak_memory_bytes", "Most aggregation memory in use", "bytes", 1})
+
+  SwitchComponent(SST::ComponentId_t id, SST::Params& params)
+      : NodeComponent(id, params, false, {"peak_memory_bytes"}) {}
+};
+
+}  // namespace hear::sim::sst
