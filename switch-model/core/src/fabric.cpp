@@ -5,7 +5,7 @@
 namespace hear::sim {
 namespace {
 
-// Twice the bandwidth-delay product, and room for two trains.
+// The bandwidth-delay product, and room for two trains.
 std::uint64_t ample_window(const Config& config, const Topology& topology, const TreePlan& plan) {
   const NetworkConfig& network = config.network;
   const auto payload = static_cast<double>(plan.layout.largest_packet_bytes());
@@ -17,7 +17,7 @@ std::uint64_t ample_window(const Config& config, const Topology& topology, const
                   plan.alu_latency_ps +
                   std::min(duration(payload * children, plan.alu_rate), packet);
   }
-  return 2 * (ceil_div(round_trip, packet) + network.segment_packets);
+  return ceil_div(round_trip, packet) + 2 * network.segment_packets;
 }
 
 TreePlan plan_tree(const Config& config, const Topology& topology, const Round& round) {

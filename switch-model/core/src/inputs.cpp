@@ -31,6 +31,9 @@ class Generated final : public Inputs {
         fill([this](std::uint64_t bits, auto) { return static_cast<T>(integer(bits)); });
       });
     }
+    if (type_.ieee == hfp::kFloat32 && request_.op != Op::prod) {
+      return fill_floats(mix(seed_ + rank), elements.begin * type_.parts(), count, out);
+    }
     const auto fill_reals = [&](auto narrow) {
       if (request_.op == Op::prod) {
         return fill([&](std::uint64_t bits, auto i) { return narrow(factor(bits, i)); });
@@ -50,6 +53,24 @@ class Generated final : public Inputs {
   }
 
  private:
+  // The usual case, in 32-bit arithmetic that the compiler can vectorise.
+  void fill_floats(std::uint64_t stream, std::uint64_t first, std::uint64_t count,
+                   std::byte* out) const {
+    const auto low = static_cast<float>(low_);
+    const auto width = static_cast<float>(high_ - low_);
+    const auto high = static_cast<float>(high_);
+    const auto start = static_cast<std::uint32_t>(stream + first);
+    const auto key = static_cast<std::uint32_t>(stream >> 32);
+    for (std::uint64_t i = 0; i < count; ++i) {
+      std::uint32_t bits = start + static_cast<std::uint32_t>(i);
+      bits = (bits ^ bits >> 16) * 0x85ebca6b + key;
+      bits = (bits ^ bits >> 13) * 0xc2b2ae35;
+      const float unit =
+          static_cast<float>(static_cast<std::int32_t>(bits ^ bits >> 16)) * 0x1p-31F;
+      hfp::store(out, i, std::copysign(std::min(low + width * std::abs(unit), high), unit));
+    }
+  }
+
   // Uniform in [-1, 1).
   static double centred(std::uint64_t bits) {
     return static_cast<double>(static_cast<std::int64_t>(bits)) * 0x1p-63;
