@@ -1,0 +1,62 @@
+"""The `hear` command."""
+
+import io
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+from typing import Annotated, NoReturn, TypeVar
+
+import typer
+
+import hearsim
+from hearsim import _native, benchmark
+from hearsim.cli.bench import bench
+from hearsim.cli.common import JsonFlag, exit_status, show
+from hearsim.cli.simulate import export_sst, simulate
+from hearsim.report import bench_text, terminal
+from hearsim.report.formats import to_json
+
+app = typer.Typer(
+    help="Simulate homomorphically encrypted allreduce inside the network.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hearsim {hearsim.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+app.command()(simulate)
+app.command()(export_sst)
+app.command()(bench)
+
+
+@app.command()
+def info(as_json: JsonFlag = False) -> None:
+    """Show the version, CPU path, engines and settings."""
+    with exit_status():
+        show(hearsim.info(), terminal.print_info, as_json=as_json)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names that the locale cannot spell
+    app(prog_name="hear")

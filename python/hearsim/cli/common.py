@@ -1,0 +1,59 @@
+"""What every command shares: its exit status and how it prints."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import FrameType
+from typing import Annotated, NoReturn, TypeVar
+
+import typer
+
+import hearsim
+from hearsim import _native
+from hearsim.report.formats import to_json
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Report = TypeVar("Report", bound=Mapping[str, object])
+
+
+class _Interrupt(KeyboardInterrupt):
+    def __init__(self, signal_number: int) -> None:
+        self.signal_number = signal_number
+
+
+def _interrupt(signal_number: int, _frame: FrameType | None) -> NoReturn:
+    # A second signal must not cut the clean-up short.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    raise _Interrupt(signal_number)
+
+
+def _fail(message: object, status: int) -> NoReturn:
+    print(f"hear: {message}", file=sys.stderr)
+    raise SystemExit(status)
+
+
+@contextmanager
+def exit_status() -> Iterator[None]:
+    """The one place where an exception becomes a message and an exit status."""
+    signal.signal(signal.SIGINT, _interrupt)
+    signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, _interrupt)
+    try:
+        yield
+    except (hearsim.InputError, _native.InputError) as error:
+        _fail(error, 2)
+    except hearsim.RunError as error:
+        _fail(error, 1)
+    except _Interrupt as interrupt:
+        notes = getattr(interrupt, "__notes__", [])
+        _fail("; ".join(["interrupted", *notes]), 128 + interrupt.signal_number)
+
+
+def show(report: Report, as_text: Callable[[Report], None], *, as_json: bool) -> None:
+    if as_json:
+        print(to_json(report), end="", flush=True)
+    else:
+        as_text(report)

@@ -1,0 +1,63 @@
+"""The commands that take a scenario."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import hearsim
+from hearsim.cli.common import JsonFlag, exit_status, show
+from hearsim.report import terminal
+
+ScenarioArgument = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A scenario file, or the name of a bundled one.")
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a dotted key. May be repeated."),
+]
+OutOption = Annotated[
+    Path | None,
+    typer.Option("--out", metavar="DIR", help="Write JSON, CSV, plots and the output vector here."),
+]
+
+
+def _require_correct(result: hearsim.Result) -> None:
+    if wrong := [run["name"] for run in result["runs"] if run["check"]["wrong"]]:
+        raise hearsim.RunError(f"wrong result: the check failed in {'; '.join(wrong)}")
+
+
+def simulate(
+    scenario: ScenarioArgument,
+    overrides: SetOption = None,
+    out: OutOption = None,
+    as_json: JsonFlag = False,
+    threads: Annotated[int, typer.Option(metavar="N", help="SST: threads in each process.")] = 1,
+    ranks: Annotated[int, typer.Option(metavar="N", help="SST: MPI processes.")] = 1,
+    launcher: Annotated[
+        str | None,
+        typer.Option(metavar="COMMAND", help="SST: what starts those processes, such as srun."),
+    ] = None,
+) -> None:
+    """Run a scenario and report its time, traffic and error."""
+    with exit_status():
+        experiment = hearsim.load_scenario(scenario, overrides or ())
+        parallelism = hearsim.Parallelism(threads, ranks, launcher)
+        simulation = hearsim.Simulation(experiment, out, parallelism)
+        try:
+            with terminal.progress_bar(simulation.experiment) as progress:
+                simulation.run(progress)
+        finally:
+            if simulation.result["runs"]:
+                show(simulation.result, terminal.print_result, as_json=as_json)
+        _require_correct(simulation.result)
+
+
+def export_sst(
+    scenario: ScenarioArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Write one file for each run here.")],
+    overrides: SetOption = None,
+) -> None:
+    """Write a scenario as Python files that `sst` runs by itself."""
+    with exit_status():
+        print(*hearsim.export_sst(hearsim.load_scenario(scenario, overrides or ()), out), sep="\n")
