@@ -1,23 +1,16 @@
 """The `hear` command."""
 
 import io
-import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
-from types import FrameType
-from typing import Annotated, NoReturn, TypeVar
+from typing import Annotated
 
 import typer
 
 import hearsim
-from hearsim import _native, benchmark
 from hearsim.cli.bench import bench
 from hearsim.cli.common import JsonFlag, exit_status, show
 from hearsim.cli.simulate import export_sst, simulate
-from hearsim.report import bench_text, terminal
-from hearsim.report.formats import to_json
+from hearsim.report import terminal
 
 app = typer.Typer(
     help="Simulate homomorphically encrypted allreduce inside the network.",
