@@ -11,7 +11,7 @@ class Verification : public ::testing::TestWithParam<Request> {
   static Request request() {
     Request request = GetParam();
     request.ranks = 3;
-    request.count = 2 * 65536 / info(request.dtype).bytes + 5;
+    request.count = 131072 / info(request.dtype).bytes + 5;
     request.verify = true;
     return request;
   }

@@ -171,7 +171,7 @@ class FloatJudge {
   void compare() {
     const bool want_lower = model_.request().op == Op::min;
     std::vector<double> terms(references_.size());
-    for (Reference& reference : references_) reference.high = want_lower ? INFINITY : -INFINITY;
+    for (Reference& reference : references_) reference.high = want_lower ? HUGE_VALL : -HUGE_VALL;
     for_each_rank(model_, elements_, [&](const std::byte* values) {
       widen(type_.ieee, values, terms);
       for (std::size_t i = 0; i < terms.size(); ++i) {

@@ -10,7 +10,7 @@ namespace {
 
 // The host library names its parameters without the scenario's table.
 template <typename Make>
-auto in_allreduce_table(Make make) {
+auto in_allreduce_table(const Make& make) {
   try {
     return make();
   } catch (const Error& error) {

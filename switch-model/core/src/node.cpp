@@ -6,7 +6,8 @@
 namespace hear::sim {
 
 void Node::advance(Time now, Outbox& out) {
-  if (inbox_.size() > 1) std::ranges::stable_sort(inbox_, {}, &Arrival::port);
+  // A link brings one train at a time, so no two have the same port.
+  std::ranges::sort(inbox_, {}, &Arrival::port);
   for (Arrival& arrival : inbox_) receive(now, arrival.port, std::move(arrival.train), out);
   inbox_.clear();
   proceed(now, out);

@@ -20,7 +20,7 @@ inline constexpr Time kPacketPs = (1024 + 64) * kBytePs;
 
 // Later changes win.
 template <typename... More>
-Spec spec_with(Spec::Values changes, More... more) {
+Spec spec_with(const Spec::Values& changes, const More&... more) {
   Spec::Values values{{"network.topology", "fat-tree"},
                       {"network.hosts", "11"},
                       {"network.radix", "4"},
@@ -107,8 +107,8 @@ inline Outcome run(const Model& model, unsigned shuffle = 0) {
 }
 
 template <typename... More>
-Outcome run_with(Spec::Values changes, More... more) {
-  return run(Model(spec_with(std::move(changes), more...)));
+Outcome run_with(const Spec::Values& changes, const More&... more) {
+  return run(Model(spec_with(changes, more...)));
 }
 
 }  // namespace hear::sim::testing
