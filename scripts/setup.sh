@@ -9,8 +9,8 @@ venv=$root/build/venv
 native=$root/build/native
 
 run_packages=(g++ cmake ninja-build pkg-config libssl-dev libsimgrid-dev libboost-dev
-  python3-venv python3-dev)
-test_packages=(libgtest-dev libmpfr-dev libgmp-dev)
+  libmpfr-dev libgmp-dev python3-venv python3-dev)
+test_packages=(libgtest-dev)
 
 say() { echo "hearsim: $*" >&2; }
 die() { say "$@"; exit 1; }

@@ -1,0 +1,36 @@
+// The true result of each trial: exact for sums, and to 1,024 bits for products.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "hear/precision/inputs.hpp"
+
+namespace hear::precision {
+
+// |result - truth| over two scales. Infinite if only one of the two is finite. NaN where it is
+// undefined: neither is finite, or for `of_result`, the truth is zero.
+struct Deviation {
+  double of_result;      // over |truth|
+  double of_magnitudes;  // over the sum of the inputs' magnitudes, or a product's |truth|
+};
+
+class Judge {
+ public:
+  explicit Judge(const Inputs& inputs);
+  ~Judge();
+  Judge(const Judge&) = delete;
+  Judge& operator=(const Judge&) = delete;
+
+  // `results` holds one value of the inputs' type for each trial.
+  std::vector<Deviation> deviations(const std::byte* results) const;
+
+ private:
+  struct Truth;
+
+  hfp::Ieee type_;
+  std::vector<std::unique_ptr<Truth>> truths_;
+};
+
+}  // namespace hear::precision
