@@ -1,6 +1,6 @@
 from typing import Any
 
-from hearsim.host.arguments import Bytes
+from hearsim.host.arguments import Array, Bytes
 
 version: str
 bench_size_step: int
@@ -93,3 +93,42 @@ class Member:
     def open(self, sender: int, tag: int, sealed: Bytes, out: Bytes, /) -> None: ...
     def stream_to(self, receiver: int, tag: int, header: Bytes, /) -> MessageStream: ...
     def stream_from(self, sender: int, tag: int, header: Bytes, /) -> MessageStream: ...
+
+max_uniform_bits: int
+max_log_uniform_bits: int
+log_noise_extra_bits: int
+
+class Channel:
+    def __init__(
+        self, exponent_bits: int, fraction_bits: int, gamma: int, delta: int, noise: str, /
+    ) -> None: ...
+    def likelihoods(self, plain: int, ciphers: Array, /) -> Array: ...
+    def best_likelihoods(self, ciphers: Array, /) -> Array: ...
+    def best_joints(self, ciphers: Array, plains: Array, priors: Array, /) -> Array: ...
+
+class Capture:
+    def random_like(self, seed: int, /) -> Capture: ...
+    def read_from_known_rank(
+        self, dtype: str, gamma: int, delta: int, rank: int, known: Array, /
+    ) -> Array: ...
+    def read_from_zeros(self, dtype: str, gamma: int, delta: int, /) -> Array: ...
+    def read_trailing_zeros(self, value_bits: int, /) -> Array: ...
+    def tell_apart_in_product(
+        self, dtype: str, gamma: int, delta: int, others: Array, first: float, second: float, /
+    ) -> Array: ...
+
+def ieee_fields(dtype: str, /) -> tuple[int, int]: ...
+def hfp_fraction_bits(exponent_bits: int, fraction_bits: int, gamma: int, delta: int, /) -> int: ...
+def intercept(
+    scheme: str,
+    dtype: str,
+    op: str,
+    ranks: int,
+    count: int,
+    gamma: int,
+    delta: int,
+    noise: str,
+    values: Bytes,
+    seed: int,
+    /,
+) -> Capture: ...

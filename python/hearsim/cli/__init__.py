@@ -9,6 +9,8 @@ import typer
 import hearsim
 from hearsim.cli.bench import bench
 from hearsim.cli.common import JsonFlag, exit_status, show
+from hearsim.cli.precision import precision_app
+from hearsim.cli.security import app as security
 from hearsim.cli.simulate import export_sst, simulate
 from hearsim.report import terminal
 
@@ -40,6 +42,8 @@ def _options(
 app.command()(simulate)
 app.command()(export_sst)
 app.command()(bench)
+app.add_typer(security, name="security")
+app.add_typer(precision_app, name="precision")
 
 
 @app.command()
