@@ -1,12 +1,13 @@
 # Everything that a switch may link: types, wire layout and lane operations. It holds no key.
 add_library(hear_lanes STATIC src/lanes/types.cpp src/lanes/settings.cpp src/lanes/cpu_path.cpp
-                              src/lanes/plane.cpp src/lanes/native_ops.cpp)
+                              src/lanes/plane.cpp src/lanes/native_ops.cpp src/lanes/schedule.cpp)
 target_include_directories(hear_lanes PUBLIC include)
 target_link_libraries(hear_lanes PUBLIC hear_hfp)
 
 add_library(
   hear_host STATIC
   src/secret.cpp
+  src/key_agreement.cpp
   src/call.cpp
   src/sealed.cpp
   src/range_set.cpp

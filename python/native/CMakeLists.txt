@@ -26,7 +26,7 @@ endif()
 
 # Everything that goes into the Python package.
 add_custom_target(hear_python DEPENDS _native)
-foreach(engine hearsim-simgrid hearsst)
+foreach(engine hearsim-simgrid hearsst hear_shims)
   if(TARGET ${engine})
     add_dependencies(hear_python ${engine})
   endif()

@@ -1,7 +1,7 @@
 # The network. It links the lane operations alone, so no switch can reach a key.
 add_library(hear_switch STATIC src/spec.cpp src/config.cpp src/topology.cpp src/coverage.cpp
                                src/packet_layout.cpp src/fabric.cpp src/node.cpp src/record.cpp
-                               src/switch_node.cpp src/schedule.cpp src/host_plan.cpp)
+                               src/switch_node.cpp src/host_plan.cpp)
 target_include_directories(hear_switch PUBLIC include)
 target_link_libraries(hear_switch PUBLIC hear_lanes)
 

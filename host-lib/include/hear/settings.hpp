@@ -18,6 +18,40 @@ struct Setting {
 inline constexpr Setting kCpuPathSetting{"HEAR_CPU_PATH", "auto",
                                          "Kernels to use: auto, portable, aesni, vaes or neon"};
 
+inline constexpr Setting kAesniSetting{
+    "HEAR_ENABLE_AESNI", "1", "0 chooses the portable path, unless HEAR_CPU_PATH names one"};
+inline constexpr Setting kFloatSetting{
+    "HEAR_FLOAT", "auto",
+    "Shim: scheme for float sums: auto, hfp, hfp-log, exact, aligned, fixed or sealed"};
+inline constexpr Setting kFloatProductSetting{
+    "HEAR_FLOAT_PRODUCT", "sealed",
+    "Shim: scheme for float products: sealed, or hfp, which can wrap unseen"};
+inline constexpr Setting kGammaSetting{
+    "HEAR_GAMMA", "0", "Shim: bits by which an HFP ciphertext is wider than its value"};
+inline constexpr Setting kDeltaSetting{
+    "HEAR_DELTA", "auto", "Shim: extra HFP exponent bits; auto is 2 for sums and 0 for products"};
+inline constexpr Setting kFixedScaleSetting{
+    "HEAR_FIXED_SCALE", "auto",
+    "Shim: bits after the point in fixed; auto holds magnitudes below 16"};
+inline constexpr Setting kVerifySetting{
+    "HEAR_VERIFY", "0", "Shim: 1 checks every result, and seals what has no homomorphic check"};
+inline constexpr Setting kKeyFileSetting{
+    "HEAR_KEY_FILE", "", "Shim: file of a pre-shared key that authenticates the key exchange"};
+inline constexpr Setting kTrustSetting{"HEAR_TRUST", "process",
+                                       "Shim: process encrypts between all ranks; node lets an "
+                                       "allreduce start in the clear inside each node"};
+inline constexpr Setting kReportSetting{"HEAR_REPORT", "",
+                                        "Shim: file for a JSON summary at MPI_Finalize"};
+inline constexpr Setting kQuietSetting{"HEAR_QUIET", "0", "Shim: 1 silences the start-up line"};
+inline constexpr Setting kBlockSizeSetting{
+    "HEAR_PIPELINING_BLOCK_SIZE", "auto",
+    "Shim: elements in a pipeline block; auto or 0 fills HEAR_MPOOL_SBUF_LEN"};
+inline constexpr Setting kBufferBytesSetting{"HEAR_MPOOL_SBUF_LEN", "262144",
+                                             "Shim: bytes of ciphertext in a pipeline block"};
+inline constexpr Setting kPoolSizeSetting{"HEAR_MPOOL_SIZE", "1",
+                                          "Shim: blocks in flight, of which at most 16 are used; "
+                                          "above 1, encryption overlaps nonblocking reductions"};
+
 std::span<const Setting> all_settings();
 
 }  // namespace hear

@@ -15,9 +15,11 @@ namespace {
 
 CpuPath select_path() {
   const std::string_view wanted = kCpuPathSetting.value();
+  constexpr std::array<std::string_view, 2> kFlag{"0", "1"};
+  const bool use_hardware = choose(kAesniSetting.name, kAesniSetting.value(), kFlag) == 1;
   if (wanted == "auto") {
     for (const CpuPath path : {CpuPath::vaes, CpuPath::aesni, CpuPath::neon}) {
-      if (is_supported(path)) return path;
+      if (use_hardware && is_supported(path)) return path;
     }
     return CpuPath::portable;
   }

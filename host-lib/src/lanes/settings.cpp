@@ -11,7 +11,11 @@ std::string_view Setting::value() const {
 }
 
 std::span<const Setting> all_settings() {
-  static constexpr std::array kAll{kCpuPathSetting};
+  static constexpr std::array kAll{kCpuPathSetting,      kAesniSetting,       kFloatSetting,
+                                   kFloatProductSetting, kGammaSetting,       kDeltaSetting,
+                                   kFixedScaleSetting,   kVerifySetting,      kKeyFileSetting,
+                                   kTrustSetting,        kReportSetting,      kQuietSetting,
+                                   kBlockSizeSetting,    kBufferBytesSetting, kPoolSizeSetting};
   return kAll;
 }
 

@@ -54,13 +54,11 @@ TreePlan plan_tree(const Config& config, const Topology& topology, const Round& 
   return plan;
 }
 
-// Switches cannot reduce a sealed round. Small ones are bound by latency, and large ones by bytes.
+// Switches cannot reduce a sealed round.
 Algorithm algorithm_for(const Config& config, const Round& round) {
-  constexpr std::uint64_t kSmallBytes = 8192;
   if (config.algorithm != Algorithm::inc || !round.sealed) return config.algorithm;
-  return config.host_algorithm.value_or(round.bytes(config.count) <= kSmallBytes
-                                            ? Algorithm::recursive_doubling
-                                            : Algorithm::rabenseifner);
+  return config.host_algorithm.value_or(
+      static_cast<Algorithm>(1 + static_cast<int>(algorithm_by_size(round.bytes(config.count)))));
 }
 
 bool needs_all_paths(const Config& config, const std::vector<Round>& rounds) {
@@ -108,7 +106,8 @@ Fabric::Fabric(const Config& settings, const std::vector<Round>& scheme_rounds)
   choose_carried(config, rounds);
   for (RoundPlan& plan : rounds) {
     if (plan.tree) continue;
-    plan.hosts.emplace(Schedule(plan.algorithm, topology.hosts()), plan.round, config.count,
+    const auto algorithm = static_cast<HostAlgorithm>(static_cast<int>(plan.algorithm) - 1);
+    plan.hosts.emplace(Schedule(algorithm, topology.hosts()), plan.round, config.count,
                        plan.carried);
   }
   check_fault(config, rounds.back());

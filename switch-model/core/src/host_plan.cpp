@@ -37,7 +37,7 @@ std::uint64_t HostPlan::train_packets(const NetworkConfig& network,
   constexpr std::uint64_t kPartsWhenShared = 64;
   const bool in_lockstep = std::has_single_bit(network.hosts) &&
                            (network.shape == Shape::star || std::has_single_bit(network.radix));
-  if (in_lockstep || schedule_.algorithm() == Algorithm::ring) return network.segment_packets;
+  if (in_lockstep || schedule_.algorithm() == HostAlgorithm::ring) return network.segment_packets;
   return std::clamp<std::uint64_t>(message_packets / kPartsWhenShared, 1, network.segment_packets);
 }
 

@@ -15,6 +15,7 @@ namespace hear::sim {
 enum class Shape { star, fat_tree };
 inline constexpr std::array<std::string_view, 2> kShapeNames{"star", "fat-tree"};
 
+// `inc`, and then each HostAlgorithm in order.
 enum class Algorithm { inc, ring, recursive_doubling, rabenseifner };
 inline constexpr std::array<std::string_view, 4> kAlgorithmNames{
     "inc", "ring", "recursive-doubling", "rabenseifner"};

@@ -4,13 +4,9 @@
 #include <cstdint>
 #include <vector>
 
-namespace hear::sim {
+#include "hear/schedule.hpp"
 
-struct Range {
-  std::uint64_t begin;
-  std::uint64_t end;
-  std::uint64_t size() const { return end - begin; }
-};
+namespace hear::sim {
 
 class Coverage {
  public:

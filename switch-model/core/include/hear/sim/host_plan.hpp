@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "hear/plane.hpp"
+#include "hear/schedule.hpp"
+#include "hear/sim/config.hpp"
 #include "hear/sim/coverage.hpp"
-#include "hear/sim/schedule.hpp"
 
 namespace hear::sim {
 

@@ -5,10 +5,20 @@
 #include <cstdint>
 #include <optional>
 
-#include "hear/sim/config.hpp"
-#include "hear/sim/coverage.hpp"
+namespace hear {
 
-namespace hear::sim {
+enum class HostAlgorithm { ring, recursive_doubling, rabenseifner };
+
+// Small vectors are bound by latency, and large ones by bytes.
+constexpr HostAlgorithm algorithm_by_size(std::uint64_t bytes) {
+  return bytes <= 8192 ? HostAlgorithm::recursive_doubling : HostAlgorithm::rabenseifner;
+}
+
+struct Range {
+  std::uint64_t begin;
+  std::uint64_t end;
+  std::uint64_t size() const { return end - begin; }
+};
 
 struct Leg {
   std::uint32_t peer;
@@ -22,13 +32,14 @@ struct Step {
   bool completes = false;  // the received blocks are then final
 };
 
-// Recursive doubling and Rabenseifner take the nearest partner first. Ranks beyond a power of two
-// hand their vector to a neighbour before the first step, and get the result after the last.
+// Recursive doubling and Rabenseifner take the nearest partner first, which keeps the order of the
+// operands. Ranks beyond a power of two hand their vector to a neighbour before the first step, and
+// get the result after the last.
 class Schedule {
  public:
-  Schedule(Algorithm algorithm, std::uint32_t ranks);
+  Schedule(HostAlgorithm algorithm, std::uint32_t ranks);
 
-  Algorithm algorithm() const { return algorithm_; }
+  HostAlgorithm algorithm() const { return algorithm_; }
   std::uint32_t blocks() const;
   std::uint32_t steps() const;
   // The most operations that a value passes through.
@@ -40,10 +51,10 @@ class Schedule {
   Step fold_step(std::uint32_t rank, bool unfolding) const;
   Step core_step(std::uint32_t member, std::uint32_t index) const;
 
-  Algorithm algorithm_;
+  HostAlgorithm algorithm_;
   std::uint32_t ranks_;
   std::uint32_t levels_;
   std::uint32_t extra_;  // ranks beyond 2^levels
 };
 
-}  // namespace hear::sim
+}  // namespace hear

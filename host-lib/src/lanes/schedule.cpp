@@ -1,32 +1,32 @@
-#include "hear/sim/schedule.hpp"
+#include "hear/schedule.hpp"
 
 #include <bit>
 #include <utility>
 
-namespace hear::sim {
+namespace hear {
 
-Schedule::Schedule(Algorithm algorithm, std::uint32_t ranks)
+Schedule::Schedule(HostAlgorithm algorithm, std::uint32_t ranks)
     : algorithm_(algorithm),
       ranks_(ranks),
       levels_(std::bit_width(ranks) - 1),
       extra_(ranks - std::bit_floor(ranks)) {}
 
 std::uint32_t Schedule::blocks() const {
-  if (algorithm_ == Algorithm::ring) return ranks_;
-  return algorithm_ == Algorithm::rabenseifner ? ranks_ - extra_ : 1;
+  if (algorithm_ == HostAlgorithm::ring) return ranks_;
+  return algorithm_ == HostAlgorithm::rabenseifner ? ranks_ - extra_ : 1;
 }
 
 std::uint32_t Schedule::steps() const {
-  if (algorithm_ == Algorithm::ring) return 2 * (ranks_ - 1);
-  return 2 + (algorithm_ == Algorithm::rabenseifner ? 2 : 1) * levels_;
+  if (algorithm_ == HostAlgorithm::ring) return 2 * (ranks_ - 1);
+  return 2 + (algorithm_ == HostAlgorithm::rabenseifner ? 2 : 1) * levels_;
 }
 
 std::uint32_t Schedule::depth() const {
-  return algorithm_ == Algorithm::ring ? ranks_ - 1 : levels_ + (extra_ > 0 ? 1 : 0);
+  return algorithm_ == HostAlgorithm::ring ? ranks_ - 1 : levels_ + (extra_ > 0 ? 1 : 0);
 }
 
 Step Schedule::step(std::uint32_t rank, std::uint32_t index) const {
-  if (algorithm_ == Algorithm::ring) return ring_step(rank, index);
+  if (algorithm_ == HostAlgorithm::ring) return ring_step(rank, index);
   if (index == 0 || index + 1 == steps()) return fold_step(rank, index > 0);
   const bool paired = rank < 2 * extra_;
   if (paired && rank % 2 == 0) return {};
@@ -57,7 +57,7 @@ Step Schedule::core_step(std::uint32_t member, std::uint32_t index) const {
   // Each level so far has halved a member's share.
   const auto share = [&](std::uint32_t of) {
     Range kept{0, blocks()};
-    for (std::uint32_t bit = 0; algorithm_ == Algorithm::rabenseifner && bit <= level; ++bit) {
+    for (std::uint32_t bit = 0; algorithm_ == HostAlgorithm::rabenseifner && bit <= level; ++bit) {
       const std::uint64_t middle = kept.begin + kept.size() / 2;
       ((of >> bit & 1) != 0 ? kept.begin : kept.end) = middle;
     }
@@ -68,4 +68,4 @@ Step Schedule::core_step(std::uint32_t member, std::uint32_t index) const {
           Leg{peer, share(gathering ? partner : member)}, !gathering, index + 1 >= levels_};
 }
 
-}  // namespace hear::sim
+}  // namespace hear

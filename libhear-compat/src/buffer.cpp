@@ -1,0 +1,54 @@
+#include "buffer.hpp"
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <new>
+
+#include "hear/types.hpp"
+#include "options.hpp"
+
+namespace hear::shim {
+namespace {
+
+constexpr std::size_t kPageBytes = 4096;
+
+struct Pool {
+  std::mutex mutex;
+  std::multimap<std::size_t, std::byte*> idle;  // by capacity
+};
+
+Pool& pool() {
+  static Pool& kPool = *new Pool;
+  return kPool;
+}
+
+}  // namespace
+
+void Buffer::lease(std::size_t bytes) {
+  {
+    const std::lock_guard lock(pool().mutex);
+    if (const auto found = pool().idle.lower_bound(bytes); found != pool().idle.end()) {
+      capacity_ = found->first;
+      data_ = found->second;
+      pool().idle.erase(found);
+      return;
+    }
+  }
+  data_ = static_cast<std::byte*>(std::aligned_alloc(kPageBytes, round_up(bytes, kPageBytes)));
+  if (data_ == nullptr) throw std::bad_alloc();
+  capacity_ = round_up(bytes, kPageBytes);
+}
+
+void Buffer::give_back() {
+  const std::lock_guard lock(pool().mutex);
+  auto& idle = pool().idle;
+  idle.emplace(capacity_, data_);
+  // A block in flight holds up to three buffers, and a sealed exchange a few more.
+  if (idle.size() > 3 * options().blocks_in_flight + 8) {
+    std::free(idle.begin()->second);
+    idle.erase(idle.begin());
+  }
+}
+
+}  // namespace hear::shim

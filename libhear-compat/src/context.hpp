@@ -1,0 +1,100 @@
+// What the shim keeps for each communicator.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <future>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hear/call.hpp"
+#include "real.hpp"
+#include "route.hpp"
+#include "tasks.hpp"
+
+namespace hear::shim {
+
+// Ranks `first` to `first + size` of the private communicator.
+struct Group {
+  int first = 0;
+  int size = 0;
+};
+
+struct Geometry {
+  int rank = 0;  // in the local group
+  Group local;
+  Group remote;  // empty unless it is an intercommunicator
+};
+
+class Context;
+struct NodeSplit;
+
+// An ordered series of reductions with its own key. Blocking calls use one channel of a context,
+// and queued ones another, since ranks agree on the order within each but not between them.
+struct Channel {
+  Channel(Context& owner, MPI_Comm for_collectives, int message_tag);
+
+  Context& context;
+  MPI_Comm collectives;
+  int tag;  // of sealed messages, on the private communicator
+  Secret secret;
+  Communicator keys;
+  std::shared_ptr<NodeSplit> nodes;
+};
+
+// A new intracommunicator of all the ranks of `comm`, both groups included. It copies no attribute.
+MPI_Comm make_private(MPI_Comm comm);
+
+// The members of `comm`, as ranks of `within`; MPI_UNDEFINED for those that are not in it.
+std::vector<int> members_of(MPI_Comm comm, MPI_Comm within);
+
+// The secret of the communicator with these members, made by the `index`th creation of this kind.
+Secret derive_for(const Secret& parent, const std::string& kind, std::uint64_t index,
+                  const std::vector<int>& members);
+
+class Context {
+ public:
+  // Takes over `private_comm`. `user` carries the blocking collectives.
+  Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret);
+  // For a duplicate whose private communicator is still being made.
+  Context(MPI_Comm user, std::shared_future<MPI_Comm> private_comm, const Geometry& same,
+          const Secret& new_secret);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  MPI_Comm private_comm() const { return private_comm_.get(); }
+  Channel& direct();
+  Channel& queued();  // only inside a task
+  const std::shared_ptr<const Route>& route(const RouteKey& key);
+
+  // Counts the creations that all ranks take part in.
+  std::uint64_t next_child() { return children_++; }
+  // Counts those that only the members do.
+  std::uint64_t next_among(const std::vector<int>& members, int tag);
+
+  const Geometry geometry;
+  const Secret secret;
+  const std::shared_ptr<TaskQueue> queue = std::make_shared<TaskQueue>();
+
+ private:
+  MPI_Comm user_;
+  std::shared_future<MPI_Comm> private_comm_;
+  std::optional<Channel> direct_;
+  std::optional<Channel> queued_;
+  std::array<std::shared_ptr<const Route>, 8> routes_;
+  std::size_t next_route_ = 0;
+  std::atomic<std::uint64_t> children_ = 0;
+  std::mutex mutex_;
+  std::map<std::pair<std::vector<int>, int>, std::uint64_t> creations_;
+};
+
+// The context of a child that all ranks of `parent` helped to make, as its `index`th.
+std::shared_ptr<Context> make_child(const Context& parent, std::uint64_t index, MPI_Comm child);
+
+}  // namespace hear::shim

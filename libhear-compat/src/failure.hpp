@@ -1,0 +1,40 @@
+// The two ways in which a protected call can fail.
+#pragma once
+
+#include <exception>
+#include <string>
+
+#include "real.hpp"
+
+namespace hear::shim {
+
+// Follows from arguments that all ranks share, so it goes to the error handler on each.
+struct Refusal {
+  int error_class;
+  std::string message;
+};
+
+// For what only this rank can know, and would leave the others waiting.
+[[noreturn]] void abort_job(const char* call, const std::string& message);
+
+void say(const std::string& message);
+
+// For the shim's own calls into the library.
+void check(int status);
+
+int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal);
+
+// Runs the body of a wrapper. No exception leaves it.
+template <typename Body>
+int guarded(const char* call, MPI_Comm comm, const Body& body) {
+  try {
+    body();
+    return MPI_SUCCESS;
+  } catch (const Refusal& refusal) {
+    return hand_to_error_handler(call, comm, refusal);
+  } catch (const std::exception& failure) {
+    abort_job(call, failure.what());
+  }
+}
+
+}  // namespace hear::shim

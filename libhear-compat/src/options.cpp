@@ -1,0 +1,135 @@
+#include "options.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cstring>
+#include <initializer_list>
+
+#include "hear/cpu_path.hpp"
+#include "hear/error.hpp"
+#include "hear/hfp/format.hpp"
+#include "hear/settings.hpp"
+#include "hear/types.hpp"
+
+namespace hear::shim {
+namespace {
+
+std::string one_of(const Setting& setting, std::initializer_list<std::string_view> choices) {
+  choose(setting.name, setting.value(), choices);
+  return std::string(setting.value());
+}
+
+bool flag(const Setting& setting) {
+  return one_of(setting, {"0", "1"}) == "1";
+}
+
+std::optional<int> number(const Setting& setting, int low, int high) {
+  const std::string text(setting.value());
+  if (text == "auto" && text == setting.fallback) return std::nullopt;
+  int value = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (status != std::errc{} || *end != '\0' || value < low || value > high) {
+    refuse(setting.name + (": '" + text + "' is not a whole number from ") + std::to_string(low) +
+           " to " + std::to_string(high));
+  }
+  return value;
+}
+
+std::vector<std::byte> read_key_file(const std::string& path) {
+  constexpr std::size_t kFewestBytes = 32;
+  constexpr std::size_t kMostBytes = 4096;
+  if (path.empty()) return {};
+  const std::string about = kKeyFileSetting.name + (": " + path);
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) refuse(about + " cannot be read: " + std::strerror(errno));
+  struct stat status{};
+  std::vector<std::byte> key(kMostBytes + 1);
+  const bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+  const ssize_t size = regular ? read(file, key.data(), key.size()) : 0;
+  close(file);
+  if (regular && (status.st_mode & (S_IRWXG | S_IRWXO)) != 0) {
+    refuse(about + " is open to other users; make a new key with `hear keygen`, or chmod 600 it");
+  }
+  key.resize(std::max<ssize_t>(size, 0));
+  while (!key.empty() && std::isspace(std::to_integer<int>(key.back())) != 0) key.pop_back();
+  if (key.size() < kFewestBytes || size > static_cast<ssize_t>(kMostBytes)) {
+    refuse(about + " is not a key of 32 to 4096 bytes; make one with `hear keygen`");
+  }
+  return key;
+}
+
+}  // namespace
+
+Options::Options()
+    : float_sum(
+          one_of(kFloatSetting, {"auto", "hfp", "hfp-log", "exact", "aligned", "fixed", "sealed"})),
+      float_product(one_of(kFloatProductSetting, {"sealed", "hfp"})),
+      gamma(*number(kGammaSetting, 0, hfp::kMaxGamma)),
+      delta(number(kDeltaSetting, 0, hfp::kMaxDelta)),
+      scale_bits(number(kFixedScaleSetting, -1100, 1100)),
+      verify(flag(kVerifySetting)),
+      trust_node(one_of(kTrustSetting, {"process", "node"}) == "node"),
+      block_elements(number(kBlockSizeSetting, 0, INT32_MAX).value_or(0)),
+      block_bytes(*number(kBufferBytesSetting, 1, 1 << 28)),
+      blocks_in_flight(*number(kPoolSizeSetting, 1, INT32_MAX)),
+      quiet(flag(kQuietSetting)),
+      report_path(kReportSetting.value()),
+      pre_shared_key(read_key_file(std::string(kKeyFileSetting.value()))) {
+  blocks_in_flight = std::min(blocks_in_flight, kMaxBlocksInFlight);
+  cpu_path();  // so that a bad choice stops the job at start
+  for (const Setting& setting :
+       {kFloatSetting, kFloatProductSetting, kGammaSetting, kDeltaSetting, kFixedScaleSetting,
+        kVerifySetting, kTrustSetting, kBlockSizeSetting, kBufferBytesSetting, kPoolSizeSetting}) {
+    shared.append(setting.name).append("=").append(setting.value()).append("\n");
+  }
+  shared.append(kReportSetting.name).append(report_path.empty() ? " unset\n" : " set\n");
+}
+
+const Options& options() {
+  static const Options& kOptions = *new Options;  // MPI_Finalize may run after static destructors
+  return kOptions;
+}
+
+Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count, bool prefix) {
+  const Options& chosen = options();
+  std::string scheme = "auto";
+  if (info(dtype).is_float() && op == Op::sum) scheme = chosen.float_sum;
+  if (info(dtype).kind == Kind::real && op == Op::prod) scheme = chosen.float_product;
+  if (scheme == "aligned" && prefix) scheme = "auto";
+  if (chosen.verify && scheme.starts_with("hfp")) scheme = "sealed";
+  return {.scheme = scheme,
+          .dtype = dtype,
+          .op = op,
+          .ranks = ranks,
+          .count = count,
+          .gamma = chosen.gamma,
+          .delta = chosen.delta,
+          .scale_bits = chosen.scale_bits,
+          .verify = chosen.verify,
+          .prefix = prefix};
+}
+
+std::vector<std::string> unknown_settings() {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view name(*entry, std::strcspn(*entry, "="));
+    if (name.starts_with("HEAR_") &&
+        std::ranges::none_of(all_settings(),
+                             [&](const Setting& known) { return name == known.name; })) {
+      names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
+}  // namespace hear::shim
+
+// For the benchmark's sweep. All ranks must call it alike, while no reduction is pending.
+extern "C" [[gnu::visibility("default")]] void hear_shim_set_block_elements(std::size_t elements) {
+  const_cast<hear::shim::Options&>(hear::shim::options()).block_elements = elements;
+}

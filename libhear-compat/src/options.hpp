@@ -1,0 +1,45 @@
+// The shim's settings, read once from the environment.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hear/scheme.hpp"
+
+namespace hear::shim {
+
+inline constexpr std::size_t kMaxBlocksInFlight = 16;
+
+struct Options {
+  Options();
+
+  std::string float_sum;
+  std::string float_product;
+  int gamma;
+  std::optional<int> delta;
+  std::optional<int> scale_bits;
+  bool verify;
+  bool trust_node;
+  std::size_t block_elements;  // 0: as many as fit in `block_bytes`
+  std::size_t block_bytes;
+  std::size_t blocks_in_flight;
+  bool quiet;
+  std::string report_path;
+  std::vector<std::byte> pre_shared_key;
+
+  // One NAME=value line for each setting that all ranks must share.
+  std::string shared;
+};
+
+// Throws, naming the setting, if one is bad.
+const Options& options();
+
+// What the settings ask of the host library for this reduction.
+Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count, bool prefix);
+
+// The HEAR_* variables that no setting is named after.
+std::vector<std::string> unknown_settings();
+
+}  // namespace hear::shim

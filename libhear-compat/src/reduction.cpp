@@ -1,0 +1,91 @@
+#include "reduction.hpp"
+
+#include <dlfcn.h>
+
+#include "failure.hpp"
+#include "hear/error.hpp"
+#include "options.hpp"
+#include "report.hpp"
+#include "runtime.hpp"
+
+namespace hear::shim {
+namespace {
+
+// Neither MPI says what a pointer is, but a CUDA-aware one has loaded the driver, which does.
+void require_host_memory(const void* pointer) {
+  using Query = int (*)(void* answer, int attribute, std::uintptr_t pointer);
+  static const auto kQuery = reinterpret_cast<Query>(dlsym(RTLD_DEFAULT, "cuPointerGetAttribute"));
+  if (kQuery == nullptr) return;
+  constexpr int kMemoryType = 2;
+  constexpr int kIsManaged = 8;
+  constexpr unsigned kDevice = 2;
+  const auto ask = [&](int attribute) {
+    unsigned answer = 0;
+    return kQuery(&answer, attribute, reinterpret_cast<std::uintptr_t>(pointer)) == 0 ? answer : 0;
+  };
+  if (ask(kMemoryType) == kDevice && ask(kIsManaged) == 0) {
+    refuse("GPU buffers are not supported; copy the data to host memory first");
+  }
+}
+
+}  // namespace
+
+Reduction::Reduction(const Arguments& arguments, const Geometry& geometry)
+    : collective(arguments.collective),
+      input(static_cast<const std::byte*>(arguments.send)),
+      output(static_cast<std::byte*>(arguments.receive)),
+      count(arguments.count),
+      type(arguments.type),
+      op(arguments.op),
+      root(arguments.root) {
+  const bool inter = geometry.remote.size > 0;
+  if (inter && route_key().prefix) throw Refusal{MPI_ERR_COMM};
+  bool receives = collective != Collective::exscan || geometry.rank > 0;
+  if (collective == Collective::reduce) {
+    contributes = !inter || (root != MPI_ROOT && root != MPI_PROC_NULL);
+    receives = root == (inter ? MPI_ROOT : geometry.rank);
+    if (contributes && (root < 0 || root >= (inter ? geometry.remote : geometry.local).size)) {
+      throw Refusal{MPI_ERR_ROOT};
+    }
+    if (!contributes && !receives) {  // the standard ignores this rank's other arguments
+      count = 0;
+      type = MPI_INT;
+      op = MPI_SUM;
+      return;
+    }
+  }
+  if (arguments.count < 0) throw Refusal{MPI_ERR_COUNT};
+  if (receives) kept = {0, count};
+  if (collective == Collective::reduce_scatter) {
+    kept.begin = arguments.own_first;
+    kept.end = kept.begin + arguments.own_count;
+  }
+  if (contributes && arguments.send == MPI_IN_PLACE) {
+    if (inter || (collective == Collective::reduce && !receives)) throw Refusal{MPI_ERR_BUFFER};
+    input = output;
+  }
+  if (receives && arguments.receive == MPI_IN_PLACE) throw Refusal{MPI_ERR_BUFFER};
+}
+
+void check_usable(const Reduction& reduction, const Route& route) {
+  if (!route.scheme) {
+    const int verdict = library_verdict(reduction.type, reduction.op);
+    if (verdict != MPI_SUCCESS) throw Refusal{verdict};
+  }
+  const auto check_buffer = [&](const std::byte* buffer) {
+    // With a derived datatype, null is MPI_BOTTOM.
+    if (buffer == nullptr && route.scheme) refuse("a buffer is null");
+    require_host_memory(buffer);
+  };
+  if (reduction.contributes && reduction.count > 0) check_buffer(reduction.input);
+  if (reduction.kept.size() > 0) check_buffer(reduction.output);
+}
+
+void run(Channel& channel, const Route& route, const Reduction& reduction) {
+  if (reduction.count == 0) return;
+  if (!route.homomorphic()) return run_sealed(channel, route, reduction);
+  if (options().trust_node && run_node_first(channel, route, reduction)) return;
+  run_offloaded(channel, route, reduction);
+}
+
+}  // namespace hear::shim

@@ -1,0 +1,22 @@
+// What the shim tells its user: a line at the start, and HEAR_REPORT at the end.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "real.hpp"
+#include "route.hpp"
+
+namespace hear::shim {
+
+std::string start_up_line();
+
+// One rank's part in one reduction.
+void count_protected(const Route& route, std::size_t bytes);
+// Plaintext that HEAR_TRUST=node let this rank reduce inside its node.
+void count_node_local(std::size_t bytes);
+
+// Collective. Rank 0 writes the sums over all ranks.
+void write_report(MPI_Comm world);
+
+}  // namespace hear::shim

@@ -1,0 +1,24 @@
+// The contexts of this process, from MPI_Init to the end of MPI_Finalize.
+#pragma once
+
+#include <memory>
+
+#include "context.hpp"
+
+namespace hear::shim {
+
+// Null for a communicator whose making the shim could not follow.
+std::shared_ptr<Context> find_context(MPI_Comm comm);
+
+// For a collective call. A communicator without a context gets one now, by a key exchange of its
+// own. The reference lasts until the communicator is freed.
+const std::shared_ptr<Context>& context_for(MPI_Comm comm);
+
+void remember(MPI_Comm comm, std::shared_ptr<Context> context);
+// Does nothing if the handle has since been given to another context.
+void forget(MPI_Comm comm, const Context* context);
+
+// What the library itself says of this datatype with this operation: MPI_SUCCESS or an error.
+int library_verdict(MPI_Datatype type, MPI_Op op);
+
+}  // namespace hear::shim

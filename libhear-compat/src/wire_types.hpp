@@ -1,0 +1,25 @@
+// How a plane of ciphertext lanes is handed to the MPI library's own reduction.
+#pragma once
+
+#include <cstddef>
+
+#include "hear/plane.hpp"
+#include "real.hpp"
+
+namespace hear::shim {
+
+struct WireType {
+  explicit WireType(const Plane& plane);
+
+  MPI_Datatype type;
+  MPI_Op op;
+  std::size_t bytes;  // of one `type`
+  // Some libraries' 8- and 16-bit sums saturate. Such lanes travel in the low bits of 32.
+  bool widened = false;
+  bool built_in = true;  // so a switch may offload it
+};
+
+// Frees the datatypes and the operation that were made for HFP.
+void free_wire_types();
+
+}  // namespace hear::shim

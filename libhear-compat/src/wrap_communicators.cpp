@@ -1,0 +1,138 @@
+// Every new communicator gets a key of its own, derived without a message.
+//
+// Those that have no wrapper here (spawned, connected, joined or made from a session's group), and
+// their descendants, exchange keys at their first reduction instead.
+#include <algorithm>
+
+#include "failure.hpp"
+#include "key_exchange.hpp"
+#include "runtime.hpp"
+
+namespace hear::shim {
+namespace {
+
+// For constructors that every rank of the parent calls. `construct` is the library's.
+template <typename Construct>
+int with_child(const char* call, MPI_Comm comm, MPI_Comm* child, const Construct& construct) {
+  const std::shared_ptr<Context> parent = find_context(comm);
+  const std::uint64_t index = parent ? parent->next_child() : 0;
+  const int status = construct();
+  if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
+  return guarded(call, comm, [&] { remember(*child, make_child(*parent, index, *child)); });
+}
+
+// The duplicate's private communicator is made by a task, in order with the parent's others.
+template <typename Construct>
+int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child,
+                           const Construct& construct) {
+  const std::shared_ptr<Context> parent = find_context(comm);
+  const std::uint64_t index = parent ? parent->next_child() : 0;
+  const int status = construct();
+  if (status != MPI_SUCCESS || !parent) return status;
+  return guarded(call, comm, [&] {
+    const auto made = std::make_shared<std::promise<MPI_Comm>>();
+    const auto context = std::make_shared<Context>(*child, made->get_future(), parent->geometry,
+                                                   derive_for(parent->secret, "child", index, {}));
+    remember(*child, context);
+    submit(
+        parent->queue, call, MPI_REQUEST_NULL,
+        [parent, made, context] { made->set_value(make_private(parent->private_comm())); },
+        nullptr);
+  });
+}
+
+// For constructors that only the members call. They count their creations by members and tag.
+void adopt_from_members(Context& ancestor, MPI_Comm child, const std::string& kind, int tag) {
+  MPI_Comm private_comm = make_private(child);
+  const std::vector<int> members = members_of(private_comm, ancestor.private_comm());
+  if (std::ranges::find(members, MPI_UNDEFINED) != members.end()) {
+    return check(HEAR_REAL(Comm_free)(&private_comm));
+  }
+  const Secret secret = derive_for(ancestor.secret, kind + " " + std::to_string(tag),
+                                   ancestor.next_among(members, tag), members);
+  confirm_secret(private_comm, secret);
+  remember(child, std::make_shared<Context>(child, private_comm, secret));
+}
+
+// Attribute callbacks may still reduce on the communicator while the library frees it.
+int release(MPI_Comm* comm, int (*real)(MPI_Comm*)) {
+  MPI_Comm handle = comm != nullptr ? *comm : MPI_COMM_NULL;
+  const std::shared_ptr<Context> context = find_context(handle);
+  const int status = real(comm);
+  if (status == MPI_SUCCESS && context) forget(handle, context.get());
+  return status;
+}
+
+}  // namespace
+}  // namespace hear::shim
+
+using namespace hear::shim;
+
+// `arguments` are in parentheses, and name the parent `comm` and the result `child`.
+#define HEAR_CONSTRUCTOR(how, name, arguments, ...)                                   \
+  HEAR_WRAP(MPI_##name, __VA_ARGS__) {                                                \
+    return how("MPI_" #name, comm, child, [&] { return HEAR_REAL(name) arguments; }); \
+  }
+
+HEAR_CONSTRUCTOR(with_child, Comm_dup, (comm, child), MPI_Comm comm, MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Comm_dup_with_info, (comm, info, child), MPI_Comm comm, MPI_Info info,
+                 MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Comm_create, (comm, group, child), MPI_Comm comm, MPI_Group group,
+                 MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Comm_split, (comm, color, key, child), MPI_Comm comm, int color,
+                 int key, MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Comm_split_type, (comm, type, key, info, child), MPI_Comm comm,
+                 int type, int key, MPI_Info info, MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Intercomm_merge, (comm, high, child), MPI_Comm comm, int high,
+                 MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Cart_create, (comm, axes, sizes, periods, reorder, child),
+                 MPI_Comm comm, int axes, const int sizes[], const int periods[], int reorder,
+                 MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Cart_sub, (comm, kept, child), MPI_Comm comm, const int kept[],
+                 MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Graph_create, (comm, nodes, index, edges, reorder, child),
+                 MPI_Comm comm, int nodes, const int index[], const int edges[], int reorder,
+                 MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Dist_graph_create,
+                 (comm, count, nodes, degrees, targets, weights, info, reorder, child),
+                 MPI_Comm comm, int count, const int nodes[], const int degrees[],
+                 const int targets[], const int weights[], MPI_Info info, int reorder,
+                 MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_child, Dist_graph_create_adjacent,
+                 (comm, in_count, sources, in_weights, out_count, targets, out_weights, info,
+                  reorder, child),
+                 MPI_Comm comm, int in_count, const int sources[], const int in_weights[],
+                 int out_count, const int targets[], const int out_weights[], MPI_Info info,
+                 int reorder, MPI_Comm* child)
+HEAR_CONSTRUCTOR(with_pending_duplicate, Comm_idup, (comm, child, request), MPI_Comm comm,
+                 MPI_Comm* child, MPI_Request* request)
+#if MPI_VERSION >= 4
+HEAR_CONSTRUCTOR(with_pending_duplicate, Comm_idup_with_info, (comm, info, child, request),
+                 MPI_Comm comm, MPI_Info info, MPI_Comm* child, MPI_Request* request)
+#endif
+
+HEAR_WRAP(MPI_Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* child) {
+  const int status = HEAR_REAL(Comm_create_group)(comm, group, tag, child);
+  const std::shared_ptr<Context> parent = find_context(comm);
+  if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
+  return guarded("MPI_Comm_create_group", comm,
+                 [&] { adopt_from_members(*parent, *child, "group", tag); });
+}
+
+// Only the leaders need agree on the tag, so it cannot enter the key.
+HEAR_WRAP(MPI_Intercomm_create, MPI_Comm local, int leader, MPI_Comm bridge, int remote_leader,
+          int tag, MPI_Comm* child) {
+  const int status = HEAR_REAL(Intercomm_create)(local, leader, bridge, remote_leader, tag, child);
+  const std::shared_ptr<Context> world = find_context(MPI_COMM_WORLD);
+  if (status != MPI_SUCCESS || !world) return status;
+  return guarded("MPI_Intercomm_create", local,
+                 [&] { adopt_from_members(*world, *child, "inter", -1); });
+}
+
+HEAR_WRAP(MPI_Comm_free, MPI_Comm* comm) {
+  return release(comm, HEAR_REAL(Comm_free));
+}
+
+HEAR_WRAP(MPI_Comm_disconnect, MPI_Comm* comm) {
+  return release(comm, HEAR_REAL(Comm_disconnect));
+}
