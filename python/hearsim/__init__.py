@@ -12,6 +12,7 @@ from hearsim.installation import info
 from hearsim.parallelism import Parallelism
 from hearsim.results import Result, RunResult
 from hearsim.scenario import Scenario
+from hearsim.shim import keygen, launch, prepare_launch, shim_path
 from hearsim.simulation import Simulation, simulate
 from hearsim.sst.export import export_sst
 
@@ -56,7 +57,11 @@ __all__ = [
     "combine",
     "export_sst",
     "info",
+    "keygen",
+    "launch",
     "load_scenario",
     "local_communicators",
+    "prepare_launch",
+    "shim_path",
     "simulate",
 ]

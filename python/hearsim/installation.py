@@ -6,6 +6,7 @@ from hearsim import _native
 from hearsim.engines import ENGINES
 from hearsim.results import FORMAT
 from hearsim.scenario_files import bundled_scenarios
+from hearsim.shim.libraries import MPIS, installed_shim, remedy
 
 
 class EngineInfo(TypedDict):
@@ -16,11 +17,19 @@ class EngineInfo(TypedDict):
     library: str | None
 
 
+class ShimInfo(TypedDict):
+    mpi: str
+    available: bool
+    path: str | None
+    remedy: str | None
+
+
 class Info(TypedDict):
     format: int
     version: str
     cpu_path: str
     engines: list[EngineInfo]
+    shims: list[ShimInfo]
     schemes: list[str]
     algorithms: list[str]
     dtypes: list[str]
@@ -41,6 +50,16 @@ def _engine_info(name: str) -> EngineInfo:
     }
 
 
+def _shim_info(mpi: str) -> ShimInfo:
+    path = installed_shim(mpi)
+    return {
+        "mpi": mpi,
+        "available": path is not None,
+        "path": str(path) if path else None,
+        "remedy": None if path else remedy(mpi),
+    }
+
+
 def info() -> Info:
     """Return what `hear info --json` prints."""
     return {
@@ -48,6 +67,7 @@ def info() -> Info:
         "version": _native.version,
         "cpu_path": _native.cpu_path(),
         "engines": [_engine_info(name) for name in ENGINES],
+        "shims": [_shim_info(mpi) for mpi in MPIS],
         "schemes": list(_native.schemes),
         "algorithms": list(_native.algorithms),
         "dtypes": list(_native.dtypes),

@@ -11,11 +11,12 @@ from hearsim.cli.bench import bench
 from hearsim.cli.common import JsonFlag, exit_status, show
 from hearsim.cli.precision import precision_app
 from hearsim.cli.security import app as security
+from hearsim.cli.shim import keygen, launch, shim_path
 from hearsim.cli.simulate import export_sst, simulate
 from hearsim.report import terminal
 
 app = typer.Typer(
-    help="Simulate homomorphically encrypted allreduce inside the network.",
+    help="Simulate homomorphically encrypted allreduce inside the network, or run it under MPI.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -42,13 +43,16 @@ def _options(
 app.command()(simulate)
 app.command()(export_sst)
 app.command()(bench)
+app.command(context_settings={"allow_interspersed_args": False})(launch)
+app.command()(shim_path)
+app.command()(keygen)
 app.add_typer(security, name="security")
 app.add_typer(precision_app, name="precision")
 
 
 @app.command()
 def info(as_json: JsonFlag = False) -> None:
-    """Show the version, CPU path, engines and settings."""
+    """Show the version, CPU path, engines, MPI shims and settings."""
     with exit_status():
         show(hearsim.info(), terminal.print_info, as_json=as_json)
 

@@ -119,6 +119,7 @@ def print_result(result: Result) -> None:
 def print_info(info: Info) -> None:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
     table.add_row("Version", info["version"])
     table.add_row("CPU path", info["cpu_path"])
     for engine in info["engines"]:
@@ -126,6 +127,8 @@ def print_info(info: Info) -> None:
         table.add_row(f"Engine {engine['name']}", state)
         if engine["library"]:
             table.add_row("  its library", engine["library"])
+    for shim in info["shims"]:
+        table.add_row(f"Shim {shim['mpi']}", shim["path"] or f"unavailable; {shim['remedy']}")
     table.add_row("Schemes", ", ".join(info["schemes"]))
     table.add_row("Algorithms", ", ".join(info["algorithms"]))
     table.add_row("Types", ", ".join(info["dtypes"]))
