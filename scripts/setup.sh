@@ -9,7 +9,7 @@ venv=$root/build/venv
 native=$root/build/native
 
 run_packages=(g++ cmake ninja-build pkg-config libssl-dev libsimgrid-dev libboost-dev
-  libopenmpi-dev libmpich-dev libmpfr-dev libgmp-dev python3-venv python3-dev libopenmpi-dev openmpi-bin libmpich-dev mpich)
+  libopenmpi-dev openmpi-bin libmpich-dev mpich libmpfr-dev libgmp-dev python3-venv python3-dev)
 test_packages=(libgtest-dev gfortran hpcc lammps lammps-examples scalapack-mpi-test tcpdump iproute2)
 
 say() { echo "hearsim: $*" >&2; }
