@@ -1,0 +1,111 @@
+"""What a job under the shim puts on the wire, beside the same job without it."""
+
+import re
+import struct
+import subprocess
+import sys
+
+import pytest
+
+import hearsim
+from mpi_jobs import MPIS, run_job
+from mpi_programs import FOLDER, calls_by_scheme, compiled, preload, require
+
+MARKERS = [b"SumWaitA", b"SumLateA", b"MaxWaitA", b"MaxLateA", b"DblWaitA", b"DblLateA"]
+VECTOR_BYTES = 8192 * 8
+ISOLATED = ["unshare", "-n", sys.executable, FOLDER / "capture.py"]
+
+
+def tcp_streams(capture):
+    """The payload of each direction of each connection in a pcap file of Ethernet frames."""
+    content, streams, position = capture.read_bytes(), {}, 24
+    while position < len(content):
+        length, whole = struct.unpack_from("=II", content, position + 8)
+        assert length == whole, "a packet was cut short"
+        frame = content[position + 16 : position + 16 + length]
+        position += 16 + length
+        if frame[12:14] == b"\x08\x00" and frame[23] == 6:
+            segment = frame[14 + 4 * (frame[14] & 15) :]
+            streams.setdefault(segment[:4], bytearray()).extend(segment[4 * (segment[12] >> 4) :])
+    return [bytes(stream) for stream in streams.values()]
+
+
+def repeated_share(first, second):
+    """Of samples from the first run's bulk data, the share that the second run sent too."""
+    bulk = b"".join(stream for stream in first if len(stream) > VECTOR_BYTES)
+    samples = [bulk[start : start + 32] for start in range(0, len(bulk), 1024)]
+    samples = [sample for sample in samples if len(set(sample)) > 16]  # no zeros or headers
+    assert len(samples) > 100
+    later = b"".join(second)
+    return sum(sample in later for sample in samples) / len(samples)
+
+
+class Runs:
+    def __init__(self, mpi, folder):
+        self.mpi, self.folder = mpi, folder
+        self.program = compiled("markers", mpi, folder)
+        self.key = hearsim.keygen(folder / "key")
+        self.report = folder / "report.json"
+        self.recorder, self.drawn = preload("drawn_keys", folder), folder / "drawn"
+        self.plain = [self.capture(f"plain-{index}", shim=False) for index in range(2)]
+        self.protected = [self.capture(f"protected-{index}", shim=True) for index in range(2)]
+
+    def capture(self, name, shim):
+        capture = self.folder / f"{name}.pcap"
+        done = run_job(
+            self.mpi,
+            2,
+            [self.program],
+            env={
+                "HEAR_KEY_FILE": self.key,
+                "HEAR_REPORT": self.report,
+                "LD_PRELOAD": self.recorder,
+                "DRAWN_KEYS": self.drawn,
+            },
+            shim=shim,
+            tcp=True,
+            prefix=[*ISOLATED, capture],
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return tcp_streams(capture)
+
+
+@pytest.fixture(scope="module", params=MPIS)
+def runs(request, tmp_path_factory):
+    require("unshare", "ip", "tcpdump")
+    folder = tmp_path_factory.mktemp("capture")
+    words = [*ISOLATED, folder / "trial.pcap", "true"]
+    trial = subprocess.run(words, capture_output=True, text=True, timeout=120)
+    if trial.returncode != 0 and re.search("not permitted|[Pp]ermission", trial.stderr):
+        pytest.skip(f"a capture in a network namespace is not permitted: {trial.stderr.strip()}")
+    assert trial.returncode == 0, trial.stderr
+    return Runs(request.param, folder)
+
+
+def test_only_the_job_without_the_shim_shows_its_data(runs):
+    for streams in runs.plain:
+        wire = b"".join(streams)
+        assert [marker for marker in MARKERS if marker in wire] == MARKERS
+    for streams in runs.protected:
+        wire = b"".join(streams)
+        assert len(wire) >= 2 * len(MARKERS) * VECTOR_BYTES, "the data went another way"
+        assert [marker for marker in MARKERS if marker in wire] == []
+    calls = calls_by_scheme(runs.report)
+    assert (calls["masked"], calls["sealed"], sum(calls.values())) == (4, 4, 12)
+
+
+def test_no_part_of_a_key_is_sent(runs):
+    text = runs.key.read_text().strip()
+    job_keys = runs.drawn.read_text().split()
+    assert len(set(job_keys)) >= len(runs.protected)
+    forms = [(text.encode(), 16), *((bytes.fromhex(key), 8) for key in (text, *job_keys))]
+    for streams in runs.protected:
+        wire = b"".join(streams)
+        for form, width in forms:
+            for start in range(len(form) - width + 1):
+                assert form[start : start + width] not in wire
+
+
+def test_two_runs_with_one_key_file_send_different_bytes(runs):
+    assert repeated_share(*runs.plain) > 0.9
+    assert repeated_share(*runs.protected) == 0

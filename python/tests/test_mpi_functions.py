@@ -1,0 +1,79 @@
+"""The table of MPI functions, the settings and the installed files, against the real libraries."""
+
+import re
+import subprocess
+
+import pytest
+
+import hearsim
+from mpi_jobs import MPIS, ROOT, run_job, shim_path
+from mpi_programs import calls_by_scheme, compiled, require
+
+CLASSES = {
+    "protected": {"reduction"},
+    "unprotected": {"p2p", "collective", "rma", "io", "partitioned", "spawn"},
+    "no-data": {"request", "synchronization", "management", "local"},
+}
+LINES = (ROOT / "libhear-compat" / "functions.txt").read_text().splitlines()
+ROWS = [line.split() for line in LINES if line and not line.startswith("#")]
+STATES = {name: state for name, state, _ in ROWS}
+
+
+def exported(library):
+    require("nm")
+    lines = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
+    return {name for *_, kind, name in map(str.split, lines.splitlines()) if kind in "TWi"}
+
+
+def functions_of(mpi):
+    listed = subprocess.check_output(["ldd", shim_path(mpi)], text=True)
+    (library,) = re.findall(r"libmpi(?:ch)?\.so\S* => (\S+)", listed)
+    return {name for name in exported(library) if name.startswith(("MPI_", "MPIX_"))}
+
+
+def test_each_function_has_one_row_and_a_class():
+    assert len(STATES) == len(ROWS)
+    assert [row for row in ROWS if row[2] not in CLASSES[row[1]]] == []
+    reductions = {name for name in STATES if re.search("reduce(?!_local)|scan", name.lower())}
+    assert reductions == {name for name, state in STATES.items() if state == "protected"}
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_the_table_lists_every_function_of_the_library(mpi):
+    functions = functions_of(mpi)
+    assert "MPI_Send" in functions
+    assert functions - set(STATES) == set()
+
+
+def test_the_table_lists_nothing_else():
+    if not all(shim["available"] for shim in hearsim.info()["shims"]):
+        pytest.skip("this needs the shims of both MPIs")
+    assert set(STATES) - functions_of("openmpi") - functions_of("mpich") == set()
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_the_shim_has_both_names_of_every_protected_function(mpi):
+    protected = {name for name in functions_of(mpi) if STATES[name] == "protected"}
+    assert len(protected) >= 18
+    own = exported(shim_path(mpi))
+    assert (protected | {f"P{name}" for name in protected}) - own == set()
+    assert {name.removeprefix("P") for name in own if "MPI" in name} - set(STATES) == set()
+
+
+def test_the_manual_has_every_setting_and_its_default():
+    manual = (ROOT / "docs" / "mpi.md").read_text()
+    rows = re.findall(r"^\| `(HEAR_\w+)` \| (?:`(.+?)`|none) \|", manual, re.MULTILINE)
+    assert dict(rows) == {row["name"]: row["default"] for row in hearsim.info()["settings"]}
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+def test_a_plain_cmake_install_holds_a_working_shim(mpi, tmp_path):
+    folder, prefix = ROOT / "build" / "native" / "libhear-compat", tmp_path / "prefix"
+    subprocess.run(["cmake", "--install", folder, "--prefix", prefix], check=True)
+    (shim,) = prefix.glob(f"lib*/hearsim/{mpi}/libhear.so")
+    assert str(ROOT) not in subprocess.check_output(["ldd", shim], text=True).replace(str(shim), "")
+    report = tmp_path / "report.json"
+    env = {"LD_PRELOAD": shim, "HEAR_REPORT": report}
+    done = run_job(mpi, 2, [compiled("environment", mpi, tmp_path)], env=env, shim=False)
+    assert (done.returncode, done.stdout) == (0, f"2 unset {shim}\n" * 2), done.stderr
+    assert calls_by_scheme(report) == {"masked": 2}
