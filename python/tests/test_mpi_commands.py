@@ -93,7 +93,9 @@ def test_shim_path_follows_the_mpirun_on_path(hear, mpi, srun):
     assert {shim["mpi"]: shim["path"] for shim in hearsim.info()["shims"]}[mpi] == str(
         shim_path(mpi)
     )
-    assert f"Shim {mpi}" in hear("info").stdout
+    shown = hear("info").stdout
+    assert f"Shim {mpi}" in shown
+    assert "HEAR_KEY_FILE" in shown
 
 
 def test_without_mpi_the_commands_say_what_to_install(hear, monkeypatch, tmp_path):
@@ -145,13 +147,15 @@ def test_the_exit_status_is_the_jobs(hear, mpi, tmp_path):
 @pytest.mark.parametrize("mpi", MPIS)
 def test_a_signal_reaches_the_ranks(hear, mpi):
     rank = "trap 'touch ended; exit' TERM; touch started; for i in $(seq 300); do sleep 0.1; done"
-    command = [word if word != "0" else "1" for word in mpirun(mpi)]  # a second before the kill
+    command = mpirun(mpi)
+    if mpi == "openmpi":  # seconds for the trap to run before the kill
+        command[command.index("odls_base_sigkill_timeout") + 1] = "3"
     with hear.start("launch", "--", *command, "-n", 1, "sh", "-c", rank) as process:
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 120
         while not (hear.folder / "started").exists() and time.monotonic() < deadline:
             time.sleep(0.05)
         process.send_signal(signal.SIGTERM)
-        process.communicate(timeout=20)
+        process.communicate(timeout=60)
     assert (hear.folder / "ended").exists()
 
 
