@@ -30,7 +30,7 @@ def prepare_launch(command: Sequence[str | os.PathLike[str]], mpi: str | None = 
         libraries.require_known(mpi)
     if not command:
         raise InputError("a command is missing, as in: hear launch -- mpirun -np 4 ./app")
-    launcher, *arguments = map(os.fspath, command)
+    launcher, *arguments = (os.fspath(word) for word in command)
     style = _style_of(launcher)
     parts = read_parts(arguments)
     mpi = _agreed_mpi(mpi, launcher, style, parts)
