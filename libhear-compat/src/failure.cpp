@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "hear/error.hpp"
+
 namespace hear::shim {
 namespace {
 
@@ -66,6 +68,15 @@ void abort_job(const char* call, const std::string& message) {
   usleep(100'000);  // launchers drop the output that an abort overtakes
   PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
   std::_Exit(EXIT_FAILURE);
+}
+
+void abort_job(const char* call, const std::exception& failure) {
+  std::string message = failure.what();
+  const auto* error = dynamic_cast<const Error*>(&failure);
+  if (error != nullptr && error->failure() == Failure::value) {
+    message += "; HEAR_FLOAT=auto and HEAR_FLOAT_PRODUCT=sealed hold every value";
+  }
+  abort_job(call, message);
 }
 
 void check(int status) {

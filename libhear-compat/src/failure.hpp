@@ -17,6 +17,8 @@ struct Refusal {
 // For what only this rank can know, and would leave the others waiting.
 [[noreturn]] void abort_job(const char* call, const std::string& message);
 
+[[noreturn]] void abort_job(const char* call, const std::exception& failure);
+
 void say(const std::string& message);
 
 // For the shim's own calls into the library.
@@ -33,7 +35,7 @@ int guarded(const char* call, MPI_Comm comm, const Body& body) {
   } catch (const Refusal& refusal) {
     return hand_to_error_handler(call, comm, refusal);
   } catch (const std::exception& failure) {
-    abort_job(call, failure.what());
+    abort_job(call, failure);
   }
 }
 

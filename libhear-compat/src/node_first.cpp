@@ -39,9 +39,12 @@ struct NodeSplit {
 
 bool run_node_first(Channel& channel, const Route& route, const Reduction& reduction) {
   // The libraries' narrow sums cannot be trusted, and their float sums would spoil an exact one.
+  // A node's total may exceed the range to which `fixed` and `hfp-log` hold each rank's values.
+  const std::string_view scheme = route.scheme->plan().scheme;
   const std::size_t bytes = info(route.scheme->request().dtype).bytes;
   if (reduction.collective != Collective::allreduce || bytes < 4 ||
-      is_logical(route.scheme->request().op) || route.scheme->plan().scheme == "exact") {
+      is_logical(route.scheme->request().op) || scheme == "exact" || scheme == "fixed" ||
+      scheme == "hfp-log") {
     return false;
   }
   if (!channel.nodes) channel.nodes = std::make_shared<NodeSplit>(channel);

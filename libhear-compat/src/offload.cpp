@@ -2,6 +2,7 @@
 // go in blocks, and while one is in flight the next is encrypted and the one before decrypted.
 #include <cstring>
 #include <deque>
+#include <forward_list>
 
 #include "buffer.hpp"
 #include "failure.hpp"
@@ -141,7 +142,7 @@ class Block {
   }
 
   // In place. A reduce-scatter is an allreduce of which each rank decrypts its part.
-  void start(const WireType& type, std::byte* data, int units, MPI_Request* request) const {
+  void start(const WireType& type, std::byte* data, int units, MPI_Request* request) {
     MPI_Comm comm = job_.channel.collectives;
     const auto call = [&](auto blocking, auto nonblocking, const void* send, auto... root) {
       check(request == nullptr
@@ -153,10 +154,18 @@ class Block {
       case Collective::scan: return call(HEAR_REAL(Scan), HEAR_REAL(Iscan), MPI_IN_PLACE);
       case Collective::exscan: return call(HEAR_REAL(Exscan), HEAR_REAL(Iexscan), MPI_IN_PLACE);
       case Collective::reduce:
-        return call(HEAR_REAL(Reduce), HEAR_REAL(Ireduce),
-                    job_.channel.context.geometry.rank == root ? MPI_IN_PLACE : data, root);
+        return call(HEAR_REAL(Reduce), HEAR_REAL(Ireduce), reduce_input(data, units, type), root);
       default: return call(HEAR_REAL(Allreduce), HEAR_REAL(Iallreduce), MPI_IN_PLACE);
     }
+  }
+
+  // MPICH 4.0 takes MPI_IN_PLACE for an address at any root but 0, so those roots send a copy.
+  const void* reduce_input(const std::byte* data, std::size_t units, const WireType& type) {
+    const int root = job_.reduction.root;
+    if (job_.channel.context.geometry.rank != root) return data;
+    if (root == 0) return MPI_IN_PLACE;
+    const std::size_t bytes = units * (type.widened ? sizeof(std::uint32_t) : type.bytes);
+    return std::memcpy(copies_.emplace_front(bytes).data(), data, bytes);
   }
 
   Job& job_;
@@ -165,6 +174,7 @@ class Block {
   Buffer carry_;
   Buffer wire_;
   Buffer wide_;
+  std::forward_list<Buffer> copies_;
   MPI_Request requests_[2] = {};  // no round has more planes
   int pending_ = 0;
 };

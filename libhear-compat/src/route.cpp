@@ -23,6 +23,22 @@ std::optional<Op> known_op(MPI_Op op) {
   return std::nullopt;
 }
 
+// A named type of the same kind, for those that MPI_Type_create_f90_* return.
+MPI_Datatype named_like(MPI_Datatype type) {
+  if (type == MPI_DATATYPE_NULL) return type;
+  int combiner = MPI_COMBINER_NAMED;
+#if MPI_VERSION >= 4
+  MPI_Count counts[4] = {};
+  check(PMPI_Type_get_envelope_c(type, counts, counts + 1, counts + 2, counts + 3, &combiner));
+#else
+  int counts[3] = {};
+  check(PMPI_Type_get_envelope(type, counts, counts + 1, counts + 2, &combiner));
+#endif
+  if (combiner == MPI_COMBINER_F90_INTEGER) return MPI_INTEGER;
+  if (combiner == MPI_COMBINER_F90_REAL) return MPI_REAL;
+  return combiner == MPI_COMBINER_F90_COMPLEX ? MPI_COMPLEX : type;
+}
+
 // Fortran's LOGICAL is left out: its true value depends on the compiler.
 std::optional<Kind> kind_of(MPI_Datatype type, Op op) {
   const auto among = [&](std::initializer_list<MPI_Datatype> types) {
@@ -59,7 +75,7 @@ std::optional<Kind> kind_of(MPI_Datatype type, Op op) {
 }
 
 std::optional<Dtype> known_dtype(MPI_Datatype type, Op op) {
-  const std::optional<Kind> kind = kind_of(type, op);
+  const std::optional<Kind> kind = kind_of(named_like(type), op);
   int bytes = 0;
   if (kind) check(PMPI_Type_size(type, &bytes));
   const auto* found = std::ranges::find_if(kDtypes, [&](const DtypeInfo& known) {

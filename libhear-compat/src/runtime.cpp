@@ -18,12 +18,35 @@ struct Registry {
   std::atomic<std::uint64_t> removals = 0;
 
   std::mutex trial_mutex;
-  MPI_Comm trial_comm = MPI_COMM_NULL;  // of this process alone
+  MPI_Comm trial_comm = MPI_COMM_NULL;  // of this process alone, while there is any context
 };
 
 Registry& registry() {
   static Registry& kRegistry = *new Registry;
   return kRegistry;
+}
+
+// Made from a context, as a program that only has sessions has no MPI_COMM_SELF.
+void open_trial_comm(const Context& context) {
+  const std::lock_guard lock(registry().trial_mutex);
+  if (registry().trial_comm != MPI_COMM_NULL) return;
+  const int rank = context.geometry.local.first + context.geometry.rank;
+  MPI_Group all = MPI_GROUP_NULL;
+  MPI_Group alone = MPI_GROUP_NULL;
+  check(PMPI_Comm_group(context.private_comm(), &all));
+  check(PMPI_Group_incl(all, 1, &rank, &alone));
+  check(HEAR_REAL(Comm_create_group)(context.private_comm(), alone, 0, &registry().trial_comm));
+  PMPI_Comm_set_errhandler(registry().trial_comm, MPI_ERRORS_RETURN);
+  PMPI_Group_free(&alone);
+  PMPI_Group_free(&all);
+}
+
+void close_trial_comm_if_unused() {
+  const std::lock_guard trial_lock(registry().trial_mutex);
+  std::unique_lock lock(registry().mutex);
+  if (!registry().contexts.empty() || registry().trial_comm == MPI_COMM_NULL) return;
+  lock.unlock();
+  HEAR_REAL(Comm_free)(&registry().trial_comm);
 }
 
 // Runs `callback(comm, key, value, state)` when the communicator goes.
@@ -64,7 +87,7 @@ int finalize(MPI_Comm, int, void*, void*) {
     ++registry().removals;
     lock.unlock();
     contexts.clear();
-    HEAR_REAL(Comm_free)(&registry().trial_comm);
+    close_trial_comm_if_unused();
     free_wire_types();
   });
 }
@@ -80,7 +103,7 @@ int initialize(int* argc, char*** argv, int* provided) {
     const std::shared_ptr<Context> world = with_own_keys(MPI_COMM_WORLD);
     remember(MPI_COMM_WORLD, world);
     remember(MPI_COMM_SELF, make_child(*world, world->next_child(), MPI_COMM_SELF));
-    registry().trial_comm = make_private(MPI_COMM_SELF);
+    open_trial_comm(*find_context(MPI_COMM_SELF));
     on_release(MPI_COMM_SELF, finalize, nullptr);
   });
 }
@@ -99,7 +122,7 @@ const std::shared_ptr<Context>& context_for(MPI_Comm comm) {
     const std::shared_ptr<Context>* context;
     std::uint64_t removals;
   };
-  thread_local Last last{};
+  [[gnu::tls_model("initial-exec")]] thread_local Last last{};
   const std::uint64_t removals = registry().removals.load(std::memory_order_acquire);
   if (last.context != nullptr && last.comm == comm && last.removals == removals)
     return *last.context;
@@ -108,6 +131,7 @@ const std::shared_ptr<Context>& context_for(MPI_Comm comm) {
   if (!find_context(comm)) {
     const std::shared_ptr<Context> context = with_own_keys(comm);
     remember(comm, context);
+    open_trial_comm(*context);
     // The library may free a communicator of its own without passing any wrapper.
     on_release(
         comm,
@@ -129,12 +153,15 @@ void remember(MPI_Comm comm, std::shared_ptr<Context> context) {
 
 void forget(MPI_Comm comm, const Context* context) {
   std::shared_ptr<Context> removed;  // released after the lock
-  const std::lock_guard lock(registry().mutex);
+  std::unique_lock lock(registry().mutex);
   const auto found = registry().contexts.find(comm);
   if (found == registry().contexts.end() || found->second.get() != context) return;
   removed = std::move(found->second);
   registry().contexts.erase(found);
   ++registry().removals;
+  const bool was_last = registry().contexts.empty();
+  lock.unlock();
+  if (was_last) close_trial_comm_if_unused();
 }
 
 int library_verdict(MPI_Datatype type, MPI_Op op) {

@@ -118,7 +118,7 @@ class Helpers {
     } catch (const Refusal& refusal) {
       abort_job(task.call, refusal.message);
     } catch (const std::exception& failure) {
-      abort_job(task.call, failure.what());
+      abort_job(task.call, failure);
     }
     step = nullptr;
     lock.lock();

@@ -26,6 +26,7 @@ int blocking(const char* call, MPI_Comm comm, const Describe& describe) {
 template <typename Describe>
 int nonblocking(const char* call, MPI_Comm comm, MPI_Request* request, const Describe& describe) {
   return guarded(call, comm, [&] {
+    if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
     const std::shared_ptr<Context>& context = context_for(comm);
     *request = start_nonblocking(call, context, {describe(context->geometry), context->geometry});
   });
@@ -34,6 +35,7 @@ int nonblocking(const char* call, MPI_Comm comm, MPI_Request* request, const Des
 template <typename Describe>
 int persistent(const char* call, MPI_Comm comm, MPI_Request* request, const Describe& describe) {
   return guarded(call, comm, [&] {
+    if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
     Context& context = *context_for(comm);
     *request = make_persistent(call, comm, context, {describe(context.geometry), context.geometry});
   });
@@ -99,7 +101,8 @@ using namespace hear::shim;
   HEAR_WHOLE_VECTOR(Allreduce, Iallreduce, large, Count, Collective::allreduce)                    \
   HEAR_WHOLE_VECTOR(Scan, Iscan, large, Count, Collective::scan)                                   \
   HEAR_WHOLE_VECTOR(Exscan, Iexscan, large, Count, Collective::exscan)                             \
-  HEAR_SCATTERED(Reduce_scatter, Ireduce_scatter, large, const Count counts[], counts[rank])       \
+  HEAR_SCATTERED(Reduce_scatter, Ireduce_scatter, large, const Count counts[],                     \
+                 counts != nullptr ? counts[rank] : -1)                                            \
   HEAR_SCATTERED(Reduce_scatter_block, Ireduce_scatter_block, large, Count count, count)           \
   HEAR_FORMS(Reduce, Ireduce, large,                                                               \
              (Arguments{Collective::reduce, send, receive, count, type, op, root}),                \
