@@ -88,7 +88,8 @@ void check(int status) {
 }
 
 int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal) {
-  if (!refusal.message.empty()) say(call + (": " + refusal.message));
+  const std::string message = refusal.what();
+  if (!message.empty()) say(call + (": " + message));
   PMPI_Comm_call_errhandler(comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm, refusal.error_class);
   return refusal.error_class;
 }

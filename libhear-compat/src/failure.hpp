@@ -1,7 +1,7 @@
 // The two ways in which a protected call can fail.
 #pragma once
 
-#include <exception>
+#include <stdexcept>
 #include <string>
 
 #include "real.hpp"
@@ -9,9 +9,12 @@
 namespace hear::shim {
 
 // Follows from arguments that all ranks share, so it goes to the error handler on each.
-struct Refusal {
+struct Refusal : std::runtime_error {
+  // Without a message, the error class says all.
+  explicit Refusal(int mpi_class, const std::string& message = "")
+      : std::runtime_error(message), error_class(mpi_class) {}
+
   int error_class;
-  std::string message;
 };
 
 // For what only this rank can know, and would leave the others waiting.

@@ -115,8 +115,6 @@ class Helpers {
     lock.unlock();
     try {
       if (step) step();
-    } catch (const Refusal& refusal) {
-      abort_job(task.call, refusal.message);
     } catch (const std::exception& failure) {
       abort_job(task.call, failure);
     }
