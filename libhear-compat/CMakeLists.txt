@@ -76,3 +76,7 @@ endforeach()
 if(NOT HEAR_MPIS)
   message(STATUS "Neither Open MPI nor MPICH was found, so the MPI shim is left out")
 endif()
+
+if(HEAR_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,46 @@
+# The programs and preloads that python/tests/test_shim_*.py run, in one folder for each MPI.
+add_custom_target(hear_shim_tests)
+add_dependencies(hear_tests hear_shim_tests)
+set(cases communicator_cases.cpp failure_cases.cpp matrix_cases.cpp memory_cases.cpp
+          request_cases.cpp secrecy_cases.cpp trap_cases.cpp)
+set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1)  # where the run time goes
+
+foreach(mpi IN LISTS HEAR_MPIS)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
+  file(MAKE_DIRECTORY ${folder})
+
+  add_executable(shim_cases_${mpi} harness.cpp operands.cpp trial.cpp ${cases})
+  target_compile_options(shim_cases_${mpi} PRIVATE -O0)
+  target_link_libraries(shim_cases_${mpi} PRIVATE hear_mpi_${mpi} Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(shim_cases_${mpi} PROPERTIES OUTPUT_NAME cases
+                                                     RUNTIME_OUTPUT_DIRECTORY ${folder})
+  add_dependencies(hear_shim_tests shim_cases_${mpi})
+
+  foreach(preload gpu_mock nap spy)
+    set(target shim_${preload}_${mpi})
+    add_library(${target} MODULE preloads/${preload}.cpp)
+    target_link_libraries(${target} PRIVATE hear_mpi_${mpi} ${CMAKE_DL_LIBS})
+    set_target_properties(${target} PROPERTIES OUTPUT_NAME ${preload} CXX_VISIBILITY_PRESET default
+                                               LIBRARY_OUTPUT_DIRECTORY ${folder})
+    add_dependencies(hear_shim_tests ${target})
+  endforeach()
+
+  find_program(fortran_${mpi} mpif90.${mpi} NO_CACHE)
+  find_program(gfortran gfortran NO_CACHE)
+  if(fortran_${mpi} AND gfortran)
+    foreach(binding MPIF_H MPI MPI_F08)
+      string(TOLOWER fortran_${binding} name)
+      # Without interfaces, buffers of different types can only be a warning.
+      set(warnings -Wall -Wno-unused-dummy-argument $<$<BOOL:${HEAR_WERROR}>:-Werror>)
+      if(NOT binding STREQUAL MPI_F08)
+        set(warnings -fallow-argument-mismatch -w)
+      endif()
+      add_custom_command(
+        OUTPUT ${folder}/${name} DEPENDS bindings.F90 COMMAND_EXPAND_LISTS
+        COMMAND ${fortran_${mpi}} ${warnings} -DBINDING_${binding}
+                ${CMAKE_CURRENT_SOURCE_DIR}/bindings.F90 -o ${folder}/${name})
+      add_custom_target(shim_${name}_${mpi} DEPENDS ${folder}/${name})
+      add_dependencies(hear_shim_tests shim_${name}_${mpi})
+    endforeach()
+  endif()
+endforeach()
