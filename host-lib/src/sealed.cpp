@@ -9,8 +9,9 @@
 namespace hear {
 namespace {
 
-// Small messages of one sender share a key, so their number is held well within GCM's bounds.
-constexpr std::uint64_t kMaxMessages = std::uint64_t{1} << 48;
+constexpr std::uint64_t kMaxMessages = std::uint64_t{1} << 63;
+// A sender's small messages change key after 2^24, so that none covers more than 2^36 blocks.
+constexpr int kEpochShift = 24;
 
 [[noreturn]] void reject() {
   throw Error(Failure::authentication,
@@ -122,6 +123,7 @@ void Stream::open(std::span<const std::byte> sealed_segment, bool last, std::byt
 struct Sealer::SmallKey {
   std::mutex mutex;
   std::uint32_t sender = kEveryRank;
+  std::uint64_t epoch = 0;
   std::unique_ptr<Gcm> gcm;
 };
 
@@ -139,15 +141,18 @@ void Sealer::require_peer(std::uint32_t peer) const {
   }
 }
 
-Gcm& Sealer::keyed_for(SmallKey& slot, std::uint32_t sender) {
-  if (slot.sender != sender) {
+Gcm& Sealer::keyed_for(SmallKey& slot, std::uint32_t sender, std::uint64_t nonce) {
+  const std::uint64_t epoch = nonce >> kEpochShift;
+  if (slot.sender != sender || slot.epoch != epoch) {
     const std::lock_guard lock(mutex_);
     auto key = small_keys_.find(sender);
-    if (key == small_keys_.end()) {
-      key = small_keys_.emplace(sender, secret_.derive("small from", sender)).first;
+    if (key == small_keys_.end() || key->second.first != epoch) {
+      const Secret secret = secret_.derive("small from " + std::to_string(sender), epoch);
+      key = small_keys_.insert_or_assign(sender, std::pair{epoch, secret}).first;
     }
-    slot.gcm = std::make_unique<Gcm>(key->second);
+    slot.gcm = std::make_unique<Gcm>(key->second.second);
     slot.sender = sender;
+    slot.epoch = epoch;
   }
   return *slot.gcm;
 }
@@ -176,7 +181,8 @@ void Sealer::seal(const Envelope& envelope, std::span<const std::byte> message, 
   if (message.size() <= kSealSegmentBytes) {
     const std::uint64_t nonce = take_nonce(envelope, out);
     const std::lock_guard lock(sealing_->mutex);
-    return keyed_for(*sealing_, rank_).seal(envelope, nonce, true, message, out + kSealHeaderBytes);
+    return keyed_for(*sealing_, rank_, nonce)
+        .seal(envelope, nonce, true, message, out + kSealHeaderBytes);
   }
   Stream stream = begin_sealing(envelope, out);
   for (out += kSealHeaderBytes; !message.empty();) {
@@ -193,8 +199,8 @@ void Sealer::open(const Envelope& envelope, std::span<const std::byte> sealed, s
   std::span body = sealed.subspan(kSealHeaderBytes);
   if (plain_bytes <= kSealSegmentBytes) {
     const std::lock_guard lock(opening_->mutex);
-    return keyed_for(*opening_, envelope.sender)
-        .open(envelope, hfp::load<std::uint64_t>(sealed.data()), true, body, out);
+    const auto nonce = hfp::load<std::uint64_t>(sealed.data());
+    return keyed_for(*opening_, envelope.sender, nonce).open(envelope, nonce, true, body, out);
   }
   Stream stream = begin_opening(envelope, sealed.data());
   try {

@@ -90,14 +90,14 @@ class Sealer {
   struct SmallKey;
   std::uint64_t take_nonce(const Envelope& envelope, std::byte* header);
   void require_peer(std::uint32_t peer) const;
-  Gcm& keyed_for(SmallKey& slot, std::uint32_t sender);
+  Gcm& keyed_for(SmallKey& slot, std::uint32_t sender, std::uint64_t nonce);
 
   Secret secret_;
   std::uint32_t rank_;
   std::uint32_t ranks_;
   std::atomic<std::uint64_t> nonce_ = 0;
   std::mutex mutex_;
-  std::map<std::uint32_t, Secret> small_keys_;
+  std::map<std::uint32_t, std::pair<std::uint64_t, Secret>> small_keys_;  // with their epochs
   std::unique_ptr<SmallKey> sealing_;
   std::unique_ptr<SmallKey> opening_;
   std::map<std::tuple<bool, std::uint32_t, std::uint64_t>, std::uint64_t> sequences_;
