@@ -6,7 +6,8 @@ include(GNUInstallDirs)
 
 add_custom_target(hear_shims)
 set(sources
-    src/buffer.cpp src/context.cpp src/failure.cpp src/items.cpp src/key_exchange.cpp
+    src/buffer.cpp src/context.cpp src/failure.cpp src/forms.cpp src/items.cpp
+    src/key_exchange.cpp src/requests.cpp
     src/node_first.cpp src/offload.cpp src/pinned.cpp src/reduction.cpp
     src/report.cpp src/route.cpp src/runtime.cpp src/sealed_reduction.cpp src/tasks.cpp
     src/wire_types.cpp src/wrap_communicators.cpp src/wrap_reductions.cpp src/wrap_requests.cpp)

@@ -48,6 +48,17 @@ Pads Communicator::next_pads() {
   return {*key_, number, rank_, ranks_};
 }
 
+void Communicator::decrypt(const Scheme& scheme, const Pads& pads, Slice slice,
+                           Contributors contributors, const std::byte* wire, const std::byte* carry,
+                           std::byte* result) {
+  try {
+    scheme.decrypt(pads, slice, contributors, wire, carry, result);
+  } catch (const Error& error) {
+    if (error.failure() == Failure::authentication) retired_ = true;
+    throw;
+  }
+}
+
 namespace {
 Communicator& checked(Communicator& communicator, const Scheme& scheme) {
   if (scheme.request().ranks != communicator.ranks()) {
@@ -133,12 +144,7 @@ void Call::from_lanes(Slice slice, bool sealed, Contributors contributors, const
     refuse("contributors: they must be a run of ranks below " + std::to_string(pads_.ranks()));
   }
   if (slice.count == 0) return;
-  try {
-    scheme_.decrypt(pads_, slice, contributors, wire, carry, result);
-  } catch (const Error& error) {
-    if (error.failure() == Failure::authentication) communicator_.retired_ = true;
-    throw;
-  }
+  communicator_.decrypt(scheme_, pads_, slice, contributors, wire, carry, result);
 }
 
 void Call::encrypt(Slice slice, const std::byte* values, const std::byte* carry, std::byte* wire) {

@@ -1,5 +1,7 @@
 #include "buffer.hpp"
 
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -12,6 +14,7 @@ namespace hear::shim {
 namespace {
 
 constexpr std::size_t kPageBytes = 4096;
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
 
 struct Pool {
   std::mutex mutex;
@@ -35,9 +38,12 @@ void Buffer::lease(std::size_t bytes) {
       return;
     }
   }
-  data_ = static_cast<std::byte*>(std::aligned_alloc(kPageBytes, round_up(bytes, kPageBytes)));
+  // A huge page spares the TLB, and the kernel's pinning when it copies between processes.
+  const std::size_t page = bytes >= kHugePageBytes / 2 ? kHugePageBytes : kPageBytes;
+  data_ = static_cast<std::byte*>(std::aligned_alloc(page, round_up(bytes, page)));
   if (data_ == nullptr) throw std::bad_alloc();
-  capacity_ = round_up(bytes, kPageBytes);
+  capacity_ = round_up(bytes, page);
+  if (page == kHugePageBytes) madvise(data_, capacity_, MADV_HUGEPAGE);
 }
 
 void Buffer::give_back() {

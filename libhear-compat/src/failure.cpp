@@ -79,8 +79,7 @@ void abort_job(const char* call, const std::exception& failure) {
   abort_job(call, message);
 }
 
-void check(int status) {
-  if (status == MPI_SUCCESS) return;
+void throw_library_failure(int status) {
   char text[MPI_MAX_ERROR_STRING] = "";
   int length = 0;
   PMPI_Error_string(status, text, &length);

@@ -24,8 +24,12 @@ struct Refusal : std::runtime_error {
 
 void say(const std::string& message);
 
+[[noreturn]] void throw_library_failure(int status);
+
 // For the shim's own calls into the library.
-void check(int status);
+inline void check(int status) {
+  if (status != MPI_SUCCESS) throw_library_failure(status);
+}
 
 int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal);
 

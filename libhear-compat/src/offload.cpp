@@ -179,17 +179,30 @@ class Block {
   int pending_ = 0;
 };
 
+// The usual small allreduce is bound by latency, and needs nothing that a Block has.
+bool run_small(Channel& channel, const Route& route, const Reduction& reduction) {
+  alignas(64) std::byte wire[1024];
+  const WireType& type = route.wire_types[0];
+  const std::size_t units = route.single_plane_units;
+  if (reduction.collective != Collective::allreduce || units == 0 ||
+      units * type.bytes > sizeof(wire)) {
+    return false;
+  }
+  channel.keys.reduce_whole(*route.scheme, reduction.input, wire, reduction.output, [&] {
+    check(HEAR_REAL(Allreduce)(MPI_IN_PLACE, wire, static_cast<int>(units), type.type, type.op,
+                               channel.collectives));
+  });
+  return true;
+}
+
 }  // namespace
 
 void run_offloaded(Channel& channel, const Route& route, const Reduction& reduction) {
   const Scheme& scheme = *route.scheme;
-  Job job{channel,
-          route,
-          reduction,
-          scheme.plan().rounds,
-          info(scheme.request().dtype).bytes,
-          Call(channel.keys, scheme)};
-  count_protected(route, reduction.count * job.value_bytes);
+  const std::size_t value_bytes = info(scheme.request().dtype).bytes;
+  count_protected(route, reduction.count * value_bytes);
+  if (run_small(channel, route, reduction)) return;
+  Job job{channel, route, reduction, scheme.plan().rounds, value_bytes, Call(channel.keys, scheme)};
   const std::size_t step = route.block_elements;
   if (reduction.count <= step) return Block(job, 0, reduction.count, false).finish();
 

@@ -118,6 +118,10 @@ Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) :
   block_elements = block_elements_for(granule, last.bytes(granule));
   if (last.sealed) return;
   for (const Plane& plane : last.planes) wire_types.emplace_back(plane);
+  if (scheme->plan().rounds.size() == 1 && wire_types.size() == 1 && !wire_types[0].widened &&
+      key.count <= block_elements) {
+    single_plane_units = last.bytes(key.count) / wire_types[0].bytes;
+  }
 }
 
 }  // namespace hear::shim

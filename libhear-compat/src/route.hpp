@@ -32,6 +32,8 @@ struct Route {
   std::shared_ptr<const Scheme> scheme;
   std::vector<WireType> wire_types;  // for the planes of the last round
   std::size_t block_elements = 0;
+  // How many of its wire type the vector is, if it is one block, round and plane, as it stands.
+  std::size_t single_plane_units = 0;
 };
 
 // The elements of a pipeline block, as a multiple of `granule`, which takes `granule_bytes`.

@@ -1,5 +1,7 @@
 #include "runtime.hpp"
 
+#include <chrono>
+#include <thread>
 #include <unordered_map>
 #include <utility>
 
@@ -76,12 +78,23 @@ std::shared_ptr<Context> with_own_keys(MPI_Comm comm) {
   return context;
 }
 
+// MPICH over UCX's TCP hangs in MPI_Finalize if one rank starts to close its connections while
+// another is still in its last call. The report would make that likely.
+void leave_together([[maybe_unused]] MPI_Comm world) {
+#if !defined(OPEN_MPI)
+  check(HEAR_REAL(Barrier)(world));
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+#endif
+}
+
 // MPI_Finalize deletes the attributes of MPI_COMM_SELF first, and in reverse order. This one was
 // set before any of the program's, so their callbacks can still reduce.
 int finalize(MPI_Comm, int, void*, void*) {
   return guarded("MPI_Finalize", MPI_COMM_SELF, [] {
     stop_helpers();
-    write_report(find_context(MPI_COMM_WORLD)->private_comm());
+    MPI_Comm world = find_context(MPI_COMM_WORLD)->private_comm();
+    write_report(world);
+    leave_together(world);
     std::unique_lock lock(registry().mutex);
     auto contexts = std::exchange(registry().contexts, {});
     ++registry().removals;

@@ -1,11 +1,7 @@
 // The six reductions, each in its blocking, nonblocking, persistent and large-count forms.
-#include "failure.hpp"
-#include "requests.hpp"
-#include "runtime.hpp"
-
-#if defined(OPEN_MPI) && MPI_VERSION < 4
-#include <mpi-ext.h>
-#endif
+#include "forms.hpp"
+#include "pinned.hpp"
+#include "reduction.hpp"
 
 namespace hear::shim {
 namespace {
@@ -24,21 +20,18 @@ int blocking(const char* call, MPI_Comm comm, const Describe& describe) {
 }
 
 template <typename Describe>
-int nonblocking(const char* call, MPI_Comm comm, MPI_Request* request, const Describe& describe) {
-  return guarded(call, comm, [&] {
-    if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
-    const std::shared_ptr<Context>& context = context_for(comm);
-    *request = start_nonblocking(call, context, {describe(context->geometry), context->geometry});
-  });
-}
-
-template <typename Describe>
-int persistent(const char* call, MPI_Comm comm, MPI_Request* request, const Describe& describe) {
-  return guarded(call, comm, [&] {
-    if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
-    Context& context = *context_for(comm);
-    *request = make_persistent(call, comm, context, {describe(context.geometry), context.geometry});
-  });
+auto deferring(const Describe& describe) {
+  return [&describe](Context& context) -> Deferred {
+    const Reduction reduction(describe(context.geometry), context.geometry);
+    const std::shared_ptr<const Route> route = context.route(reduction.route_key());
+    check_usable(reduction, *route);
+    const auto pinned =
+        route->scheme ? nullptr : std::make_shared<Pinned>(reduction.type, reduction.op);
+    return [reduction, route, pinned](Channel& channel) {
+      run(channel, *route, reduction);
+      return MPI_SUCCESS;
+    };
+  };
 }
 
 // `count_of(rank)` is that rank's part.
@@ -64,26 +57,26 @@ using namespace hear::shim;
   [&]([[maybe_unused]] const Geometry& geometry) { return arguments; }
 
 #if MPI_VERSION >= 4
-#define HEAR_PERSISTENT(name, large, arguments, ...)                                   \
-  HEAR_WRAP(MPI_##name##_init##large, __VA_ARGS__, MPI_Info, MPI_Request* request) {   \
-    return persistent("MPI_" #name "_init", comm, request, HEAR_DESCRIBED(arguments)); \
+#define HEAR_PERSISTENT(name, large, arguments, ...)                                              \
+  HEAR_WRAP(MPI_##name##_init##large, __VA_ARGS__, MPI_Info, MPI_Request* request) {              \
+    return persistent("MPI_" #name "_init", comm, request, deferring(HEAR_DESCRIBED(arguments))); \
   }
 #elif defined(OMPI_HAVE_MPI_EXT_PCOLLREQ)
-#define HEAR_PERSISTENT(name, large, arguments, ...)                                    \
-  HEAR_WRAP(MPIX_##name##_init, __VA_ARGS__, MPI_Info, MPI_Request* request) {          \
-    return persistent("MPIX_" #name "_init", comm, request, HEAR_DESCRIBED(arguments)); \
+#define HEAR_PERSISTENT(name, large, arguments, ...)                                               \
+  HEAR_WRAP(MPIX_##name##_init, __VA_ARGS__, MPI_Info, MPI_Request* request) {                     \
+    return persistent("MPIX_" #name "_init", comm, request, deferring(HEAR_DESCRIBED(arguments))); \
   }
 #else
 #define HEAR_PERSISTENT(name, large, arguments, ...)
 #endif
 
-#define HEAR_FORMS(name, immediate, large, arguments, ...)                           \
-  HEAR_WRAP(MPI_##name##large, __VA_ARGS__) {                                        \
-    return blocking("MPI_" #name, comm, HEAR_DESCRIBED(arguments));                  \
-  }                                                                                  \
-  HEAR_WRAP(MPI_##immediate##large, __VA_ARGS__, MPI_Request* request) {             \
-    return nonblocking("MPI_" #immediate, comm, request, HEAR_DESCRIBED(arguments)); \
-  }                                                                                  \
+#define HEAR_FORMS(name, immediate, large, arguments, ...)                                      \
+  HEAR_WRAP(MPI_##name##large, __VA_ARGS__) {                                                   \
+    return blocking("MPI_" #name, comm, HEAR_DESCRIBED(arguments));                             \
+  }                                                                                             \
+  HEAR_WRAP(MPI_##immediate##large, __VA_ARGS__, MPI_Request* request) {                        \
+    return nonblocking("MPI_" #immediate, comm, request, deferring(HEAR_DESCRIBED(arguments))); \
+  }                                                                                             \
   HEAR_PERSISTENT(name, large, arguments, __VA_ARGS__)
 
 #define HEAR_WHOLE_VECTOR(name, immediate, large, Count, collective)                          \

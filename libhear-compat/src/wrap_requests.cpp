@@ -1,185 +1,137 @@
+// Starting, completing and freeing requests, the library's and the shim's alike.
 #include <sched.h>
 
-#include <unordered_map>
-
 #include "failure.hpp"
-#include "pinned.hpp"
 #include "requests.hpp"
+#include "tasks.hpp"
 
 namespace hear::shim {
 namespace {
 
-constexpr int kCompletionTag = 2;
-
-// A reduction that runs after its call has returned.
-struct Deferred {
-  Deferred(const char* name, std::shared_ptr<Context> owner, std::shared_ptr<const Route> chosen,
-           const Reduction& what)
-      : call(name), context(std::move(owner)), route(std::move(chosen)), reduction(what) {
-    if (!route->scheme) pinned.emplace(reduction.type, reduction.op);
+// The library's own wait would spin on the core that a helper thread needs. `test` sets its flag
+// once the wait is over.
+template <typename Test, typename Wait>
+int wait_by(const Test& test, const Wait& wait) {
+  for (int done = 0; any_task_pending(); sched_yield()) {
+    const int result = test(&done);
+    if (result != MPI_SUCCESS || done != 0) return result;
   }
-
-  const char* call;
-  std::shared_ptr<Context> context;
-  std::shared_ptr<const Route> route;
-  Reduction reduction;
-  std::optional<Pinned> pinned;
-};
-
-void enqueue(const std::shared_ptr<Deferred>& deferred, MPI_Request request,
-             std::function<void()> complete) {
-  submit(
-      deferred->context->queue, deferred->call, request,
-      [deferred] { run(deferred->context->queued(), *deferred->route, deferred->reduction); },
-      std::move(complete));
+  return wait();
 }
 
-std::shared_ptr<const Route> usable_route(Context& context, const Reduction& reduction) {
-  std::shared_ptr<const Route> route = context.route(reduction.route_key());
-  check_usable(reduction, *route);
-  return route;
-}
-
-int empty_status(void*, MPI_Status* status) {
-  status->MPI_SOURCE = MPI_ANY_SOURCE;
-  status->MPI_TAG = MPI_ANY_TAG;
-  PMPI_Status_set_cancelled(status, 0);
-  return PMPI_Status_set_elements(status, MPI_BYTE, 0);
-}
-
-// A persistent reduction's request is a persistent receive of an empty message, which its task
-// sends to its own rank at the end.
-struct Persistent {
-  std::mutex mutex;
-  std::unordered_map<MPI_Request, std::shared_ptr<Deferred>> reductions;
-  std::atomic<bool> any = false;
-};
-
-Persistent& persistent() {
-  static Persistent& kPersistent = *new Persistent;
-  return kPersistent;
-}
-
-int own_private_rank(const Context& context) {
-  return context.geometry.local.first + context.geometry.rank;
-}
-
-void started(MPI_Request request) {
-  if (!persistent().any.load(std::memory_order_acquire)) return;
-  const std::lock_guard lock(persistent().mutex);
-  const auto found = persistent().reductions.find(request);
-  if (found == persistent().reductions.end()) return;
-  enqueue(found->second, request, [context = found->second->context] {
-    check(HEAR_REAL(Send)(nullptr, 0, MPI_BYTE, own_private_rank(*context), kCompletionTag,
-                          context->private_comm()));
-  });
-}
-
-void freeing(MPI_Request request) {
-  if (!persistent().any.load(std::memory_order_acquire)) return;
-  std::unique_lock lock(persistent().mutex);
-  const auto removed = persistent().reductions.extract(request);
-  lock.unlock();
+void help_with_all(int count, const MPI_Request* requests) {
+  for (int i = 0; i < count && any_task_pending() && requests != nullptr; ++i)
+    help_with(requests[i]);
 }
 
 // Polling must leave a core that it shares to the helper thread.
-int polled(int status, const int* done) {
-  if (status == MPI_SUCCESS && *done == 0 && any_task_pending()) sched_yield();
-  return status;
+template <typename Test>
+int poll_by(const int* done, const Test& test) {
+  const int result = test();
+  if (result == MPI_SUCCESS && *done == 0 && any_task_pending()) sched_yield();
+  return result;
+}
+
+int start(const char* call, MPI_Request* request) {
+  bool ours = false;
+  const int result = guarded(call, MPI_COMM_NULL,
+                             [&] { ours = request != nullptr && start_persistent(*request); });
+  return ours || result != MPI_SUCCESS ? result : HEAR_REAL(Start)(request);
 }
 
 }  // namespace
-
-MPI_Request start_nonblocking(const char* call, const std::shared_ptr<Context>& context,
-                              const Reduction& reduction) {
-  const auto deferred =
-      std::make_shared<Deferred>(call, context, usable_route(*context, reduction), reduction);
-  MPI_Request request = MPI_REQUEST_NULL;
-  check(PMPI_Grequest_start(
-      empty_status, [](void*) { return MPI_SUCCESS; }, [](void*, int) { return MPI_SUCCESS; },
-      nullptr, &request));
-  enqueue(deferred, request, [request] { check(PMPI_Grequest_complete(request)); });
-  return request;
-}
-
-// Ranks may start persistent reductions in different orders, so each has a context of its own.
-MPI_Request make_persistent(const char* call, MPI_Comm comm, Context& context,
-                            const Reduction& reduction) {
-  std::shared_ptr<const Route> route = usable_route(context, reduction);
-  const std::shared_ptr<Context> own = make_child(context, context.next_child(), comm);
-  MPI_Request request = MPI_REQUEST_NULL;
-  check(HEAR_REAL(Recv_init)(nullptr, 0, MPI_BYTE, own_private_rank(*own), kCompletionTag,
-                             own->private_comm(), &request));
-  const std::lock_guard lock(persistent().mutex);
-  persistent().reductions[request] =
-      std::make_shared<Deferred>(call, own, std::move(route), reduction);
-  persistent().any = true;
-  return request;
-}
-
 }  // namespace hear::shim
 
 using namespace hear::shim;
 
 HEAR_WRAP(MPI_Start, MPI_Request* request) {
-  const int status = HEAR_REAL(Start)(request);
-  if (status != MPI_SUCCESS) return status;
-  return guarded("MPI_Start", MPI_COMM_NULL, [&] { started(*request); });
+  return start("MPI_Start", request);
 }
 
 HEAR_WRAP(MPI_Startall, int count, MPI_Request requests[]) {
-  const int status = HEAR_REAL(Startall)(count, requests);
-  if (status != MPI_SUCCESS) return status;
-  return guarded("MPI_Startall", MPI_COMM_NULL, [&] { std::for_each_n(requests, count, started); });
+  if (count <= 0 || requests == nullptr) return HEAR_REAL(Startall)(count, requests);
+  int result = MPI_SUCCESS;
+  for (int i = 0; i < count && result == MPI_SUCCESS; ++i)
+    result = start("MPI_Startall", &requests[i]);
+  return result;
 }
 
 HEAR_WRAP(MPI_Request_free, MPI_Request* request) {
-  if (request != nullptr) freeing(*request);
+  MPI_Request running = MPI_REQUEST_NULL;
+  if (request != nullptr && forget_persistent(*request, &running) && running != MPI_REQUEST_NULL) {
+    HEAR_REAL(Request_free)(&running);
+  }
   return HEAR_REAL(Request_free)(request);
 }
 
+HEAR_WRAP(MPI_Request_get_status, MPI_Request request, int* done, MPI_Status* status) {
+  const Awaited awaited(1, &request);
+  return Awaited::one_result(
+      poll_by(done, [&] { return HEAR_REAL(Request_get_status)(request, done, status); }));
+}
+
 HEAR_WRAP(MPI_Wait, MPI_Request* request, MPI_Status* status) {
-  if (any_task_pending() && request != nullptr) help_with(*request);
-  return HEAR_REAL(Wait)(request, status);
+  const Awaited awaited(1, request);
+  help_with_all(1, request);
+  return Awaited::one_result(
+      wait_by([&](int* done) { return HEAR_REAL(Test)(request, done, status); },
+              [&] { return HEAR_REAL(Wait)(request, status); }));
 }
 
 HEAR_WRAP(MPI_Waitall, int count, MPI_Request requests[], MPI_Status statuses[]) {
-  for (int i = 0; i < count && any_task_pending() && requests != nullptr; ++i)
-    help_with(requests[i]);
-  return HEAR_REAL(Waitall)(count, requests, statuses);
+  const Awaited awaited(count, requests);
+  help_with_all(count, requests);
+  const int result =
+      wait_by([&](int* done) { return HEAR_REAL(Testall)(count, requests, done, statuses); },
+              [&] { return HEAR_REAL(Waitall)(count, requests, statuses); });
+  return awaited.many_results(result, count, nullptr, statuses);
 }
 
 HEAR_WRAP(MPI_Waitany, int count, MPI_Request requests[], int* index, MPI_Status* status) {
-  for (int done = 0; any_task_pending(); sched_yield()) {
-    const int result = HEAR_REAL(Testany)(count, requests, index, &done, status);
-    if (result != MPI_SUCCESS || done != 0) return result;
-  }
-  return HEAR_REAL(Waitany)(count, requests, index, status);
+  const Awaited awaited(count, requests);
+  return Awaited::one_result(
+      wait_by([&](int* done) { return HEAR_REAL(Testany)(count, requests, index, done, status); },
+              [&] { return HEAR_REAL(Waitany)(count, requests, index, status); }));
 }
 
 HEAR_WRAP(MPI_Waitsome, int count, MPI_Request requests[], int* done, int indices[],
           MPI_Status statuses[]) {
-  for (; any_task_pending(); sched_yield()) {
-    const int result = HEAR_REAL(Testsome)(count, requests, done, indices, statuses);
-    if (result != MPI_SUCCESS || *done != 0) return result;
-  }
-  return HEAR_REAL(Waitsome)(count, requests, done, indices, statuses);
+  if (done == nullptr) return HEAR_REAL(Waitsome)(count, requests, done, indices, statuses);
+  const Awaited awaited(count, requests);
+  const auto test = [&](int* any) {
+    const int tested = HEAR_REAL(Testsome)(count, requests, done, indices, statuses);
+    *any = *done;
+    return tested;
+  };
+  const int result =
+      wait_by(test, [&] { return HEAR_REAL(Waitsome)(count, requests, done, indices, statuses); });
+  return awaited.many_results(result, *done, indices, statuses);
 }
 
 HEAR_WRAP(MPI_Test, MPI_Request* request, int* done, MPI_Status* status) {
-  return polled(HEAR_REAL(Test)(request, done, status), done);
+  const Awaited awaited(1, request);
+  return Awaited::one_result(poll_by(done, [&] { return HEAR_REAL(Test)(request, done, status); }));
 }
 
 HEAR_WRAP(MPI_Testall, int count, MPI_Request requests[], int* done, MPI_Status statuses[]) {
-  return polled(HEAR_REAL(Testall)(count, requests, done, statuses), done);
+  const Awaited awaited(count, requests);
+  const int result =
+      poll_by(done, [&] { return HEAR_REAL(Testall)(count, requests, done, statuses); });
+  return awaited.many_results(result, count, nullptr, statuses);
 }
 
 HEAR_WRAP(MPI_Testany, int count, MPI_Request requests[], int* index, int* done,
           MPI_Status* status) {
-  return polled(HEAR_REAL(Testany)(count, requests, index, done, status), done);
+  const Awaited awaited(count, requests);
+  return Awaited::one_result(
+      poll_by(done, [&] { return HEAR_REAL(Testany)(count, requests, index, done, status); }));
 }
 
 HEAR_WRAP(MPI_Testsome, int count, MPI_Request requests[], int* done, int indices[],
           MPI_Status statuses[]) {
-  return polled(HEAR_REAL(Testsome)(count, requests, done, indices, statuses), done);
+  if (done == nullptr) return HEAR_REAL(Testsome)(count, requests, done, indices, statuses);
+  const Awaited awaited(count, requests);
+  const int result =
+      poll_by(done, [&] { return HEAR_REAL(Testsome)(count, requests, done, indices, statuses); });
+  return awaited.many_results(result, *done, indices, statuses);
 }

@@ -29,8 +29,25 @@ class Communicator {
   // For point-to-point messages.
   Sealer& sealer();
 
+  // A whole call at once, for short vectors, on which the checks of a Call cost more than AES. The
+  // scheme is for these ranks and has one round, which is not sealed. `reduce()` replaces the
+  // ciphertext in `wire`, which overlaps nothing, with the combination of all ranks'.
+  template <typename Reduce>
+  void reduce_whole(const Scheme& scheme, const std::byte* values, std::byte* wire,
+                    std::byte* result, const Reduce& reduce) {
+    const Slice all{0, 0, scheme.request().count};
+    const Pads pads = next_pads();
+    scheme.admit(all, values, nullptr);
+    scheme.encrypt(pads, all, values, nullptr, wire);
+    reduce();
+    decrypt(scheme, pads, all, {0, ranks_ - 1}, wire, nullptr, result);
+  }
+
  private:
   friend class Call;
+  // Retires the key if verification fails.
+  void decrypt(const Scheme& scheme, const Pads& pads, Slice slice, Contributors contributors,
+               const std::byte* wire, const std::byte* carry, std::byte* result);
   Pads next_pads();
 
   Sealer sealer_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 
 namespace hear {
 
@@ -13,8 +14,9 @@ class RangeSet {
   bool contains(std::uint64_t begin, std::uint64_t end) const;
 
  private:
-  std::uint64_t prefix_end_ = 0;                   // [0, prefix_end_) is in the set
-  std::map<std::uint64_t, std::uint64_t> others_;  // begin to end; no two touch
+  std::uint64_t prefix_end_ = 0;  // [0, prefix_end_) is in the set
+  // Begin to end; no two touch. Made on first need, as even an empty map slows a short call.
+  std::unique_ptr<std::map<std::uint64_t, std::uint64_t>> others_;
 };
 
 }  // namespace hear

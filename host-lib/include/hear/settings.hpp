@@ -46,7 +46,7 @@ inline constexpr Setting kQuietSetting{"HEAR_QUIET", "0", "Shim: 1 silences the 
 inline constexpr Setting kBlockSizeSetting{
     "HEAR_PIPELINING_BLOCK_SIZE", "auto",
     "Shim: elements in a pipeline block; auto or 0 fills HEAR_MPOOL_SBUF_LEN"};
-inline constexpr Setting kBufferBytesSetting{"HEAR_MPOOL_SBUF_LEN", "262144",
+inline constexpr Setting kBufferBytesSetting{"HEAR_MPOOL_SBUF_LEN", "1048576",
                                              "Shim: bytes of ciphertext in a pipeline block"};
 inline constexpr Setting kPoolSizeSetting{"HEAR_MPOOL_SIZE", "1",
                                           "Shim: blocks in flight, of which at most 16 are used; "
