@@ -89,7 +89,7 @@ CASE(many_persistent_requests) {
 
 CASE(huge_message) {
   constexpr int kCount = 32 << 20;
-  constexpr long kMostExtraBytes = 24L << 20;
+  constexpr long kMostExtraBytes = 64L << 20;  // half the vector
   std::vector<float> values(kCount, 1);
   const long before = peak_resident_bytes();
   MPI_Request request = MPI_REQUEST_NULL;

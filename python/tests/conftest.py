@@ -77,3 +77,10 @@ class Hear:
 @pytest.fixture
 def hear(tmp_path):
     return Hear(tmp_path)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.name.startswith(("test_mpi_", "test_shim_")):
+            item.add_marker(pytest.mark.mpi)

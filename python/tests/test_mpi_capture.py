@@ -47,6 +47,7 @@ class Runs:
         self.key = hearsim.keygen(folder / "key")
         self.report = folder / "report.json"
         self.recorder, self.drawn = preload("drawn_keys", folder), folder / "drawn"
+        self.hang_up = preload("hang_up", folder)
         self.plain = [self.capture(f"plain-{index}", shim=False) for index in range(2)]
         self.protected = [self.capture(f"protected-{index}", shim=True) for index in range(2)]
 
@@ -59,7 +60,7 @@ class Runs:
             env={
                 "HEAR_KEY_FILE": self.key,
                 "HEAR_REPORT": self.report,
-                "LD_PRELOAD": self.recorder,
+                "LD_PRELOAD": f"{self.recorder} {self.hang_up}",
                 "DRAWN_KEYS": self.drawn,
             },
             shim=shim,
