@@ -16,6 +16,7 @@ from hearsim.scenario_files import find_scenario, read_tables
 MAX_RUNS = 10_000
 
 _INPUT, _SIZE = "allreduce.input", "allreduce.size"
+_PATHS = (_INPUT, "network.edges")
 _DISPLACES = {_INPUT: _SIZE, _SIZE: _INPUT}
 
 Settings = dict[str, Any]
@@ -66,12 +67,13 @@ def _parse_assignment(text: str) -> tuple[str, str]:
 
 
 def _anchored(settings: Settings, folder: Path) -> Settings:
-    """Make the input path absolute."""
-    path = settings.get(_INPUT)
-    if not isinstance(path, str | Path):
-        return settings
-    home_expanded = os.path.expanduser(path)  # noqa: PTH111 (Path's version raises on "~name")
-    return settings | {_INPUT: (folder / home_expanded).absolute()}
+    """Make the paths absolute."""
+    return settings | {
+        # Path's own expanduser raises on "~name".
+        key: (folder / os.path.expanduser(path)).absolute()  # noqa: PTH111
+        for key in _PATHS
+        if isinstance(path := settings.get(key), str | Path)
+    }
 
 
 def _read_cases(tables: object, folder: Path) -> dict[str, Settings]:
@@ -141,7 +143,7 @@ def _expand(source: str, tables: Settings, folder: Path, overrides: Settings) ->
             settings = _layered(base, cases[case], _anchored(point, folder), overrides)
             scenario = build_scenario(settings)
         written = flatten(scenario.as_written())
-        swept = {key: point[key] if key == _INPUT else written.get(key) for key in point}
+        swept = {key: point[key] if key in _PATHS else written.get(key) for key in point}
         runs.append(Run(case, swept, scenario))
     return runs
 

@@ -5,7 +5,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, GetCoreSchemaHandler, PlainSerializer
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    PlainSerializer,
+)
 from pydantic_core import CoreSchema, core_schema
 
 from hearsim import units
@@ -73,10 +80,19 @@ Magnitude = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_
 Bytes = Annotated[int, BeforeValidator(units.parse_size), PlainSerializer(units.write_size)]
 Picoseconds = Annotated[int, BeforeValidator(units.parse_time), PlainSerializer(units.write_time)]
 LinkRate = Annotated[float, BeforeValidator(units.parse_rate), PlainSerializer(_write_link_rate)]
+Hertz = Annotated[
+    float, BeforeValidator(units.parse_frequency), PlainSerializer(units.write_frequency)
+]
+Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(units.parse_share)]
+Factor = Annotated[float, Field(ge=1, le=1000), BeforeValidator(_not_boolean)]
 HostRate = Annotated[float, _rate_or_word({"ideal": IDEAL}), PlainSerializer(_write_rate_or_word)]
 AluRate = Annotated[
     float, _rate_or_word({"ideal": IDEAL, "none": ABSENT}), PlainSerializer(_write_rate_or_word)
 ]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 def key(default: object, description: str) -> Any:

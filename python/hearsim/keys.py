@@ -9,9 +9,12 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from hearsim.errors import InputError
+from hearsim.errors import InputError, nearest
+from hearsim.fields import Section
 from hearsim.host_rates import DEFAULT_RATES
-from hearsim.scenario import Scenario, SchemeRates, Section
+from hearsim.presets import PRESETS
+from hearsim.scenario import Scenario, SchemeRates
+from hearsim.workload import Group, Step
 
 
 def _fields_of(section: type[Section], prefix: str) -> Iterator[tuple[str, FieldInfo]]:
@@ -47,6 +50,9 @@ def _keys_under(table: str) -> list[str]:
 def check_key(key: str) -> None:
     if key in known_keys():
         return
+    for table in ("workload.step", "workload.group"):
+        if key.startswith(f"{table}."):
+            raise InputError(f"{key}: start each such table with [[{table}]], in double brackets")
     if inside := _keys_under(key):
         raise InputError(f"{key}: this is a table; set one of its keys, such as {inside[0]}")
     raise InputError(f"{key}: unknown key; the nearest known one is {_nearest_key(key)}")
@@ -72,9 +78,33 @@ def checked_keys(tables: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _explain(error: ErrorDetails) -> str:
-    key = ".".join(map(str, error["loc"]))
-    if isinstance(error["input"], list):
+def _place(error: ErrorDetails, tables: Any) -> str:
+    """The dotted key, with each table of a list under its name or else its number."""
+    words: list[str] = []
+    for part in error["loc"]:
+        if isinstance(part, int):
+            tables = tables[part]
+            name = tables.get("name") if isinstance(tables, Mapping) else None
+            words[-1] += f' "{name}"' if name else f" {part + 1}"
+        else:
+            tables = tables.get(part) if isinstance(tables, Mapping) else None
+            words.append(part)
+    return ".".join(words)
+
+
+def _explain(error: ErrorDetails, tables: Mapping[str, Any]) -> str:
+    key = _place(error, tables)
+    if error["type"] == "extra_forbidden":
+        section = Group if error["loc"][1] == "group" else Step
+        close = nearest(str(error["loc"][-1]), section.model_fields)
+        return f"{key}: unknown key; " + (
+            f"the nearest known one is {close}"
+            if close
+            else f"use {', '.join(section.model_fields)}"
+        )
+    if error["type"] == "missing":
+        return f"{key}: it is missing"
+    if isinstance(error["input"], list) and error["loc"][0] != "workload":
         return f'{key}: expected one value; to run several, put "{key}" = [...] under [sweep]'
     if error["type"] == "value_error":
         return f"{key}: {error['ctx']['error']}"
@@ -86,13 +116,17 @@ def _explain(error: ErrorDetails) -> str:
 def build_scenario(flat: Mapping[str, Any]) -> Scenario:
     """Validate the values of known dotted keys."""
     tables: dict[str, Any] = {}
-    for key, value in flat.items():
+    preset = PRESETS.get(str(flat.get("switch.preset")).strip().lower(), {})
+    # To give an ALU lanes is to have it, and to give it a rate is to replace the preset's lanes.
+    other = {"rate": "lanes", "lanes": "rate"}
+    replaced = {f"{key.rpartition('.')[0]}.{other.get(key.rpartition('.')[2])}" for key in flat}
+    for key, value in ({k: v for k, v in preset.items() if k not in replaced} | dict(flat)).items():
         *path, name = key.split(".")
         reduce(lambda table, part: table.setdefault(part, {}), path, tables)[name] = value
     try:
         return Scenario.model_validate(tables)
     except ValidationError as error:
-        raise InputError(_explain(error.errors()[0])) from None
+        raise InputError(_explain(error.errors()[0], tables)) from None
 
 
 def value_of(scenario: Scenario, key: str) -> object:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hearsim import _native, memory, units
+from hearsim.edge_list import read_edge_list
 from hearsim.errors import InputError, located
 from hearsim.experiment import Run
 from hearsim.parallelism import Parallelism
-from hearsim.scenario import Scenario, SchemeRates
+from hearsim.program import compile_program
+from hearsim.scenario import Scenario
 from hearsim.spec import Spec, make_spec
 
 if TYPE_CHECKING:
@@ -20,23 +22,42 @@ class PreparedRun:
     scenario: Scenario  # with the values that depend on other keys or on the input filled in
     spec: Spec
     plan: dict[str, Any]  # what _native.describe says of the spec
+    steps: list[str]  # the names of a workload's, by the core's numbers
     input: "InputArray | None"
     notes: list[str]
 
 
+def _with_edges(scenario: Scenario) -> tuple[Scenario, str | None]:
+    network = scenario.network
+    if network.edges is None:
+        return scenario, None
+    with located(f"network.edges: {network.edges}"):
+        edges = read_edge_list(network.edges, network)
+        implied = {"topology": "custom", "hosts": edges.hosts}
+        for name in implied.keys() & network.model_fields_set:
+            if getattr(network, name) != implied[name]:
+                raise InputError(f"it makes network.{name} {implied[name]}; remove that key")
+    return scenario.model_copy(update={"network": network.model_copy(update=implied)}), edges.text
+
+
 def _open_input(scenario: Scenario) -> "InputArray | None":
-    call, hosts = scenario.allreduce, scenario.network.hosts
+    call, per_host = scenario.allreduce, scenario.host.ranks
+    ranks = scenario.network.hosts // scenario.jobs.count * per_host
     if call.input is None:
         return None
+    if scenario.workload.step:
+        raise InputError("allreduce.input: a workload's data is generated; remove one of the two")
     from hearsim.arrays import open_input  # NumPy is slow to import
 
     with located(f"allreduce.input: {call.input}"):
         array = open_input(call.input)
-        if array.ranks != hosts:
-            remedy = "transpose it" if array.count == hosts else f"set network.hosts={array.ranks}"
+        if array.ranks != ranks:
+            hosts = -(-array.ranks // per_host) * scenario.jobs.count
+            remedy = "transpose it" if array.count == ranks else f"set network.hosts={hosts}"
+            has = "network.hosts is" if ranks == scenario.network.hosts else "a job's ranks are"
             raise InputError(
-                f"it has {array.ranks} rows but network.hosts is {hosts}, "
-                f"and each host takes one row; {remedy}"
+                f"it has {array.ranks} rows but {has} {ranks}, "
+                f"and each rank takes one row; {remedy}"
             )
     return array
 
@@ -83,20 +104,31 @@ def check_memory(prepared: PreparedRun, parallelism: Parallelism) -> None:
     )
 
 
+def _notes(scenario: Scenario, plan: dict[str, Any]) -> list[str]:
+    notes = [*plan["notes"], *(note for call in plan["calls"] for note in call["notes"])]
+    for call in plan["calls"]:
+        last = call["rounds"][-1]
+        if scenario.allreduce.algorithm == "inc" and call["reduces"] and last["sealed"]:
+            notes.append(
+                f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}."
+            )
+    if scenario.fault.loss and scenario.network.segment > scenario.network.packet:
+        notes.append("Packets are lost one at a time, so network.segment was not used.")
+    if scenario.allreduce.local and scenario.host.ranks > 1:
+        notes.append("The ranks of a host saw each other's plaintext.")
+    return list(dict.fromkeys(notes))
+
+
 def prepare(run: Run) -> PreparedRun:
     """Raises InputError if the run cannot start on any machine."""
-    array = _open_input(run.scenario)
-    scenario = _completed(run.scenario, array)
-
-    # Host rates belong to the resolved scheme, which only the native code can name.
-    free = SchemeRates()
-    scheme = _describe(make_spec(scenario, free))["scheme"]
-    spec = make_spec(scenario, free if scheme == "plain" else scenario.host.rates[scheme])
+    scenario, edges = _with_edges(run.scenario)
+    array = _open_input(scenario)
+    scenario = _completed(scenario, array)
+    spec = make_spec(scenario, edges)
     plan = _describe(spec)
 
-    notes, stated = list(plan["notes"]), run.scenario.allreduce
-    if stated.algorithm == "inc" and (last := plan["rounds"][-1])["sealed"]:
-        notes.append(f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}.")
+    notes, stated = _notes(scenario, plan), run.scenario.allreduce
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:
         notes.append(f"allreduce.input holds {array.dtype}, which replaces dtype {stated.dtype}")
-    return PreparedRun(run, scenario, spec, plan, array, notes)
+    steps = list(compile_program(scenario).steps)
+    return PreparedRun(run, scenario, spec, plan, steps, array, notes)

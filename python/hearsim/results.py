@@ -13,8 +13,36 @@ class Check(TypedDict):
     digest: str | None
 
 
+class TimeSplit(TypedDict):
+    compute: float
+    host: float
+    encrypt: float
+    wire: float
+    switch: float
+    decrypt: float
+
+
+class LinkUse(TypedDict):
+    busiest: float
+    mean: float
+
+
+class StepResult(TypedDict):
+    name: str
+    kind: str
+    repeats: int
+    time_s: float
+    scheme: str | None
+    algorithm: str | None
+
+
 class Measurements(TypedDict):
     time_s: float
+    time_split_s: TimeSplit
+    job_times_s: list[float]
+    link_use: LinkUse
+    lost_packets: int
+    retransmissions: int
     wire_bytes: int
     wire_packets: int
     peak_switch_memory_bytes: int
@@ -28,6 +56,8 @@ class RunResult(Measurements):
     scheme: str
     leak: str
     bandwidth_bytes_per_s: float | None
+    bus_bandwidth_bytes_per_s: float | None
+    steps: list[StepResult]
     ideal: list[str]
     notes: list[str]
     model: dict[str, Any]

@@ -6,7 +6,7 @@ Attributes hold bytes, picoseconds and bytes per second. `model_dump` writes the
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, field_validator
+from pydantic import field_validator
 
 from hearsim import _native
 from hearsim.engines import ENGINES
@@ -14,6 +14,8 @@ from hearsim.fields import (
     AluRate,
     Bytes,
     Count,
+    Factor,
+    Hertz,
     HostRate,
     Integer,
     LinkRate,
@@ -21,27 +23,52 @@ from hearsim.fields import (
     OneOf,
     Picoseconds,
     PositiveCount,
+    Section,
+    Share,
     WideCount,
     key,
 )
 from hearsim.host_rates import DEFAULT_RATES
+from hearsim.presets import PRESETS
+from hearsim.workload import Workload
+
+_SPREADS = OneOf(("block", "cyclic", "random"))
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Tier(Section):
+    bandwidth: LinkRate | None = key(None, "Rate of these links. Unset, that of the tier below.")
+    latency: Picoseconds | None = key(
+        None, "Latency of these links. Unset, that of the tier below."
+    )
+
+
+class Dragonfly(Section):
+    hosts_per_switch: Count = key(0, "0 is a quarter of the radix.")
+    switches_per_group: Count = key(0, "0 is half the radix.")
+    global_links: Count = key(0, "Of each switch. 0 is a quarter of the radix.")
 
 
 class Network(Section):
-    topology: Annotated[str, OneOf(("star", "fat-tree"))] = key("fat-tree", "Shape of the network.")
-    hosts: PositiveCount = key(64, "Hosts, with one rank each.")
+    topology: Annotated[str, OneOf(_native.topologies)] = key("fat-tree", "Shape of the network.")
+    hosts: PositiveCount = key(64, "Hosts, of all jobs together.")
     radix: PositiveCount = key(64, "Ports per switch. A star ignores it.")
     levels: Count = key(0, "Switch levels of a fat tree: 2, 3, or 0 for the fewest that fit.")
+    oversubscription: PositiveCount = key(1, "Hosts per uplink of a fat tree's leaf.")
+    dragonfly: Dragonfly = key({}, "The shape of a dragonfly.")
+    edges: Path | None = key(None, "A file of links. It sets `topology` to `custom`, and `hosts`.")
     bandwidth: LinkRate = key("100 Gb/s", "Rate of each link, per direction.")
     latency: Picoseconds = key("300 ns", "Latency of each link.")
+    tier2: Tier = key({}, "Links above the leaves, or within a dragonfly's group.")
+    tier3: Tier = key({}, "Links to the third level, or between groups.")
     packet: Bytes = key("4 KiB", "Payload per packet.")
     header: Bytes = key("64 B", "Header per packet.")
     segment: Bytes = key(
         "0 B", "Move this much payload as one event, to run faster. 0 moves single packets."
+    )
+    segment_parts: PositiveCount = key(
+        64,
+        "Where messages can share a link, each moves as at least this many events. "
+        "Fewer run faster, and take turns more coarsely.",
     )
 
 
@@ -49,6 +76,9 @@ class Alu(Section):
     rate: AluRate = key(
         "ideal", 'Operand bytes per second, `"ideal"`, or `"none"` if switches lack this ALU.'
     )
+    lanes: Count = key(0, "Lane operations per cycle. Above 0, it and `clock` replace a rate.")
+    clock: Hertz = key("1 GHz", "Cycles per second.")
+    lane_bits: PositiveCount | None = key(None, "The widest lane that it takes. Unset, any.")
     latency: Picoseconds = key("0 ns", "Latency of this ALU.")
 
 
@@ -62,8 +92,13 @@ class Alus(Section):
 
 
 class Switch(Section):
+    preset: Annotated[str, OneOf(PRESETS)] | None = key(
+        None, "Other defaults for the keys that describe a switch and its packets."
+    )
     latency: Picoseconds = key("100 ns", "Time for a packet to cross a switch.")
     memory: Bytes = key("4 MiB", "Aggregation memory per switch.")
+    slots: Count = key(0, "The most packets that a switch reduces at once. 0 is as many as fit.")
+    fallback: bool = key(False, "Let the hosts reduce what a switch cannot, in place of refusing.")
     order: Annotated[str, OneOf(("port", "arrival"))] = key(
         "port",
         "Order in which children are combined. "
@@ -79,10 +114,23 @@ class SchemeRates(Section):
 
 
 class Host(Section):
+    ranks: PositiveCount = key(1, "Ranks on each host. They share its memory and its NIC.")
+    placement: Annotated[str, _SPREADS] = key("block", "How a job's ranks are dealt to its hosts.")
     overhead: Picoseconds = key("200 ns", "Software cost per call.")
-    cores: PositiveCount = key(1, "Cores that encrypt. As many again decrypt.")
+    message_overhead: Picoseconds = key("0 ns", "Software cost per message to another rank.")
+    gap: Picoseconds = key("0 ns", "The least time between the starts of two messages on a NIC.")
+    local_latency: Picoseconds = key("0 ns", "Latency between two ranks of a host.")
+    local_bandwidth: HostRate = key(
+        "ideal", 'Bytes one core copies per second to a rank of its host, or `"ideal"`.'
+    )
+    memory_bandwidth: HostRate = key(
+        "ideal",
+        "Bytes per second that all ranks together can copy, combine, encrypt and decrypt, "
+        'or `"ideal"`.',
+    )
+    cores: PositiveCount = key(1, "Cores of a rank that encrypt. As many again decrypt.")
     window: Bytes = key(
-        "0 B", "Payload a host may have in flight. 0 is at least the bandwidth-delay product."
+        "0 B", "Payload a rank may have in flight. 0 is at least the bandwidth-delay product."
     )
     reduce: HostRate = key(
         "ideal", 'Bytes one core combines per second in a host algorithm, or `"ideal"`.'
@@ -97,13 +145,18 @@ class Host(Section):
 
 class Allreduce(Section):
     algorithm: Annotated[str, OneOf(_native.algorithms)] = key(
-        "inc", "`inc` reduces in switches, and the others on hosts."
+        "inc", "`inc` reduces in switches, and the others on hosts. `hosts` is `host_algorithm`."
     )
-    host_algorithm: Annotated[str, OneOf(("auto", *_native.algorithms[1:]))] = key(
+    host_algorithm: Annotated[str, OneOf(("auto", *_native.algorithms[1:-1]))] = key(
         "auto",
-        "What runs a sealed round under `inc`. "
-        "`auto` is recursive doubling up to 8 KiB, and Rabenseifner above.",
+        "What runs under `hosts`, and whatever switches cannot reduce under `inc`. "
+        "`auto` is recursive doubling up to `short`, and Rabenseifner above.",
     )
+    short: Bytes = key("8 KiB", "The longest vector for which `auto` is recursive doubling.")
+    partners: Annotated[str, OneOf(("nearest", "farthest"))] = key(
+        "nearest", "Which partner comes first in recursive doubling and Rabenseifner."
+    )
+    local: bool = key(False, "Reduce in the clear inside each host first, and encrypt its total.")
     scheme: Annotated[str, OneOf(_native.schemes)] = key(
         "auto",
         "Encryption. `auto` leaks nothing. `hfp` shows the network the ratios between ranks' "
@@ -135,6 +188,24 @@ class Fault(Section):
     corrupt_packet: WideCount | None = key(
         None, "Index of a result packet that the top switch corrupts, to see the check fail."
     )
+    replay_packet: WideCount | None = key(
+        None, "Index of a result packet in whose place the top switch repeats the one before."
+    )
+    loss: Share = key(0, 'Chance that a link loses a packet, as 0.01 or `"1%"`; at most 25%.')
+    timeout: Picoseconds = key("0 ns", "Wait before sending again. 0 follows from the round trip.")
+    stragglers: Count = key(0, "Ranks, chosen by the seed, that are slow.")
+    straggler_delay: Picoseconds = key("0 ns", "How late a straggler enters each call.")
+    straggler_slowdown: Factor = key(1, "How many times longer a straggler computes.")
+
+
+class Background(Section):
+    load: Share = key(0, "Share of its link that each host fills with traffic to random others.")
+    burst: Bytes = key("16 KiB", "Payload of each such message.")
+
+
+class Jobs(Section):
+    count: PositiveCount = key(1, "Copies of the job, each on hosts of its own.")
+    placement: Annotated[str, _SPREADS] = key("cyclic", "How the hosts are dealt to the jobs.")
 
 
 class Scenario(Section):
@@ -145,7 +216,10 @@ class Scenario(Section):
     network: Network = key({}, "Topology and links.")
     switch: Switch = key({}, "Every switch.")
     host: Host = key({}, "Every host.")
-    allreduce: Allreduce = key({}, "The call.")
+    allreduce: Allreduce = key({}, "The call, or the defaults of a workload's calls.")
+    workload: Workload = key({}, "Steps that replace the single call.")
+    jobs: Jobs = key({}, "Jobs that share the network.")
+    background: Background = key({}, "Traffic of other users.")
     fault: Fault = key({}, "Injected faults.")
 
     def as_written(self) -> dict[str, Any]:

@@ -58,8 +58,8 @@ def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> InputError:
     return InputError(message)
 
 
-def read_tables(path: Path) -> dict[str, Any]:
-    """The content of a TOML file, or of a JSON one such as a result's `scenario`."""
+def read_text(path: Path) -> str:
+    """In whichever encoding and line ends it was saved."""
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_FILE_BYTES + 1)
@@ -67,7 +67,12 @@ def read_tables(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot read it: {error.strerror}") from None
     if len(data) > _MAX_FILE_BYTES:
         raise InputError("too large for a scenario file; data belongs in allreduce.input")
-    text = _decode(data)
+    return _decode(data)
+
+
+def read_tables(path: Path) -> dict[str, Any]:
+    """The content of a TOML file, or of a JSON one such as a result's `scenario`."""
+    text = read_text(path)
     if not text.strip():
         raise InputError("the file is empty; set at least one key, such as seed = 1")
     try:

@@ -8,22 +8,21 @@ from functools import partial
 from pathlib import Path
 
 from hearsim import _native
+from hearsim.engine_process import Record
 from hearsim.engines import ENGINES, Job
 from hearsim.errors import InputError, RunError, located
 from hearsim.experiment import Experiment
 from hearsim.parallelism import SERIAL, Parallelism
 from hearsim.preparation import PreparedRun, check_memory, prepare
-from hearsim.records import merge_records
 from hearsim.report.folder import OutputFolder
-from hearsim.results import FORMAT, Measurements, Result, RunResult
+from hearsim.results import FORMAT, Result
+from hearsim.run_result import run_result
 
 Progress = Callable[[int, float], None]
 """Called with the index of the current run and the fraction of it that is done."""
 
-_MODEL_FIELDS = ("height", "switches", "links", "window_packets", "slots", "rounds")
 
-
-def _measure(prepared: PreparedRun, job: Job, vector: Path | None) -> Measurements:
+def _measure(prepared: PreparedRun, job: Job, vector: Path | None) -> list[Record]:
     if vector:
         job.spec["allreduce.output"] = str(vector)
     try:
@@ -31,30 +30,11 @@ def _measure(prepared: PreparedRun, job: Job, vector: Path | None) -> Measuremen
             with (job.scratch / "input").open("wb") as file:
                 prepared.input.write_to(file)
             job.spec["allreduce.input"] = file.name
-        records = ENGINES[prepared.scenario.engine].run(job)
+        return ENGINES[prepared.scenario.engine].run(job)
     except OSError as error:
         raise RunError(
             f"cannot write in {job.scratch.parent}: {error.strerror}; set TMPDIR to another place"
         ) from None
-    return merge_records(records, prepared.scenario.network.hosts)
-
-
-def _run_result(prepared: PreparedRun, measured: Measurements, wall_s: float) -> RunResult:
-    plan, time_s = prepared.plan, measured["time_s"]
-    return {
-        "name": prepared.run.name or plan["scheme"],
-        "case": prepared.run.case,
-        "swept": dict(prepared.run.swept),
-        "scheme": plan["scheme"],
-        "leak": plan["leak"],
-        **measured,
-        "bandwidth_bytes_per_s": prepared.scenario.allreduce.size / time_s if time_s else None,
-        "ideal": list(plan["ideal"]),
-        "notes": prepared.notes,
-        "model": {name: plan[name] for name in _MODEL_FIELDS},
-        "scenario": prepared.scenario.as_written(),
-        "wall_s": round(wall_s, 3),
-    }
 
 
 class Simulation:
@@ -106,14 +86,21 @@ class Simulation:
 
     def _run_one(self, prepared: PreparedRun, on_progress: Callable[[float], None]) -> None:
         call = prepared.scenario.allreduce
-        keep_vector = self._folder and len(self._prepared) == 1 and call.payload == "full"
+        keep_vector = (
+            self._folder
+            and len(self._prepared) == 1
+            and call.payload == "full"
+            and not prepared.steps
+        )
         started = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="hearsim-") as scratch:
             vector = Path(scratch, "output") if keep_vector else None
             with located(self.experiment.where(prepared.run)):
                 job = Job(dict(prepared.spec), Path(scratch), self._parallelism, on_progress)
-                measured = _measure(prepared, job, vector)
-            self.result["runs"].append(_run_result(prepared, measured, time.monotonic() - started))
+                records = _measure(prepared, job, vector)
+                self.result["runs"].append(
+                    run_result(prepared, records, time.monotonic() - started)
+                )
             if self._folder and vector:
                 self._folder.save_vector(vector, call.dtype)
 

@@ -64,6 +64,11 @@ _TIME = _Kind(
 )
 
 
+_FREQUENCY = _Kind(
+    "frequency", "1 GHz", {}, {f"{p}hz".lower(): Fraction(n) for p, n in _DECIMAL.items()}
+)
+
+
 def _unknown_unit(text: str, number: str, unit: str, kind: _Kind) -> ValueError:
     if not unit:
         return ValueError(f'{text} has no unit; write a {kind.name} such as "{kind.example}"')
@@ -118,6 +123,20 @@ def parse_rate(value: object) -> float:
     return float(rate)
 
 
+def parse_frequency(value: object) -> float:
+    frequency = _parse(value, _FREQUENCY)
+    if frequency < 1:
+        raise ValueError(f'"{value}" is too slow; a clock must be at least 1 Hz')
+    return float(frequency)
+
+
+def parse_share(value: object) -> object:
+    """A percentage as a fraction. Anything else is left as it is."""
+    text = str(value).strip()
+    match = _QUANTITY.fullmatch(text) if len(text) < 100 else None
+    return float(Decimal(match["number"]) / 100) if match and match["unit"] == "%" else value
+
+
 def _in_largest_unit(value: float | Decimal, units: Mapping[str, int]) -> tuple[Decimal, str]:
     fitting = [unit for unit, scale in units.items() if scale <= value]
     unit = fitting[-1] if fitting else next(iter(units))
@@ -146,6 +165,11 @@ def write_time(time_ps: int) -> str:
 def write_rate(bytes_per_s: float, *, bits: bool = False) -> str:
     number, prefix = _in_largest_unit(Decimal(str(bytes_per_s)) * (8 if bits else 1), _DECIMAL)
     return f"{_exact(number)} {prefix}{'b' if bits else 'B'}/s"
+
+
+def write_frequency(hertz: float) -> str:
+    number, prefix = _in_largest_unit(hertz, _DECIMAL)
+    return f"{_exact(number)} {prefix}Hz"
 
 
 def show_size(size: float) -> str:

@@ -1,6 +1,8 @@
 // What the simulator's core can say of a run without running it.
 #include <nanobind/stl/map.h>
 
+#include <algorithm>
+
 #include "bindings.hpp"
 #include "hear/sim/footprint.hpp"
 #include "hear/sim/model.hpp"
@@ -8,8 +10,9 @@
 namespace hear::python {
 namespace {
 
-nb::dict describe_round(const sim::RoundPlan& plan, const sim::Config& config) {
-  const std::size_t bytes = plan.round.bytes(config.count);
+nb::dict describe_round(const sim::RoundPlan& plan, std::uint64_t count,
+                        const sim::Config& config) {
+  const std::size_t bytes = plan.round.bytes(count);
   nb::list planes;
   for (const Plane& plane : plan.round.planes) {
     nb::dict row;
@@ -27,50 +30,70 @@ nb::dict describe_round(const sim::RoundPlan& plan, const sim::Config& config) {
   return round;
 }
 
+// A step that communicates, as its first group runs it.
+nb::dict describe_call(const sim::Model& model, const sim::CallPlan& call) {
+  const sim::Reduction* reduction = model.reduction(call);
+  const bool sealed = model.fabric().workload.seals;
+  const Plan plan = reduction != nullptr ? reduction->scheme->plan()
+                                         : Plan{.scheme = sealed ? "sealed" : "plain",
+                                                .leak = sealed ? "nothing" : "everything"};
+  const auto& tree = call.rounds.back().tree;
+  nb::list rounds;
+  for (const sim::RoundPlan& round : call.rounds) {
+    rounds.append(describe_round(round, call.count, model.config()));
+  }
+  nb::dict row;
+  row["step"] = call.step;
+  row["reduces"] = reduction != nullptr;
+  row["scheme"] = plan.scheme;
+  row["leak"] = plan.leak;
+  row["notes"] = plan.notes;
+  row["group_ranks"] = call.team->ranks.size();
+  row["height"] = call.team->tree ? call.team->tree->levels.size() : 0;
+  row["window_packets"] = tree ? tree->window : 0;
+  row["slots"] = tree ? tree->slots : 0;
+  row["rounds"] = rounds;
+  return row;
+}
+
 sim::Model model_of(sim::Spec::Values values) {
   values.erase("allreduce.input");  // the file need not exist yet
   return sim::Model(sim::Spec(std::move(values)));
 }
 
-// For each switch, the far ends of its ports that lead down.
+// For each switch, the far ends and latencies of its links to nodes with lower numbers.
 nb::list wiring(sim::Spec::Values values) {
   const sim::Model model = model_of(std::move(values));
   const sim::Topology& topology = model.topology();
   nb::list switches;
   for (sim::NodeId id = topology.hosts(); id < topology.nodes(); ++id) {
-    nb::list children;
-    for (const sim::Endpoint& peer :
-         std::span(topology.peers(id)).first(topology.place(id).children)) {
-      children.append(nb::make_tuple(peer.node, peer.port));
+    nb::list lower;
+    for (const sim::Endpoint& peer : topology.peers(id)) {
+      if (peer.node < id) lower.append(nb::make_tuple(peer.node, peer.port, peer.link.latency_ps));
     }
-    switches.append(children);
+    switches.append(lower);
   }
   return switches;
 }
 
 nb::dict describe(sim::Spec::Values values) {
   const sim::Model model = model_of(std::move(values));
-  const Plan& plan = model.scheme().plan();
   const sim::Topology& topology = model.topology();
   const sim::Footprint footprint = estimate_footprint(model);
-  const auto& tree = model.fabric().rounds.back().tree;
-  nb::list rounds;
-  for (const sim::RoundPlan& round : model.fabric().rounds) {
-    rounds.append(describe_round(round, model.config()));
+  nb::list calls;
+  std::optional<std::uint32_t> last_step;
+  for (const sim::CallPlan& call : model.fabric().calls()) {
+    if (std::exchange(last_step, call.step) != call.step) calls.append(describe_call(model, call));
   }
   nb::dict run;
-  run["scheme"] = plan.scheme;
-  run["leak"] = plan.leak;
-  run["notes"] = plan.notes;
-  run["height"] = topology.height();
+  run["calls"] = calls;
+  run["notes"] = model.fabric().notes();
+  run["ranks"] = model.fabric().placement.ranks();
   run["switches"] = topology.nodes() - topology.hosts();
   run["links"] = topology.links();
-  run["window_packets"] = tree ? tree->window : 0;
-  run["slots"] = tree ? tree->slots : 0;
   run["ideal"] = ideal_resources(model);
   run["memory_bytes"] = nb::int_(nb::float_(footprint.memory_bytes));
   run["events"] = nb::int_(nb::float_(footprint.events));
-  run["rounds"] = rounds;
   return run;
 }
 
@@ -78,6 +101,8 @@ nb::dict describe(sim::Spec::Values values) {
 
 void bind_simulator(nb::module_& module) {
   module.attr("algorithms") = to_list(sim::kAlgorithmNames);
+  module.attr("topologies") = to_list(sim::kShapeNames);
+  module.attr("step_kinds") = to_list(sim::kActionNames);
   module.attr("noises") = to_list(kNoiseNames);
   module.def("describe", describe);
   module.def("wiring", wiring);

@@ -9,9 +9,12 @@ namespace hear {
 
 enum class HostAlgorithm { ring, recursive_doubling, rabenseifner };
 
+inline constexpr std::uint64_t kShortVectorBytes = 8192;
+
 // Small vectors are bound by latency, and large ones by bytes.
-constexpr HostAlgorithm algorithm_by_size(std::uint64_t bytes) {
-  return bytes <= 8192 ? HostAlgorithm::recursive_doubling : HostAlgorithm::rabenseifner;
+constexpr HostAlgorithm algorithm_by_size(std::uint64_t bytes,
+                                          std::uint64_t short_bytes = kShortVectorBytes) {
+  return bytes <= short_bytes ? HostAlgorithm::recursive_doubling : HostAlgorithm::rabenseifner;
 }
 
 struct Range {
@@ -33,11 +36,11 @@ struct Step {
 };
 
 // Recursive doubling and Rabenseifner take the nearest partner first, which keeps the order of the
-// operands. Ranks beyond a power of two hand their vector to a neighbour before the first step, and
-// get the result after the last.
+// operands, unless told otherwise. Ranks beyond a power of two hand their vector to a neighbour
+// before the first step, and get the result after the last.
 class Schedule {
  public:
-  Schedule(HostAlgorithm algorithm, std::uint32_t ranks);
+  Schedule(HostAlgorithm algorithm, std::uint32_t ranks, bool farthest_first = false);
 
   HostAlgorithm algorithm() const { return algorithm_; }
   std::uint32_t blocks() const;
@@ -52,6 +55,7 @@ class Schedule {
   Step core_step(std::uint32_t member, std::uint32_t index) const;
 
   HostAlgorithm algorithm_;
+  bool farthest_first_;
   std::uint32_t ranks_;
   std::uint32_t levels_;
   std::uint32_t extra_;  // ranks beyond 2^levels

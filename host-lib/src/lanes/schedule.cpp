@@ -5,8 +5,9 @@
 
 namespace hear {
 
-Schedule::Schedule(HostAlgorithm algorithm, std::uint32_t ranks)
+Schedule::Schedule(HostAlgorithm algorithm, std::uint32_t ranks, bool farthest_first)
     : algorithm_(algorithm),
+      farthest_first_(farthest_first),
       ranks_(ranks),
       levels_(std::bit_width(ranks) - 1),
       extra_(ranks - std::bit_floor(ranks)) {}
@@ -53,13 +54,14 @@ Step Schedule::fold_step(std::uint32_t rank, bool unfolding) const {
 Step Schedule::core_step(std::uint32_t member, std::uint32_t index) const {
   const bool gathering = index >= levels_;
   const std::uint32_t level = gathering ? 2 * levels_ - 1 - index : index;
-  const std::uint32_t partner = member ^ 1U << level;
+  const auto bit_of = [&](std::uint32_t nth) { return farthest_first_ ? levels_ - 1 - nth : nth; };
+  const std::uint32_t partner = member ^ 1U << bit_of(level);
   // Each level so far has halved a member's share.
   const auto share = [&](std::uint32_t of) {
     Range kept{0, blocks()};
-    for (std::uint32_t bit = 0; algorithm_ == HostAlgorithm::rabenseifner && bit <= level; ++bit) {
+    for (std::uint32_t nth = 0; algorithm_ == HostAlgorithm::rabenseifner && nth <= level; ++nth) {
       const std::uint64_t middle = kept.begin + kept.size() / 2;
-      ((of >> bit & 1) != 0 ? kept.begin : kept.end) = middle;
+      ((of >> bit_of(nth) & 1) != 0 ? kept.begin : kept.end) = middle;
     }
     return kept;
   };

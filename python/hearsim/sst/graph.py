@@ -6,16 +6,17 @@ Every exported file carries a copy of this module, so it imports nothing of hear
 from collections import Counter
 from typing import Any
 
-# For each switch, from the leaves up: the node and port at the far end of each downward port.
-Wiring = list[list[tuple[int, int]]]
+# For each switch, the links of its first ports, which lead to nodes with lower numbers: the node
+# and port at the far end, and the latency in picoseconds.
+Wiring = list[list[tuple[int, int, int]]]
 
 _MOST_IMBALANCE = 1.25
 
 
 def read_wiring(text: str) -> Wiring:
-    """One switch a line, as `node:port` pairs."""
-    pairs = ([word.split(":") for word in line.split()] for line in text.strip().splitlines())
-    return [[(int(node), int(port)) for node, port in line] for line in pairs]
+    """One switch a line, as `node:port:latency` and then a full stop."""
+    lines = ([word.split(":") for word in line.split()] for line in text.split(".")[:-1])
+    return [[(int(node), int(port), int(time)) for node, port, time in line] for line in lines]
 
 
 def _subtrees(hosts: int, wiring: Wiring) -> list[set[range]]:
@@ -32,8 +33,20 @@ def _subtrees(hosts: int, wiring: Wiring) -> list[set[range]]:
     return levels
 
 
-def partition(hosts: int, wiring: Wiring, parts: int) -> list[int]:
-    """Each node's part. The largest subtrees that give nearly equal parts stay whole."""
+def _by_leaf(hosts: int, wiring: Wiring, parts: int) -> list[int]:
+    """Each host's part in a fabric that is no tree. Those of one switch stay together."""
+    part_of = [0] * hosts
+    placed = 0
+    for links in wiring:
+        own = [node for node, *_ in links if node < hosts]
+        for host in own:
+            part_of[host] = placed * parts // hosts
+        placed += len(own)
+    return part_of
+
+
+def _by_subtree(hosts: int, wiring: Wiring, parts: int) -> list[int]:
+    """Each host's part. The largest subtrees that give nearly equal parts stay whole."""
     part_of = [0] * hosts
     for subtrees in reversed(_subtrees(hosts, wiring)):
         for run in subtrees:
@@ -41,9 +54,17 @@ def partition(hosts: int, wiring: Wiring, parts: int) -> list[int]:
             part_of[run.start : run.stop] = [middle * parts // hosts] * len(run)
         if max(Counter(part_of).values()) <= _MOST_IMBALANCE * hosts / parts:
             break
-    for children in wiring:
+    return part_of
+
+
+def partition(hosts: int, wiring: Wiring, parts: int, *, tree: bool = True) -> list[int]:
+    """Each node's part."""
+    part_of = (_by_subtree if tree else _by_leaf)(hosts, wiring, parts)
+    for links in wiring:
+        lower = [node for node, *_ in links]
+        below = [node for node in lower if node < hosts] or lower or [0]
         # Switches above several parts are dealt out among them.
-        candidates = sorted({part_of[node] for node, _ in children})
+        candidates = sorted({part_of[node] for node in below})
         part_of.append(candidates[len(part_of) % len(candidates)])
     return part_of
 
@@ -52,7 +73,7 @@ def build(sst: Any, spec: dict[str, str], wiring: Wiring, records: str = "") -> 
     """`sst` is the module that SST gives its Python files."""
     hosts = int(spec["network.hosts"])
     threads = sst.getThreadCount()
-    latency = f"{max(int(spec['network.latency_ps']), 1)}ps"
+    tree = spec["network.topology"] in ("star", "fat-tree")
     sst.setProgramOption("timebase", "1ps")
     sst.setProgramOption("partitioner", "sst.self")
     # No run lasts this long. Without it, a stalled parallel run would never end.
@@ -61,7 +82,9 @@ def build(sst: Any, spec: dict[str, str], wiring: Wiring, records: str = "") -> 
     sst.addSharedParams("run", {"spec": lines, "records": records})
 
     nodes = []
-    for node, part in enumerate(partition(hosts, wiring, sst.getMPIRankCount() * threads)):
+    for node, part in enumerate(
+        partition(hosts, wiring, sst.getMPIRankCount() * threads, tree=tree)
+    ):
         kind, number = ("host", node) if node < hosts else ("switch", node - hosts)
         component = sst.Component(f"{kind}{number}", f"hearsst.{kind}")
         component.addParam("node", node)
@@ -69,7 +92,8 @@ def build(sst: Any, spec: dict[str, str], wiring: Wiring, records: str = "") -> 
         component.setRank(*divmod(part, threads))
         nodes.append(component)
     for parent, children in enumerate(wiring, hosts):
-        for port, (child, child_port) in enumerate(children):
+        for port, (child, child_port, latency_ps) in enumerate(children):
+            latency = f"{max(latency_ps, 1)}ps"
             sst.Link(f"link{parent}_{port}").connect(
                 (nodes[parent], f"port{port}", latency),
                 (nodes[child], f"port{child_port}", latency),

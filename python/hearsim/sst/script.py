@@ -14,8 +14,8 @@ _HEADER = """\
 #     mpirun -np N sst --add-lib-path FOLDER THIS_FILE
 #
 # Each host and switch prints its result as a line of JSON. The run took the largest `finish_ps`.
-# The spec at the end may be edited, apart from the keys that the wiring follows from: the topology,
-# the hosts, the algorithm and the scheme.
+# The spec at the end may be edited, apart from the keys that the wiring follows from: the `network`
+# keys, the algorithms, the schemes, the fallback and the background load.
 
 """
 
@@ -45,8 +45,8 @@ def sst_script(
     With `records`, results go to files of that prefix. With `ranks`, SST must see that many.
     """
     wiring = "".join(
-        " ".join(f"{node}:{port}" for node, port in children) + "\n"
-        for children in _native.wiring(dict(spec))
+        " ".join(":".join(map(str, link)) for link in links) + " .\n"
+        for links in _native.wiring(dict(spec))
     )
     return "".join(
         [

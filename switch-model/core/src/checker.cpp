@@ -12,22 +12,23 @@ namespace hear::sim {
 namespace {
 
 // Calls visit(values) with each rank's values in turn.
-void for_each_rank(const Model& model, Range elements, auto visit) {
-  Bytes values(elements.size() * info(model.request().dtype).bytes);
-  for (std::uint32_t rank = 0; rank < model.request().ranks; ++rank) {
-    model.inputs().read(rank, elements, values.data());
+void for_each_rank(const Reduction& reduction, Range elements, auto visit) {
+  Bytes values(elements.size() * info(reduction.request.dtype).bytes);
+  for (std::uint32_t rank = 0; rank < reduction.request.ranks; ++rank) {
+    reduction.inputs->read(rank, elements, values.data());
     visit(values.data());
   }
 }
 
 template <typename T>
-void check_integers(const Model& model, Range elements, const std::byte* result, Verdict& verdict) {
-  const Request& request = model.request();
+void check_integers(const Reduction& reduction, Range elements, const std::byte* result,
+                    Verdict& verdict) {
+  const Request& request = reduction.request;
   const bool is_signed = info(request.dtype).kind == Kind::signed_integer;
   // Flipping the top bit puts signed values in unsigned order.
   const std::uint64_t flip = is_signed ? std::uint64_t{1} << (8 * sizeof(T) - 1) : 0;
   std::vector<std::uint64_t> totals;
-  for_each_rank(model, elements, [&](const std::byte* values) {
+  for_each_rank(reduction, elements, [&](const std::byte* values) {
     const auto fold = [&](auto operation) {
       const bool first = totals.empty();
       totals.resize(elements.size());
@@ -78,16 +79,16 @@ void widen(hfp::Ieee type, const std::byte* values, std::vector<Wide>& out) {
 
 class FloatJudge {
  public:
-  FloatJudge(const Model& model, Range elements)
-      : model_(model),
+  FloatJudge(const Reduction& reduction, const ErrorBound& bound, Range elements)
+      : reduction_(reduction),
         elements_(elements),
-        type_(info(model.request().dtype)),
-        bound_(model.error_bound()),
+        type_(info(reduction.request.dtype)),
+        bound_(bound),
         largest_(hfp::to_double(type_.ieee, type_.ieee.infinity() - 1)),
         references_(elements.size() * type_.parts()) {
-    if (model.request().op == Op::prod) {
+    if (reduction.request.op == Op::prod) {
       multiply();
-    } else if (model.request().op != Op::sum) {
+    } else if (reduction.request.op != Op::sum) {
       compare();
     } else if (type_.ieee == hfp::kFloat64) {
       add<long double>();
@@ -117,7 +118,7 @@ class FloatJudge {
     std::vector<Wide> high(count);
     std::vector<Wide> low(count);
     std::vector<Wide> scale(count);
-    for_each_rank(model_, elements_, [&](const std::byte* values) {
+    for_each_rank(reduction_, elements_, [&](const std::byte* values) {
       widen(type_.ieee, values, terms);
       for (std::size_t i = 0; i < count; ++i) {
         const Wide total = high[i] + terms[i];
@@ -128,7 +129,7 @@ class FloatJudge {
       }
     });
     for (std::size_t i = 0; i < count; ++i) {
-      references_[i] = {high[i], low[i], scale[i], bound_.per_input * model_.request().ranks,
+      references_[i] = {high[i], low[i], scale[i], bound_.per_input * reduction_.request.ranks,
                         scale[i] * (1 + bound_.relative) > largest_};
     }
   }
@@ -143,7 +144,7 @@ class FloatJudge {
       long double decay = 1;
     };
     std::vector<Running> totals(elements_.size());
-    for_each_rank(model_, elements_, [&](const std::byte* values) {
+    for_each_rank(reduction_, elements_, [&](const std::byte* values) {
       widen(type_.ieee, values, terms);
       for (std::size_t i = 0; i < totals.size(); ++i) {
         Running& total = totals[i];
@@ -169,10 +170,10 @@ class FloatJudge {
   }
 
   void compare() {
-    const bool want_lower = model_.request().op == Op::min;
+    const bool want_lower = reduction_.request.op == Op::min;
     std::vector<double> terms(references_.size());
     for (Reference& reference : references_) reference.high = want_lower ? HUGE_VALL : -HUGE_VALL;
-    for_each_rank(model_, elements_, [&](const std::byte* values) {
+    for_each_rank(reduction_, elements_, [&](const std::byte* values) {
       widen(type_.ieee, values, terms);
       for (std::size_t i = 0; i < terms.size(); ++i) {
         long double& best = references_[i].high;
@@ -198,7 +199,7 @@ class FloatJudge {
   bool accepts(const Reference& reference, long double scale, long double got,
                double& max_error) const {
     const bool excused = bound_.partial_results_bounded && reference.may_leave_range &&
-                         (model_.request().op == Op::prod || !std::isfinite(got));
+                         (reduction_.request.op == Op::prod || !std::isfinite(got));
     if (!std::isfinite(reference.high)) {
       const bool expect_nan = std::isnan(reference.high) || bound_.non_finite_is_nan;
       return (expect_nan ? std::isnan(got) : got == reference.high) ||
@@ -222,7 +223,7 @@ class FloatJudge {
     return excused || error <= slack + last_rounding;
   }
 
-  const Model& model_;
+  const Reduction& reduction_;
   Range elements_;
   const DtypeInfo& type_;
   ErrorBound bound_;
@@ -232,12 +233,13 @@ class FloatJudge {
 
 }  // namespace
 
-void check(const Model& model, Range elements, const std::byte* result, Verdict& verdict) {
-  const DtypeInfo& type = info(model.request().dtype);
+void check(const Reduction& reduction, const ErrorBound& bound, Range elements,
+           const std::byte* result, Verdict& verdict) {
+  const DtypeInfo& type = info(reduction.request.dtype);
   verdict.elements += elements.size();
-  if (type.is_float()) return FloatJudge(model, elements).judge(result, verdict);
+  if (type.is_float()) return FloatJudge(reduction, bound, elements).judge(result, verdict);
   with_unsigned(type.bytes,
-                [&]<typename T>(T) { check_integers<T>(model, elements, result, verdict); });
+                [&]<typename T>(T) { check_integers<T>(reduction, elements, result, verdict); });
 }
 
 }  // namespace hear::sim

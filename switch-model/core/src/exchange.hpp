@@ -1,22 +1,32 @@
-// One host's part in one round.
+// One member's part in one round.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <optional>
 
-#include "hear/sim/model.hpp"
+#include "machine.hpp"
 #include "rank_data.hpp"
 
 namespace hear::sim {
 
 struct ExchangeContext {
-  const Model& model;
-  Node& node;
-  RankData& data;
-  std::uint32_t rank;
-  std::uint32_t round;
-  Time start;  // may lie ahead of the engine's clock
+  Machine& machine;
+  Rank& rank;
+  const CallPlan& call;
+  const Reduction* reduction;  // null unless it is an allreduce
+  RankData* data;              // null if only sizes travel
+  std::uint32_t member;
+  std::uint32_t turn;
+  std::uint8_t round;
+  Moment start;  // may lie ahead of the engine's clock, unless the fabric is contended
+
+  const RoundPlan& plan() const { return call.rounds[round]; }
+  // A member has the cores of its whole company.
+  double cores() const { return call.team->company_size(member); }
+  CipherCost cost() const {
+    return reduction != nullptr ? reduction->cost.times(cores()) : CipherCost{};
+  }
 };
 
 class Exchange {
@@ -24,13 +34,18 @@ class Exchange {
   virtual ~Exchange() = default;
 
   // Only a forwarded train can have arrived before the exchange was made.
-  virtual void receive(Time arrival, const Train& train, Outbox& out) = 0;
+  virtual void receive(const Ready& arrival, Train train) = 0;
+  // One of its trains has left the host. This may be called from inside the others.
+  virtual void sent(Range packets, const Ready& left) = 0;
   // Called when the exchange is made, and after every arrival and wake.
-  virtual void proceed(Time now, Outbox& out) = 0;
+  virtual void proceed() = 0;
 
-  // When the host holds the round's result, once that is known.
-  virtual std::optional<Time> finish() const = 0;
+  // When the member holds the round's result, once that is known.
+  virtual std::optional<Moment> finish() const = 0;
   virtual double progress() const = 0;
+
+  Stage encryption{Cause::encrypt};
+  Stage decryption{Cause::decrypt};
 };
 
 std::unique_ptr<Exchange> make_tree_exchange(const ExchangeContext& context);

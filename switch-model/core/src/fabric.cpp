@@ -1,116 +1,200 @@
 #include "hear/sim/fabric.hpp"
 
+#include <map>
 #include <string>
 
 namespace hear::sim {
 namespace {
 
-// The bandwidth-delay product, and room for two trains.
-std::uint64_t ample_window(const Config& config, const Topology& topology, const TreePlan& plan) {
-  const NetworkConfig& network = config.network;
-  const auto payload = static_cast<double>(plan.layout.largest_packet_bytes());
-  const Time packet = std::max<Time>(
-      duration(payload + static_cast<double>(network.header_bytes), network.rate), 1);
-  Time round_trip = 0;
-  for (const std::uint32_t children : topology.fan_in()) {
-    round_trip += 2 * (network.latency_ps + packet + config.switches.latency_ps) +
-                  plan.alu_latency_ps +
-                  std::min(duration(payload * children, plan.alu_rate), packet);
+Team make_team(const Placement& placement, const std::vector<std::uint32_t>& group,
+               std::uint32_t job, bool local_first) {
+  Team team;
+  std::map<std::uint32_t, std::uint32_t> member_on;
+  for (std::uint32_t place = 0; place < group.size(); ++place) {
+    team.ranks.push_back(job * placement.ranks_per_job() + group[place]);
+    const std::uint32_t host = placement.host_of(team.ranks.back());
+    const std::uint32_t member =
+        local_first ? member_on.try_emplace(host, team.members()).first->second : place;
+    team.member_of.push_back(member);
+    if (member == team.members()) team.hosts.push_back(host);
+    if (!local_first) continue;
+    team.companies.resize(team.members());
+    team.companies[member].push_back(place);
   }
-  return ceil_div(round_trip, packet) + 2 * network.segment_packets;
+  return team;
 }
 
-TreePlan plan_tree(const Config& config, const Topology& topology, const Round& round) {
-  TreePlan plan{PacketLayout(round, config.count, config.network.packet_bytes), false, 0, 0};
-  double seconds = 0;
-  for (const Plane& plane : round.planes) {
-    const Alu& alu = config.switches.alu(plane.lane_op);
-    if (!alu.present) {
-      refuse("switch.alu." + name(plane.lane_op) +
-             ": the scheme needs this ALU, and the switch lacks it; give it a rate, or choose "
-             "another scheme");
-    }
-    if (alu.rate > 0) seconds += static_cast<double>(plane.bytes(round.granule)) / alu.rate;
-    plan.alu_latency_ps = std::max(plan.alu_latency_ps, alu.latency_ps);
-    const bool rounds_results = plane.lane_op == LaneOp::hfp_add ||
-                                plane.lane_op == LaneOp::hfp_multiply ||
-                                (plane.lane_op == LaneOp::native && info(plane.dtype).is_float());
-    plan.port_order |= rounds_results && config.switches.port_order;
-  }
-  if (seconds > 0) plan.alu_rate = static_cast<double>(round.bytes(round.granule)) / seconds;
-
-  const std::uint64_t packet = std::max<std::uint64_t>(plan.layout.largest_packet_bytes(), 1);
-  if (config.switches.memory_bytes < packet) {
-    refuse("switch.memory: one slot needs " + std::to_string(packet) +
-           " B; raise it, or lower network.packet");
-  }
-  plan.slots = 1 + (config.switches.memory_bytes - packet) /
-                       (packet * plan.width(std::ranges::max(topology.fan_in())));
-  const std::uint64_t wanted =
-      config.host.window_bytes == 0
-          ? ample_window(config, topology, plan)
-          : std::max<std::uint64_t>(config.host.window_bytes / config.network.packet_bytes, 1);
-  plan.window = std::min(wanted, plan.slots);
-  return plan;
+// What is not an allreduce moves bytes, of which none are carried.
+Round round_of_bytes(bool sealed) {
+  return {{{.lane_op = LaneOp::native, .lane_bits = 8}}, 1, sealed};
 }
 
-// Switches cannot reduce a sealed round.
-Algorithm algorithm_for(const Config& config, const Round& round) {
-  if (config.algorithm != Algorithm::inc || !round.sealed) return config.algorithm;
-  return config.host_algorithm.value_or(
-      static_cast<Algorithm>(1 + static_cast<int>(algorithm_by_size(round.bytes(config.count)))));
-}
-
-bool needs_all_paths(const Config& config, const std::vector<Round>& rounds) {
-  return std::ranges::any_of(
-      rounds, [&](const Round& round) { return algorithm_for(config, round) != Algorithm::inc; });
+Algorithm on_hosts(const Config& config, const CallPlan& call, const Round& round) {
+  const HostAlgorithm by_size = algorithm_by_size(round.bytes(call.count), config.short_bytes);
+  return config.host_algorithm.value_or(static_cast<Algorithm>(1 + static_cast<int>(by_size)));
 }
 
 // The last round carries what the payload mode asks for, and each earlier one what the next needs.
-void choose_carried(const Config& config, std::vector<RoundPlan>& rounds) {
+void choose_carried(const Config& config, CallPlan& call) {
   Coverage wanted;
-  if (config.payload == Payload::full) wanted.add({0, config.count});
+  if (config.payload == Payload::full) wanted.add({0, call.count});
   if (config.payload == Payload::sampled) {
     wanted =
-        sample(config.count, unit_elements_of(rounds.back().round, config.network.packet_bytes),
+        sample(call.count, unit_elements_of(call.rounds.back().round, config.network.packet_bytes),
                config.samples, config.seed);
   }
-  for (auto plan = rounds.rbegin(); plan != rounds.rend(); ++plan) {
+  for (auto plan = call.rounds.rbegin(); plan != call.rounds.rend(); ++plan) {
     const std::uint64_t step =
         plan->tree ? plan->tree->layout.unit_elements() : plan->round.granule;
-    wanted = plan->carried = wanted.rounded_to(step, config.count);
+    wanted = plan->carried = wanted.rounded_to(step, call.count);
   }
 }
 
-void check_fault(const Config& config, const RoundPlan& last) {
-  if (!config.corrupt_packet) return;
-  if (!last.tree) refuse("fault.corrupt_packet: no switch makes result packets in this run");
-  const PacketLayout& layout = last.tree->layout;
-  if (*config.corrupt_packet >= layout.packets()) {
-    refuse("fault.corrupt_packet: the result has only " + std::to_string(layout.packets()) +
-           " packets, counted from 0");
+// A fault must find its packet in some call. A replay also needs the packet before it.
+void check_fault(const std::vector<CallPlan>& calls, const std::string& key,
+                 std::optional<std::uint64_t> packet, std::uint64_t earlier) {
+  if (!packet) return;
+  if (*packet < earlier)
+    refuse(key + ": packet 0 has none before it to replay; choose a later one");
+  std::string obstacle = "no switch makes result packets in this run";
+  for (const CallPlan& call : calls) {
+    const RoundPlan& last = call.rounds.back();
+    if (!last.tree) continue;
+    const PacketLayout& layout = last.tree->layout;
+    if (*packet >= layout.packets()) {
+      obstacle =
+          "the result has only " + std::to_string(layout.packets()) + " packets, counted from 0";
+    } else if (last.carried.touches(layout.place(*packet).elements) &&
+               last.carried.touches(layout.place(*packet - earlier).elements)) {
+      return;
+    } else {
+      obstacle = "that packet carries no bytes; set allreduce.payload to full";
+    }
   }
-  if (!last.carried.touches(layout.place(*config.corrupt_packet).elements)) {
-    refuse("fault.corrupt_packet: that packet carries no bytes; set allreduce.payload to full");
-  }
+  refuse(key + ": " + obstacle);
 }
 
 }  // namespace
 
-Fabric::Fabric(const Config& settings, const std::vector<Round>& scheme_rounds)
-    : config(settings), topology(settings.network, needs_all_paths(settings, scheme_rounds)) {
-  for (const Round& round : scheme_rounds) {
-    RoundPlan& plan = rounds.emplace_back(RoundPlan{round, algorithm_for(config, round)});
-    if (plan.algorithm == Algorithm::inc) plan.tree = plan_tree(config, topology, round);
+Fabric::Fabric(const Spec& spec, const RoundsOf& rounds_of)
+    : config(spec),
+      placement(config),
+      workload(spec, placement.ranks_per_job()),
+      contended(!workload.is_single_call || config.jobs > 1 || config.host.ranks > 1 ||
+                config.host.memory_rate > 0 || config.trouble.loss > 0 ||
+                config.trouble.background_load > 0) {
+  add_calls(rounds_of);
+  bool all_paths = config.switches.fallback || config.trouble.background_load > 0;
+  for (const CallPlan& call : calls_) {
+    for (const RoundPlan& plan : call.rounds) all_paths |= plan.algorithm != Algorithm::inc;
   }
-  choose_carried(config, rounds);
-  for (RoundPlan& plan : rounds) {
+  topology_.emplace(config.network, all_paths);
+  plan_trees();
+  for (CallPlan& call : calls_) plan_hosts(call);
+  check_fault(calls_, "fault.corrupt_packet", config.trouble.corrupt_packet, 0);
+  check_fault(calls_, "fault.replay_packet", config.trouble.replay_packet, 1);
+}
+
+const CallPlan* Fabric::call_of(std::uint32_t step, std::uint32_t rank) const {
+  const Grouping& grouping = workload.grouping(workload.steps[step]);
+  const auto& seat = grouping.seats[rank % placement.ranks_per_job()];
+  if (!seat || !workload.steps[step].communicates()) return nullptr;
+  const std::size_t job = rank / placement.ranks_per_job();
+  return &calls_[first_call_[step] + job * grouping.groups.size() + seat->group];
+}
+
+void Fabric::add_calls(const RoundsOf& rounds_of) {
+  std::map<std::pair<std::uint32_t, bool>, std::size_t> first_team;
+  for (std::uint32_t index = 0; index < workload.steps.size(); ++index) {
+    const WorkStep& step = workload.steps[index];
+    first_call_.push_back(calls_.size());
+    if (!step.communicates()) continue;
+    const auto& groups = workload.grouping(step).groups;
+    const bool reduces = step.action == Action::allreduce;
+    const bool local_first = reduces && config.local_first;
+    const auto [first, is_new] =
+        first_team.try_emplace({step.grouping, local_first}, teams_.size());
+    const bool counts_blocks =
+        step.action == Action::all_gather || step.action == Action::reduce_scatter;
+    for (std::size_t i = 0; i < config.jobs * groups.size(); ++i) {
+      if (is_new) {
+        teams_.push_back(
+            make_team(placement, groups[i % groups.size()], i / groups.size(), local_first));
+      }
+      Team& team = teams_[first->second + i];
+      if (step.count > (std::uint64_t{1} << 62) / team.members() / 1024) refuse_endless_run();
+      CallPlan call{static_cast<std::uint32_t>(calls_.size()), index, &team,
+                    step.count * (counts_blocks ? team.members() : 1)};
+      for (const Round& round : reduces ? rounds_of(workload, index, team.members())
+                                        : std::vector{round_of_bytes(workload.seals)}) {
+        call.rounds.push_back({round, reduces ? algorithm_for(call, round) : Algorithm::ring});
+      }
+      calls_.push_back(std::move(call));
+    }
+  }
+}
+
+Algorithm Fabric::algorithm_for(const CallPlan& call, const Round& round) {
+  const Algorithm asked = step_of(call).algorithm;
+  if (asked != Algorithm::inc && asked != Algorithm::hosts) return asked;
+  if (asked == Algorithm::hosts || round.sealed) return on_hosts(config, call, round);
+  const auto& hosts = call.team->hosts;
+  if (config.host.ranks > 1 && std::ranges::count(hosts, hosts[0]) == std::ssize(hosts)) {
+    note("Groups that lie within one host reduce there, without a switch.");
+    return on_hosts(config, call, round);
+  }
+  try {
+    require_alus(config.switches, round);
+  } catch (const Error& obstacle) {
+    return fall_back(call, round, obstacle);
+  }
+  return Algorithm::inc;
+}
+
+Algorithm Fabric::fall_back(const CallPlan& call, const Round& round, const Error& obstacle) {
+  const std::string message = obstacle.what();
+  if (!config.switches.fallback) step_of(call).refuse_because(message);
+  note("The hosts reduced instead of the switches (" + message.substr(0, message.find(';')) + ").");
+  return on_hosts(config, call, round);
+}
+
+void Fabric::note(const std::string& text) {
+  if (std::ranges::find(notes_, text) == notes_.end()) notes_.push_back(text);
+}
+
+void Fabric::plan_trees() {
+  const auto for_each_inc_round = [&](auto visit) {
+    for (CallPlan& call : calls_) {
+      for (RoundPlan& plan : call.rounds) {
+        if (plan.algorithm == Algorithm::inc) visit(call, plan);
+      }
+    }
+  };
+  std::map<NodeId, std::uint32_t> tenants;
+  for_each_inc_round([&](CallPlan& call, RoundPlan&) {
+    if (call.team->tree) return;
+    const ReductionTree& tree = call.team->tree.emplace(topology(), call.team->hosts);
+    for (const auto& [node, place] : tree.switches) ++tenants[node];
+  });
+  for_each_inc_round([&](CallPlan& call, RoundPlan& plan) {
+    try {
+      plan.tree.emplace(config, *call.team->tree, plan.round, call.count, tenants);
+    } catch (const Error& obstacle) {
+      plan.algorithm = fall_back(call, plan.round, obstacle);
+    }
+  });
+}
+
+void Fabric::plan_hosts(CallPlan& call) const {
+  if (step_of(call).action == Action::allreduce) choose_carried(config, call);
+  const std::uint32_t members = call.team->members();
+  for (RoundPlan& plan : call.rounds) {
     if (plan.tree) continue;
-    const auto algorithm = static_cast<HostAlgorithm>(static_cast<int>(plan.algorithm) - 1);
-    plan.hosts.emplace(Schedule(algorithm, topology.hosts()), plan.round, config.count,
+    const Schedule schedule(static_cast<HostAlgorithm>(static_cast<int>(plan.algorithm) - 1),
+                            members, config.farthest_first);
+    plan.hosts.emplace(Pattern(step_of(call), schedule, members), plan.round, call.count,
                        plan.carried);
   }
-  check_fault(config, rounds.back());
 }
 
 }  // namespace hear::sim

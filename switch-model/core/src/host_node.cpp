@@ -1,87 +1,103 @@
 #include "host_node.hpp"
 
-#include <array>
-#include <charconv>
 #include <utility>
 
-#include "exchange.hpp"
+#include "nic.hpp"
+#include "rank.hpp"
 
 namespace hear::sim {
 namespace {
 
-class Host final : public Node {
+class Host final : public Node, private Machine {
  public:
-  Host(const Model& model, std::uint32_t rank)
-      : Node(model.config().network, 1),
-        model_(model),
-        rank_(rank),
-        rounds_(model.fabric().rounds.size()),
-        data_(model, rank),
-        clock_(model.config().host.overhead_ps) {}
+  Host(const Model& run, std::uint32_t host)
+      : Node(run.fabric(), host),
+        Machine(run, *this),
+        ledger_(run.fabric()),
+        nic_(*this,
+             [this](const Ready& arrival, Train train) { hand_over(arrival, std::move(train)); }) {
+    const auto own = fabric().placement.ranks_on(host);
+    ranks_.reserve(own.size());
+    for (const std::uint32_t rank : own)
+      ranks_.emplace_back(static_cast<Machine&>(*this), ledger_, rank);
+    at(0, [this] {
+      for (Rank& rank : ranks_) rank.proceed();
+      nic_.start_background(working_);
+    });
+  }
 
-  bool finished() const override { return round_ == rounds_; }
+  bool finished() const override { return !working_ && nic_.idle(); }
 
   Record report() const override {
-    std::array<char, 16> hex{};
-    char* end = std::to_chars(hex.begin(), hex.end(), data_.digest(), 16).ptr;
-    return traffic()
-        .set("rank", std::uint64_t{rank_})
-        .set("finished", finished())
-        .set("finish_ps", static_cast<std::uint64_t>(clock_))
-        .set("digest", std::string(hex.data(), end))
-        .set("elements", data_.verdict().elements)
-        .set("wrong", data_.verdict().wrong)
-        .set("max_error", data_.verdict().max_error);
+    const Placement& placement = fabric().placement;
+    std::string done;
+    for (const std::uint32_t rank : placement.ranks_on(id())) {
+      if (ranks_[placement.seat_of(rank)].finished()) done.append(std::to_string(rank)).append(" ");
+    }
+    return ledger_.write_to(
+        traffic()
+            .set("host", std::uint64_t{id()})
+            .set("finished_ranks", done)
+            .set("job", std::uint64_t{placement.ranks_on(id())[0] / placement.ranks_per_job()})
+            .set("finished", finished()));
   }
 
  private:
-  void receive(Time now, Port, Train train, Outbox& out) override {
-    if (exchange_ && train.header.round == round_) return exchange_->receive(now, train, out);
-    early_.emplace_back(now, std::move(train));
-  }
+  Rank& rank(std::uint32_t rank) override { return ranks_[fabric().placement.seat_of(rank)]; }
 
-  void begin_round(Outbox& out) {
-    const ExchangeContext context{model_, *this, data_, rank_, round_, clock_};
-    exchange_ = model_.fabric().rounds[round_].tree ? make_tree_exchange(context)
-                                                    : make_host_exchange(context);
-    for (auto& [arrival, train] : std::exchange(early_, {}))
-      receive(arrival, 0, std::move(train), out);
-  }
+  void receive(Train train) override { nic_.receive(std::move(train)); }
 
-  void proceed(Time now, Outbox& out) override {
-    for (; round_ < rounds_; ++round_, exchange_.reset()) {
-      if (!exchange_) begin_round(out);
-      exchange_->proceed(now, out);
-      const std::optional<Time> finish = exchange_->finish();
-      if (!finish) break;
-      clock_ = std::max(*finish, now);
+  void hand_over(const Ready& arrival, Train train) {
+    if (train.header.direction == Direction::forward) {
+      Rank& receiver = rank(train.header.place);
+      return receiver.receive(arrival, std::move(train));
     }
-    if (rank_ == 0) report_progress(out);
+    for (Rank& each : ranks_) each.receive(arrival, train);
   }
 
-  void report_progress(Outbox& out) {
-    const double done =
-        (round_ + (exchange_ ? exchange_->progress() : 0)) / static_cast<double>(rounds_);
-    if (done < reported_ + 0.01) return;
-    reported_ = done;
-    out.lines.push_back(Record().set("progress", done).line());
+  void send(Rank& sender, const Ready& ready, Train train) override {
+    if (!fabric().contended) return dispatch(sender, ready, std::move(train));
+    at(ready.head.time, [this, &sender, ready, train = std::move(train)]() mutable {
+      dispatch(sender, ready, std::move(train));
+    });
   }
 
-  const Model& model_;
-  std::uint32_t rank_;
-  std::size_t rounds_;
-  RankData data_;
-  std::uint32_t round_ = 0;
-  std::unique_ptr<Exchange> exchange_;
-  std::vector<std::pair<Time, Train>> early_;  // from ranks that are a round ahead
-  Time clock_;  // when the current round began, or the last one ended
+  void dispatch(Rank& sender, const Ready& ready, Train train) {
+    const Train::Header header = train.header;
+    if (header.direction == Direction::up || header.destination != id()) {
+      return sender.sent(header, nic_.send(ready, std::move(train)));
+    }
+    Stage core(Cause::host);
+    const HostConfig& host = fabric().config.host;
+    const Ready copied =
+        work(core, ready.until(now(), Cause::host), header.payload, host.copy_rate);
+    const Ready arrival = copied.after(host.local_latency_ps, Cause::host);
+    at(arrival.head.time, [this, arrival, train = std::move(train)]() mutable {
+      hand_over(arrival, std::move(train));
+    });
+    sender.sent(header, copied);
+  }
+
+  void conclude() override {
+    while (done_ < ranks_.size() && ranks_[done_].finished()) ++done_;
+    working_ = done_ < ranks_.size();
+    if (id() != 0 || ranks_[0].progress() < reported_ + 0.01) return;
+    reported_ = ranks_[0].progress();
+    say(Record().set("progress", reported_).line());
+  }
+
+  Ledger ledger_;
+  Nic nic_;
+  std::vector<Rank> ranks_;
+  std::size_t done_ = 0;
+  bool working_ = true;
   double reported_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Node> make_host(const Model& model, std::uint32_t rank) {
-  return std::make_unique<Host>(model, rank);
+std::unique_ptr<Node> make_host(const Model& model, std::uint32_t host) {
+  return std::make_unique<Host>(model, host);
 }
 
 }  // namespace hear::sim

@@ -7,7 +7,7 @@
 
 namespace hear::sim {
 
-// A host that takes its rank through the scheme's rounds, one after another.
-std::unique_ptr<Node> make_host(const Model& model, std::uint32_t rank);
+// A host with its ranks, its memory and its NIC.
+std::unique_ptr<Node> make_host(const Model& model, std::uint32_t host);
 
 }  // namespace hear::sim

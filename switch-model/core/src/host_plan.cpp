@@ -5,8 +5,8 @@
 
 namespace hear::sim {
 
-HostPlan::HostPlan(Schedule steps, const Round& round, std::uint64_t count, const Coverage& carried)
-    : schedule_(steps), count_(count), granule_(round.granule) {
+HostPlan::HostPlan(Pattern steps, const Round& round, std::uint64_t count, const Coverage& carried)
+    : pattern_(steps), count_(count), granule_(round.granule) {
   // Small enough for the cache, unless the list of cells would grow large.
   const std::uint64_t largest = round_up(std::max<std::uint64_t>(4096, count >> 16), granule_);
   std::uint64_t block = 0;
@@ -25,20 +25,24 @@ HostPlan::HostPlan(Schedule steps, const Round& round, std::uint64_t count, cons
 
 Range HostPlan::elements(Range blocks) const {
   const auto first_of = [&](std::uint64_t block) {
-    return std::min(block * ceil_div(count_, granule_) / schedule_.blocks() * granule_, count_);
+    return std::min(block * ceil_div(count_, granule_) / pattern_.blocks() * granule_, count_);
   };
   return {first_of(blocks.begin), first_of(blocks.end)};
 }
 
 // Trains on a shared link go one after the other, where their packets would alternate. So wherever
 // messages can meet, a train is at most a small part of its message.
-std::uint64_t HostPlan::train_packets(const NetworkConfig& network,
+std::uint64_t HostPlan::train_packets(const NetworkConfig& network, bool contended,
                                       std::uint64_t message_packets) const {
-  constexpr std::uint64_t kPartsWhenShared = 64;
-  const bool in_lockstep = std::has_single_bit(network.hosts) &&
-                           (network.shape == Shape::star || std::has_single_bit(network.radix));
-  if (in_lockstep || schedule_.algorithm() == HostAlgorithm::ring) return network.segment_packets;
-  return std::clamp<std::uint64_t>(message_packets / kPartsWhenShared, 1, network.segment_packets);
+  const bool is_ring = pattern_.schedule().algorithm() == HostAlgorithm::ring;
+  const bool is_star = network.shape == Shape::star;
+  const bool in_lockstep =
+      std::has_single_bit(network.hosts) && (is_star || std::has_single_bit(network.radix));
+  const bool full_bisection =
+      is_star || (network.shape == Shape::fat_tree && network.oversubscription == 1);
+  if (!contended && full_bisection && (in_lockstep || is_ring)) return network.segment_packets;
+  return std::clamp<std::uint64_t>(message_packets / network.segment_parts, 1,
+                                   network.segment_packets);
 }
 
 std::span<const Cell> HostPlan::cells(Range elements) const {

@@ -11,9 +11,8 @@ namespace {
 
 class Generated final : public Inputs {
  public:
-  Generated(const Scheme& scheme, std::uint64_t seed)
-      : request_(scheme.request()), type_(info(request_.dtype)), seed_(mix(seed + kGolden)) {
-    const hfp::InputRange& range = scheme.plan().input_range;
+  Generated(Request request, const hfp::InputRange& range, std::uint64_t seed)
+      : request_(std::move(request)), type_(info(request_.dtype)), seed_(mix(seed + kGolden)) {
     low_ = range.min_magnitude;
     high_ = std::min(range.max_magnitude, std::max(1.0, 2 * low_));
   }
@@ -98,7 +97,7 @@ class Generated final : public Inputs {
     }
   }
 
-  const Request& request_;
+  Request request_;
   const DtypeInfo& type_;
   std::uint64_t seed_;
   double low_;
@@ -122,8 +121,9 @@ class FromFile final : public Inputs {
 
 }  // namespace
 
-std::unique_ptr<Inputs> generated_inputs(const Scheme& scheme, std::uint64_t seed) {
-  return std::make_unique<Generated>(scheme, seed);
+std::unique_ptr<Inputs> generated_inputs(const Request& request, const hfp::InputRange& range,
+                                         std::uint64_t seed) {
+  return std::make_unique<Generated>(request, range, seed);
 }
 
 std::unique_ptr<Inputs> file_inputs(const Request& request, const std::string& path) {

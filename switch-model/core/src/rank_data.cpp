@@ -12,21 +12,30 @@ std::byte* scratch(std::size_t bytes) {
   return buffer.data();
 }
 
+// No two groups or turns share a pad.
+Secret secret_of(const Model& model, const CallPlan& plan, std::uint32_t turn) {
+  const std::uint64_t index = std::uint64_t{turn} << 32 | plan.index;
+  return index == 0 ? model.secret() : model.secret().derive("call", index);
+}
+
 }  // namespace
 
-RankData::RankData(const Model& model, std::uint32_t rank)
-    : model_(model),
-      type_(info(model.request().dtype)),
-      communicator_(model.secret(), rank, model.request().ranks),
-      call_(communicator_, model.scheme()),
-      carries_(model.fabric().rounds.size() - 1) {
-  if (rank == 0 && !model.output_path().empty()) {
+RankData::RankData(const Model& model, const CallPlan& plan, std::uint32_t turn,
+                   std::uint32_t member)
+    : plan_(plan),
+      reduction_(*model.reduction(plan)),
+      bound_(model.error_bound(plan)),
+      type_(info(reduction_.request.dtype)),
+      communicator_(secret_of(model, plan, turn), member, plan.team->members()),
+      call_(communicator_, *reduction_.scheme),
+      carries_(plan.rounds.size() - 1) {
+  if (plan.index == 0 && member == 0 && !model.output_path().empty()) {
     output_.emplace(model.output_path(), O_WRONLY | O_CREAT | O_TRUNC);
   }
 }
 
 std::byte* RankData::result_of(std::size_t round, Range elements) {
-  const RoundPlan& plan = model_.fabric().rounds[round];
+  const RoundPlan& plan = plan_.rounds[round];
   carries_[round].resize(plan.carried.size() * plan.round.result_bytes);
   return carries_[round].data() + plan.carried.position(elements.begin) * plan.round.result_bytes;
 }
@@ -37,13 +46,27 @@ const std::byte* RankData::carry_into(std::size_t round, Range elements) {
 
 void RankData::blame_rank(const Error& error) const {
   const std::string key = error.failure() == Failure::value ? "allreduce.input: " : "";
-  throw Error(error.failure(),
-              key + "on rank " + std::to_string(communicator_.rank()) + ", " + error.what());
+  throw Error(error.failure(), key + "on rank " +
+                                   std::to_string(plan_.team->rank_of(communicator_.rank())) +
+                                   ", " + error.what());
+}
+
+// The member's own, or the total of its company's.
+void RankData::read_values(Range elements, std::byte* values) const {
+  const auto& companies = plan_.team->companies;
+  if (companies.empty()) return reduction_.inputs->read(communicator_.rank(), elements, values);
+  const auto& company = companies[communicator_.rank()];
+  reduction_.inputs->read(company[0], elements, values);
+  Bytes next(elements.size() * type_.bytes);
+  for (const std::uint32_t place : std::span(company).subspan(1)) {
+    reduction_.inputs->read(place, elements, next.data());
+    reduction_.local->plan().rounds[0].combine(values, next.data(), elements.size());
+  }
 }
 
 void RankData::encrypt(std::size_t round, Range elements, std::byte* wire) {
   std::byte* values = scratch(elements.size() * type_.bytes);
-  model_.inputs().read(communicator_.rank(), elements, values);
+  read_values(elements, values);
   try {
     (call_.*(is_sealed(round) ? &Call::contribute : &Call::encrypt))(
         {round, elements.begin, elements.size()}, values, carry_into(round, elements), wire);
@@ -77,7 +100,7 @@ void RankData::accept(Range elements, const std::byte* result) {
     digest_ += sum;
   });
   if (mix(elements.begin) % communicator_.ranks() == communicator_.rank()) {
-    check(model_, elements, result, verdict_);
+    check(reduction_, bound_, elements, result, verdict_);
   }
   if (output_) output_->write(elements.begin * type_.bytes, result, elements.size() * type_.bytes);
 }

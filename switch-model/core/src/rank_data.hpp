@@ -1,5 +1,5 @@
-// One rank's real bytes: its keys, its encryption and decryption, and the check of its result.
-// It knows nothing of time.
+// One member's real bytes in one allreduce: its keys, its encryption and decryption, and the check
+// of its result. It knows nothing of time.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ namespace hear::sim {
 
 class RankData {
  public:
-  RankData(const Model& model, std::uint32_t rank);
+  RankData(const Model& model, const CallPlan& plan, std::uint32_t turn, std::uint32_t member);
 
   // The elements are whole granules that the round carries. In a sealed round, `wire` is plaintext.
   void encrypt(std::size_t round, Range elements, std::byte* wire);
@@ -32,13 +32,16 @@ class RankData {
   std::uint64_t digest() const { return digest_; }
 
  private:
-  bool is_sealed(std::size_t round) const { return model_.fabric().rounds[round].round.sealed; }
+  bool is_sealed(std::size_t round) const { return plan_.rounds[round].round.sealed; }
   [[noreturn]] void blame_rank(const Error& error) const;
   std::byte* result_of(std::size_t round, Range elements);
   const std::byte* carry_into(std::size_t round, Range elements);
+  void read_values(Range elements, std::byte* values) const;
   void accept(Range elements, const std::byte* result);
 
-  const Model& model_;
+  const CallPlan& plan_;
+  const Reduction& reduction_;
+  ErrorBound bound_;
   const DtypeInfo& type_;
   Communicator communicator_;
   Call call_;

@@ -1,78 +1,114 @@
 #include "hear/sim/switch_node.hpp"
 
-#include <deque>
 #include <map>
+#include <queue>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
+
+#include "tampering.hpp"
 
 namespace hear::sim {
 namespace {
 
+// The slots of one train.
+struct Slots {
+  Ready ready;
+  std::vector<bool> present;  // by child, so that a packet sent twice counts once
+  std::uint32_t arrived = 0;
+  std::uint32_t combined = 0;
+  std::map<std::uint32_t, std::shared_ptr<const Bytes>> waiting;
+  std::shared_ptr<Bytes> total;
+  // Under loss: the total that went up, and then the result that came down, to send again.
+  std::optional<Train> shadow;
+};
+
+using SlotKey = std::tuple<std::uint32_t, std::uint8_t, std::uint64_t>;  // turn, round, packet
+
+SlotKey key_of(const Train::Header& header) {
+  return {header.turn, header.round, header.packets.begin};
+}
+
+// What a switch keeps for one reduction tree.
+struct Tenant {
+  const TreeSwitch* place = nullptr;
+  std::map<SlotKey, Slots> slots;
+  const TreePlan* plan = nullptr;
+  std::uint64_t slots_in_use = 0;
+  std::uint64_t bytes_in_use = 0;
+  Tampering tampering;
+};
+
+struct Release {
+  Time time;
+  Tenant* tenant;
+  std::uint64_t slots;
+  bool operator>(const Release& other) const { return time > other.time; }
+};
+
 class Switch final : public Node {
  public:
-  Switch(const Fabric& fabric, NodeId id)
-      : Node(fabric.config.network, fabric.topology.peers(id).size()),
-        fabric_(fabric),
-        id_(id),
-        children_(fabric.topology.place(id).children),
-        is_root_(fabric.topology.peers(id).size() == children_) {}
+  using Node::Node;
 
   Record report() const override {
     return traffic()
-        .set("switch", std::uint64_t{id_ - fabric_.topology.hosts()})
+        .set("switch", std::uint64_t{id() - fabric().topology().hosts()})
         .set("peak_memory_bytes", peak_memory_bytes_);
   }
 
  private:
-  // The slots of one train.
-  struct Slots {
-    Time tail = 0;
-    std::uint32_t arrived = 0;
-    std::uint32_t combined = 0;
-    std::map<Port, std::shared_ptr<const Bytes>> waiting;
-    std::shared_ptr<Bytes> total;
-  };
-
-  struct Release {
-    Time time;
-    std::uint64_t slots;
-  };
-
-  void receive(Time now, Port port, Train train, Outbox& out) override {
-    if (train.header.direction == Direction::up) return reduce(now, port, std::move(train), out);
-    const Ready ready = train.arrival(now) + fabric_.config.switches.latency_ps;
-    if (train.header.direction == Direction::down) return multicast(ready, std::move(train), out);
-    const Port next = fabric_.topology.route(id_, train.header.destination);
-    transmit(next, ready, std::move(train), out);
+  void receive(Train train) override {
+    const Train::Header& header = train.header;
+    const Ready arrival = train.arrival(now());
+    if (header.direction == Direction::up) return reduce(arrival, std::move(train));
+    if (header.direction == Direction::down) return pass_down(crossed(arrival), std::move(train));
+    const Port next = fabric().topology().route(id(), header.destination);
+    transmit(next, crossed(arrival), std::move(train));
   }
 
-  void reduce(Time now, Port port, Train train, Outbox& out) {
-    const Train::Header header = train.header;
-    const TreePlan& plan = *fabric_.rounds[header.round].tree;
-    const auto [entry, is_new] = open_.try_emplace({header.round, header.packets.begin});
-    Slots& slots = entry->second;
-    if (is_new) occupy(now, plan, header.packets.size());
-    slots.tail = std::max(slots.tail, train.arrival(now).tail);
+  Ready crossed(const Ready& ready) const {
+    return ready.after(fabric().config.switches.latency_ps, Cause::in_switch);
+  }
 
-    if (train.data) slots.waiting[plan.port_order ? port : slots.arrived] = std::move(train.data);
+  const RoundPlan& plan_of(const Train::Header& header) const {
+    return fabric().calls()[header.call].rounds[header.round];
+  }
+
+  Tenant& tenant_of(const Train::Header& header) {
+    const Team* team = fabric().calls()[header.call].team;
+    Tenant& tenant = tenants_[team];
+    if (tenant.place == nullptr) tenant.place = &team->tree->switches.at(id());
+    return tenant;
+  }
+
+  void reduce(const Ready& arrival, Train train) {
+    const Train::Header& header = train.header;
+    const TreePlan& plan = *plan_of(header).tree;
+    Tenant& tenant = tenant_of(header);
+    const auto [entry, is_new] = tenant.slots.try_emplace(key_of(header));
+    Slots& slots = entry->second;
+    if (is_new) {
+      slots.present.resize(tenant.place->children());
+      occupy(tenant, plan, header.packets.size());
+    }
+    if (slots.present[header.place]) return answer_again(tenant, slots, header);
+    slots.present[header.place] = true;
+    slots.ready = later(arrival, slots.ready);
+
+    if (train.data) {
+      slots.waiting[plan.port_order ? header.place : slots.arrived] = std::move(train.data);
+    }
     for (; !slots.waiting.empty() && slots.waiting.begin()->first == slots.combined;
          slots.waiting.erase(slots.waiting.begin()), ++slots.combined) {
       combine(header, slots, *slots.waiting.begin()->second);
     }
-    if (++slots.arrived < children_) return;
-
-    const std::uint64_t operands = children_ - 1;
-    const Load work{header.payload.head * operands, header.payload.total * operands,
-                    header.payload.tail * operands};
-    const Ready ready = alu_.pass({now, slots.tail}, work, plan.alu_rate) +
-                        (operands > 0 ? plan.alu_latency_ps : 0) +
-                        fabric_.config.switches.latency_ps;
-    releases_.push_back({ready.head, header.packets.size()});
-    if (is_root_ && slots.total) corrupt_if_asked(header, *slots.total);
-    Train result{header, std::move(slots.total)};
-    open_.erase(entry);
-    if (is_root_) return multicast(ready, std::move(result), out);
-    transmit(children_, ready, std::move(result), out);
+    if (++slots.arrived < tenant.place->children()) return;
+    complete(tenant, slots, header);
+    if (!plan.shadowed) return static_cast<void>(tenant.slots.erase(entry));
+    // Every child has now shown that it holds the results of earlier rounds, and of a window ago.
+    tenant.slots.erase(tenant.slots.begin(),
+                       tenant.slots.lower_bound({header.turn, header.round, 0}));
+    tenant.slots.erase({header.turn, header.round, header.packets.begin - plan.window});
   }
 
   void combine(const Train::Header& header, Slots& slots, const Bytes& operand) const {
@@ -80,50 +116,102 @@ class Switch final : public Node {
       slots.total = std::make_shared<Bytes>(operand);
       return;
     }
-    const PacketLayout& layout = fabric_.rounds[header.round].tree->layout;
+    const RoundPlan& plan = plan_of(header);
     std::size_t done = 0;
-    fabric_.for_each_carried(header.round, header.packets, [&](const auto& place, std::uint64_t) {
-      layout.combine(place, slots.total->data() + done, operand.data() + done);
+    plan.for_each_carried(header.packets, [&](const auto& place, std::uint64_t) {
+      plan.tree->layout.combine(place, slots.total->data() + done, operand.data() + done);
       done += place.bytes.size();
     });
   }
 
-  void multicast(Ready ready, Train train, Outbox& out) {
-    train.header.direction = Direction::down;
-    for (Port port = 0; port < children_; ++port) transmit(port, ready, train, out);
+  void complete(Tenant& tenant, Slots& slots, const Train::Header& header) {
+    const RoundPlan& round = plan_of(header);
+    const TreePlan& plan = *round.tree;
+    const TreeSwitch& place = *tenant.place;
+    const std::uint64_t operands = place.children() - 1;
+    const Load work{header.payload.head * operands, header.payload.total * operands,
+                    header.payload.tail * operands};
+    const Ready summed = (fabric().contended ? alu_.share(slots.ready, work, plan.alu_rate)
+                                             : alu_.pass(slots.ready, work, plan.alu_rate))
+                             .after(operands > 0 ? plan.alu_latency_ps : 0, Cause::in_switch);
+    slots.ready = crossed(summed);
+    releases_.push({slots.ready.head.time, &tenant, header.packets.size()});
+
+    if (!place.parent_port && slots.total &&
+        &round == &fabric().calls()[header.call].rounds.back()) {
+      tenant.tampering.apply(fabric().config.trouble, round, header.packets, *slots.total);
+    }
+    Train total{header, std::move(slots.total)};
+    total.header.place = place.place;
+    total.header.direction = place.parent_port ? Direction::up : Direction::down;
+    if (plan.shadowed) slots.shadow = total;
+    // Every train is put on a link one switch latency ahead, which keeps the link's order.
+    if (!fabric().contended || summed.head.time <= now()) return send_on(place, slots.ready, total);
+    at(summed.head.time,
+       [this, &place, ready = slots.ready, total] { send_on(place, ready, total); });
   }
 
-  void occupy(Time now, const TreePlan& plan, std::uint64_t slots) {
-    for (; !releases_.empty() && releases_.front().time <= now; releases_.pop_front()) {
-      slots_in_use_ -= releases_.front().slots;
+  void send_on(const TreeSwitch& place, const Ready& ready, const Train& train) {
+    if (train.header.direction == Direction::up) {
+      return static_cast<void>(transmit(*place.parent_port, ready, train));
     }
-    slots_in_use_ += slots;
-    peak_memory_bytes_ = std::max(peak_memory_bytes_, plan.memory_for(slots_in_use_, children_));
-    if (peak_memory_bytes_ > fabric_.config.switches.memory_bytes) {
+    const auto& ports = place.child_ports;
+    for (std::size_t child = 0; child < ports.size(); ++child) {
+      if (child == 0 || ports[child] != ports[child - 1]) transmit(ports[child], ready, train);
+    }
+  }
+
+  void pass_down(const Ready& ready, Train train) {
+    Tenant& tenant = tenant_of(train.header);
+    if (plan_of(train.header).tree->shadowed) {
+      const auto entry = tenant.slots.find(key_of(train.header));
+      if (entry == tenant.slots.end()) return;
+      Slots& slots = entry->second;
+      if (slots.shadow->header.direction == Direction::down) return;
+      slots.shadow = train;
+      slots.ready = ready;
+    }
+    send_on(*tenant.place, ready, train);
+  }
+
+  // A child that repeats itself lacks the result. Either that, or the total, may have been lost.
+  void answer_again(const Tenant& tenant, Slots& slots, const Train::Header& header) {
+    if (!slots.shadow || now() < slots.ready.head.time) return;
+    const Ready ready = crossed(slots.ready.until(now()));
+    if (slots.shadow->header.direction == Direction::down) {
+      transmit(tenant.place->child_ports[header.place], ready, *slots.shadow);
+    } else {
+      // All the children time out together, and one copy serves them.
+      if (now() < slots.ready.head.time + plan_of(header).tree->timeout_ps / 2) return;
+      slots.ready = ready;
+      send_on(*tenant.place, ready, *slots.shadow);
+    }
+    count_retransmission();
+  }
+
+  void occupy(Tenant& tenant, const TreePlan& plan, std::uint64_t slots) {
+    const auto set_slots = [&](Tenant& user, std::uint64_t count) {
+      memory_bytes_ -= user.bytes_in_use;
+      user.slots_in_use = count;
+      user.bytes_in_use = user.plan->memory_for(count, user.place->children());
+      memory_bytes_ += user.bytes_in_use;
+    };
+    for (; !releases_.empty() && releases_.top().time <= now(); releases_.pop()) {
+      const Release& release = releases_.top();
+      set_slots(*release.tenant, release.tenant->slots_in_use - release.slots);
+    }
+    tenant.plan = &plan;
+    set_slots(tenant, tenant.slots_in_use + slots);
+    peak_memory_bytes_ = std::max(peak_memory_bytes_, memory_bytes_);
+    if (peak_memory_bytes_ > fabric().config.switches.memory_bytes) {
       throw std::logic_error("a switch was sent more packets than it has slots");
     }
   }
 
-  void corrupt_if_asked(const Train::Header& header, Bytes& data) const {
-    const auto& target = fabric_.config.corrupt_packet;
-    if (!target || header.round + 1 != fabric_.rounds.size()) return;
-    std::size_t done = 0;
-    fabric_.for_each_carried(header.round, header.packets, [&](const auto& place, auto packet) {
-      for (std::size_t i = 0; packet == *target && i < place.bytes.size(); ++i) {
-        data[done + i] ^= std::byte{0xa5};
-      }
-      done += place.bytes.size();
-    });
-  }
-
-  const Fabric& fabric_;
-  NodeId id_;
-  std::uint32_t children_;
-  bool is_root_;
-  Stage alu_;
-  std::map<std::pair<std::uint32_t, std::uint64_t>, Slots> open_;  // by round and first packet
-  std::deque<Release> releases_;
-  std::uint64_t slots_in_use_ = 0;
+  Stage alu_{Cause::in_switch};
+  std::map<const Team*, Tenant> tenants_;
+  std::priority_queue<Release, std::vector<Release>, std::greater<>> releases_;
+  std::uint64_t memory_bytes_ = 0;
   std::uint64_t peak_memory_bytes_ = 0;
 };
 

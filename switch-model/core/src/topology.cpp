@@ -1,71 +1,156 @@
+// Graphs of any shape, with routes from a table of distances between switches.
 #include "hear/sim/topology.hpp"
 
+#include <sstream>
 #include <string>
+
+#include "hear/sim/coverage.hpp"
 
 namespace hear::sim {
 namespace {
 
-std::uint32_t fat_tree_levels(const NetworkConfig& network) {
-  const std::uint64_t radix = network.radix;
-  if (radix < 4 || radix % 2 != 0 || radix > 1024) {
-    refuse("network.radix: a fat tree needs an even radix from 4 to 1024, not " +
-           std::to_string(radix));
+// The table of distances takes this squared, in bytes.
+constexpr std::uint32_t kMaxSwitches = 16384;
+constexpr std::uint8_t kUnreached = UINT8_MAX;
+
+// Hops from one switch to each, by their numbers among the switches.
+void measure_from(const Topology& topology, NodeId first, std::uint8_t* hops) {
+  const std::uint32_t hosts = topology.hosts();
+  std::fill_n(hops, topology.nodes() - hosts, kUnreached);
+  hops[first - hosts] = 0;
+  std::vector<NodeId> queue{first};
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    for (const Endpoint& peer : topology.peers(queue[next])) {
+      if (peer.node < hosts || hops[peer.node - hosts] != kUnreached) continue;
+      hops[peer.node - hosts] = hops[queue[next] - hosts] + 1;
+      if (hops[peer.node - hosts] == kUnreached) {
+        refuse("network.edges: some route crosses more than 254 switches");
+      }
+      queue.push_back(peer.node);
+    }
   }
-  if (network.levels == 1) refuse("network.levels: a fat tree has 2 or 3; one switch is a star");
-  const std::array<std::uint64_t, 4> capacity{0, radix / 2, radix * radix / 2,
-                                              radix * radix * radix / 4};
-  std::uint32_t levels = network.levels;
-  if (levels == 0) {
-    for (levels = 1; levels < 3 && capacity[levels] < network.hosts;) ++levels;
+  if (queue.size() < topology.nodes() - hosts) {
+    refuse("network.edges: the fabric falls into parts that no link joins");
   }
-  if (capacity[levels] < network.hosts) {
-    refuse("network.hosts: a fat tree of " + std::to_string(levels) + " levels and radix " +
-           std::to_string(radix) + " holds " + std::to_string(capacity[levels]) + " hosts, not " +
-           std::to_string(network.hosts) + "; raise network.radix" +
-           (levels < 3 ? " or network.levels" : ""));
-  }
-  return levels;
 }
 
 }  // namespace
 
 Topology::Topology(const NetworkConfig& network, bool all_paths)
     : hosts_(network.hosts), peers_(network.hosts) {
-  const std::uint32_t levels = network.shape == Shape::star ? 1 : fat_tree_levels(network);
-  const std::uint32_t half = network.radix / 2;
-  for (std::uint32_t level = 1; level <= levels; ++level) {
-    const auto groups = static_cast<std::uint32_t>(ceil_div(hosts_, top_.span));
-    add_level(level == levels ? groups : half, level > 1 && all_paths ? half : 1);
+  switch (network.shape) {
+    case Shape::dragonfly: build_graph(dragonfly_edges(network), all_paths); break;
+    case Shape::custom: build_graph(listed_edges(network), all_paths); break;
+    default: build_tree(network, all_paths);
   }
 }
 
-void Topology::add_level(std::uint32_t fan_in, std::uint32_t parents_per_child) {
-  const auto groups = static_cast<std::uint32_t>(ceil_div(hosts_, top_.span));
-  const std::uint32_t width = top_.width * parents_per_child;
-  const NodeId first = nodes();
-  for (std::uint32_t group = 0; group < groups; group += fan_in) {
-    const std::uint32_t children = std::min(fan_in, groups - group);
-    for (std::uint32_t member = 0; member < width; ++member) {
-      const NodeId parent = nodes();
-      peers_.emplace_back();
-      places_.push_back({group * top_.span, top_.span, children, member == 0});
-      for (Port port = 0; port < children; ++port, ++links_) {
-        const NodeId child = top_.first + (group + port) * top_.width + member / parents_per_child;
-        peers_[parent].push_back({child, static_cast<Port>(peers_[child].size())});
-        peers_[child].push_back({parent, port});
+void Topology::connect(const Edge& edge) {
+  if (edge.higher >= nodes()) peers_.resize(edge.higher + 1);
+  auto& higher = peers_[edge.higher];
+  auto& lower = peers_[edge.lower];
+  higher.push_back({edge.lower, static_cast<Port>(lower.size()), edge.link});
+  lower.push_back({edge.higher, static_cast<Port>(higher.size() - 1), edge.link});
+  ++links_;
+}
+
+// Each group is fully connected, and every two groups by as many links as their ports allow.
+std::vector<Topology::Edge> Topology::dragonfly_edges(const NetworkConfig& network) {
+  const auto given_or = [&](std::uint32_t given, std::uint32_t share_of_radix) {
+    return given > 0 ? given : std::clamp(network.radix / share_of_radix, 1U, 1024U);
+  };
+  const std::uint32_t per_switch = given_or(network.hosts_per_switch, 4);
+  const std::uint32_t global_ports = given_or(network.global_links, 4);
+  const auto leaves = static_cast<std::uint32_t>(ceil_div(network.hosts, per_switch));
+  const std::uint32_t per_group = std::min(given_or(network.switches_per_group, 2), leaves);
+  const auto groups = static_cast<std::uint32_t>(ceil_div(leaves, per_group));
+  const std::uint32_t most_groups =
+      std::min(per_group * global_ports + 1, kMaxSwitches / per_group);
+  if (groups > most_groups) {
+    refuse("network.hosts: this dragonfly holds " +
+           std::to_string(std::uint64_t{most_groups} * per_group * per_switch) + " hosts, not " +
+           std::to_string(network.hosts) + "; raise network.radix or the network.dragonfly keys");
+  }
+
+  std::vector<Edge> edges;
+  const auto node = [&](std::uint32_t group, std::uint32_t member) {
+    return network.hosts + group * per_group + member;
+  };
+  for (std::uint32_t host = 0; host < network.hosts; ++host) {
+    edges.push_back({node(0, host / per_switch), host, network.tiers[0]});
+  }
+  const std::uint32_t parallel = groups > 1 ? per_group * global_ports / (groups - 1) : 0;
+  for (std::uint32_t group = 0; group < groups; ++group) {
+    for (std::uint32_t member = 0; member < per_group; ++member) {
+      for (std::uint32_t other = 0; other < member; ++other) {
+        edges.push_back({node(group, member), node(group, other), network.tiers[1]});
+      }
+    }
+    for (std::uint32_t other = 0; other < group; ++other) {
+      for (std::uint32_t link = 0; link < parallel; ++link) {
+        edges.push_back({node(group, (other * parallel + link) % per_group),
+                         node(other, ((group - 1) * parallel + link) % per_group),
+                         network.tiers[2]});
       }
     }
   }
-  fan_in_.push_back(std::min(fan_in, groups));
-  top_ = {first, width, top_.span * fan_in};
+  return edges;
 }
 
-Port Topology::route(NodeId switch_node, std::uint32_t destination) const {
-  const SwitchPlace& here = place(switch_node);
-  const std::uint32_t below = (destination - here.first_host) / here.hosts_per_child;
-  if (destination >= here.first_host && below < here.children) return below;
-  const auto uplinks = static_cast<std::uint32_t>(peers_[switch_node].size()) - here.children;
-  return here.children + destination / here.hosts_per_child % uplinks;
+std::vector<Topology::Edge> Topology::listed_edges(const NetworkConfig& network) {
+  std::vector<Edge> edges;
+  std::istringstream words(network.edges);
+  for (Edge edge{}; words >> edge.higher >> edge.lower >> edge.link.rate >> edge.link.latency_ps;) {
+    if (edge.higher < edge.lower) std::swap(edge.higher, edge.lower);
+    if (edge.higher == edge.lower || edge.higher < network.hosts) {
+      refuse("network.edges: a link joins two hosts, or a node with itself");
+    }
+    if (edge.higher - network.hosts >= kMaxSwitches) {
+      refuse("network.edges: a fabric has at most " + std::to_string(kMaxSwitches) + " switches");
+    }
+    if (!(edge.link.rate > 0) || edge.link.latency_ps < 0 ||
+        edge.link.latency_ps > kMaxTime / 1024) {
+      refuse("network.edges: a link's bandwidth or latency is out of range");
+    }
+    edges.push_back(edge);
+  }
+  if (!words.eof() || edges.empty())
+    refuse("network.edges: a custom topology needs a list of links");
+  return edges;
+}
+
+void Topology::build_graph(std::vector<Edge> edges, bool all_paths) {
+  std::ranges::stable_sort(edges, {},
+                           [](const Edge& edge) { return std::pair(edge.higher, edge.lower); });
+  for (const Edge& edge : edges) connect(edge);
+  for (std::uint32_t host = 0; host < hosts_; ++host) {
+    if (peers_[host].size() != 1) refuse("network.edges: every host needs exactly one link");
+  }
+  if (all_paths) return route_by_distance();
+  std::vector<std::uint8_t> hops(nodes() - hosts_);
+  measure_from(*this, hosts_, hops.data());
+}
+
+void Topology::route_by_distance() {
+  const std::size_t switches = nodes() - hosts_;
+  std::vector<std::uint8_t> table(switches * switches);
+  for (NodeId to = hosts_; to < nodes(); ++to) {
+    measure_from(*this, to, &table[(to - hosts_) * switches]);
+  }
+  route_ = [this, switches, table = std::move(table)](NodeId here, std::uint32_t host) {
+    const Endpoint& last = peers_[host][0];
+    if (last.node == here) return last.port;
+    const std::uint8_t* hops = &table[(last.node - hosts_) * switches];
+    const auto is_nearer = [&](const Endpoint& peer) {
+      return peer.node >= hosts_ && hops[peer.node - hosts_] < hops[here - hosts_];
+    };
+    const auto choices = std::max<std::size_t>(std::ranges::count_if(peers_[here], is_nearer), 1);
+    // Hashed, as in ECMP, so that one switch's choice does not decide the next one's.
+    std::size_t skipped = mix(std::uint64_t{here} << 32 | host) % choices;
+    Port port = 0;
+    while (!is_nearer(peers_[here][port]) || skipped-- > 0) ++port;
+    return port;
+  };
 }
 
 }  // namespace hear::sim

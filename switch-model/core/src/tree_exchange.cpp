@@ -1,7 +1,9 @@
-// In-network reduction, as a host sees it: encrypt, send within the window, decrypt what returns.
+// In-network reduction, as a member sees it: encrypt, send within the window, decrypt what returns.
+#include <map>
 #include <utility>
 
 #include "exchange.hpp"
+#include "rank.hpp"
 
 namespace hear::sim {
 namespace {
@@ -10,74 +12,111 @@ class TreeExchange final : public Exchange {
  public:
   explicit TreeExchange(const ExchangeContext& context)
       : context_(context),
-        plan_(context.model.fabric().rounds[context.round]),
-        layout_(plan_.tree->layout),
-        cost_(context.model.config().host.scheme),
-        value_bytes_(info(context.model.request().dtype).bytes),
+        plan_(context.plan()),
+        tree_(*plan_.tree),
+        cost_(context.cost()),
+        value_bytes_(info(context.reduction->request.dtype).bytes),
         decrypted_(context.start) {}
 
   // Every window is cut into the same trains, so each result frees the slots of exactly one.
-  void proceed(Time, Outbox& out) override {
-    if (std::exchange(opened_, true)) return;
-    const std::uint64_t window = std::min(plan_.tree->window, layout_.packets());
-    const std::uint64_t segment = context_.model.config().network.segment_packets;
+  void proceed() override {
+    if (std::exchange(opened_, true)) return resend_overdue();
+    const std::uint64_t window = std::min(tree_.window, tree_.layout.packets());
+    const std::uint64_t segment = context_.machine.model.config().network.segment_packets;
     for (std::uint64_t first = 0; first < window; first += segment) {
-      send({first, std::min(first + segment, window)}, Ready::at(context_.start), out);
+      send({first, std::min(first + segment, window)}, Ready::at(context_.start));
     }
   }
 
-  void receive(Time now, const Train& train, Outbox& out) override {
-    const Range packets = train.header.packets;
-    const Ready arrival = train.arrival(now);
-    if (train.data) decrypt(packets, train.data->data());
-    const Time startup = packets.begin == 0 ? cost_.startup_ps : 0;
-    decrypted_ = decryption_
-                     .pass(later(arrival, Ready::at(now + startup)),
-                           layout_.values(packets, value_bytes_), cost_.decrypt_rate)
-                     .tail;
-    received_ += packets.size();
-
-    const std::uint64_t window = plan_.tree->window;
-    const Range next{packets.begin + window, std::min(packets.end + window, layout_.packets())};
-    if (next.begin >= next.end) return;
-    // A shorter last train waits only for its own share of the results.
-    const Time lag = next.size() == packets.size()
-                         ? train.header.tail_lag_ps
-                         : static_cast<Time>(static_cast<double>(train.header.tail_lag_ps) *
-                                             static_cast<double>(next.size() - 1) /
-                                             static_cast<double>(packets.size() - 1));
-    send(next, {now, now + lag}, out);
+  // Results are taken in order, so the window slides past a packet only once it has come back.
+  void receive(const Ready& arrival, Train train) override {
+    if (!tree_.shadowed) return take(arrival, train);
+    const std::uint64_t first = train.header.packets.begin;
+    if (unanswered_.erase(first) == 0) return;
+    ahead_.emplace(first, std::move(train));
+    while (const auto next = ahead_.extract(received_)) take(arrival, next.mapped());
   }
 
-  std::optional<Time> finish() const override {
-    return received_ == layout_.packets() ? std::optional(decrypted_) : std::nullopt;
+  void sent(Range packets, const Ready& left) override {
+    const auto entry = unanswered_.find(packets.begin);
+    if (entry == unanswered_.end()) return;
+    Kept& kept = entry->second;
+    kept.left = left;
+    kept.deadline = left.tail.time + backed_off(tree_.timeout_ps, ++kept.tries);
+    context_.rank.proceed_at(kept.deadline);
+  }
+
+  std::optional<Moment> finish() const override {
+    return received_ == tree_.layout.packets() ? std::optional(decrypted_) : std::nullopt;
   }
 
   double progress() const override {
-    return static_cast<double>(received_) / static_cast<double>(layout_.packets());
+    return static_cast<double>(received_) / static_cast<double>(tree_.layout.packets());
   }
 
  private:
+  // Under loss, a packet's ciphertext stays until its result is back. It is never made anew.
+  struct Kept {
+    Train train;
+    Ready left;
+    Time deadline = INT64_MAX;
+    std::uint32_t tries = 0;
+  };
+
+  void take(const Ready& arrival, const Train& train) {
+    const Range packets = train.header.packets;
+    if (train.data) decrypt(packets, train.data->data());
+    const Moment begun =
+        arrival.head.after(packets.begin == 0 ? cost_.startup_ps : 0, Cause::decrypt);
+    decrypted_ = context_.machine
+                     .cipher(decryption, later(arrival, Ready::at(begun)),
+                             tree_.layout.values(packets, value_bytes_), cost_.decrypt_rate)
+                     .tail;
+    received_ += packets.size();
+
+    const Range next{packets.begin + tree_.window,
+                     std::min(packets.end + tree_.window, tree_.layout.packets())};
+    if (next.begin >= next.end) return;
+    if (next.size() == packets.size()) return send(next, arrival);
+    // A shorter last train waits only for its own share of the results.
+    const double share =
+        static_cast<double>(next.size() - 1) / static_cast<double>(packets.size() - 1);
+    const auto lag = static_cast<double>(arrival.tail.time - arrival.head.time);
+    send(next, {arrival.head, arrival.head.after(static_cast<Time>(lag * share), Cause::wire)});
+  }
+
   // Encryption runs ahead of the window in simulated time, but its bytes are made only now.
-  void send(Range packets, Ready allowed, Outbox& out) {
-    const Ready encrypted =
-        encryption_.pass(Ready::at(context_.start + cost_.startup_ps),
-                         layout_.values(packets, value_bytes_), cost_.encrypt_rate);
-    context_.node.transmit(0, later(encrypted, allowed),
-                           {{.direction = Direction::up,
-                             .round = context_.round,
-                             .packets = packets,
-                             .payload = layout_.payload(packets)},
-                            encrypt(packets)},
-                           out);
+  void send(Range packets, const Ready& allowed) {
+    const Ready encrypted = context_.machine.cipher(
+        encryption, Ready::at(context_.start.after(cost_.startup_ps, Cause::encrypt)),
+        tree_.layout.values(packets, value_bytes_), cost_.encrypt_rate);
+    Train train{{.direction = Direction::up,
+                 .round = context_.round,
+                 .call = context_.call.index,
+                 .turn = context_.turn,
+                 .place = context_.call.team->tree->places[context_.member],
+                 .packets = packets,
+                 .payload = tree_.layout.payload(packets)},
+                encrypt(packets)};
+    if (tree_.shadowed) unanswered_[packets.begin].train = train;
+    context_.machine.send(context_.rank, later(allowed, encrypted), std::move(train));
+  }
+
+  void resend_overdue() {
+    for (auto& [packet, kept] : unanswered_) {
+      if (kept.deadline > context_.machine.node.now()) continue;
+      kept.deadline = INT64_MAX;
+      context_.machine.node.count_retransmission();
+      context_.machine.send(context_.rank, kept.left, kept.train);
+    }
   }
 
   std::shared_ptr<const Bytes> encrypt(Range packets) {
     Bytes data;
-    context_.model.fabric().for_each_carried(context_.round, packets, [&](const auto& place, auto) {
+    plan_.for_each_carried(packets, [&](const auto& place, auto) {
       if (place.bytes.begin == 0) {
         outgoing_.resize(plan_.round.bytes(place.elements.size()));
-        context_.data.encrypt(context_.round, place.elements, outgoing_.data());
+        context_.data->encrypt(context_.round, place.elements, outgoing_.data());
       }
       if (data.empty() && place.bytes.size() == outgoing_.size()) return data.swap(outgoing_);
       const std::byte* first = outgoing_.data() + place.bytes.begin;
@@ -88,11 +127,11 @@ class TreeExchange final : public Exchange {
   }
 
   void decrypt(Range packets, const std::byte* data) {
-    context_.model.fabric().for_each_carried(context_.round, packets, [&](const auto& place, auto) {
+    plan_.for_each_carried(packets, [&](const auto& place, auto) {
       const bool whole = place.bytes.begin == 0 && place.ends_unit;
       if (!whole) incoming_.insert(incoming_.end(), data, data + place.bytes.size());
       if (place.ends_unit) {
-        context_.data.decrypt(context_.round, place.elements, whole ? data : incoming_.data());
+        context_.data->decrypt(context_.round, place.elements, whole ? data : incoming_.data());
         incoming_ = Bytes();
       }
       data += place.bytes.size();
@@ -101,16 +140,16 @@ class TreeExchange final : public Exchange {
 
   ExchangeContext context_;
   const RoundPlan& plan_;
-  const PacketLayout& layout_;
-  const CipherCost& cost_;
+  const TreePlan& tree_;
+  CipherCost cost_;
   std::uint64_t value_bytes_;
-  Stage encryption_;
-  Stage decryption_;
   Bytes outgoing_;  // a unit of several packets, while it is sent or received
   Bytes incoming_;
+  std::map<std::uint64_t, Kept> unanswered_;
+  std::map<std::uint64_t, Train> ahead_;
   bool opened_ = false;
   std::uint64_t received_ = 0;
-  Time decrypted_;
+  Moment decrypted_;
 };
 
 }  // namespace

@@ -7,16 +7,7 @@
 namespace hear::sim::testing {
 namespace {
 
-using Values = Spec::Values;
 constexpr const char* kHostAlgorithms[] = {"ring", "recursive-doubling", "rabenseifner"};
-
-// One message through `switches` switches, in 1 KiB packets of which only the last may be short.
-Time message_time(Time bytes, Time switches = 1) {
-  const Time packets = (bytes + 1023) / 1024;
-  const Time first = std::min<Time>(bytes, 1024) + 64;
-  return (switches + 1) * kLinkPs + switches * (kSwitchPs + first * kBytePs) +
-         (bytes + packets * 64) * kBytePs;
-}
 
 TEST(HostAlgorithms, MeetTheirClosedForms) {
   constexpr Time kBytes = Time{16} * 5 * 1024;
@@ -56,11 +47,11 @@ TEST(HostAlgorithms, ChargeForSealingAndCombining) {
   const auto seconds = [&](const Values& slow) {
     return static_cast<double>(run_with(pair, slow).time) * 1e-12;
   };
-  EXPECT_NEAR(seconds({{"host.seal_rate", "1e9"}}), 10e-3, 2e-5);
-  EXPECT_NEAR(seconds({{"host.open_rate", "2e9"}}), 5e-3, 2e-5);
+  EXPECT_NEAR(seconds({{"host.rates.sealed.encrypt", "1e9"}}), 10e-3, 2e-5);
+  EXPECT_NEAR(seconds({{"host.rates.sealed.decrypt", "2e9"}}), 5e-3, 2e-5);
   EXPECT_NEAR(seconds({{"host.reduce_rate", "1e9"}}), 5e-3 + 0.425e-3, 2e-5);
   // Homomorphic lanes are encrypted once, and passed on as they are.
-  EXPECT_NEAR(seconds({{"allreduce.scheme", "hfp"}, {"host.encrypt_rate", "1e9"}}), 10.425e-3,
+  EXPECT_NEAR(seconds({{"allreduce.scheme", "hfp"}, {"host.rates.hfp.encrypt", "1e9"}}), 10.425e-3,
               2e-5);
 }
 
@@ -75,7 +66,7 @@ TEST(HostAlgorithms, AreRightAtAnyRankCount) {
         const Outcome outcome = run_with(call, Values{{"allreduce.algorithm", algorithm}});
         ASSERT_TRUE(outcome.right()) << algorithm << " " << hosts << " " << count;
         ASSERT_EQ(outcome.elements, std::stoul(count));
-        ASSERT_EQ(outcome.digests, run_with(call).digests);
+        ASSERT_EQ(outcome.digest, run_with(call).digest);
       }
     }
   }
@@ -121,14 +112,14 @@ TEST(EveryScheme, RunsUnderEveryAlgorithmAndPayload) {
       }
       const Outcome shuffled = run(Model(spec_with(call, way)), 7);
       EXPECT_EQ(shuffled.time, full.time);
-      EXPECT_EQ(shuffled.digests, full.digests);
+      EXPECT_EQ(shuffled.digest, full.digest);
     }
   }
 }
 
 TEST(EveryScheme, ACorruptedPacketIsCaught) {
   for (const Values& call : every_scheme()) {
-    if (Model(spec_with(call)).scheme().plan().rounds.back().sealed) continue;
+    if (Model(spec_with(call)).fabric().calls()[0].rounds.back().round.sealed) continue;
     const Values fault{{"fault.corrupt_packet", "1"}};
     if (call.contains("allreduce.verify")) {
       EXPECT_THROW(run_with(call, fault), Error);
@@ -142,11 +133,18 @@ TEST(HostAlgorithms, GroupingKeepsTheTime) {
   for (const char* algorithm : kHostAlgorithms) {
     for (const char* scheme : {"hfp", "sealed", "aligned"}) {
       for (const char* hosts : {"7", "11", "16"}) {
-        const Values call{{"network.hosts", hosts},      {"allreduce.algorithm", algorithm},
-                          {"allreduce.scheme", scheme},  {"allreduce.count", "100000"},
-                          {"allreduce.payload", "none"}, {"host.encrypt_rate", "9e9"},
-                          {"host.decrypt_rate", "11e9"}, {"host.seal_rate", "14e9"},
-                          {"host.open_rate", "5e9"},     {"host.reduce_rate", "20e9"}};
+        const Values call{{"network.hosts", hosts},
+                          {"allreduce.algorithm", algorithm},
+                          {"allreduce.scheme", scheme},
+                          {"allreduce.count", "100000"},
+                          {"allreduce.payload", "none"},
+                          {"host.rates.hfp.encrypt", "9e9"},
+                          {"host.rates.hfp.decrypt", "11e9"},
+                          {"host.rates.sealed.encrypt", "14e9"},
+                          {"host.rates.sealed.decrypt", "5e9"},
+                          {"host.rates.aligned.encrypt", "9e9"},
+                          {"host.rates.aligned.decrypt", "11e9"},
+                          {"host.reduce_rate", "20e9"}};
         const auto single = static_cast<double>(run_with(call).time);
         for (const char* segment : {"8192", "65536", "1048576"}) {
           const Outcome grouped = run_with(call, Values{{"network.segment_bytes", segment}});
@@ -162,7 +160,7 @@ TEST(HostAlgorithms, CarryAnyPlanOfRoundsAndPlanes) {
   for (const char* algorithm : kHostAlgorithms) {
     const Spec spec =
         spec_with({{"allreduce.dtype", "uint32"}, {"allreduce.algorithm", algorithm}});
-    EXPECT_TRUE(run(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec)))).right());
+    EXPECT_TRUE(run(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec, 11)))).right());
   }
 }
 

@@ -12,11 +12,21 @@
 
 namespace hear::sim::testing {
 
+using Values = Spec::Values;
+
 // 100 Gb/s, so a byte takes 80 ps.
 inline constexpr Time kBytePs = 80;
 inline constexpr Time kLinkPs = 300'000;
 inline constexpr Time kSwitchPs = 100'000;
 inline constexpr Time kPacketPs = (1024 + 64) * kBytePs;
+
+// One message through `switches` switches, in 1 KiB packets of which only the last may be short.
+inline Time message_time(Time bytes, Time switches = 1) {
+  const Time packets = (bytes + 1023) / 1024;
+  const Time first = std::min<Time>(bytes, 1024) + 64;
+  return (switches + 1) * kLinkPs + switches * (kSwitchPs + first * kBytePs) +
+         (bytes + packets * 64) * kBytePs;
+}
 
 // Later changes win.
 template <typename... More>
@@ -46,19 +56,27 @@ struct Outcome {
         return std::get<std::uint64_t>(reports[id].at(key));
       };
       wire_bytes += number("sent_bytes");
+      lost_packets += number("lost_packets");
+      retransmissions += number("retransmissions");
       if (id >= model.topology().hosts()) {
         peak_memory_bytes = std::max(peak_memory_bytes, number("peak_memory_bytes"));
         continue;
       }
       finished &= std::get<bool>(reports[id].at("finished"));
+      if (static_cast<Time>(number("finish_ps")) >= time) last_host = reports[id];
       time = std::max(time, static_cast<Time>(number("finish_ps")));
       elements += number("elements");
       wrong += number("wrong");
-      digests.insert(std::get<std::string>(reports[id].at("digest")));
+      const auto hex = [&](const char* key) {
+        return std::stoull(std::get<std::string>(reports[id].at(key)), nullptr, 16);
+      };
+      digest += hex("lead_digest");
+      imbalance += hex("imbalance");
     }
   }
 
-  bool right() const { return finished && wrong == 0 && digests.size() == 1; }
+  bool right() const { return finished && wrong == 0 && imbalance == 0; }
+  double seconds() const { return static_cast<double>(time) * 1e-12; }
 
   bool finished = true;
   Time time = 0;
@@ -66,7 +84,11 @@ struct Outcome {
   std::uint64_t peak_memory_bytes = 0;
   std::uint64_t elements = 0;
   std::uint64_t wrong = 0;
-  std::set<std::string> digests;
+  std::uint64_t lost_packets = 0;
+  std::uint64_t retransmissions = 0;
+  std::uint64_t digest = 0;
+  std::uint64_t imbalance = 0;
+  Record last_host;
 };
 
 // The least that an engine can be. It delivers simultaneous trains in an order set by `shuffle`.
@@ -94,8 +116,8 @@ inline Outcome run(const Model& model, unsigned shuffle = 0) {
       nodes[id]->advance(due.key(), out);
       for (Send& send : out.sends) {
         if (send.start < due.key()) throw std::logic_error("a send starts in the past");
-        agenda[send.end + model.config().network.latency_ps].arrivals.emplace_back(
-            model.topology().peers(id)[send.port], std::move(send.train));
+        const Endpoint& to = model.topology().peers(id)[send.port];
+        agenda[send.end + to.link.latency_ps].arrivals.emplace_back(to, std::move(send.train));
       }
       for (const Time wake : out.wakes) agenda[wake].wakes.insert(id);
     }

@@ -8,29 +8,31 @@
 namespace hear::sim {
 namespace {
 
-Config config_of(std::uint32_t hosts, const char* topology, const char* order = "port") {
-  return Config(Spec({{"network.topology", topology},
-                      {"network.hosts", std::to_string(hosts)},
-                      {"network.radix", "6"},
-                      {"network.rate", "1e9"},
-                      {"network.packet_bytes", "4"},
-                      {"switch.memory_bytes", "4"},
-                      {"switch.order", order},
-                      {"allreduce.count", "1"}}));
+Spec spec_of(std::uint32_t hosts, const char* topology, const char* order = "port") {
+  return Spec({{"network.topology", topology},
+               {"network.hosts", std::to_string(hosts)},
+               {"network.radix", "6"},
+               {"network.rate", "1e9"},
+               {"network.packet_bytes", "4"},
+               {"switch.memory_bytes", "4"},
+               {"switch.order", order},
+               {"allreduce.count", "1"}});
 }
 
 // What a star's switch makes of 1e20, -1e20 and 1 on ports 0 to 2, arriving in reverse.
 float reduce_in_reverse(const char* order) {
   const Plane plane{.lane_op = LaneOp::native, .lane_bits = 32, .dtype = Dtype::float32};
-  const Fabric fabric(config_of(3, "star", order), {{{plane}, 4}});
+  const Fabric fabric(spec_of(3, "star", order),
+                      [&](auto&&...) { return std::vector{Round({plane}, 4)}; });
   const auto node = make_switch(fabric, 3);
   const float values[] = {1e20F, -1e20F, 1};
   Outbox out;
   for (Port port = 3; port-- > 0;) {
     auto data = std::make_shared<Bytes>(4);
     hfp::store(data->data(), 0, values[port]);
-    node->deliver(port,
-                  {{.direction = Direction::up, .packets = {0, 1}, .payload = {4, 4, 4}}, data});
+    node->deliver(
+        port, {{.direction = Direction::up, .place = port, .packets = {0, 1}, .payload = {4, 4, 4}},
+               data});
     node->advance(10 - port, out);
   }
   EXPECT_EQ(out.sends.size(), 3);
@@ -44,8 +46,8 @@ TEST(Switch, CombinesInPortOrderUnlessAskedOtherwise) {
 
 TEST(Topology, RoutesEveryPairWithinTheRadix) {
   for (std::uint32_t hosts = 1; hosts <= 54; ++hosts) {
-    const Topology topology(config_of(hosts, "fat-tree").network, true);
-    EXPECT_EQ(topology.height(), hosts <= 3 ? 1 : hosts <= 18 ? 2 : 3);
+    const Topology topology(Config(spec_of(hosts, "fat-tree")).network, true);
+    const std::uint32_t height = hosts <= 3 ? 1 : hosts <= 18 ? 2 : 3;
     for (NodeId id = 0; id < topology.nodes(); ++id) {
       ASSERT_LE(topology.peers(id).size(), id < hosts ? 1 : 6);
     }
@@ -56,10 +58,26 @@ TEST(Topology, RoutesEveryPairWithinTheRadix) {
         at = topology.peers(at).at(topology.route(at, pair % hosts)).node;
       }
       ASSERT_EQ(at, pair % hosts);
-      ASSERT_LT(switches, 2 * topology.height());
+      ASSERT_LT(switches, 2 * height);
     }
   }
-  EXPECT_THROW(Topology(config_of(55, "fat-tree").network, false), Error);
+  EXPECT_THROW(Topology(Config(spec_of(55, "fat-tree")).network, false), Error);
+}
+
+TEST(Topology, ADragonflyKeepsItsRadixAndHasADiameterOfThree) {
+  // Radix 6 gives each switch a host, two neighbours in its group and a global link.
+  for (std::uint32_t hosts = 1; hosts <= 12; ++hosts) {
+    const Topology topology(Config(spec_of(hosts, "dragonfly")).network, true);
+    for (NodeId id = 0; id < topology.nodes(); ++id) ASSERT_LE(topology.peers(id).size(), 4);
+    for (std::uint32_t pair = 0; pair < hosts * hosts; ++pair) {
+      NodeId at = topology.peers(pair / hosts)[0].node;
+      for (int switches = 0; switches < 4 && at >= hosts; ++switches) {
+        at = topology.peers(at).at(topology.route(at, pair % hosts)).node;
+      }
+      ASSERT_EQ(at, pair % hosts);
+    }
+  }
+  EXPECT_THROW(Topology(Config(spec_of(13, "dragonfly")).network, false), Error);
 }
 
 TEST(PacketLayout, CutsBetweenGranulesAndLosesNoByte) {

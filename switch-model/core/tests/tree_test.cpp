@@ -6,8 +6,6 @@
 namespace hear::sim::testing {
 namespace {
 
-using Values = Spec::Values;
-
 TEST(Tree, MeetsTheClosedFormAtEveryHeight) {
   for (const auto& [hosts, height] : {std::pair{1, 1}, {2, 1}, {7, 2}, {9, 3}, {16, 3}}) {
     for (const int packets : {1, 3, 200}) {
@@ -27,8 +25,8 @@ TEST(Tree, RunsAtTheRateOfItsSlowestStage) {
   const auto seconds = [&](const Values& slow) {
     return static_cast<double>(run_with(star, slow).time) * 1e-12;
   };
-  EXPECT_NEAR(seconds({{"host.encrypt_rate", "1e9"}}), 10.24e-3, 1e-5);
-  EXPECT_NEAR(seconds({{"host.decrypt_rate", "1e9"}, {"host.cores", "2"}}), 5.12e-3, 1e-5);
+  EXPECT_NEAR(seconds({{"host.rates.hfp.encrypt", "1e9"}}), 10.24e-3, 1e-5);
+  EXPECT_NEAR(seconds({{"host.rates.hfp.decrypt", "1e9"}, {"host.cores", "2"}}), 5.12e-3, 1e-5);
   EXPECT_NEAR(seconds({{"switch.alu.hfp_add.rate", "10e9"}}), 10.24e-3, 1e-5);  // ten additions
 }
 
@@ -36,7 +34,7 @@ TEST(Tree, OneSlotIsSlowerWithTheSameBits) {
   const Outcome ample = run_with({});
   const Outcome tight = run_with({{"switch.memory_bytes", "1024"}});
   EXPECT_TRUE(tight.right());
-  EXPECT_EQ(tight.digests, ample.digests);
+  EXPECT_EQ(tight.digest, ample.digest);
   EXPECT_GT(tight.time, 5 * ample.time);
   EXPECT_EQ(tight.peak_memory_bytes, 1024);
   EXPECT_THROW(run_with({{"switch.memory_bytes", "1023"}}), Error);
@@ -57,18 +55,19 @@ TEST(Tree, PayloadModesTakeTheSameTime) {
 }
 
 TEST(Tree, GroupingKeepsTimeAndBits) {
-  const std::vector<Values> limits{{},
-                                   {{"switch.memory_bytes", "20000"}},
-                                   {{"host.window_bytes", "7168"}, {"host.encrypt_rate", "2e9"}},
-                                   {{"host.decrypt_rate", "3e9"}, {"host.startup_ps", "900000"}},
-                                   {{"switch.alu.hfp_add.rate", "9e9"}, {"allreduce.gamma", "2"}}};
+  const std::vector<Values> limits{
+      {},
+      {{"switch.memory_bytes", "20000"}},
+      {{"host.window_bytes", "7168"}, {"host.rates.hfp.encrypt", "2e9"}},
+      {{"host.rates.hfp.decrypt", "3e9"}, {"host.rates.hfp.startup_ps", "900000"}},
+      {{"switch.alu.hfp_add.rate", "9e9"}, {"allreduce.gamma", "2"}}};
   for (const Values& limit : limits) {
     for (const char* count : {"700", "5003", "40000"}) {
       const Outcome single = run_with(limit, Values{{"allreduce.count", count}});
       for (const char* segment : {"3072", "16384", "1000000"}) {
         const Outcome grouped =
             run_with(limit, Values{{"allreduce.count", count}, {"network.segment_bytes", segment}});
-        EXPECT_EQ(grouped.digests, single.digests);
+        EXPECT_EQ(grouped.digest, single.digest);
         EXPECT_EQ(grouped.wire_bytes, single.wire_bytes);
         EXPECT_NEAR(static_cast<double>(grouped.time) / static_cast<double>(single.time), 1, 0.02)
             << &limit - limits.data() << " " << count << " " << segment;
@@ -113,11 +112,11 @@ TEST(Tree, CarriesAnyPlanOfRoundsAndPlanes) {
                                                {"network.segment_bytes", "120"},
                                                {"allreduce.payload", payload}});
       const Outcome outcome =
-          run(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec))));
+          run(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec, 11))));
       EXPECT_TRUE(outcome.right());
       EXPECT_GT(outcome.elements, 0);
       EXPECT_GT(outcome.time, 2 * one_round.time);
-      EXPECT_EQ(outcome.digests == one_round.digests, payload == std::string("full"));
+      EXPECT_EQ(outcome.digest == one_round.digest, payload == std::string("full"));
     }
   }
 }

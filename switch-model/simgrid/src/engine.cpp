@@ -6,6 +6,8 @@
 
 #include <cmath>
 #include <map>
+#include <set>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -17,7 +19,8 @@ namespace {
 namespace s4u = simgrid::s4u;
 
 // SimGrid ends a transfer in time proportional to the number under way. Beyond this many, sends of
-// one size that start in the same picosecond ride on one transfer, as they would all end with it.
+// one size that start on like links in one picosecond ride on one transfer, as they would all end
+// with it.
 constexpr std::size_t kSeparateTransfers = 256;
 
 double seconds(Time time) {
@@ -26,17 +29,25 @@ double seconds(Time time) {
 
 class Driver {
  public:
-  Driver(const Model& model, s4u::Engine& engine) : topology_(model.topology()) {
-    const NetworkConfig& network = model.config().network;
+  Driver(const Model& model, s4u::Engine& engine)
+      : topology_(model.topology()), sources_(topology_.nodes()) {
     s4u::NetZone* zone = compat::make_zone(engine);
     for (NodeId id = 0; id < topology_.nodes(); ++id) {
       hosts_.push_back(compat::add_host(*zone, std::to_string(id)));
       nodes_.push_back(model.make_node(id));
     }
     for (NodeId id = 0; id < topology_.nodes(); ++id) {
+      // SimGrid has one route between two hosts, so a second link leaves from a host of its own.
+      std::set<NodeId> joined;
       for (const Endpoint& peer : topology_.peers(id)) {
-        compat::add_link(*zone, *hosts_[id], *hosts_[peer.node], network.rate,
-                         seconds(network.latency_ps));
+        s4u::Host* from = hosts_[id];
+        if (!joined.insert(peer.node).second) {
+          from = compat::add_host(*zone,
+                                  std::to_string(id) + ":" + std::to_string(sources_[id].size()));
+        }
+        sources_[id].push_back(from);
+        compat::add_link(*zone, *from, *hosts_[peer.node], peer.link.rate,
+                         seconds(peer.link.latency_ps));
       }
       instant(0).wakes.push_back(id);
     }
@@ -76,19 +87,21 @@ class Driver {
 
   void run(Time now) {
     ended_.clear();
+    latest_ = now;
     Instant& due = agenda_.at(now);
     std::ranges::sort(due.wakes);
     const auto repeats = std::ranges::unique(due.wakes);
     due.wakes.erase(repeats.begin(), repeats.end());
     for (const NodeId id : due.wakes) advance(id, now);
 
-    std::unordered_map<std::uint64_t, Transfer*> by_size;
+    std::map<std::tuple<std::uint64_t, double, Time>, Transfer*> alike;
     for (Departure& departure : due.departures) {
-      Transfer*& transfer = by_size[departure.send.head_bytes];
+      const Send& send = departure.send;
+      const Endpoint& to = topology_.peers(departure.from)[send.port];
+      Transfer*& transfer = alike[{send.head_bytes, to.link.rate, to.link.latency_ps}];
       if (transfer == nullptr || transfers_.size() < kSeparateTransfers) {
-        const NodeId to = topology_.peers(departure.from)[departure.send.port].node;
-        s4u::CommPtr comm =
-            s4u::Comm::sendto_async(hosts_[departure.from], hosts_[to], departure.send.head_bytes);
+        s4u::CommPtr comm = s4u::Comm::sendto_async(sources_[departure.from][send.port],
+                                                    hosts_[to.node], send.head_bytes);
         transfer = &transfers_[comm.get()];
         transfer->comm = std::move(comm);
       }
@@ -110,7 +123,10 @@ class Driver {
     auto entry = transfers_.extract(comm);
     if (entry.empty()) return;
     // The core rounds a packet's time on the link up to a whole picosecond; so does this.
-    Instant& now = instant(static_cast<Time>(std::ceil(s4u::Engine::get_clock() * 1e12 - 0.05)));
+    // SimGrid's clock is a double, whose error passes 0.05 ps after some minutes.
+    const long double clock = s4u::Engine::get_clock() * 1e12L;
+    const auto rounded = static_cast<Time>(std::ceil(clock - std::max(0.05L, clock * 0x1p-51L)));
+    Instant& now = instant(std::max(rounded, latest_));
     for (Departure& rider : entry.mapped().riders) {
       const Endpoint to = topology_.peers(rider.from)[rider.send.port];
       nodes_[to.node]->deliver(to.port, std::move(rider.send.train));
@@ -121,11 +137,13 @@ class Driver {
 
   const Topology& topology_;
   std::vector<s4u::Host*> hosts_;
+  std::vector<std::vector<s4u::Host*>> sources_;  // by node and port
   std::vector<std::unique_ptr<Node>> nodes_;
   std::map<Time, Instant> agenda_;
   std::unordered_map<const s4u::Comm*, Transfer> transfers_;
   std::vector<s4u::CommPtr> ended_;  // SimGrid still uses a transfer after its callback
   Outbox outbox_;
+  Time latest_ = 0;
 };
 
 }  // namespace

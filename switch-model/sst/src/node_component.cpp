@@ -40,7 +40,7 @@ void append_line(const std::string& path, const std::string& line) {
 }  // namespace
 
 #define HEAR_NODE_PARAMS                                                                   \
-  {"node", "This node's number: hosts come first, by rank, and then the switches"},        \
+  {"node", "This node's number: hosts come first, and then the switches"},                 \
       {"spec", "The run, as lines of key=value in base units; the same on every node"},    \
       {"records",                                                                          \
        "Write each node's result to this path plus the MPI rank, and end with the parent " \
@@ -49,7 +49,8 @@ void append_line(const std::string& path, const std::string& line) {
 
 #define HEAR_NODE_STATISTICS                              \
   {"sent_bytes", "Bytes sent, with headers", "bytes", 1}, \
-      {"sent_packets", "Packets sent", "packets", 1}
+      {"sent_packets", "Packets sent", "packets", 1},     \
+      {"retransmissions", "Packets sent again after a timeout", "packets", 1}
 
 class NodeComponent : public SST::Component {
  public:
@@ -65,13 +66,12 @@ class NodeComponent : public SST::Component {
         refuse("node: " + getName() + " has a number that the spec gives to no such node");
       }
       node_ = model.make_node(node);
-      // SST's links take at least a picosecond.
-      borrowed_ps_ = model.config().network.latency_ps == 0 ? 1 : 0;
+      peers_ = &topology.peers(node);
       for (Port port = 0; port < topology.peers(node).size(); ++port) connect(port);
     });
     alarm_ = configureSelfLink(
         "alarm", "1ps", new SST::Event::Handler<NodeComponent, &NodeComponent::on_wake>(this));
-    for (const char* key : {"sent_bytes", "sent_packets"}) add_statistic(key);
+    for (const char* key : {"sent_bytes", "sent_packets", "retransmissions"}) add_statistic(key);
     for (const char* key : own_statistics) add_statistic(key);
     if (is_host) {
       registerAsPrimaryComponent();
@@ -125,7 +125,9 @@ class NodeComponent : public SST::Component {
     const auto now = static_cast<Time>(getCurrentSimCycle());
     guarded([&] { node_->advance(now, out); });
     for (Send& send : out.sends) {
-      links_[send.port]->send(send.end - now - borrowed_ps_, new TrainEvent(std::move(send.train)));
+      // SST's links take at least a picosecond.
+      const Time borrowed_ps = (*peers_)[send.port].link.latency_ps == 0 ? 1 : 0;
+      links_[send.port]->send(send.end - now - borrowed_ps, new TrainEvent(std::move(send.train)));
     }
     for (const Time wake : out.wakes) alarm_->send(wake - now, new WakeEvent);
     for (const std::string& line : out.lines) print_line(line);
@@ -151,7 +153,7 @@ class NodeComponent : public SST::Component {
   std::vector<SST::Link*> links_;
   SST::Link* alarm_ = nullptr;
   std::vector<std::pair<const char*, SST::Statistics::Statistic<std::uint64_t>*>> statistics_;
-  Time borrowed_ps_ = 0;
+  const std::vector<Endpoint>* peers_ = nullptr;
   bool wake_pending_ = false;
   bool holds_run_ = false;
 };
@@ -159,12 +161,12 @@ class NodeComponent : public SST::Component {
 class HostComponent final : public NodeComponent {
  public:
   SST_ELI_REGISTER_COMPONENT(HostComponent, "hearsst", "host", SST_ELI_ELEMENT_VERSION(1, 0, 0),
-                             "A rank that encrypts, takes part in an allreduce and decrypts",
+                             "A host whose ranks compute, encrypt, communicate and decrypt",
                              COMPONENT_CATEGORY_NETWORK)
   SST_ELI_DOCUMENT_PARAMS(HEAR_NODE_PARAMS)
   SST_ELI_DOCUMENT_PORTS({"port0", "To the leaf switch", {"hear::sim::sst::TrainEvent"}})
   SST_ELI_DOCUMENT_STATISTICS(HEAR_NODE_STATISTICS,
-                              {"finish_ps", "When the rank holds its plaintext", "ps", 1},
+                              {"finish_ps", "When its last rank is done", "ps", 1},
                               {"elements", "Elements that it compared with the reference",
                                "elements", 1},
                               {"wrong", "Those that were wrong", "elements", 1})
@@ -180,7 +182,7 @@ class SwitchComponent final : public NodeComponent {
                              COMPONENT_CATEGORY_NETWORK)
   SST_ELI_DOCUMENT_PARAMS(HEAR_NODE_PARAMS)
   SST_ELI_DOCUMENT_PORTS({"port%d",
-                          "To the children in order, and then upwards",
+                          "To nodes with lower numbers in order, and then to the rest",
                           {"hear::sim::sst::TrainEvent"}})
   SST_ELI_DOCUMENT_STATISTICS(HEAR_NODE_STATISTICS,
                               {"peak_memory_bytes", "Most aggregation memory in use", "bytes", 1})

@@ -38,4 +38,10 @@ constexpr std::uint64_t mix(std::uint64_t value) {
 }
 inline constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
 
+// The `index`th number of a seeded stream, uniform in [0, 1).
+constexpr double uniform(std::uint64_t seed, std::uint64_t stream, std::uint64_t index) {
+  return static_cast<double>(mix(mix(mix(seed + kGolden) + stream) + index * kGolden) >> 11) *
+         0x1p-53;
+}
+
 }  // namespace hear::sim

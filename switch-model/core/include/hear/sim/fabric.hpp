@@ -2,37 +2,38 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "hear/plane.hpp"
 #include "hear/sim/config.hpp"
 #include "hear/sim/coverage.hpp"
 #include "hear/sim/host_plan.hpp"
-#include "hear/sim/packet_layout.hpp"
-#include "hear/sim/topology.hpp"
+#include "hear/sim/placement.hpp"
+#include "hear/sim/tree_plan.hpp"
+#include "hear/sim/workload.hpp"
 
 namespace hear::sim {
 
-// A round that switches reduce.
-struct TreePlan {
-  PacketLayout layout;
-  bool port_order;  // children wait their turn; never needed on integer lanes
-  double alu_rate;  // over the round's mix of planes
-  Time alu_latency_ps;
-  std::uint64_t slots = 0;  // in the switch that has the fewest
-  // A host sends packet n + window when the result of packet n arrives. The window is never more
-  // than the slots, so every child's packet finds its slot reserved: this is the back-pressure.
-  std::uint64_t window = 0;
+// One group of ranks, as the network sees it. Each rank is a member, unless hosts reduce first:
+// then the first rank of each host is, and brings the total of its company.
+struct Team {
+  std::vector<std::uint32_t> ranks;
+  std::vector<std::uint32_t> member_of;               // by place in `ranks`
+  std::vector<std::vector<std::uint32_t>> companies;  // places by member; empty if not needed
+  std::vector<std::uint32_t> hosts;                   // by member
+  std::optional<ReductionTree> tree;
 
-  // A slot holds the running total and, in port order, the other children's packets. Those of the
-  // oldest slot wait in their ports' receive buffers.
-  std::uint64_t memory_for(std::uint64_t slot_count, std::uint32_t children) const {
-    return slot_count == 0
-               ? 0
-               : layout.largest_packet_bytes() * (1 + (slot_count - 1) * width(children));
+  std::uint32_t members() const { return static_cast<std::uint32_t>(hosts.size()); }
+  std::uint32_t rank_of(std::uint32_t member) const {
+    return ranks[companies.empty() ? member : companies[member][0]];
   }
-  std::uint64_t width(std::uint32_t children) const { return port_order ? children : 1; }
+  std::uint32_t company_size(std::uint32_t member) const {
+    return companies.empty() ? 1 : static_cast<std::uint32_t>(companies[member].size());
+  }
 };
 
 struct RoundPlan {
@@ -41,29 +42,66 @@ struct RoundPlan {
   std::optional<TreePlan> tree;  // one of these two
   std::optional<HostPlan> hosts;
   Coverage carried;
-};
-
-struct Fabric {
-  Fabric(const Config& settings, const std::vector<Round>& scheme_rounds);
 
   // Calls visit(place, packet index) for each packet of a train that carries real bytes. The
   // train's data is those packets in turn.
-  void for_each_carried(std::size_t round, Range packets, auto visit) const {
-    const RoundPlan& plan = rounds[round];
-    const PacketLayout& layout = plan.tree->layout;
-    if (!plan.carried.touches({layout.place(packets.begin).elements.begin,
-                               layout.place(packets.end - 1).elements.end})) {
+  void for_each_carried(Range packets, auto visit) const {
+    const PacketLayout& layout = tree->layout;
+    if (!carried.touches({layout.place(packets.begin).elements.begin,
+                          layout.place(packets.end - 1).elements.end})) {
       return;
     }
     for (std::uint64_t packet = packets.begin; packet < packets.end; ++packet) {
       const PacketLayout::Place place = layout.place(packet);
-      if (plan.carried.touches(place.elements)) visit(place, packet);
+      if (carried.touches(place.elements)) visit(place, packet);
     }
   }
+};
 
-  Config config;
-  Topology topology;
+// One step, as one team runs it.
+struct CallPlan {
+  std::uint32_t index;
+  std::uint32_t step;
+  Team* team;
+  std::uint64_t count;  // elements of the whole vector
   std::vector<RoundPlan> rounds;
+};
+
+class Fabric {
+ public:
+  // The rounds of an allreduce step's scheme among so many members.
+  using RoundsOf = std::function<std::vector<Round>(const Workload& workload, std::uint32_t step,
+                                                    std::uint32_t members)>;
+  Fabric(const Spec& spec, const RoundsOf& rounds_of);
+
+  // Null if the rank has no part in the step, or the step does not communicate.
+  const CallPlan* call_of(std::uint32_t step, std::uint32_t rank) const;
+  const std::vector<CallPlan>& calls() const { return calls_; }
+  const WorkStep& step_of(const CallPlan& call) const { return workload.steps[call.step]; }
+  const Topology& topology() const { return *topology_; }
+  // Why hosts reduce some of what was asked of the switches.
+  const std::vector<std::string>& notes() const { return notes_; }
+
+  const Config config;
+  const Placement placement;
+  const Workload workload;
+  // Links and memory may have users that know nothing of each other, so each must be asked in the
+  // order of time. Otherwise a node may book them ahead, which takes fewer events.
+  const bool contended;
+
+ private:
+  void add_calls(const RoundsOf& rounds_of);
+  Algorithm algorithm_for(const CallPlan& call, const Round& round);
+  Algorithm fall_back(const CallPlan& call, const Round& round, const Error& obstacle);
+  void note(const std::string& text);
+  void plan_trees();
+  void plan_hosts(CallPlan& call) const;
+
+  std::deque<Team> teams_;
+  std::vector<CallPlan> calls_;
+  std::vector<std::size_t> first_call_;  // by step
+  std::optional<Topology> topology_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace hear::sim

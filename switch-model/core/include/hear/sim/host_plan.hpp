@@ -1,4 +1,4 @@
-// A round that the hosts reduce among themselves, while switches only forward.
+// A round that the hosts run among themselves, while switches only forward.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,7 @@
 #include "hear/schedule.hpp"
 #include "hear/sim/config.hpp"
 #include "hear/sim/coverage.hpp"
+#include "hear/sim/pattern.hpp"
 
 namespace hear::sim {
 
@@ -21,17 +22,18 @@ struct Cell {
 
 class HostPlan {
  public:
-  HostPlan(Schedule steps, const Round& round, std::uint64_t count, const Coverage& carried);
+  HostPlan(Pattern steps, const Round& round, std::uint64_t count, const Coverage& carried);
 
-  const Schedule& schedule() const { return schedule_; }
+  const Pattern& pattern() const { return pattern_; }
   // Blocks are whole granules, as equal as can be. Some are empty if there are too few.
   Range elements(Range blocks) const;
   std::span<const Cell> cells(Range elements) const;
   // How many packets of a message move as one event.
-  std::uint64_t train_packets(const NetworkConfig& network, std::uint64_t message_packets) const;
+  std::uint64_t train_packets(const NetworkConfig& network, bool contended,
+                              std::uint64_t message_packets) const;
 
  private:
-  Schedule schedule_;
+  Pattern pattern_;
   std::uint64_t count_;
   std::uint64_t granule_;
   std::vector<Cell> cells_;

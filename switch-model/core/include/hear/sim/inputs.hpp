@@ -18,8 +18,9 @@ class Inputs {
   virtual void read(std::uint32_t rank, Range elements, std::byte* out) const = 0;
 };
 
-// Seeded values that the scheme admits and that keep the operation's result interesting.
-std::unique_ptr<Inputs> generated_inputs(const Scheme& scheme, std::uint64_t seed);
+// Seeded values in the range that a scheme admits, which keep the operation's result interesting.
+std::unique_ptr<Inputs> generated_inputs(const Request& request, const hfp::InputRange& range,
+                                         std::uint64_t seed);
 
 // A raw little-endian array of ranks by elements.
 std::unique_ptr<Inputs> file_inputs(const Request& request, const std::string& path);

@@ -1,8 +1,10 @@
 // A whole run, checked and ready for an engine. Immutable, so nodes on any thread can read it.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "hear/scheme.hpp"
 #include "hear/secret.hpp"
@@ -13,32 +15,40 @@
 
 namespace hear::sim {
 
-// The `allreduce` keys of a spec.
-Request read_request(const Spec& spec);
+// The `allreduce` keys of a spec, of which those with a step's `prefix` come first.
+Request read_request(const Spec& spec, std::uint32_t ranks,
+                     const std::string& prefix = "allreduce.");
+
+// What hosts know of an allreduce step, and switches do not.
+struct Reduction {
+  std::shared_ptr<const Scheme> scheme;  // among the members
+  std::shared_ptr<const Scheme> local;   // inside a host; null if each rank is a member
+  Request request;                       // among all the ranks of a group
+  std::unique_ptr<Inputs> inputs;
+  CipherCost cost;
+};
 
 class Model {
  public:
   // Refuses a spec that cannot run, naming the key. `scheme` replaces the one that the spec names.
-  explicit Model(const Spec& spec, std::shared_ptr<const Scheme> scheme = nullptr);
+  explicit Model(const Spec& spec, const std::shared_ptr<const Scheme>& scheme = nullptr);
 
   const Fabric& fabric() const { return fabric_; }
   const Config& config() const { return fabric_.config; }
-  const Topology& topology() const { return fabric_.topology; }
-  const Scheme& scheme() const { return *scheme_; }
-  const Request& request() const { return scheme_->request(); }
+  const Topology& topology() const { return fabric_.topology(); }
   const Secret& secret() const { return secret_; }
-  const Inputs& inputs() const { return *inputs_; }
   const std::string& output_path() const { return output_path_; }
-  ErrorBound error_bound() const;
+  // Null unless the call is an allreduce.
+  const Reduction* reduction(const CallPlan& call) const;
+  ErrorBound error_bound(const CallPlan& call) const;
 
   // The model must outlive its nodes.
   std::unique_ptr<Node> make_node(NodeId id) const;
 
  private:
-  std::shared_ptr<const Scheme> scheme_;
+  std::map<std::pair<std::uint32_t, std::uint32_t>, Reduction> reductions_;  // by step and members
   Fabric fabric_;
   Secret secret_;
-  std::unique_ptr<Inputs> inputs_;
   std::string output_path_;
 };
 

@@ -16,7 +16,7 @@ class Record {
   using Value = std::variant<bool, std::uint64_t, double, std::string>;
 
   // `key` is a literal.
-  Record&& set(std::string_view key, Value value) && {
+  Record set(std::string_view key, Value value) && {
     fields_.emplace_back(key, std::move(value));
     return std::move(*this);
   }

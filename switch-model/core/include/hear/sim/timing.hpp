@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -26,16 +27,44 @@ inline Time duration(double bytes, double bytes_per_s) {
   return static_cast<Time>(time);
 }
 
+// What time is spent on. `host` is software overhead, combining and copying.
+enum class Cause { compute, host, encrypt, in_switch, decrypt, wire };
+
+// A time, and what the chain of events that led to it was spent on. The rest was wire.
+struct Moment {
+  Time time = 0;
+  std::array<Time, static_cast<std::size_t>(Cause::wire)> spent{};
+
+  Moment after(Time delay, Cause cause) const {
+    Moment next = *this;
+    next.time += delay;
+    if (next.time > kMaxTime) refuse_endless_run();
+    if (cause != Cause::wire) next.spent[static_cast<std::size_t>(cause)] += delay;
+    return next;
+  }
+  Moment until(Time earliest, Cause cause = Cause::wire) const {
+    return earliest > time ? after(earliest - time, cause) : *this;
+  }
+  friend Moment later(const Moment& left, const Moment& right) {
+    return right.time > left.time ? right : left;
+  }
+};
+
 // A train is one or more consecutive packets that move as one event. These are the times at which
 // its first and its last packet are ready.
 struct Ready {
-  Time head = 0;
-  Time tail = 0;
+  Moment head;
+  Moment tail;
 
-  static Ready at(Time time) { return {time, time}; }
-  Ready operator+(Time delay) const { return {head + delay, tail + delay}; }
-  friend Ready later(Ready left, Ready right) {
-    return {std::max(left.head, right.head), std::max(left.tail, right.tail)};
+  static Ready at(const Moment& moment) { return {moment, moment}; }
+  Ready after(Time delay, Cause cause) const {
+    return {head.after(delay, cause), tail.after(delay, cause)};
+  }
+  Ready until(Time earliest, Cause cause = Cause::wire) const {
+    return {head.until(earliest, cause), tail.until(earliest, cause)};
+  }
+  friend Ready later(const Ready& left, const Ready& right) {
+    return {later(left.head, right.head), later(left.tail, right.tail)};
   }
 };
 
@@ -49,25 +78,43 @@ struct Load {
 // Serves one packet at a time, first in, first out. A train passes as its packets would have.
 class Stage {
  public:
-  Ready pass(Ready ready, Load load, double bytes_per_s) {
+  explicit Stage(Cause cause) : cause_(cause) {}
+
+  Ready pass(const Ready& ready, Load load, double bytes_per_s) {
     const Ready done = share(ready, load, bytes_per_s);
     free_ = done.tail;
     return done;
   }
 
   // The same, except that other trains may use the gaps between this one's packets.
-  Ready share(Ready ready, Load load, double bytes_per_s) {
+  Ready share(const Ready& ready, Load load, double bytes_per_s) {
+    const Time total = duration(static_cast<double>(load.total), bytes_per_s);
     const auto cost = [&](std::uint64_t bytes) {
-      return duration(static_cast<double>(bytes), bytes_per_s);
+      return bytes == load.total ? total : duration(static_cast<double>(bytes), bytes_per_s);
     };
-    const Time start = std::max(ready.head, free_);
-    free_ = start + cost(load.total);
-    if (free_ > kMaxTime) refuse_endless_run();
-    return {start + cost(load.head), std::max(free_, ready.tail + cost(load.tail))};
+    const Moment start = foreign_ ? ready.head.until(free_.time, cause_) : later(ready.head, free_);
+    foreign_ = false;
+    if (busy_ == 0) first_use_ = start.time;
+    busy_ += total;
+    free_ = start.after(total, cause_);
+    return {start.after(cost(load.head), cause_),
+            later(free_, ready.tail.after(cost(load.tail), cause_))};
   }
 
+  // The last train was no part of the run, so its history explains nothing about the next one's.
+  void disown() { foreign_ = true; }
+
+  Cause cause() const { return cause_; }
+  Time busy() const { return busy_; }
+  Time first_use() const { return first_use_; }
+  Time last_use() const { return free_.time; }
+
  private:
-  Time free_ = 0;
+  Moment free_;
+  Time busy_ = 0;
+  Time first_use_ = 0;
+  Cause cause_;
+  bool foreign_ = false;
 };
 
 }  // namespace hear::sim

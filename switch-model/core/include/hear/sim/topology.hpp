@@ -1,7 +1,9 @@
-// Nodes, links, routes and the reduction tree. Hosts are nodes 0 to hosts - 1, and have port 0.
+// Nodes, links and routes. Hosts are nodes 0 to hosts - 1, and have port 0. A node's first ports
+// lead to nodes with lower numbers.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "hear/sim/config.hpp"
@@ -14,51 +16,46 @@ using Port = std::uint32_t;
 struct Endpoint {
   NodeId node;
   Port port;
-};
-
-// Ports 0 to `children` - 1 lead down, each to `hosts_per_child` hosts; the rest lead up.
-// A switch of the reduction tree reaches its parent through the first of those.
-struct SwitchPlace {
-  std::uint32_t first_host;
-  std::uint32_t hosts_per_child;
-  std::uint32_t children;
-  bool in_tree;
+  Link link;
 };
 
 class Topology {
  public:
-  // Without `all_paths`, only the reduction tree is built.
+  // Without `all_paths`, links and routes that no reduction tree needs may be left out.
   Topology(const NetworkConfig& network, bool all_paths);
+  Topology(const Topology&) = delete;
+  Topology& operator=(const Topology&) = delete;
 
   std::uint32_t hosts() const { return hosts_; }
   std::uint32_t nodes() const { return static_cast<std::uint32_t>(peers_.size()); }
   std::size_t links() const { return links_; }
   // The far end of each of a node's ports.
   const std::vector<Endpoint>& peers(NodeId node) const { return peers_[node]; }
-  const SwitchPlace& place(NodeId switch_node) const { return places_[switch_node - hosts_]; }
 
-  // The most children of any tree switch, for each level from the hosts up.
-  const std::vector<std::uint32_t>& fan_in() const { return fan_in_; }
-  std::uint32_t height() const { return static_cast<std::uint32_t>(fan_in_.size()); }
-
-  // Upward routes spread by destination, so that no two destinations share a link down.
-  Port route(NodeId switch_node, std::uint32_t destination) const;
+  // A shortest route. Where there are several, destinations spread over them.
+  Port route(NodeId switch_node, std::uint32_t host) const { return route_(switch_node, host); }
+  // The first switch of a tree's top level; other shapes have none.
+  std::optional<NodeId> top() const { return top_; }
 
  private:
-  void add_level(std::uint32_t fan_in, std::uint32_t parents_per_child);
+  struct Edge {
+    NodeId higher;
+    NodeId lower;
+    Link link;
+  };
+
+  void connect(const Edge& edge);
+  void build_tree(const NetworkConfig& network, bool all_paths);
+  static std::vector<Edge> dragonfly_edges(const NetworkConfig& network);
+  static std::vector<Edge> listed_edges(const NetworkConfig& network);
+  void build_graph(std::vector<Edge> edges, bool all_paths);
+  void route_by_distance();
 
   std::uint32_t hosts_;
   std::size_t links_ = 0;
   std::vector<std::vector<Endpoint>> peers_;
-  std::vector<SwitchPlace> places_;
-  std::vector<std::uint32_t> fan_in_;
-
-  // The top level so far: groups of `width` nodes, each group above the same `span` hosts.
-  struct {
-    NodeId first = 0;
-    std::uint32_t width = 1;
-    std::uint32_t span = 1;
-  } top_;
+  std::function<Port(NodeId, std::uint32_t)> route_;
+  std::optional<NodeId> top_;
 };
 
 }  // namespace hear::sim
