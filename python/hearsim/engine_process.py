@@ -3,13 +3,15 @@
 import json
 import os
 import re
+import selectors
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 from typing import IO, Any
 
 from hearsim.errors import InputError, RunError
@@ -17,9 +19,14 @@ from hearsim.errors import InputError, RunError
 Record = dict[str, Any]
 
 _GRACE_S = 2
+_POLL_S = 0.05
 _LOG_TAIL_BYTES = 16 * 1024
 _SST_FATAL = re.compile(r"FATAL: .*")
 _BANNER = re.compile(r"^-{20,}\n(.*?)\n-{20,}$", re.MULTILINE | re.DOTALL)  # Open MPI's messages
+
+
+class Stopped(KeyboardInterrupt):
+    """Another thread asked for the engine to be ended."""
 
 
 @dataclass
@@ -27,6 +34,29 @@ class _Output:
     records: list[Record] = field(default_factory=list)
     failure: Record | None = None
     last_text: str = ""
+
+
+def _lines(process: subprocess.Popen[bytes], stop: Event) -> Iterator[bytes]:
+    """What the process prints until it exits. Raises Stopped once `stop` is set."""
+    pending = bytearray()
+    with selectors.DefaultSelector() as selector:
+        if process.stdout:
+            selector.register(process.stdout, selectors.EVENT_READ)
+        while not stop.is_set():
+            if not selector.get_map():
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(_POLL_S)
+                    yield bytes(pending)
+                    return
+                continue
+            for key, _ in selector.select(_POLL_S):
+                if not (chunk := os.read(key.fd, 2**16)):
+                    selector.unregister(key.fileobj)
+                pending += chunk
+                if b"\n" in chunk:
+                    *lines, pending = pending.split(b"\n")
+                    yield from map(bytes, lines)
+    raise Stopped
 
 
 def _read_output(lines: Iterable[bytes], on_progress: Callable[[float], None]) -> _Output:
@@ -90,6 +120,7 @@ def run_engine(
     command: Sequence[str],
     on_progress: Callable[[float], None],
     environment: Mapping[str, str] | None = None,
+    stop: Event | None = None,
 ) -> list[Record]:
     """Return the per-node records. However this ends, it leaves no process behind."""
     with tempfile.TemporaryFile() as log:
@@ -106,7 +137,7 @@ def run_engine(
             raise RunError(f"cannot start {command[0]}: {error.strerror}") from None
         with process:
             try:
-                output = _read_output(process.stdout or (), on_progress)
+                output = _read_output(_lines(process, stop or Event()), on_progress)
                 status = process.wait()
             except KeyboardInterrupt as interrupt:
                 if message := _last_message(log):

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 
 from hearsim import _native
 from hearsim.engine_process import Record, read_records, run_engine
@@ -28,6 +29,7 @@ class Job:
     scratch: Path
     parallelism: Parallelism
     on_progress: Callable[[float], None]
+    stop: Event | None = None
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Engine:
     def run(self, job: Job) -> list[Record]:
         spec_file = job.scratch / "spec"
         spec_file.write_bytes(os.fsencode("".join(f"{k}={v}\n" for k, v in job.spec.items())))
-        return run_engine([str(self.program), str(spec_file)], job.on_progress)
+        return run_engine([str(self.program), str(spec_file)], job.on_progress, stop=job.stop)
 
     def version(self) -> str | None:
         """None if the engine is absent or does not start."""
@@ -94,7 +96,7 @@ class SstEngine(Engine):
         options = [f"--add-lib-path={self.library}", f"--num-threads={job.parallelism.threads}"]
         sst = [str(self.program), *options, "--disable-signal-handlers", str(script)]
         environment = None if job.parallelism.launcher else _contained(job.scratch)
-        run_engine([*self._launcher(job.parallelism), *sst], job.on_progress, environment)
+        run_engine([*self._launcher(job.parallelism), *sst], job.on_progress, environment, job.stop)
         return [record for path in job.scratch.glob("records.*") for record in read_records(path)]
 
 

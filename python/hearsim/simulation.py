@@ -6,20 +6,33 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from threading import Event
 
-from hearsim import _native
+from hearsim import _native, memory
 from hearsim.engine_process import Record
 from hearsim.engines import ENGINES, Job
 from hearsim.errors import InputError, RunError, located
 from hearsim.experiment import Experiment
 from hearsim.parallelism import SERIAL, Parallelism
+from hearsim.pool import Task, run_tasks, usable_cores
 from hearsim.preparation import PreparedRun, check_memory, prepare
+from hearsim.report import trace
 from hearsim.report.folder import OutputFolder
-from hearsim.results import FORMAT, Result
+from hearsim.results import FORMAT, Result, RunResult
 from hearsim.run_result import run_result
+from hearsim.run_store import Finished, RunStore, file_digest
 
 Progress = Callable[[int, float], None]
-"""Called with the index of the current run and the fraction of it that is done."""
+"""Called with the index of a run and the fraction of it that is done. Runs may take turns."""
+
+_PROCESS_BYTES = 64 * 2**20  # allowed for an engine's own code and libraries
+
+
+def _default_jobs(parallelism: Parallelism) -> int:
+    # A launcher places its ranks as if it had the machine to itself.
+    if parallelism.launcher or parallelism.ranks > 1:
+        return 1
+    return max(usable_cores() // parallelism.threads, 1)
 
 
 def _measure(prepared: PreparedRun, job: Job, vector: Path | None) -> list[Record]:
@@ -41,6 +54,7 @@ class Simulation:
     """An experiment whose runs have all been validated.
 
     `result` grows as runs finish, so it still holds them after an error or an interrupt.
+    `reused` counts the runs that `out` already held.
     """
 
     def __init__(
@@ -48,7 +62,12 @@ class Simulation:
         experiment: Experiment,
         out: str | os.PathLike[str] | None = None,
         parallelism: Parallelism = SERIAL,
+        *,
+        jobs: int | None = None,
+        fresh: bool = False,
     ) -> None:
+        if jobs is not None and jobs < 1:
+            raise InputError("--jobs: it must be at least 1")
         self.experiment = experiment
         self.result: Result = {
             "format": FORMAT,
@@ -65,53 +84,108 @@ class Simulation:
         if parallelism != SERIAL and all(run.scenario.engine != "sst" for run in experiment.runs):
             raise InputError("--threads, --ranks and --launcher are for SST; add --set engine=sst")
         self._parallelism = parallelism
+        self._jobs = jobs or _default_jobs(parallelism)
         self._folder = None if out is None else OutputFolder(Path(out))
+        self._store = None if out is None else RunStore(Path(out))
+        self._finished: dict[int, RunResult] = {}
+        self._timelines: dict[int, trace.Timeline] = {}
+        if self._store and fresh:
+            self._store.clear()
+        self._resume()
+        self.reused = len(self._finished)
 
     def run(self, progress: Progress = lambda index, fraction: None) -> Result:
         """Run whatever has not finished yet."""
-        runs = self.result["runs"]
+        tasks = []
+        for index, prepared in enumerate(self._prepared):
+            if index in self._finished:
+                progress(index, 1.0)
+            else:
+                memory_bytes = prepared.plan["memory_bytes"] + _PROCESS_BYTES
+                tasks.append(Task(index, memory_bytes, partial(self._run_one, prepared)))
         try:
-            for index in range(len(runs), len(self._prepared)):
-                progress(index, 0.0)
-                self._run_one(self._prepared[index], partial(progress, index))
-                if self._folder:
-                    self._folder.checkpoint(self.result)
+            run_tasks(tasks, self._jobs, memory.available_bytes(), progress, self._on_finish)
             self.result["complete"] = True
         finally:
-            if self._folder and runs:
+            if self._folder and self._finished:
                 self._folder.save_tables(self.result)
         if self._folder:
+            timelines = (
+                (self._finished[index]["name"], self._prepared[index].steps, timeline)
+                for index, timeline in sorted(self._timelines.items())
+            )
+            self._folder.save_trace(trace.trace(timelines, len(self._prepared)))
             self._folder.save_plots(self.result)
         return self.result
 
-    def _run_one(self, prepared: PreparedRun, on_progress: Callable[[float], None]) -> None:
-        call = prepared.scenario.allreduce
-        keep_vector = (
-            self._folder
-            and len(self._prepared) == 1
-            and call.payload == "full"
-            and not prepared.steps
-        )
-        started = time.monotonic()
+    def _keeps_vector(self, prepared: PreparedRun) -> bool:
+        full = prepared.scenario.allreduce.payload == "full"
+        return bool(self._folder) and len(self._prepared) == 1 and full and not prepared.steps
+
+    def _resume(self) -> None:
+        if not (self._store and self._folder):
+            return
+        for index, prepared in enumerate(self._prepared):
+            if not (finished := self._store.load(self._store.key(prepared))):
+                continue
+            if self._keeps_vector(prepared):
+                digest = file_digest(self._folder.vector)
+                if not digest or digest != finished["vector_digest"]:
+                    continue
+                self._folder.keep_vector()
+            run = run_result(prepared, finished["records"], finished["wall_s"])
+            self._add(index, run, finished["timeline"])
+
+    def _add(self, index: int, run: RunResult, timeline: trace.Timeline) -> None:
+        self._finished[index] = run
+        if index < trace.MAX_RUNS:
+            self._timelines[index] = timeline
+        self.result["runs"][:] = [self._finished[place] for place in sorted(self._finished)]
+
+    def _on_finish(self, index: int, outcome: tuple[RunResult, trace.Timeline]) -> None:
+        self._add(index, *outcome)
+        if self._folder:
+            self._folder.checkpoint(self.result)
+
+    def _run_one(
+        self, prepared: PreparedRun, on_progress: Callable[[float], None], stop: Event
+    ) -> tuple[RunResult, trace.Timeline]:
+        """Runs on a worker thread."""
+        key = self._store.key(prepared) if self._store else ""
+        spec = prepared.spec | ({"timeline.ranks": str(trace.TRACED_RANKS)} if self._folder else {})
+        started, vector_digest = time.monotonic(), None
         with tempfile.TemporaryDirectory(prefix="hearsim-") as scratch:
-            vector = Path(scratch, "output") if keep_vector else None
+            vector = Path(scratch, "output") if self._keeps_vector(prepared) else None
             with located(self.experiment.where(prepared.run)):
-                job = Job(dict(prepared.spec), Path(scratch), self._parallelism, on_progress)
+                job = Job(spec, Path(scratch), self._parallelism, on_progress, stop)
                 records = _measure(prepared, job, vector)
-                self.result["runs"].append(
-                    run_result(prepared, records, time.monotonic() - started)
-                )
+                timeline = trace.take_timeline(records)
+                run = run_result(prepared, records, time.monotonic() - started)
             if self._folder and vector:
-                self._folder.save_vector(vector, call.dtype)
+                self._folder.save_vector(vector, prepared.scenario.allreduce.dtype)
+                vector_digest = file_digest(self._folder.vector)
+        if self._store and key == self._store.key(prepared):  # else the input changed meanwhile
+            finished = Finished(
+                records=records,
+                timeline=timeline,
+                wall_s=run["wall_s"],
+                vector_digest=vector_digest,
+            )
+            self._store.save(key, finished)
+        return run, timeline
 
 
 def simulate(
     experiment: Experiment,
     out: str | os.PathLike[str] | None = None,
     parallelism: Parallelism = SERIAL,
+    *,
+    jobs: int | None = None,
+    fresh: bool = False,
 ) -> Result:
     """Run everything and return what `hear simulate --json` prints; write files under `out`.
 
+    At most `jobs` runs go at once. Runs that `out` holds are reused, unless `fresh` is set.
     Raises InputError or RunError. A wrong result raises nothing: see each run's `check`.
     """
-    return Simulation(experiment, out, parallelism).run()
+    return Simulation(experiment, out, parallelism, jobs=jobs, fresh=fresh).run()

@@ -1,5 +1,6 @@
 """The commands that take a scenario."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,9 @@ SetOption = Annotated[
 ]
 OutOption = Annotated[
     Path | None,
-    typer.Option("--out", metavar="DIR", help="Write JSON, CSV, plots and the output vector here."),
+    typer.Option(
+        "--out", metavar="DIR", help="Write the results here, and reuse the runs it holds."
+    ),
 ]
 
 
@@ -38,12 +41,22 @@ def simulate(
         str | None,
         typer.Option(metavar="COMMAND", help="SST: what starts those processes, such as srun."),
     ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="The most runs at once. Default: one per core.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no run that --out holds.")] = False,
 ) -> None:
     """Run a scenario and report its time, traffic and error."""
     with exit_status():
         experiment = hearsim.load_scenario(scenario, overrides or ())
         parallelism = hearsim.Parallelism(threads, ranks, launcher)
-        simulation = hearsim.Simulation(experiment, out, parallelism)
+        simulation = hearsim.Simulation(experiment, out, parallelism, jobs=jobs, fresh=fresh)
+        if simulation.reused:
+            print(
+                f"hear: reusing {simulation.reused:,} of {len(experiment.runs):,} runs from {out}; "
+                "--fresh runs them again",
+                file=sys.stderr,
+            )
         try:
             with terminal.progress_bar(simulation.experiment) as progress:
                 simulation.run(progress)

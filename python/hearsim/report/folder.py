@@ -1,9 +1,10 @@
 """The folder that `--out` names."""
 
+import json
 import os
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -16,8 +17,9 @@ from hearsim.report.metrics import METRICS
 from hearsim.results import Result
 
 _VECTOR = "output.npy"
+_TRACE = "trace.json"
 _BENCH_PLOT = "bench.png"
-_OPTIONAL_FILES = (_VECTOR, *(metric.file for metric in METRICS))
+_OPTIONAL_FILES = (_VECTOR, _TRACE, *(metric.file for metric in METRICS))
 
 
 class OutputFolder:
@@ -32,6 +34,8 @@ class OutputFolder:
                 f"--out: cannot write in {path}: {error.strerror}; name a writable directory"
             ) from None
         self._path = path
+        self.vector = path / _VECTOR
+        self._kept: set[str] = set()
         self._written = False
         self._next_checkpoint = 0.0
 
@@ -41,7 +45,7 @@ class OutputFolder:
         try:
             if not self._written:
                 # An earlier result's vector or plot would pass for one of this result's.
-                for old in stale:
+                for old in set(stale) - self._kept:
                     (self._path / old).unlink(missing_ok=True)
                 self._written = True
             with draft.open("wb") as file:
@@ -78,6 +82,14 @@ class OutputFolder:
 
         with self._replacing(_VECTOR) as file:
             write_vector(raw, dtype, file)
+
+    def keep_vector(self) -> None:
+        """The vector that is there belongs to this result too."""
+        self._kept.add(_VECTOR)
+
+    def save_trace(self, trace: Mapping[str, object]) -> None:
+        with self._replacing(_TRACE) as file:
+            file.write(json.dumps(trace, separators=(",", ":")).encode())
 
     def save_plots(self, result: Result) -> None:
         from hearsim.report.plots import draw  # matplotlib is slow to import

@@ -41,11 +41,14 @@ def labelled_bar() -> Iterator[Callable[[str, float], None]]:
 def progress_bar(experiment: Experiment) -> Iterator[Callable[[int, float], None]]:
     """One bar for all runs."""
     total = len(experiment.runs)
+    fractions = [0.0] * total
     with labelled_bar() as show:
 
         def update(index: int, fraction: float) -> None:
-            description = f"Run {index + 1} of {total} {experiment.runs[index].name}"
-            show(description, (index + fraction) / total)
+            fractions[index] = fraction
+            first = next((i for i, done in enumerate(fractions) if done < 1), total - 1)
+            description = f"Run {first + 1} of {total} {experiment.runs[first].name}"
+            show(description, sum(fractions) / total)
 
         yield update
 
