@@ -1,4 +1,4 @@
-"""Measure the simulator itself: each run at full size, and with a tenth of the hosts.
+"""Measure the simulator itself: large allreduces, also on a tenth of the hosts, and a workload.
 
 Run it with build/venv/bin/python on a quiet machine. Time is the whole `hear simulate` command, and
 memory the peak of its largest process.
@@ -20,9 +20,9 @@ RUNS = [
 ]
 
 
-def measure(settings: dict[str, object]) -> str:
+def measure(scenario: str, settings: dict[str, object]) -> str:
     overrides = [f"--set={key}={value}" for key, value in settings.items()]
-    command = [sys.executable, "-m", "hearsim", "simulate", "thousand-hosts", *overrides]
+    command = [sys.executable, "-m", "hearsim", "simulate", scenario, *overrides]
     started = time.monotonic()
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status != 0:
@@ -42,8 +42,13 @@ def main() -> None:
             "allreduce.size": size,
             "allreduce.payload": payload,
         }
-        full, tenth = (measure(settings | {"network.hosts": n}) for n in (hosts, hosts // 10))
+        full, tenth = (
+            measure("thousand-hosts", settings | {"network.hosts": n}) for n in (hosts, hosts // 10)
+        )
         print(f"{label}: measured {full}; a tenth of the hosts {tenth}", flush=True)
+    for algorithm in ("inc", "rabenseifner"):
+        both = measure("resnet-152", {"allreduce.algorithm": algorithm})
+        print(f"ResNet-152, 8 hosts of 32 ranks, {algorithm}, plain and masked: measured {both}")
 
 
 if __name__ == "__main__":

@@ -13,11 +13,16 @@ def _alus(**settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-_SHARP_ALU = {"rate": "400 GB/s", "lane_bits": 64}
+# scripts/fit_hardware.py finds this rate and latency, the links' latency and `host.reduce`.
+_SHARP_ALU = {"rate": "6.15 GB/s", "latency": "908 ns", "lane_bits": 64}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "sharp": {
         "network.packet": "256 B",
+        "network.radix": 36,
+        "network.latency": "115 ns",
+        "host.message_overhead": "100 ns",
+        "host.reduce": "0.709 GB/s",
         **_alus(add=_SHARP_ALU, xor=_SHARP_ALU, native=_SHARP_ALU),
     },
     "switchml": {

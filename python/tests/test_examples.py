@@ -19,13 +19,26 @@ def example(name, language):
     return re.search(f"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
 
 
+# These move too much data to carry it.
+WITHOUT_PAYLOAD = {"piz-daint", "resnet-152", "dlrm", "cosmoflow", "gpt-3", "training-step"}
+SHRUNK = {
+    "resnet-152": ["network.hosts=2"],
+    "dlrm": ["network.hosts=2"],
+    "cosmoflow": ["network.segment_parts=1"],
+    "gpt-3": ["network.segment_parts=1"],
+}
+
+
 @pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_scenario(hear, name):
-    assert f"| `{name}` |" in page("scenario.md")
-    for run in hear.runs(scenario=name):
-        assert run["check"]["elements"] > 0
+    assert any(f"`{name}`" in page(f"{p}.md") for p in ("scenario", "questions", "validation"))
+    question = (ROOT / "sim-configs" / f"{name}.toml").read_text("utf-8").splitlines()[0]
+    assert re.fullmatch(r"# .*\?", question)
+    for run in hear.runs(*SHRUNK.get(name, []), scenario=name):
+        assert run["time_s"] > 0
+        assert (run["check"]["elements"] == 0) == (name in WITHOUT_PAYLOAD)
         assert run["check"]["wrong"] == 0
-        assert set(run["ideal"]) <= {"host memory bandwidth"}  # no scenario key limits it
+        assert set(run["ideal"]) <= {"host memory bandwidth", "switch forwarding buffers"}
 
 
 def test_key_reference_is_current():
