@@ -97,7 +97,7 @@ def run_tasks(
         except BaseException as cause:
             for task in tasks:
                 task.stop.set()
-            notes = []
+            notes: list[str] = []
             for future, task in running.items():
                 if (error := future.exception()) is None:
                     on_finish(task.index, future.result())

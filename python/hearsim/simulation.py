@@ -18,6 +18,7 @@ from hearsim.pool import Task, run_tasks, usable_cores
 from hearsim.preparation import PreparedRun, check_memory, prepare
 from hearsim.report import trace
 from hearsim.report.folder import OutputFolder
+from hearsim.report.page import Source
 from hearsim.results import FORMAT, Result, RunResult
 from hearsim.run_result import run_result
 from hearsim.run_store import Finished, RunStore, file_digest
@@ -87,6 +88,7 @@ class Simulation:
         self._jobs = jobs or _default_jobs(parallelism)
         self._folder = None if out is None else OutputFolder(Path(out))
         self._store = None if out is None else RunStore(Path(out))
+        self._source = Source.read(experiment.source)
         self._finished: dict[int, RunResult] = {}
         self._timelines: dict[int, trace.Timeline] = {}
         if self._store and fresh:
@@ -115,7 +117,8 @@ class Simulation:
                 for index, timeline in sorted(self._timelines.items())
             )
             self._folder.save_trace(trace.trace(timelines, len(self._prepared)))
-            self._folder.save_plots(self.result)
+            plots = self._folder.save_plots(self.result)
+            self._folder.save_page(self.result, self._source, plots)
         return self.result
 
     def _keeps_vector(self, prepared: PreparedRun) -> bool:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import hearsim
+
 QUICK_THEN_LONG = '[sweep]\n"allreduce.size" = ["4 KiB", "64 GiB"]'
 
 
@@ -49,7 +51,7 @@ def assert_first_run_kept(hear, stdout):
     assert result == json.loads(stdout)
     assert not result["complete"]
     assert [run["name"] for run in result["runs"]] == ["size=4 KiB"]
-    assert sorted(path.suffix for path in (hear.folder / "out").iterdir()) == [".csv", ".json"]
+    assert sorted(path.suffix for path in (hear.folder / "out").iterdir()) == ["", ".csv", ".json"]
     assert not engines_under(hear.scratch)
     assert not list(hear.scratch.iterdir())
 
@@ -71,3 +73,21 @@ def test_engine_is_killed(hear):
     assert process.returncode == 1
     assert "(size=64 GiB): the engine was killed" in stderr
     assert_first_run_kept(hear, stdout)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_several_engines_end_with_the_command_and_a_later_run_is_kept(hear, number):
+    hear.append('[sweep]\n"allreduce.size" = ["64 GiB", "63 GiB", "4 KiB"]')
+    command = ("simulate", "scenario.toml", "--set", "allreduce.payload=none", "--out", "out")
+    with hear.start(*command, "--jobs", 3) as process:
+        try:
+            wait_for((hear.folder / "out/result.csv").exists)
+            wait_for(lambda: len(engines_under(hear.scratch)) == 2)
+            process.send_signal(number)
+            process.communicate(timeout=30)
+        finally:
+            process.terminate()
+    wait_for(lambda: not engines_under(hear.scratch))
+    experiment = hearsim.load_scenario(hear.folder / "scenario.toml", ["allreduce.payload=none"])
+    resumed = hearsim.Simulation(experiment, hear.folder / "out")
+    assert [run["name"] for run in resumed.result["runs"]] == ["size=4 KiB"]

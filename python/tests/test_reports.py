@@ -13,24 +13,20 @@ import pytest
 
 import hearsim
 from hearsim.report.metrics import TIME
-from hearsim.report.plots import draw
+from hearsim.report.plots import draw, draw_split
 
-PLOTS = {"time.png", "bandwidth.png", "traffic.png"}
+PLOTS = {"time.png", "split.png", "bandwidth.png", "traffic.png"}
+ALWAYS = {"result.json", "result.csv", "trace.json", "report.html", ".runs", *PLOTS}
 
 
 def test_out_folder_of_a_single_run_and_then_of_a_sweep(hear):
     out = hear.folder / "deep/out"
     hear.run(out=out)
-    assert {path.name for path in out.iterdir()} == {
-        "result.json",
-        "result.csv",
-        "output.npy",
-        *PLOTS,
-    }
+    assert {path.name for path in out.iterdir()} == {"output.npy", *ALWAYS}
 
     hear.append('[sweep]\n"network.hosts" = [2, 3, 40]')
     runs = hear.runs(out=out)
-    assert {path.name for path in out.iterdir()} == {"result.json", "result.csv", *PLOTS}
+    assert {path.name for path in out.iterdir()} == ALWAYS
     saved = json.loads((out / "result.json").read_text())
     assert saved == {"format": 1, "version": hearsim.__version__, "complete": True, "runs": runs}
     rows = list(csv.DictReader((out / "result.csv").read_text().splitlines()))
@@ -70,6 +66,31 @@ def test_quickstart_table_has_one_line_per_case(hear):
     assert "\N{HORIZONTAL ELLIPSIS}" not in done.stdout
     (masked,) = [line for line in lines if line.startswith("masked int32")]
     assert masked.split()[-2:] == ["exact", "nothing"]
+
+
+def test_the_split_plot_stacks_up_to_the_time(hear):
+    run = hear.run()
+    bars = draw_split([run]).axes[0].patches
+    parts = [time_s for time_s in run["time_split_s"].values() if time_s]
+    assert [bar.get_width() for bar in bars] == pytest.approx(parts)
+    assert bars[-1].get_x() + bars[-1].get_width() == pytest.approx(run["time_s"])
+
+
+def test_a_workload_shows_steps_and_no_bandwidth(hear):
+    hear.append('[[workload.step]]\nname = "think\\u001b[2J"\nkind = "compute"\ntime = "3 ms"')
+    text = hear.simulate("host.ranks=2").stdout
+    assert "2 ranks per host" in text
+    assert "andwidth" not in text.partition("Left ideal")[0]
+    assert "\x1b" not in text
+    (row,) = [line for line in text.splitlines() if "think" in line]
+    assert row.split()[-4:] == ["compute", "1", "3", "ms"]
+
+
+def test_details_are_shown_when_asked_for_or_packets_are_lost(hear):
+    hear.append("[sweep]\nseed = [1, 2]")
+    assert "Busiest" not in hear.simulate().stdout
+    assert "Encrypt" in hear.simulate(flags=["--details"]).stdout
+    assert "again" in hear.simulate("fault.loss=0.2").stdout
 
 
 def test_progress_goes_to_a_terminal_on_stderr(hear):

@@ -1,6 +1,7 @@
 """The commands that take a scenario."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -45,6 +46,9 @@ def simulate(
         int | None, typer.Option(metavar="N", help="The most runs at once. Default: one per core.")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Reuse no run that --out holds.")] = False,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also print the time split and the network's use.")
+    ] = False,
 ) -> None:
     """Run a scenario and report its time, traffic and error."""
     with exit_status():
@@ -62,7 +66,8 @@ def simulate(
                 simulation.run(progress)
         finally:
             if simulation.result["runs"]:
-                show(simulation.result, terminal.print_result, as_json=as_json)
+                as_text = partial(terminal.print_result, details=details)
+                show(simulation.result, as_text, as_json=as_json)
         _require_correct(simulation.result)
 
 

@@ -13,13 +13,22 @@ from hearsim.bench_results import BenchResult
 from hearsim.errors import InputError, RunError
 from hearsim.report import bench_text
 from hearsim.report.formats import to_csv, to_json
-from hearsim.report.metrics import METRICS
+from hearsim.report.metrics import METRICS, SPLIT_FILE, STEPS_FILE
+from hearsim.report.page import Source, to_html
 from hearsim.results import Result
 
 _VECTOR = "output.npy"
 _TRACE = "trace.json"
+_PAGE = "report.html"
 _BENCH_PLOT = "bench.png"
-_OPTIONAL_FILES = (_VECTOR, _TRACE, *(metric.file for metric in METRICS))
+_OPTIONAL_FILES = (
+    _VECTOR,
+    _TRACE,
+    _PAGE,
+    SPLIT_FILE,
+    STEPS_FILE,
+    *(metric.file for metric in METRICS),
+)
 
 
 class OutputFolder:
@@ -91,13 +100,20 @@ class OutputFolder:
         with self._replacing(_TRACE) as file:
             file.write(json.dumps(trace, separators=(",", ":")).encode())
 
-    def save_plots(self, result: Result) -> None:
-        from hearsim.report.plots import draw  # matplotlib is slow to import
+    def save_plots(self, result: Result) -> dict[str, bytes]:
+        """Returns the images by title."""
+        from hearsim.report.plots import images  # matplotlib is slow to import
 
-        for metric in METRICS:
-            if figure := draw(result["runs"], metric):
-                with self._replacing(metric.file) as file:
-                    figure.savefig(file, format="png", dpi=130)
+        saved = {}
+        for name, title, image in images(result["runs"]):
+            with self._replacing(name) as file:
+                file.write(image)
+            saved[title] = image
+        return saved
+
+    def save_page(self, result: Result, source: Source, plots: Mapping[str, bytes]) -> None:
+        with self._replacing(_PAGE) as file:
+            file.write(to_html(result, source, plots).encode(errors="replace"))
 
     def save_bench(self, result: BenchResult) -> None:
         from hearsim.report.bench_plot import draw_bench  # matplotlib is slow to import

@@ -15,7 +15,9 @@ def to_json(report: Mapping[str, object]) -> str:
 
 def _row(run: RunResult) -> dict[str, object]:
     row = flatten({name: value for name, value in run.items() if name != "swept"})
-    del row["model.rounds"]
+    del row["model.rounds"], row["steps"]
+    row["job_times_s"] = "; ".join(map(str, run["job_times_s"]))
+    row |= {f"steps.{step['name']}.time_s": step["time_s"] for step in run["steps"]}
     return row | {"ideal": "; ".join(run["ideal"]), "notes": "; ".join(run["notes"])}
 
 

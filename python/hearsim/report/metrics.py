@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 from hearsim import units
-from hearsim.results import RunResult
+from hearsim.results import RunResult, TimeSplit
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,31 @@ class Metric:
 TIME = Metric("time.png", "Simulated time", lambda run: run["time_s"], units.show_time)
 BANDWIDTH = Metric(
     "bandwidth.png",
-    "Bandwidth per rank",
+    "Simulated bandwidth per rank",
     lambda run: run["bandwidth_bytes_per_s"],
     units.show_bit_rate,
 )
-TRAFFIC = Metric("traffic.png", "Bytes on the wire", lambda run: run["wire_bytes"], units.show_size)
+TRAFFIC = Metric(
+    "traffic.png", "Simulated bytes on the wire", lambda run: run["wire_bytes"], units.show_size
+)
 ERROR = Metric(
     "error.png",
     "Largest error",
     lambda run: run["check"]["max_error"],
     lambda error: f"{error:.1e}" if error else "exact",
 )
-METRICS = (TIME, BANDWIDTH, TRAFFIC, ERROR)
+RETRANSMISSIONS = Metric(
+    "retransmissions.png",
+    "Simulated retransmissions",
+    lambda run: run["retransmissions"],
+    lambda count: f"{count:,.10g}",
+)
+METRICS = (TIME, BANDWIDTH, TRAFFIC, ERROR, RETRANSMISSIONS)
+
+SPLIT_FILE = "split.png"
+STEPS_FILE = "steps.png"
+PARTS = tuple(TimeSplit.__annotations__)
+
+
+def time_split(run: RunResult) -> dict[str, float]:
+    return cast(dict[str, float], run["time_split_s"])

@@ -1,26 +1,47 @@
-"""One plot per metric: lines over a swept quantity where there is one, and bars otherwise."""
+"""A plot per metric, as lines over a swept quantity or else bars, and stacked bars of time."""
 
+import io
 import math
+import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MultipleLocator, NullLocator
 
+from hearsim import units
 from hearsim.experiment import run_name
 from hearsim.keys import value_of
-from hearsim.report.metrics import TRAFFIC, Metric
+from hearsim.report.metrics import (
+    METRICS,
+    SPLIT_FILE,
+    STEPS_FILE,
+    TIME,
+    TRAFFIC,
+    Metric,
+    time_split,
+)
+from hearsim.report.tables import printable
 from hearsim.results import RunResult
 from hearsim.scenario import Scenario
 
 _MAX_BARS = 60
 _MAX_LINES = 20
 _MAX_TICKS = 9
+_MAX_LABEL = 48
+_MAX_STEPS = 9
+_SPLIT_TITLE = "Where the simulated time goes"
+_STEPS_TITLE = "Simulated time in each step, mean over the ranks"
 _MARKERS = "osD^vPX"
 
 
 def _literal(text: str) -> str:
+    text, half = printable(text), _MAX_LABEL // 2
+    if len(text) > _MAX_LABEL:
+        text = f"{text[:half]}\N{HORIZONTAL ELLIPSIS}{text[1 - half :]}"
+    if text.startswith("_"):  # a legend would leave it out
+        text = f" {text}"
     return text.replace("$", r"\$")  # matplotlib reads $...$ as mathematics
 
 
@@ -73,7 +94,7 @@ def _lines(runs: Sequence[RunResult], metric: Metric, key: str, xs: Sequence[flo
         axes.xaxis.set_minor_locator(NullLocator())
     labels = {x: str(run["swept"][key]) for run, x in zip(runs, xs, strict=True)}
     ticks = sorted(labels)[:: math.ceil(len(labels) / _MAX_TICKS)]
-    axes.set_xticks(ticks, [labels[x] for x in ticks])
+    axes.set_xticks(ticks, [_literal(labels[x]) for x in ticks])
     _scale_values(axes, metric, [y for points in series.values() for _, y in points])
     axes.grid(alpha=0.3)
     if len(series) <= _MAX_LINES:
@@ -103,3 +124,72 @@ def draw(runs: Sequence[RunResult], metric: Metric) -> Figure | None:
     if quantity := _swept_quantity(runs):
         return _lines(runs, metric, *quantity)
     return _bars(runs, metric) if len(runs) <= _MAX_BARS else None
+
+
+def _stacked(
+    runs: Sequence[RunResult], rows: Sequence[Mapping[str, float]], title: str
+) -> Figure | None:
+    """Times that differ too much to share an axis are drawn as shares."""
+    totals = [sum(row.values()) for row in rows]
+    if not any(totals) or len(runs) > _MAX_BARS:
+        return None
+    shares = _wide([total for total in totals if total], 30)
+    parts = list(dict.fromkeys(part for row in rows for part in row))
+    figure = Figure(figsize=(8, 1.8 + 0.35 * len(runs)), layout="constrained")
+    figure.suptitle(title)
+    axes = figure.add_subplot()
+    lefts = [0.0] * len(runs)
+    for index, part in enumerate(parts):
+        widths = [
+            row.get(part, 0) / (total if shares and total else 1)
+            for row, total in zip(rows, totals, strict=True)
+        ]
+        if any(widths):
+            axes.barh(range(len(runs)), widths, 0.6, lefts, label=_literal(part), color=f"C{index}")
+            lefts = [left + width for left, width in zip(lefts, widths, strict=True)]
+    for place, (end, total) in enumerate(zip(lefts, totals, strict=True)):
+        axes.text(end, place, f" {TIME.show(total)}", va="center")
+    axes.set_xlim(0, 1.2 * max(lefts))
+    axes.set_yticks(range(len(runs)), [_literal(run["name"]) for run in runs])
+    axes.invert_yaxis()
+    if shares:
+        axes.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
+    else:
+        axes.locator_params(axis="x", nbins=5)
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: units.show_time(x) if x else "0"))
+    axes.spines[["top", "right"]].set_visible(False)
+    columns = max(70 // (min(max(map(len, parts)), _MAX_LABEL) + 4), 1)
+    figure.legend(loc="outside lower center", ncols=columns, frameon=False)
+    return figure
+
+
+def draw_split(runs: Sequence[RunResult]) -> Figure | None:
+    return _stacked(runs, [time_split(run) for run in runs], _SPLIT_TITLE)
+
+
+def draw_steps(runs: Sequence[RunResult]) -> Figure | None:
+    """The longest steps by name, and the others together."""
+    runs = [run for run in runs if run["steps"]]
+    steps = sorted((step for run in runs for step in run["steps"]), key=lambda s: -s["time_s"])
+    named = list(dict.fromkeys(step["name"] for step in steps))[:_MAX_STEPS]
+    rows: list[dict[str, float]] = [defaultdict(float) for _ in runs]
+    for run, row in zip(runs, rows, strict=True):
+        for step in run["steps"]:
+            row[step["name"] if step["name"] in named else "other steps"] += step["time_s"]
+    return _stacked(runs, rows, _STEPS_TITLE)
+
+
+def images(runs: Sequence[RunResult]) -> Iterator[tuple[str, str, bytes]]:
+    """The file name, title and PNG bytes of each plot that has something to show."""
+    figures = [(metric.file, metric.title, draw(runs, metric)) for metric in METRICS]
+    figures[1:1] = [
+        (SPLIT_FILE, _SPLIT_TITLE, draw_split(runs)),
+        (STEPS_FILE, _STEPS_TITLE, draw_steps(runs)),
+    ]
+    for name, title, figure in figures:
+        if figure:
+            image = io.BytesIO()
+            # A name may hold letters that the font lacks, or crowd the layout.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                figure.savefig(image, format="png", dpi=130)
+            yield name, title, image.getvalue()

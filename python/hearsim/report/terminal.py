@@ -1,7 +1,6 @@
 """Tables on stdout and the progress bar on stderr."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich import box
@@ -11,8 +10,8 @@ from rich.table import Table
 
 from hearsim.experiment import Experiment
 from hearsim.installation import Info
-from hearsim.report.metrics import BANDWIDTH, ERROR, TIME, TRAFFIC
-from hearsim.results import Result, RunResult
+from hearsim.report import tables
+from hearsim.results import Result
 
 
 def _console() -> Console:
@@ -48,75 +47,41 @@ def progress_bar(experiment: Experiment) -> Iterator[Callable[[int, float], None
             fractions[index] = fraction
             first = next((i for i, done in enumerate(fractions) if done < 1), total - 1)
             description = f"Run {first + 1} of {total} {experiment.runs[first].name}"
-            show(description, sum(fractions) / total)
+            show(tables.printable(description), sum(fractions) / total)
 
         yield update
 
 
-def _heading(runs: Sequence[RunResult]) -> str:
-    """The main facts that hold for every run."""
-
-    def facts(run: RunResult) -> list[str]:
-        network, call = run["scenario"]["network"], run["scenario"]["allreduce"]
-        return [
-            f"{network['hosts']:,} host{'s' if network['hosts'] > 1 else ''}",
-            network["topology"],
-            f"{network['bandwidth']} links",
-            f"{call['size']} per rank",
-            call["dtype"],
-            call["op"],
-        ]
-
-    columns = zip(*map(facts, runs), strict=True)
-    return ", ".join(column[0] for column in columns if len(set(column)) == 1)
-
-
-def _error_text(run: RunResult) -> str:
-    check = run["check"]
-    if check["wrong"]:
-        return f"{check['wrong']:,} WRONG"
-    return ERROR.text(run) if check["elements"] else "unchecked"
-
-
-def _table(runs: Sequence[RunResult]) -> Table:
+def _drawn(columns: tables.Table) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column("Run", overflow="fold")
-    for title in ("Simulated\ntime", "Bandwidth\nper rank", "Bytes on\nthe wire", "Largest\nerror"):
-        table.add_column(title, justify="right", no_wrap=True)
-    table.add_column("Network\nlearns", overflow="fold")
-    for run in runs:
-        figures = [metric.text(run) for metric in (TIME, BANDWIDTH, TRAFFIC)]
-        table.add_row(run["name"], *figures, _error_text(run), run["leak"])
+    for column in columns:
+        if column.numeric:
+            table.add_column(column.title, justify="right", no_wrap=True)
+        else:
+            table.add_column(column.title, overflow="fold")
+    for row in zip(*(column.cells for column in columns), strict=True):
+        table.add_row(*map(tables.printable, row))
     return table
 
 
-def _footnotes(result: Result) -> Iterator[str]:
-    runs = result["runs"]
-    if checked := [run["check"] for run in runs if run["check"]["elements"]]:
-        elements, wrong = sum(c["elements"] for c in checked), sum(c["wrong"] for c in checked)
-        yield f"Checked {elements:,} elements against the plaintexts: {wrong:,} wrong."
-    if any(run["check"]["max_error"] for run in runs):
-        yield "The error of a sum is relative to the sum of magnitudes."
-
-    remarks: dict[str, list[str]] = defaultdict(list)
-    for run in runs:
-        ideal = [f"Left ideal: {', '.join(run['ideal'])}"] if run["ideal"] else []
-        for remark in (*ideal, *run["notes"]):
-            remarks[remark.removesuffix(".")].append(run["name"])
-    for remark, names in remarks.items():
-        which = "; ".join(names) if len(names) <= 3 else f"{len(names)} runs"
-        yield f"{remark}." if len(names) == len(runs) else f"{remark} ({which})."
-    if not result["complete"]:
-        yield "Stopped early: these are the runs that finished."
-
-
-def print_result(result: Result) -> None:
-    console = _console()
-    if heading := _heading(result["runs"]):
+def print_result(result: Result, *, details: bool = False) -> None:
+    """Without `details`, several runs get only the tables that their scenario calls for."""
+    console, runs = _console(), result["runs"]
+    details = details or len(runs) == 1
+    if heading := tables.heading(runs):
         console.print(heading, end="\n\n")
-    console.print(_table(result["runs"]))
-    if footnotes := list(_footnotes(result)):
-        console.print("", *footnotes, sep="\n")
+    console.print(_drawn(tables.summary(runs)))
+    workload = any(run["steps"] for run in runs)
+    for wanted, title, table in (
+        (details or workload, "Where the simulated time goes", tables.split),
+        (workload, "Steps", tables.steps),
+        (details or any(run["retransmissions"] for run in runs), "Network", tables.network),
+    ):
+        if wanted and len(columns := table(runs)) > 1:
+            console.print(f"\n{title}")
+            console.print(_drawn(columns))
+    if footnotes := list(tables.footnotes(result)):
+        console.print("", *map(tables.printable, footnotes), sep="\n")
 
 
 def print_info(info: Info) -> None:

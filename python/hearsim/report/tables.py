@@ -1,0 +1,136 @@
+"""The wording and the tables that the terminal and the HTML report share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from hearsim import units
+from hearsim.report.metrics import BANDWIDTH, ERROR, PARTS, TIME, TRAFFIC, time_split
+from hearsim.results import Result, RunResult
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    cells: list[str]
+    numeric: bool = True
+
+
+Table = list[Column]
+
+
+def printable(text: str) -> str:
+    """On one line, and without the control characters that a terminal would obey."""
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def heading(runs: Sequence[RunResult]) -> str:
+    """The main facts that hold for every run."""
+
+    def facts(run: RunResult) -> list[str]:
+        scenario = run["scenario"]
+        network, call = scenario["network"], scenario["allreduce"]
+        ranks, jobs = scenario["host"]["ranks"], scenario["jobs"]["count"]
+        data = [f"{call['size']} per rank", call["dtype"], call["op"]]
+        return [
+            f"{network['hosts']:,} host{'s' if network['hosts'] > 1 else ''}",
+            f"{ranks:,} ranks per host" if ranks > 1 else "",
+            f"{jobs:,} jobs" if jobs > 1 else "",
+            network["topology"],
+            "" if "edges" in network else f"{network['bandwidth']} links",
+            *(["a workload", "", ""] if run["steps"] else data),
+        ]
+
+    columns = zip(*map(facts, runs), strict=True)
+    return ", ".join(column[0] for column in columns if column[0] and len(set(column)) == 1)
+
+
+def _error_text(run: RunResult) -> str:
+    check = run["check"]
+    if check["wrong"]:
+        return f"{check['wrong']:,} WRONG"
+    return ERROR.text(run) if check["elements"] else "unchecked"
+
+
+def _by_run(runs: Sequence[RunResult], cells: dict[str, Callable[[RunResult], str]]) -> Table:
+    """Columns with nothing but dashes are left out."""
+    columns = [Column(title, [cell(run) for run in runs]) for title, cell in cells.items()]
+    names = Column("Run", [run["name"] for run in runs], numeric=False)
+    return [names, *(column for column in columns if set(column.cells) != {"-"})]
+
+
+def summary(runs: Sequence[RunResult]) -> Table:
+    cells: dict[str, Callable[[RunResult], str]] = {
+        "Simulated\ntime": TIME.text,
+        "Bandwidth\nper rank": BANDWIDTH.text,
+        "Bytes on\nthe wire": TRAFFIC.text,
+        "Largest\nerror": _error_text,
+    }
+    leaks = Column("Network\nlearns", [run["leak"] for run in runs], numeric=False)
+    return [*_by_run(runs, cells), leaks]
+
+
+def split(runs: Sequence[RunResult]) -> Table:
+    table = _by_run(runs, {})
+    for part in PARTS:
+        if any(times := [time_split(run)[part] for run in runs]):
+            cells = [units.show_time(time_s) if time_s else "-" for time_s in times]
+            table.append(Column(part.capitalize(), cells))
+    return table
+
+
+def network(runs: Sequence[RunResult]) -> Table:
+    def bus(run: RunResult) -> str:
+        rate = run["bus_bandwidth_bytes_per_s"]
+        return "-" if rate is None else units.show_bit_rate(rate)
+
+    cells: dict[str, Callable[[RunResult], str]] = {
+        "Bus\nbandwidth": bus,
+        "Busiest\nlink": lambda run: f"{run['link_use']['busiest']:.1%}",
+        "Mean\nlink": lambda run: f"{run['link_use']['mean']:.1%}",
+        "Peak switch\nmemory": lambda run: units.show_size(run["peak_switch_memory_bytes"]),
+    }
+    if any(run["lost_packets"] or run["retransmissions"] for run in runs):
+        cells["Lost\npackets"] = lambda run: f"{run['lost_packets']:,}"
+        cells["Sent\nagain"] = lambda run: f"{run['retransmissions']:,}"
+    return _by_run(runs, cells)
+
+
+def steps(runs: Sequence[RunResult]) -> Table:
+    """Empty without a workload."""
+    rows = [
+        (
+            "" if place else run["name"],
+            step["name"],
+            " ".join(filter(None, (step["scheme"], step["algorithm"]))) or step["kind"],
+            f"{step['repeats']:,}",
+            units.show_time(step["time_s"]),
+        )
+        for run in runs
+        for place, step in enumerate(run["steps"])
+    ]
+    titles = ("Run", "Step", "How", "Repeats", "Time\nper rank")
+    return [
+        Column(titles[place], list(cells), numeric=place > 2)
+        for place, cells in enumerate(zip(*rows, strict=True))
+    ]
+
+
+def footnotes(result: Result) -> Iterator[str]:
+    runs = result["runs"]
+    if checked := [run["check"] for run in runs if run["check"]["elements"]]:
+        elements, wrong = sum(c["elements"] for c in checked), sum(c["wrong"] for c in checked)
+        yield f"Checked {elements:,} elements against the plaintexts: {wrong:,} wrong."
+    if any(run["check"]["max_error"] for run in runs):
+        yield "The error of a sum is relative to the sum of magnitudes."
+
+    remarks: dict[str, list[str]] = defaultdict(list)
+    for run in runs:
+        ideal = [f"Left ideal: {', '.join(run['ideal'])}"] if run["ideal"] else []
+        for remark in (*ideal, *run["notes"]):
+            remarks[remark.removesuffix(".")].append(run["name"])
+    for remark, names in remarks.items():
+        which = "; ".join(names) if len(names) <= 3 else f"{len(names)} runs"
+        yield f"{remark}." if len(names) == len(runs) else f"{remark} ({which})."
+    if not result["complete"]:
+        yield "Stopped early: these are the runs that finished."
