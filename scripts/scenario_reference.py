@@ -1,6 +1,6 @@
-"""Rewrite the key reference in docs/scenario.md from the scenario model.
+"""Rewrite the key references in docs/scenario.md and docs/workloads.md from the scenario model.
 
-Run it with build/venv/bin/python. With --check it changes nothing, and fails if the page is stale.
+Run it with build/venv/bin/python. With --check it changes nothing, and fails if a page is stale.
 """
 
 import sys
@@ -14,8 +14,9 @@ from pydantic.fields import FieldInfo
 from hearsim.fields import OneOf
 from hearsim.keys import flatten, known_keys
 from hearsim.scenario import Alus, Scenario
+from hearsim.workload import Group, Step
 
-PAGE = Path(__file__).resolve().parents[1] / "docs/scenario.md"
+DOCS = Path(__file__).resolve().parents[1] / "docs"
 MARKER = "<!-- The rest is written by scripts/scenario_reference.py. -->\n"
 
 
@@ -49,12 +50,23 @@ def reference() -> Iterator[str]:
             yield from (f"| `{name}` | {f.description} |" for name, f in Alus.model_fields.items())
 
 
+def workload_reference() -> Iterator[str]:
+    for table, section in {"group": Group, "step": Step}.items():
+        yield f"\n### `[[workload.{table}]]`\n"
+        yield "| Key | Default | Meaning |\n|---|---|---|"
+        for key, field in section.model_fields.items():
+            default = "unset" if field.default is None else f"`{str(field.default).lower()}`"
+            default = "required" if field.is_required() else default
+            yield f"| `{key}` | {default} | {meaning(field)} |"
+
+
 if __name__ == "__main__":
-    current = PAGE.read_text("utf-8")
-    wanted = current[: current.index(MARKER)] + MARKER + "\n".join(reference()) + "\n"
-    if sys.argv[1:] != ["--check"]:
-        PAGE.write_text(wanted, "utf-8")
-    elif wanted != current:
-        sys.exit(
-            "docs/scenario.md is stale: run build/venv/bin/python scripts/" + Path(__file__).name
-        )
+    for name, lines in {"scenario.md": reference(), "workloads.md": workload_reference()}.items():
+        current = (DOCS / name).read_text("utf-8")
+        wanted = current[: current.index(MARKER)] + MARKER + "\n".join(lines) + "\n"
+        if sys.argv[1:] != ["--check"]:
+            (DOCS / name).write_text(wanted, "utf-8")
+        elif wanted != current:
+            sys.exit(
+                f"docs/{name} is stale: run build/venv/bin/python scripts/{Path(__file__).name}"
+            )

@@ -16,6 +16,7 @@ from hearsim.scenario import Network
 from hearsim.scenario_files import read_text
 
 _HEADINGS = {"from", "to", "source", "target", "src", "dst", "node1", "node2"}
+_PATTERNS_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Link:
 class EdgeList:
     hosts: int
     text: str  # as the core reads it
+    note: str  # which nodes were taken for hosts
 
 
 def _fields(line: str) -> list[str]:
@@ -60,13 +62,17 @@ def _link(cells: list[str], network: Network) -> Link:
     )
 
 
+def _is_heading(cells: list[str]) -> bool:
+    words = [cell.lower() for cell in cells]
+    return set(words[:2]) <= _HEADINGS or "".join(words[2:3]).startswith(("bandwidth", "rate"))
+
+
 def _read_links(path: Path, network: Network) -> list[Link]:
     links: list[Link] = []
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         content = line.partition("#")[0].strip()
         cells = _fields(content) if content else []
-        is_heading = not links and {cell.lower() for cell in cells[:2]} <= _HEADINGS
-        if any(cells) and not is_heading:
+        if any(cells) and (links or not _is_heading(cells)):
             with located(f"line {number}"):
                 links.append(_link(cells, network))
     return links
@@ -74,6 +80,19 @@ def _read_links(path: Path, network: Network) -> list[Link]:
 
 def _natural(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def _note(hosts: list[str], switches: int) -> str:
+    """Names hosts by their pattern, so that a switch that was left with one link stands out."""
+    patterns: dict[str, list[str]] = {}
+    for name in hosts:
+        patterns.setdefault(re.sub(r"\d+", "0", name), []).append(name)
+    spans = [one[0] if len(one) == 1 else f"{one[0]} to {one[-1]}" for one in patterns.values()]
+    named = ", ".join(spans[:_PATTERNS_NAMED]) + (", …" if spans[_PATTERNS_NAMED:] else "")
+    return (
+        f"In network.edges, the nodes with one link are hosts: {named}. "
+        f"Hosts: {len(hosts):,}; switches: {switches:,}."
+    )
 
 
 def read_edge_list(path: Path, network: Network) -> EdgeList:
@@ -92,4 +111,4 @@ def read_edge_list(path: Path, network: Network) -> EdgeList:
         f"{number[link.ends[0]]} {number[link.ends[1]]} {link.bytes_per_s} {link.latency_ps}"
         for link in links
     )
-    return EdgeList(hosts, " ".join(lines))
+    return EdgeList(hosts, " ".join(lines), _note(names[:hosts], len(names) - hosts))

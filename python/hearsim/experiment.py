@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,10 +59,15 @@ def _where(source: str, name: str) -> str:
     return f"{source} ({name})" if name else source
 
 
-def _parse_assignment(text: str) -> tuple[str, str]:
+def _parse_assignment(text: str) -> tuple[str, object]:
     key, _, value = (part.strip() for part in text.partition("="))
     if not key or not value:
         raise InputError(f'"{text}" is not KEY=VALUE; write it like network.hosts=64')
+    if key in ("workload.step", "workload.group"):
+        try:
+            return key, tomllib.loads(f"tables = {value}")["tables"]
+        except tomllib.TOMLDecodeError:
+            raise InputError(f'{key}: write a TOML list, like [{{ name = "a", ... }}]') from None
     quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
     return key, value[1:-1] if quoted else value
 

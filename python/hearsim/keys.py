@@ -102,6 +102,8 @@ def _explain(error: ErrorDetails, tables: Mapping[str, Any]) -> str:
             if close
             else f"use {', '.join(section.model_fields)}"
         )
+    if error["type"] == "model_type":
+        return f"{key}: expected a table of keys, not {error['input']!r}"
     if error["type"] == "missing":
         return f"{key}: it is missing"
     if isinstance(error["input"], list) and error["loc"][0] != "workload":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hearsim import _native, memory, units
-from hearsim.edge_list import read_edge_list
+from hearsim.edge_list import EdgeList, read_edge_list
 from hearsim.errors import InputError, located
 from hearsim.experiment import Run
 from hearsim.parallelism import Parallelism
@@ -27,7 +27,7 @@ class PreparedRun:
     notes: list[str]
 
 
-def _with_edges(scenario: Scenario) -> tuple[Scenario, str | None]:
+def _with_edges(scenario: Scenario) -> tuple[Scenario, EdgeList | None]:
     network = scenario.network
     if network.edges is None:
         return scenario, None
@@ -37,7 +37,7 @@ def _with_edges(scenario: Scenario) -> tuple[Scenario, str | None]:
         for name in implied.keys() & network.model_fields_set:
             if getattr(network, name) != implied[name]:
                 raise InputError(f"it makes network.{name} {implied[name]}; remove that key")
-    return scenario.model_copy(update={"network": network.model_copy(update=implied)}), edges.text
+    return scenario.model_copy(update={"network": network.model_copy(update=implied)}), edges
 
 
 def _open_input(scenario: Scenario) -> "InputArray | None":
@@ -124,11 +124,13 @@ def prepare(run: Run) -> PreparedRun:
     scenario, edges = _with_edges(run.scenario)
     array = _open_input(scenario)
     scenario = _completed(scenario, array)
-    spec = make_spec(scenario, edges)
+    spec = make_spec(scenario, edges.text if edges else None)
     plan = _describe(spec)
 
     notes, stated = _notes(scenario, plan), run.scenario.allreduce
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:
         notes.append(f"allreduce.input holds {array.dtype}, which replaces dtype {stated.dtype}")
+    if edges:
+        notes.append(edges.note)
     steps = list(compile_program(scenario).steps)
     return PreparedRun(run, scenario, spec, plan, steps, array, notes)

@@ -117,7 +117,8 @@ def program_spec(scenario: Scenario, program: Program) -> dict[str, Any]:
     if len(groups) < len(workload.group):
         raise InputError("workload.group: two groups have the same name; rename one")
     places = {name: index for index, name in enumerate(program.steps)}
-    seal = scenario.allreduce.scheme != "plain" if workload.seal is None else workload.seal
+    schemes = {scenario.allreduce.scheme, *(step.scheme for step in program.steps.values())}
+    seal = bool(schemes - {"plain", None}) if workload.seal is None else workload.seal
     spec: dict[str, Any] = {
         "workload.program": " ".join(map(str, program.order)),
         "workload.seal": seal,

@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+from pydantic import Field
+
 from hearsim import _native
 from hearsim.fields import (
     Bytes,
@@ -19,7 +21,7 @@ from hearsim.fields import (
 class Group(Section):
     """Disjoint groups of one size. Each runs a step by itself."""
 
-    name: str
+    name: str = Field(description="What a step's `group` calls it.")
     size: PositiveCount | None = key(None, "Ranks in each group; together they hold all ranks.")
     stride: PositiveCount = key(1, "Distance between the ranks of a group.")
     ranks: list[list[Count]] | None = key(None, "The ranks of each group, in place of `size`.")
@@ -51,7 +53,7 @@ class Step(Section):
 class Workload(Section):
     repeat: PositiveCount = key(1, "Iterations of all the steps.")
     seal: bool | None = key(
-        None, "Seal what is not an allreduce. Unset, it is sealed unless the scheme is `plain`."
+        None, "Seal what is not an allreduce. Unset, it is sealed unless every scheme is `plain`."
     )
     group: list[Group] = key([], "Tables, each in `[[workload.group]]`.")
     step: list[Step] = key([], "Tables, each in `[[workload.step]]`.")

@@ -17,10 +17,17 @@ def play(script, on_progress=lambda fraction: None):
     return run_engine([sys.executable, "-uc", f"import json, os, sys, time\n{script}"], on_progress)
 
 
+def node(**changes):
+    sent = {"sent_bytes": 10, "sent_packets": 1, "lost_packets": 1, "retransmissions": 2}
+    return sent | {"used_links": 1, "busiest_link_ps": 300, "links_busy_ps": 300} | changes
+
+
 def host(rank, **changes):
-    sent = {"sent_bytes": 10, "sent_packets": 1}
-    check = {"digest": "aa", "elements": 5, "wrong": 0, "max_error": 0.0}
-    return {"rank": rank, "finished": True, "finish_ps": 1000} | sent | check | changes
+    place = {"host": rank, "job": 0, "finished_ranks": str(rank), "finish_ps": 1000}
+    parts = {f"{part}_ps": 100 for part in ("compute", "host", "encrypt", "switch", "decrypt")}
+    digests = {"digest": "aa", "lead_digest": "aa" if rank == 0 else "0", "imbalance": "0"}
+    check = {"elements": 5, "wrong": 0, "max_error": 0.0}
+    return node() | place | parts | digests | check | changes
 
 
 def test_progress_and_records_are_told_from_chatter():
@@ -60,11 +67,17 @@ time.sleep(600)
 
 
 def test_records_add_up():
-    switch = {"switch": 0, "sent_bytes": 7, "sent_packets": 2, "peak_memory_bytes": 64}
+    switch = node(switch=0, sent_bytes=7, sent_packets=2, peak_memory_bytes=64)
     merged = merge_records([host(1, finish_ps=3000, max_error=0.5, wrong=2), switch, host(0)], 2)
     check = {"elements": 10, "wrong": 2, "disagreeing_ranks": 0, "max_error": 0.5, "digest": "aa"}
     assert merged == {
         "time_s": 3e-9,
+        "time_split_s": dict.fromkeys(("compute", "host", "encrypt", "switch", "decrypt"), 1e-10)
+        | {"wire": 2.5e-9},
+        "job_times_s": [3e-9],
+        "link_use": {"busiest": 0.1, "mean": 0.1},
+        "lost_packets": 3,
+        "retransmissions": 6,
         "wire_bytes": 27,
         "wire_packets": 4,
         "peak_switch_memory_bytes": 64,
@@ -73,13 +86,20 @@ def test_records_add_up():
 
 
 def test_a_rank_with_other_values_is_wrong():
-    check = merge_records([host(0, digest="bb"), host(1), host(2)], 3)["check"]
+    check = merge_records([host(0), host(1, digest="bb", imbalance="11"), host(2)], 3)["check"]
     assert (check["disagreeing_ranks"], check["wrong"], check["digest"]) == (1, 1, "aa")
+
+
+def test_disagreement_within_a_workload_is_wrong():
+    hosts = [host(0, step_ps="1", imbalance="5"), host(1, step_ps="1")]
+    assert merge_records(hosts, 2)["check"]["wrong"] == 1
+    hosts[1]["imbalance"] = f"{2**64 - 5:x}"
+    assert merge_records(hosts, 2)["check"]["wrong"] == 0
 
 
 def test_unfinished_and_missing_ranks_are_named():
     with pytest.raises(RunError, match="ranks 1, 3 did not finish"):
-        merge_records([host(0), host(1, finished=False), host(2)], 4)
+        merge_records([host(0), host(1, finished_ranks=""), host(2)], 4)
 
 
 def test_absent_engine_says_what_to_install(monkeypatch, tmp_path):

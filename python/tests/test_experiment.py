@@ -65,9 +65,10 @@ def test_alu_words_reach_the_spec():
 @pytest.mark.parametrize("key", known_keys())
 @pytest.mark.parametrize("value", [True, [1], -1])
 def test_a_value_of_the_wrong_kind_names_its_key(key, value):
-    if (key, value) in [("allreduce.verify", True), ("allreduce.scale_bits", -1)]:
+    is_flag = known_keys()[key].annotation in (bool, bool | None)
+    if (is_flag and value is True) or (key, value) == ("allreduce.scale_bits", -1):
         value = 0.5
-    with pytest.raises(InputError, match=f"^scenario: {key}: "):
+    with pytest.raises(InputError, match=f"^scenario: {key}( 1)?: "):
         load_scenario({key: value})
 
 

@@ -10,8 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from conftest import SMALL
 from hearsim.engines import ENGINES
+from test_fabrics import EDGES
 from test_interruption import wait_for
+from test_trouble import LOSSY
+from test_workloads import TRAINING
 
 SST = ENGINES["sst"]
 pytestmark = pytest.mark.skipif(not SST.version(), reason=f"SST is missing: {SST.remedy}")
@@ -115,6 +119,47 @@ def test_parallel_runs_are_identical(hear, flags):
     assert runs(hear, flags=flags) == runs(hear)
 
 
+MACHINES = """
+[[case]]
+name = "dragonfly"
+network = { topology = "dragonfly", radix = 8, hosts = 24, tier3.latency = "1 us" }
+allreduce.algorithm = "hosts"
+[[case]]
+name = "shared"
+network = { topology = "fat-tree", radix = 4, hosts = 8, oversubscription = 2 }
+host.ranks = 2
+jobs.count = 2
+background.load = 0.2
+fault = { stragglers = 1, straggler_delay = "2 us" }
+"""
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        SMALL + LOSSY,
+        SMALL + MACHINES,
+        '[network]\nedges = "links.csv"\n[allreduce]\nsize = "16 KiB"',
+        TRAINING,
+    ],
+    ids=["loss", "machines", "edge list", "workload"],
+)
+def test_fabrics_trouble_and_workloads_are_the_same_everywhere(hear, scenario):
+    hear.write(scenario)
+    hear.write(EDGES, "links.csv")
+
+    def outcomes(*settings, flags=()):
+        done = hear.simulate(*settings, flags=["--json", *flags])
+        assert done.returncode == 0, done.stderr
+        keys = ("name", "time_s", "time_split_s", "check", "lost_packets", "steps")
+        return [{key: run[key] for key in keys} for run in json.loads(done.stdout)["runs"]]
+
+    expected = outcomes()
+    assert all(run["check"]["elements"] > 0 for run in expected)
+    for flags in ([], ["--threads", "2"], ["--ranks", "2"]):
+        assert outcomes("engine=sst", flags=flags) == expected, flags
+
+
 def test_a_launcher_with_threads_reads_input_and_writes_output(hear):
     values = np.random.default_rng(1).integers(-99, 99, (11, 777), dtype=np.int32)
     np.save(hear.folder / "in.npy", values)
@@ -186,7 +231,7 @@ def run_exported(script, *options):
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
     assert done.returncode == 0, done.stderr
     records = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-    return [record for record in records if "rank" in record], done.stdout
+    return [record for record in records if "host" in record], done.stdout
 
 
 def test_an_export_runs_by_itself_after_a_move_and_has_statistics(hear):
@@ -214,7 +259,7 @@ def test_a_stalled_run_ends_and_shows_its_unfinished_ranks(hear, threads):
             "sst.findComponentByName('host2').addParam('spec', quiet)\n"
         )
     hosts, _ = run_exported(script, f"--num-threads={threads}")
-    assert sorted(host["rank"] for host in hosts if not host["finished"]) == [0, 1, 3]
+    assert sorted(host["host"] for host in hosts if not host["finished_ranks"]) == [0, 1, 3]
 
 
 def test_sst_info_documents_the_element():

@@ -29,7 +29,7 @@ def test_the_partition_is_even_and_cuts_only_near_the_root(hosts, radix, parts, 
     wiring = wiring_of(hosts, radix)
     part_of = partition(hosts, wiring, parts)
     assert Counter(part_of[:hosts]) == dict.fromkeys(range(parts), hosts // parts)
-    links = [(parent, child) for parent, ports in enumerate(wiring, hosts) for child, _ in ports]
+    links = [(parent, child) for parent, ports in enumerate(wiring, hosts) for child, *_ in ports]
     assert sum(part_of[parent] != part_of[child] for parent, child in links) == cut
 
 

@@ -58,7 +58,7 @@ void Nic::receive(Train train) {
   }
 }
 
-void Nic::receive_in_order(Train train) {
+void Nic::receive_in_order(Train&& train) {
   const std::uint32_t source = train.header.source;
   const std::uint32_t sequence = train.header.sequence;
   const Ready arrival = train.arrival(node_.now());

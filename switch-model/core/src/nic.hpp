@@ -30,7 +30,7 @@ class Nic {
   using Sequence = std::pair<std::uint32_t, std::uint32_t>;  // the other host, and a number
 
   void await_acknowledgement(Sequence sequence, const Ready& left, std::uint32_t tries);
-  void receive_in_order(Train train);
+  void receive_in_order(Train&& train);
   Time timeout_to(std::uint32_t host) const;
 
   Node& node_;

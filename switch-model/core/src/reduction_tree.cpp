@@ -73,7 +73,7 @@ ReductionTree::ReductionTree(const Topology& topology, const std::vector<std::ui
   }
 
   for (auto& [node, list] : children) {
-    std::ranges::stable_sort(list, {}, [](const auto& child) { return child.first; });
+    std::ranges::sort(list);  // by port, and within a host by member
     TreeSwitch& here = switches.at(node);
     const std::uint32_t depth = search.reached.at(node).hops;
     if (depth >= levels.size()) levels.resize(depth + 1, {0, {INFINITY, 0}});

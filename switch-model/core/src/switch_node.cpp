@@ -61,7 +61,7 @@ class Switch final : public Node {
     const Train::Header& header = train.header;
     const Ready arrival = train.arrival(now());
     if (header.direction == Direction::up) return reduce(arrival, std::move(train));
-    if (header.direction == Direction::down) return pass_down(crossed(arrival), std::move(train));
+    if (header.direction == Direction::down) return pass_down(crossed(arrival), train);
     const Port next = fabric().topology().route(id(), header.destination);
     transmit(next, crossed(arrival), std::move(train));
   }
@@ -161,7 +161,7 @@ class Switch final : public Node {
     }
   }
 
-  void pass_down(const Ready& ready, Train train) {
+  void pass_down(const Ready& ready, const Train& train) {
     Tenant& tenant = tenant_of(train.header);
     if (plan_of(train.header).tree->shadowed) {
       const auto entry = tenant.slots.find(key_of(train.header));

@@ -3,6 +3,7 @@
 
 #include <sstream>
 #include <string>
+#include <tuple>
 
 #include "hear/sim/coverage.hpp"
 
@@ -73,6 +74,7 @@ std::vector<Topology::Edge> Topology::dragonfly_edges(const NetworkConfig& netwo
   }
 
   std::vector<Edge> edges;
+  edges.reserve(network.hosts);
   const auto node = [&](std::uint32_t group, std::uint32_t member) {
     return network.hosts + group * per_group + member;
   };
@@ -120,8 +122,9 @@ std::vector<Topology::Edge> Topology::listed_edges(const NetworkConfig& network)
 }
 
 void Topology::build_graph(std::vector<Edge> edges, bool all_paths) {
-  std::ranges::stable_sort(edges, {},
-                           [](const Edge& edge) { return std::pair(edge.higher, edge.lower); });
+  std::ranges::sort(edges, {}, [](const Edge& edge) {
+    return std::tuple(edge.higher, edge.lower, edge.link.rate, edge.link.latency_ps);
+  });
   for (const Edge& edge : edges) connect(edge);
   for (std::uint32_t host = 0; host < hosts_; ++host) {
     if (peers_[host].size() != 1) refuse("network.edges: every host needs exactly one link");

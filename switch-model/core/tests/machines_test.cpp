@@ -6,8 +6,13 @@
 namespace hear::sim::testing {
 namespace {
 
-const Values kIntegers{{"allreduce.scheme", "masked"}, {"allreduce.dtype", "int32"}};
-const Values kLarge{{"allreduce.count", "2560000"}, {"allreduce.payload", "none"}};
+Values integers() {
+  return {{"allreduce.scheme", "masked"}, {"allreduce.dtype", "int32"}};
+}
+
+Values large() {
+  return {{"allreduce.count", "2560000"}, {"allreduce.payload", "none"}};
+}
 
 // Hosts 0 and 1 are on switch 4, and 2 and 3 on switch 6; switch 5 is between them.
 Values chain(const std::string& middle_rate) {
@@ -27,18 +32,18 @@ TEST(Topologies, GiveTheSameIntegersUnderEveryAlgorithm) {
       {"network.radix", "8"}, {"network.oversubscription", "2"}, {"network.hosts", "37"}};
   for (const std::string_view algorithm : kAlgorithmNames) {
     const Values way{{"allreduce.algorithm", std::string(algorithm)}};
-    EXPECT_EQ(run_with(kIntegers, way, chain("1e9")).digest, run_with(kIntegers, four).digest);
-    const Outcome outcome = run_with(kIntegers, way, dragonfly);
+    EXPECT_EQ(run_with(integers(), way, chain("1e9")).digest, run_with(integers(), four).digest);
+    const Outcome outcome = run_with(integers(), way, dragonfly);
     EXPECT_TRUE(outcome.right());
-    EXPECT_EQ(outcome.digest, run_with(kIntegers, way, thin).digest);
+    EXPECT_EQ(outcome.digest, run_with(integers(), way, thin).digest);
   }
 }
 
 TEST(Topologies, AListedTreeMeetsTheClosedFormAndItsSlowestLink) {
   const Values plain{{"allreduce.scheme", "plain"}, {"allreduce.count", "2560"}};
   EXPECT_EQ(run_with(plain, chain("12.5e9")).time, 4 * kLinkPs + 13 * kPacketPs + 3 * kSwitchPs);
-  EXPECT_NEAR(run_with(kLarge, chain("1e9")).seconds(), 10.88e-3, 1e-5);
-  EXPECT_NEAR(run_with(kLarge, Values{{"network.tier3.rate", "1e9"}}).seconds(), 10.88e-3, 2e-5);
+  EXPECT_NEAR(run_with(large(), chain("1e9")).seconds(), 10.88e-3, 1e-5);
+  EXPECT_NEAR(run_with(large(), Values{{"network.tier3.rate", "1e9"}}).seconds(), 10.88e-3, 2e-5);
 }
 
 TEST(Topologies, OversubscriptionSlowsHostsAndNotSwitches) {
@@ -47,8 +52,8 @@ TEST(Topologies, OversubscriptionSlowsHostsAndNotSwitches) {
                      {"network.radix", "8"},
                      {"network.hosts", "8"},
                      {"allreduce.count", "500000"}};
-    return run_with(kLarge, way, Values{{"network.oversubscription", "4"}}).seconds() /
-           run_with(kLarge, way).seconds();
+    return run_with(large(), way, Values{{"network.oversubscription", "4"}}).seconds() /
+           run_with(large(), way).seconds();
   };
   EXPECT_EQ(slowdown("inc"), 1);
   EXPECT_NEAR(slowdown("recursive-doubling"), (1 + 1 + 4) / 3.0, 0.02);
@@ -60,7 +65,7 @@ TEST(Topologies, RefuseAFabricInPieces) {
 }
 
 TEST(SharedHosts, GiveTheBitsOfAsManySingleHosts) {
-  const Outcome single = run_with(kIntegers, Values{{"network.hosts", "15"}});
+  const Outcome single = run_with(integers(), Values{{"network.hosts", "15"}});
   for (const std::string_view algorithm : kAlgorithmNames) {
     for (const char* placement : {"block", "cyclic", "random"}) {
       for (const char* local : {"0", "1"}) {
@@ -71,7 +76,7 @@ TEST(SharedHosts, GiveTheBitsOfAsManySingleHosts) {
                             {"allreduce.local", local},
                             {"allreduce.partners", "farthest"},
                             {"allreduce.algorithm", std::string(algorithm)}};
-        const Outcome outcome = run_with(kIntegers, shared);
+        const Outcome outcome = run_with(integers(), shared);
         EXPECT_TRUE(outcome.right());
         EXPECT_EQ(outcome.digest, single.digest);
         EXPECT_TRUE(run_with(shared, Values{{"allreduce.scheme", "aligned"}}).right());
@@ -86,7 +91,7 @@ TEST(SharedHosts, ShareTheLinkAndTheMemory) {
   const Values shared{
       {"network.hosts", "2"}, {"host.ranks", "4"}, {"network.segment_bytes", "65536"}};
   const auto vectors = [&](const Values& more) {
-    return run_with(kLarge, shared, more).seconds() / kVectorSeconds;
+    return run_with(large(), shared, more).seconds() / kVectorSeconds;
   };
   EXPECT_NEAR(vectors({}), 4, 0.05);
   EXPECT_NEAR(vectors({{"allreduce.local", "1"}}), 1, 0.02);
@@ -98,7 +103,7 @@ TEST(SharedHosts, ShareTheLinkAndTheMemory) {
   EXPECT_NEAR(vectors({{"allreduce.algorithm", "rabenseifner"}, {"host.placement", "cyclic"}}), 4,
               0.05);
   // Four ranks copy and combine a vector in each of two steps.
-  EXPECT_NEAR(run_with(kLarge, shared,
+  EXPECT_NEAR(run_with(large(), shared,
                        Values{{"network.hosts", "1"},
                               {"host.memory_rate", "1e10"},
                               {"allreduce.algorithm", "recursive-doubling"}})
@@ -116,8 +121,8 @@ TEST(SharedHosts, MessagesKeepTheirGap) {
 TEST(SwitchDesign, LanesAndClockSetTheRate) {
   const Values star{{"network.topology", "star"}, {"switch.alu.hfp_add.lanes_per_s", "2.5e9"}};
   // Ten additions for each element, however wide it is.
-  EXPECT_NEAR(run_with(kLarge, star).seconds(), 10.24e-3, 2e-5);
-  EXPECT_NEAR(run_with(kLarge, star, Values{{"allreduce.gamma", "8"}}).seconds(), 10.24e-3, 2e-5);
+  EXPECT_NEAR(run_with(large(), star).seconds(), 10.24e-3, 2e-5);
+  EXPECT_NEAR(run_with(large(), star, Values{{"allreduce.gamma", "8"}}).seconds(), 10.24e-3, 2e-5);
 }
 
 TEST(SwitchDesign, RefusesWhatItCannotRunOrFallsBack) {
@@ -132,7 +137,7 @@ TEST(SwitchDesign, RefusesWhatItCannotRunOrFallsBack) {
 
 TEST(TimeSplit, FollowsTheBottleneck) {
   const auto share = [](const Values& slow, const char* part) {
-    const Outcome outcome = run_with(kLarge, slow);
+    const Outcome outcome = run_with(large(), slow);
     return static_cast<double>(std::get<std::uint64_t>(outcome.last_host.at(part))) /
            static_cast<double>(outcome.time);
   };

@@ -27,6 +27,12 @@ double seconds(Time time) {
   return static_cast<double>(time) * 1e-12;
 }
 
+// A transfer ends this much early, so that SimGrid's floating-point clock cannot put it behind the
+// other events of its picosecond.
+double lead_ps(const Link& link) {
+  return link.latency_ps > 0 ? 0.5 : 0;
+}
+
 class Driver {
  public:
   Driver(const Model& model, s4u::Engine& engine)
@@ -47,7 +53,7 @@ class Driver {
         }
         sources_[id].push_back(from);
         compat::add_link(*zone, *from, *hosts_[peer.node], peer.link.rate,
-                         seconds(peer.link.latency_ps));
+                         seconds(peer.link.latency_ps) - lead_ps(peer.link) * 1e-12);
       }
       instant(0).wakes.push_back(id);
     }
@@ -68,6 +74,7 @@ class Driver {
     Send send;
   };
   struct Instant {
+    std::vector<Departure> arrivals;
     std::vector<NodeId> wakes;
     std::vector<Departure> departures;
   };
@@ -75,6 +82,10 @@ class Driver {
     s4u::CommPtr comm;
     std::vector<Departure> riders;
   };
+
+  const Endpoint& target_of(const Departure& departure) const {
+    return topology_.peers(departure.from)[departure.send.port];
+  }
 
   Instant& instant(Time time) {
     const auto [entry, is_new] = agenda_.try_emplace(time);
@@ -89,6 +100,11 @@ class Driver {
     ended_.clear();
     latest_ = now;
     Instant& due = agenda_.at(now);
+    for (Departure& arrival : due.arrivals) {
+      const Endpoint& to = target_of(arrival);
+      nodes_[to.node]->deliver(to.port, std::move(arrival.send.train));
+      due.wakes.push_back(to.node);
+    }
     std::ranges::sort(due.wakes);
     const auto repeats = std::ranges::unique(due.wakes);
     due.wakes.erase(repeats.begin(), repeats.end());
@@ -97,7 +113,7 @@ class Driver {
     std::map<std::tuple<std::uint64_t, double, Time>, Transfer*> alike;
     for (Departure& departure : due.departures) {
       const Send& send = departure.send;
-      const Endpoint& to = topology_.peers(departure.from)[send.port];
+      const Endpoint& to = target_of(departure);
       Transfer*& transfer = alike[{send.head_bytes, to.link.rate, to.link.latency_ps}];
       if (transfer == nullptr || transfers_.size() < kSeparateTransfers) {
         s4u::CommPtr comm = s4u::Comm::sendto_async(sources_[departure.from][send.port],
@@ -124,14 +140,11 @@ class Driver {
     if (entry.empty()) return;
     // The core rounds a packet's time on the link up to a whole picosecond; so does this.
     // SimGrid's clock is a double, whose error passes 0.05 ps after some minutes.
-    const long double clock = s4u::Engine::get_clock() * 1e12L;
+    std::vector<Departure>& riders = entry.mapped().riders;
+    const long double clock = s4u::Engine::get_clock() * 1e12L + lead_ps(target_of(riders[0]).link);
     const auto rounded = static_cast<Time>(std::ceil(clock - std::max(0.05L, clock * 0x1p-51L)));
     Instant& now = instant(std::max(rounded, latest_));
-    for (Departure& rider : entry.mapped().riders) {
-      const Endpoint to = topology_.peers(rider.from)[rider.send.port];
-      nodes_[to.node]->deliver(to.port, std::move(rider.send.train));
-      now.wakes.push_back(to.node);
-    }
+    for (Departure& rider : riders) now.arrivals.push_back(std::move(rider));
     ended_.push_back(std::move(entry.mapped().comm));
   }
 
