@@ -92,11 +92,14 @@ def sharp() -> None:
 
 def grouping() -> None:
     rows = (
-        [parts, *(f"{time_us('piz-daint', settings | {'network.hosts': n}):,.0f}" for n in (2, 8))]
+        [
+            parts,
+            *(f"{time_us('piz-daint', settings | {'network.hosts': n}):,.0f}" for n in (2, 8, 16)),
+        ]
         for parts in (1, 4, 16, 64)
         for settings in [{"network.segment_parts": parts}]
     )
-    table("`segment_parts` | 2 nodes (µs) | 8 nodes (µs)", rows)
+    table("`segment_parts` | 2 nodes (µs) | 8 nodes (µs) | 16 nodes (µs)", rows)
 
 
 if __name__ == "__main__":
