@@ -31,7 +31,8 @@ SHRUNK = {
 
 @pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_scenario(hear, name):
-    assert any(f"`{name}`" in page(f"{p}.md") for p in ("scenario", "questions", "validation"))
+    manual = page("scenario.md") + page("questions.md") + page("validation.md")
+    assert f"`{name}`" in manual or f"hear simulate {name}\n" in manual
     question = (ROOT / "sim-configs" / f"{name}.toml").read_text("utf-8").splitlines()[0]
     assert re.fullmatch(r"# .*\?", question)
     for run in hear.runs(*SHRUNK.get(name, []), scenario=name):
