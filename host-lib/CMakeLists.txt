@@ -9,6 +9,7 @@ add_library(
   src/secret.cpp
   src/key_agreement.cpp
   src/call.cpp
+  src/gcm.cpp
   src/sealed.cpp
   src/range_set.cpp
   src/pads/pads.cpp

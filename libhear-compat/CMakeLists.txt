@@ -6,15 +6,19 @@ include(GNUInstallDirs)
 
 add_custom_target(hear_shims)
 set(sources
-    src/buffer.cpp src/context.cpp src/failure.cpp src/forms.cpp src/items.cpp
-    src/key_exchange.cpp src/requests.cpp
-    src/node_first.cpp src/offload.cpp src/pinned.cpp src/reduction.cpp
-    src/report.cpp src/route.cpp src/runtime.cpp src/sealed_reduction.cpp src/tasks.cpp
-    src/wire_types.cpp src/wrap_communicators.cpp src/wrap_reductions.cpp src/wrap_requests.cpp)
+    src/allgather.cpp
+    src/broadcast.cpp src/buffer.cpp src/chopping.cpp src/collectives.cpp src/context.cpp
+    src/exposure.cpp src/failure.cpp src/forms.cpp src/items.cpp src/key_exchange.cpp src/layout.cpp
+    src/mailbox.cpp src/messages.cpp src/node_first.cpp src/offload.cpp src/pinned.cpp
+    src/point_to_point.cpp src/progress.cpp src/receiving.cpp src/reduction.cpp src/report.cpp
+    src/requests.cpp src/route.cpp src/runtime.cpp src/sealed_reduction.cpp src/sending.cpp
+    src/tasks.cpp src/wire_types.cpp src/wrap_collectives.cpp src/wrap_communicators.cpp
+    src/wrap_messages.cpp src/wrap_reductions.cpp src/wrap_requests.cpp)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
 find_package(Threads REQUIRED)
 
-add_library(hear_shim_options STATIC EXCLUDE_FROM_ALL src/options.cpp)
+# The parts that know no MPI.
+add_library(hear_shim_options STATIC EXCLUDE_FROM_ALL src/options.cpp src/message_format.cpp)
 target_include_directories(hear_shim_options INTERFACE src)
 target_link_libraries(hear_shim_options PUBLIC hear_host)
 

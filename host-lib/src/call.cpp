@@ -20,8 +20,12 @@ bool overlap(const std::byte* first, std::size_t first_bytes, const std::byte* s
 
 }  // namespace
 
-Communicator::Communicator(const Secret& secret, std::uint32_t rank, std::uint32_t ranks)
-    : sealer_(secret, rank, ranks), key_(make_pad_key(secret)), rank_(rank), ranks_(ranks) {
+Communicator::Communicator(const Secret& secret, std::uint32_t rank, std::uint32_t ranks,
+                           int seal_key_bits)
+    : sealer_(secret, rank, ranks, seal_key_bits),
+      key_(make_pad_key(secret)),
+      rank_(rank),
+      ranks_(ranks) {
   if (ranks > kMaxRanks) refuse("ranks: at most " + std::to_string(kMaxRanks) + " are supported");
   if (rank >= ranks) {
     refuse("rank: " + std::to_string(rank) + " is not below " + std::to_string(ranks) + " ranks");

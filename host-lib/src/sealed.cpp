@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hear/error.hpp"
+#include "hear/gcm.hpp"
 #include "hear/hfp/packing.hpp"
-#include "openssl_util.hpp"
 
 namespace hear {
 namespace {
@@ -24,54 +25,22 @@ Secret stream_key(const Secret& secret, std::uint32_t sender, std::uint64_t nonc
   return secret.derive("stream from " + std::to_string(sender), nonce);
 }
 
-}  // namespace
+// The nonce is the counter and the last-segment flag.
+void seal_segment(Gcm& gcm, const Envelope& envelope, std::uint64_t counter, bool last,
+                  std::span<const std::byte> in, std::byte* out) {
+  static_assert(sizeof(Envelope) == 32, "the envelope is authenticated as it lies in memory");
+  gcm.seal({counter, last}, std::as_bytes(std::span(&envelope, 1)), in, out, out + in.size());
+}
 
-class Gcm {
- public:
-  explicit Gcm(const Secret& key) : cipher_(EVP_aes_128_gcm(), key.bytes().data()) {}
-
-  void seal(const Envelope& envelope, std::uint64_t counter, bool last,
-            std::span<const std::byte> in, std::byte* out) {
-    begin(true, envelope, counter, last);
-    if (!in.empty()) cipher_.update(in.data(), in.size(), out);
-    check_openssl(finish() && tag(EVP_CTRL_GCM_GET_TAG, out + in.size()), "sealing");
-  }
-
-  void open(const Envelope& envelope, std::uint64_t counter, bool last,
-            std::span<const std::byte> in, std::byte* out) {
-    const std::size_t bytes = in.size() - kSealTagBytes;
-    begin(false, envelope, counter, last);
-    if (bytes > 0) cipher_.update(in.data(), bytes, out);
-    if (tag(EVP_CTRL_GCM_SET_TAG, const_cast<std::byte*>(in.data() + bytes)) && finish()) return;
-    if (bytes > 0) wipe(out, bytes);
+void open_segment(Gcm& gcm, const Envelope& envelope, std::uint64_t counter, bool last,
+                  std::span<const std::byte> in, std::byte* out) {
+  const std::span body = in.first(in.size() - kSealTagBytes);
+  if (!gcm.open({counter, last}, std::as_bytes(std::span(&envelope, 1)), body, out,
+                body.data() + body.size()))
     reject();
-  }
+}
 
- private:
-  // The nonce is the counter and the last-segment flag.
-  void begin(bool sealing, const Envelope& envelope, std::uint64_t counter, bool last) {
-    static_assert(sizeof(Envelope) == 32, "the envelope is authenticated as it lies in memory");
-    std::byte nonce[12] = {};
-    hfp::store(nonce, 0, counter);
-    nonce[8] = std::byte{last};
-    check_openssl(EVP_CipherInit_ex(cipher_.get(), nullptr, nullptr, nullptr, as_uchar(nonce),
-                                    sealing ? 1 : 0) == 1,
-                  "setting a nonce");
-    cipher_.update(reinterpret_cast<const std::byte*>(&envelope), sizeof(envelope), nullptr);
-  }
-
-  bool finish() {
-    unsigned char none[1];
-    int written = 0;
-    return EVP_CipherFinal_ex(cipher_.get(), none, &written) == 1;
-  }
-
-  bool tag(int control, std::byte* bytes) {
-    return EVP_CIPHER_CTX_ctrl(cipher_.get(), control, kSealTagBytes, bytes) == 1;
-  }
-
-  Cipher cipher_;
-};
+}  // namespace
 
 std::size_t opened_size(std::size_t sealed_bytes) {
   if (sealed_bytes < sealed_size(0)) reject();
@@ -82,8 +51,8 @@ std::size_t opened_size(std::size_t sealed_bytes) {
   return plain_bytes;
 }
 
-Stream::Stream(const Secret& subkey, const Envelope& envelope, bool sealing)
-    : gcm_(std::make_unique<Gcm>(subkey)), envelope_(envelope), sealing_(sealing) {}
+Stream::Stream(const Secret& subkey, int key_bits, const Envelope& envelope, bool sealing)
+    : gcm_(std::make_unique<Gcm>(subkey, key_bits)), envelope_(envelope), sealing_(sealing) {}
 Stream::Stream(Stream&&) noexcept = default;
 Stream::~Stream() = default;
 
@@ -105,7 +74,7 @@ std::uint64_t Stream::next_index(std::size_t segment_bytes, bool last) {
 }
 
 void Stream::seal(std::span<const std::byte> segment, bool last, std::byte* out) {
-  gcm_->seal(envelope_, next_index(segment.size(), last), last, segment, out);
+  seal_segment(*gcm_, envelope_, next_index(segment.size(), last), last, segment, out);
 }
 
 void Stream::open(std::span<const std::byte> sealed_segment, bool last, std::byte* out) {
@@ -115,7 +84,7 @@ void Stream::open(std::span<const std::byte> sealed_segment, bool last, std::byt
       sealed_segment.size() > kSealSegmentBytes + kSealTagBytes) {
     reject();
   }
-  gcm_->open(envelope_, index_++, last, sealed_segment, out);
+  open_segment(*gcm_, envelope_, index_++, last, sealed_segment, out);
   ended_ = last;
 }
 
@@ -127,8 +96,9 @@ struct Sealer::SmallKey {
   std::unique_ptr<Gcm> gcm;
 };
 
-Sealer::Sealer(const Secret& secret, std::uint32_t rank, std::uint32_t ranks)
+Sealer::Sealer(const Secret& secret, std::uint32_t rank, std::uint32_t ranks, int key_bits)
     : secret_(secret),
+      key_bits_(key_bits),
       rank_(rank),
       ranks_(ranks),
       sealing_(std::make_unique<SmallKey>()),
@@ -150,7 +120,7 @@ Gcm& Sealer::keyed_for(SmallKey& slot, std::uint32_t sender, std::uint64_t nonce
       const Secret secret = secret_.derive("small from " + std::to_string(sender), epoch);
       key = small_keys_.insert_or_assign(sender, std::pair{epoch, secret}).first;
     }
-    slot.gcm = std::make_unique<Gcm>(key->second.second);
+    slot.gcm = std::make_unique<Gcm>(key->second.second, key_bits_);
     slot.sender = sender;
     slot.epoch = epoch;
   }
@@ -169,20 +139,21 @@ std::uint64_t Sealer::take_nonce(const Envelope& envelope, std::byte* header) {
 }
 
 Stream Sealer::begin_sealing(const Envelope& envelope, std::byte* header) {
-  return {stream_key(secret_, rank_, take_nonce(envelope, header)), envelope, true};
+  return {stream_key(secret_, rank_, take_nonce(envelope, header)), key_bits_, envelope, true};
 }
 
 Stream Sealer::begin_opening(const Envelope& envelope, const std::byte* header) {
   require_peer(envelope.sender);
-  return {stream_key(secret_, envelope.sender, hfp::load<std::uint64_t>(header)), envelope, false};
+  return {stream_key(secret_, envelope.sender, hfp::load<std::uint64_t>(header)), key_bits_,
+          envelope, false};
 }
 
 void Sealer::seal(const Envelope& envelope, std::span<const std::byte> message, std::byte* out) {
   if (message.size() <= kSealSegmentBytes) {
     const std::uint64_t nonce = take_nonce(envelope, out);
     const std::lock_guard lock(sealing_->mutex);
-    return keyed_for(*sealing_, rank_, nonce)
-        .seal(envelope, nonce, true, message, out + kSealHeaderBytes);
+    return seal_segment(keyed_for(*sealing_, rank_, nonce), envelope, nonce, true, message,
+                        out + kSealHeaderBytes);
   }
   Stream stream = begin_sealing(envelope, out);
   for (out += kSealHeaderBytes; !message.empty();) {
@@ -200,7 +171,8 @@ void Sealer::open(const Envelope& envelope, std::span<const std::byte> sealed, s
   if (plain_bytes <= kSealSegmentBytes) {
     const std::lock_guard lock(opening_->mutex);
     const auto nonce = hfp::load<std::uint64_t>(sealed.data());
-    return keyed_for(*opening_, envelope.sender, nonce).open(envelope, nonce, true, body, out);
+    return open_segment(keyed_for(*opening_, envelope.sender, nonce), envelope, nonce, true, body,
+                        out);
   }
   Stream stream = begin_opening(envelope, sealed.data());
   try {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "failure.hpp"
+#include "options.hpp"
 
 namespace hear::shim {
 namespace {
@@ -37,7 +38,7 @@ Channel::Channel(Context& owner, MPI_Comm for_collectives, int message_tag)
       tag(message_tag),
       secret(owner.secret.derive("channel", message_tag)),
       keys(secret, owner.geometry.local.first + owner.geometry.rank,
-           owner.geometry.local.size + owner.geometry.remote.size) {}
+           owner.geometry.local.size + owner.geometry.remote.size, options().key_bits) {}
 
 MPI_Comm make_private(MPI_Comm comm) {
   int is_inter = 0;
@@ -47,6 +48,19 @@ MPI_Comm make_private(MPI_Comm comm) {
                       : HEAR_REAL(Comm_split)(comm, 0, 0, &made));
   PMPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN);
   return made;
+}
+
+// Open MPI tells only MPI_COMM_WORLD's, which a program of sessions does not have.
+int largest_tag(MPI_Comm comm) {
+  static const int kLargest = [comm] {
+    const int* value = nullptr;
+    int found = 0;
+    PMPI_Comm_get_attr(comm, MPI_TAG_UB, static_cast<void*>(&value), &found);
+    if (found == 0)
+      PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&value), &found);
+    return found != 0 ? *value : 32767;
+  }();
+  return kLargest;
 }
 
 std::vector<int> members_of(MPI_Comm comm, MPI_Comm within) {
@@ -80,6 +94,7 @@ Context::Context(MPI_Comm user, std::shared_future<MPI_Comm> private_comm, const
     : geometry(same), secret(new_secret), user_(user), private_comm_(std::move(private_comm)) {}
 
 Context::~Context() {
+  mailbox.reset();
   MPI_Comm comm = private_comm();
   HEAR_REAL(Comm_free)(&comm);
 }

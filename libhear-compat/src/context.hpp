@@ -29,12 +29,17 @@ struct Geometry {
   int rank = 0;  // in the local group
   Group local;
   Group remote;  // empty unless it is an intercommunicator
+
+  bool is_inter() const { return remote.size > 0; }
+  // Those whom the program addresses.
+  Group peers() const { return is_inter() ? remote : local; }
 };
 
 class Context;
+class Mailbox;
 struct NodeSplit;
 
-// An ordered series of reductions with its own key. Blocking calls use one channel of a context,
+// An ordered series of collectives with its own key. Blocking calls use one channel of a context,
 // and queued ones another, since ranks agree on the order within each but not between them.
 struct Channel {
   Channel(Context& owner, MPI_Comm for_collectives, int message_tag);
@@ -44,6 +49,7 @@ struct Channel {
   int tag;  // of sealed messages, on the private communicator
   Secret secret;
   Communicator keys;
+  std::uint64_t broadcasts = 0;
   std::shared_ptr<NodeSplit> nodes;
 };
 
@@ -57,7 +63,9 @@ std::vector<int> members_of(MPI_Comm comm, MPI_Comm within);
 Secret derive_for(const Secret& parent, const std::string& kind, std::uint64_t index,
                   const std::vector<int>& members);
 
-class Context {
+int largest_tag(MPI_Comm comm);
+
+class Context : public std::enable_shared_from_this<Context> {
  public:
   // Takes over `private_comm`. `user` carries the blocking collectives.
   Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret);
@@ -81,6 +89,9 @@ class Context {
   const Geometry geometry;
   const Secret secret;
   const std::shared_ptr<TaskQueue> queue = std::make_shared<TaskQueue>();
+  std::shared_ptr<Mailbox> mailbox;  // under the messages' lock
+  // Its ranks got their keys at different times, so only reductions can count on them.
+  bool keyed_late = false;
 
  private:
   MPI_Comm user_;

@@ -31,6 +31,10 @@ inline void check(int status) {
   if (status != MPI_SUCCESS) throw_library_failure(status);
 }
 
+inline int first_error(int earlier, int later) {
+  return earlier != MPI_SUCCESS ? earlier : later;
+}
+
 int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal);
 
 // Runs the body of a wrapper. No exception leaves it.

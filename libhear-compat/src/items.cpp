@@ -7,32 +7,9 @@
 #include "buffer.hpp"
 #include "failure.hpp"
 #include "hear/error.hpp"
+#include "layout.hpp"
 
 namespace hear::shim {
-namespace {
-
-// The program's addresses may be offsets from MPI_BOTTOM, which is null.
-std::byte* moved(const std::byte* base, MPI_Aint bytes) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<std::byte*>(reinterpret_cast<std::intptr_t>(base) + bytes);
-}
-
-// Calls use(address, count, type) for these elements. MPICH will not pack from or to MPI_BOTTOM, so
-// there the same memory is described from another address.
-template <typename Use>
-void with_address(std::byte* address, std::size_t count, MPI_Datatype type, const Use& use) {
-  const int length = static_cast<int>(count);
-  if (address != nullptr) return check(use(address, length, type));
-  std::byte anchor{};
-  const MPI_Aint back = -reinterpret_cast<MPI_Aint>(&anchor);
-  MPI_Datatype shifted = MPI_DATATYPE_NULL;
-  check(PMPI_Type_create_hindexed(1, &length, &back, type, &shifted));
-  check(PMPI_Type_commit(&shifted));
-  check(use(&anchor, 1, shifted));
-  HEAR_REAL(Type_free)(&shifted);
-}
-
-}  // namespace
 
 Elements::Elements(const Route& route, MPI_Comm comm) : route_(route), comm_(comm) {
   if (route.scheme) {
@@ -62,24 +39,14 @@ void Elements::pack(const std::byte* buffer, std::size_t first, std::size_t coun
                     std::byte* packed) const {
   if (already_packed_)
     return static_cast<void>(std::memcpy(packed, element(buffer, first), offset(count)));
-  int position = 0;
-  with_address(element(buffer, first), count, route_.key.type,
-               [&](void* from, int length, MPI_Datatype type) {
-                 return PMPI_Pack(from, length, type, packed, static_cast<int>(offset(count)),
-                                  &position, comm_);
-               });
+  shim::pack(element(buffer, first), count, route_.key.type, {packed, offset(count)}, comm_);
 }
 
 void Elements::unpack(const std::byte* packed, std::size_t count, std::byte* buffer,
                       std::size_t first) const {
   if (already_packed_)
     return static_cast<void>(std::memcpy(element(buffer, first), packed, offset(count)));
-  int position = 0;
-  with_address(element(buffer, first), count, route_.key.type,
-               [&](void* to, int length, MPI_Datatype type) {
-                 return PMPI_Unpack(packed, static_cast<int>(offset(count)), &position, to, length,
-                                    type, comm_);
-               });
+  shim::unpack({packed, offset(count)}, element(buffer, first), count, route_.key.type, comm_);
 }
 
 void Elements::combine(Range items, const std::byte* lower, std::byte* higher) const {

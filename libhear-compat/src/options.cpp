@@ -1,6 +1,7 @@
 #include "options.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,12 +10,14 @@
 #include <charconv>
 #include <cstring>
 #include <initializer_list>
+#include <sstream>
 
 #include "hear/cpu_path.hpp"
 #include "hear/error.hpp"
 #include "hear/hfp/format.hpp"
 #include "hear/settings.hpp"
 #include "hear/types.hpp"
+#include "message_format.hpp"
 
 namespace hear::shim {
 namespace {
@@ -38,6 +41,34 @@ std::optional<int> number(const Setting& setting, int low, int high) {
            " to " + std::to_string(high));
   }
   return value;
+}
+
+std::size_t within_cores(std::size_t threads) {
+  cpu_set_t bound;
+  const int cores = sched_getaffinity(0, sizeof(bound), &bound) == 0 ? CPU_COUNT(&bound) : 1;
+  return std::clamp<std::size_t>(threads, 1, std::min<std::size_t>(cores, kMostSegments));
+}
+
+// A policy by itself is for the classes that are not named, wherever it stands.
+std::array<Policy, kExposureNames.size()> read_policies() {
+  static constexpr std::array<std::string_view, 3> kPolicies{"abort", "warn", "allow"};
+  const char* name = kUnprotectedSetting.name;
+  std::array<std::optional<Policy>, kExposureNames.size()> named;
+  Policy rest = Policy::abort;
+  std::istringstream items{std::string(kUnprotectedSetting.value())};
+  for (std::string item; std::getline(items >> std::ws, item, ',');) {
+    const std::size_t equals = item.find('=');
+    const auto policy = static_cast<Policy>(choose(name, item.substr(equals + 1), kPolicies));
+    if (equals == std::string::npos) {
+      rest = policy;
+    } else {
+      named[choose(name, item.substr(0, equals), kExposureNames)] = policy;
+    }
+  }
+  std::array<Policy, kExposureNames.size()> policies{};
+  std::ranges::transform(named, policies.begin(),
+                         [&](auto policy) { return policy.value_or(rest); });
+  return policies;
 }
 
 std::vector<std::byte> read_key_file(const std::string& path) {
@@ -77,6 +108,15 @@ Options::Options()
       block_elements(number(kBlockSizeSetting, 0, INT32_MAX).value_or(0)),
       block_bytes(*number(kBufferBytesSetting, 1, 1 << 28)),
       blocks_in_flight(*number(kPoolSizeSetting, 1, INT32_MAX)),
+      key_bits(one_of(kKeyBitsSetting, {"128", "256"}) == "128" ? 128 : 256),
+      chop_above_bytes(*number(kChopAboveSetting, 0, kMostChunkBytes)),
+      chunks(number(kChunksSetting, 1, INT32_MAX).value_or(0)),
+      chunk_bytes(*number(kChunkBytesSetting, 1, kMostChunkBytes)),
+      threads(within_cores(*number(kThreadsSetting, 1, INT32_MAX))),
+      allgather(one_of(kAllgatherSetting, {"auto", "naive", "o-ring", "o-rd", "o-rd2", "c-ring",
+                                           "c-rd", "hs1", "hs2"})),
+      unprotected(read_policies()),
+      record_path(kRecordSetting.value()),
       quiet(flag(kQuietSetting)),
       report_path(kReportSetting.value()),
       pre_shared_key(read_key_file(std::string(kKeyFileSetting.value()))) {
@@ -84,10 +124,12 @@ Options::Options()
   cpu_path();  // so that a bad choice stops the job at start
   for (const Setting& setting :
        {kFloatSetting, kFloatProductSetting, kGammaSetting, kDeltaSetting, kFixedScaleSetting,
-        kVerifySetting, kTrustSetting, kBlockSizeSetting, kBufferBytesSetting, kPoolSizeSetting}) {
+        kVerifySetting, kTrustSetting, kBlockSizeSetting, kBufferBytesSetting, kPoolSizeSetting,
+        kKeyBitsSetting, kAllgatherSetting, kUnprotectedSetting}) {
     shared.append(setting.name).append("=").append(setting.value()).append("\n");
   }
   shared.append(kReportSetting.name).append(report_path.empty() ? " unset\n" : " set\n");
+  shared.append(kRecordSetting.name).append(record_path.empty() ? " unset\n" : " set\n");
 }
 
 const Options& options() {
@@ -132,4 +174,12 @@ std::vector<std::string> unknown_settings() {
 // For the benchmark's sweep. All ranks must call it alike, while no reduction is pending.
 extern "C" [[gnu::visibility("default")]] void hear_shim_set_block_elements(std::size_t elements) {
   const_cast<hear::shim::Options&>(hear::shim::options()).block_elements = elements;
+}
+
+// For the same, while no message is pending. 0 chunks is `auto`. Returns the threads that it takes.
+extern "C" [[gnu::visibility("default")]] std::size_t hear_shim_set_chopping(std::size_t chunks,
+                                                                             std::size_t threads) {
+  auto& chosen = const_cast<hear::shim::Options&>(hear::shim::options());
+  chosen.chunks = chunks;
+  return chosen.threads = hear::shim::within_cores(threads);
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "exposure.hpp"
 #include "hear/scheme.hpp"
 
 namespace hear::shim {
@@ -25,6 +26,14 @@ struct Options {
   std::size_t block_elements;  // 0: as many as fit in `block_bytes`
   std::size_t block_bytes;
   std::size_t blocks_in_flight;
+  int key_bits;
+  std::size_t chop_above_bytes;
+  std::size_t chunks;  // 0: by `chunk_bytes`
+  std::size_t chunk_bytes;
+  std::size_t threads;  // within the rank's cores
+  std::string allgather;
+  std::array<Policy, kExposureNames.size()> unprotected;
+  std::string record_path;
   bool quiet;
   std::string report_path;
   std::vector<std::byte> pre_shared_key;

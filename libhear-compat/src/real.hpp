@@ -12,12 +12,14 @@ void* next_symbol(const char* name);
 
 }  // namespace hear::shim
 
-#define HEAR_REAL(name)                                                                   \
-  ([] {                                                                                   \
-    static auto* const kReal =                                                            \
-        reinterpret_cast<decltype(&PMPI_##name)>(hear::shim::next_symbol("PMPI_" #name)); \
-    return kReal;                                                                         \
+#define HEAR_NEXT(symbol)                                                        \
+  ([] {                                                                          \
+    static auto* const kReal =                                                   \
+        reinterpret_cast<decltype(&(symbol))>(hear::shim::next_symbol(#symbol)); \
+    return kReal;                                                                \
   }())
+
+#define HEAR_REAL(name) HEAR_NEXT(PMPI_##name)
 
 // HEAR_WRAP(MPI_Wait, MPI_Request* request, MPI_Status* status) { ... }
 #define HEAR_WRAP(name, ...)                                                              \

@@ -1,34 +1,13 @@
 #include "reduction.hpp"
 
-#include <dlfcn.h>
-
 #include "failure.hpp"
 #include "hear/error.hpp"
+#include "layout.hpp"
 #include "options.hpp"
 #include "report.hpp"
 #include "runtime.hpp"
 
 namespace hear::shim {
-namespace {
-
-// Neither MPI says what a pointer is, but a CUDA-aware one has loaded the driver, which does.
-void require_host_memory(const void* pointer) {
-  using Query = int (*)(void* answer, int attribute, std::uintptr_t pointer);
-  static const auto kQuery = reinterpret_cast<Query>(dlsym(RTLD_DEFAULT, "cuPointerGetAttribute"));
-  if (kQuery == nullptr) return;
-  constexpr int kMemoryType = 2;
-  constexpr int kIsManaged = 8;
-  constexpr unsigned kDevice = 2;
-  const auto ask = [&](int attribute) {
-    unsigned answer = 0;
-    return kQuery(&answer, attribute, reinterpret_cast<std::uintptr_t>(pointer)) == 0 ? answer : 0;
-  };
-  if (ask(kMemoryType) == kDevice && ask(kIsManaged) == 0) {
-    refuse("GPU buffers are not supported; copy the data to host memory first");
-  }
-}
-
-}  // namespace
 
 Reduction::Reduction(const Arguments& arguments, const Geometry& geometry)
     : collective(arguments.collective),

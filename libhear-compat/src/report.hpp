@@ -16,6 +16,12 @@ void count_protected(const Route& route, std::size_t bytes);
 // Plaintext that HEAR_TRUST=node let this rank reduce inside its node.
 void count_node_local(std::size_t bytes);
 
+// What one rank has sealed and sent, other than for a reduction.
+enum class Traffic { point_to_point, collective };
+void count_sealed(Traffic traffic, std::size_t bytes);
+// Returns how often this rank has now made the call.
+std::uint64_t count_unprotected(const char* call);
+
 // Collective. Rank 0 writes the sums over all ranks.
 void write_report(MPI_Comm world);
 

@@ -7,6 +7,7 @@
 
 #include "failure.hpp"
 #include "hear/error.hpp"
+#include "layout.hpp"
 #include "options.hpp"
 
 namespace hear::shim {
@@ -26,14 +27,7 @@ std::optional<Op> known_op(MPI_Op op) {
 // A named type of the same kind, for those that MPI_Type_create_f90_* return.
 MPI_Datatype named_like(MPI_Datatype type) {
   if (type == MPI_DATATYPE_NULL) return type;
-  int combiner = MPI_COMBINER_NAMED;
-#if MPI_VERSION >= 4
-  MPI_Count counts[4] = {};
-  check(PMPI_Type_get_envelope_c(type, counts, counts + 1, counts + 2, counts + 3, &combiner));
-#else
-  int counts[3] = {};
-  check(PMPI_Type_get_envelope(type, counts, counts + 1, counts + 2, &combiner));
-#endif
+  const int combiner = combiner_of(type);
   if (combiner == MPI_COMBINER_F90_INTEGER) return MPI_INTEGER;
   if (combiner == MPI_COMBINER_F90_REAL) return MPI_REAL;
   return combiner == MPI_COMBINER_F90_COMPLEX ? MPI_COMPLEX : type;

@@ -5,10 +5,12 @@
 #include <unordered_map>
 #include <utility>
 
+#include "exposure.hpp"
 #include "failure.hpp"
 #include "hear/error.hpp"
 #include "key_exchange.hpp"
 #include "options.hpp"
+#include "progress.hpp"
 #include "report.hpp"
 
 namespace hear::shim {
@@ -93,6 +95,7 @@ int finalize(MPI_Comm, int, void*, void*) {
   return guarded("MPI_Finalize", MPI_COMM_SELF, [] {
     stop_helpers();
     MPI_Comm world = find_context(MPI_COMM_WORLD)->private_comm();
+    finish_messages(world);
     write_report(world);
     leave_together(world);
     std::unique_lock lock(registry().mutex);
@@ -129,7 +132,10 @@ std::shared_ptr<Context> find_context(MPI_Comm comm) {
   return found != registry().contexts.end() ? found->second : nullptr;
 }
 
-const std::shared_ptr<Context>& context_for(MPI_Comm comm) {
+namespace {
+
+// A thread tends to use one communicator again and again, and then takes no lock.
+const std::shared_ptr<Context>* cached_context(MPI_Comm comm) {
   struct Last {
     MPI_Comm comm;
     const std::shared_ptr<Context>* context;
@@ -138,25 +144,43 @@ const std::shared_ptr<Context>& context_for(MPI_Comm comm) {
   [[gnu::tls_model("initial-exec")]] thread_local Last last{};
   const std::uint64_t removals = registry().removals.load(std::memory_order_acquire);
   if (last.context != nullptr && last.comm == comm && last.removals == removals)
-    return *last.context;
-
-  if (comm == MPI_COMM_NULL) throw Refusal{MPI_ERR_COMM};
-  if (!find_context(comm)) {
-    const std::shared_ptr<Context> context = with_own_keys(comm);
-    remember(comm, context);
-    open_trial_comm(*context);
-    // The library may free a communicator of its own without passing any wrapper.
-    on_release(
-        comm,
-        [](MPI_Comm released, int, void* value, void*) {
-          forget(released, static_cast<const Context*>(value));
-          return MPI_SUCCESS;
-        },
-        context.get());
-  }
+    return last.context;
   const std::lock_guard lock(registry().mutex);
-  last = {comm, &registry().contexts.at(comm), removals};
-  return *last.context;
+  const auto found = registry().contexts.find(comm);
+  last = {comm, found != registry().contexts.end() ? &found->second : nullptr, removals};
+  return last.context;
+}
+
+}  // namespace
+
+const std::shared_ptr<Context>& context_for(MPI_Comm comm) {
+  while (true) {
+    if (const std::shared_ptr<Context>* context = cached_context(comm)) return *context;
+    if (comm == MPI_COMM_NULL) throw Refusal{MPI_ERR_COMM};
+    exchange_keys_for(comm, true);
+  }
+}
+
+void exchange_keys_for(MPI_Comm comm, bool late) {
+  const std::shared_ptr<Context> context = with_own_keys(comm);
+  context->keyed_late = late;
+  remember(comm, context);
+  open_trial_comm(*context);
+  // The library may free a communicator of its own without passing any wrapper.
+  on_release(
+      comm,
+      [](MPI_Comm released, int, void* value, void*) {
+        forget(released, static_cast<const Context*>(value));
+        return MPI_SUCCESS;
+      },
+      context.get());
+}
+
+bool is_sealed(const char* call, MPI_Comm comm) {
+  const std::shared_ptr<Context>* context = cached_context(comm);
+  if (context != nullptr && !(*context)->keyed_late) return true;
+  if (comm != MPI_COMM_NULL) guarded(call, comm, [call] { expose(call, Exposure::spawn); });
+  return false;
 }
 
 void remember(MPI_Comm comm, std::shared_ptr<Context> context) {

@@ -14,6 +14,13 @@ std::shared_ptr<Context> find_context(MPI_Comm comm);
 // own. The reference lasts until the communicator is freed.
 const std::shared_ptr<Context>& context_for(MPI_Comm comm);
 
+// Collective. `late` is as Context::keyed_late.
+void exchange_keys_for(MPI_Comm comm, bool late);
+
+// Whether the shim seals a call that is no reduction. If not, HEAR_UNPROTECTED has allowed it to go
+// to the library, or the library will refuse the communicator.
+bool is_sealed(const char* call, MPI_Comm comm);
+
 void remember(MPI_Comm comm, std::shared_ptr<Context> context);
 // Does nothing if the handle has since been given to another context.
 void forget(MPI_Comm comm, const Context* context);

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 #include <thread>
 #include <unordered_map>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "failure.hpp"
+#include "threads.hpp"
 
 namespace hear::shim {
 
@@ -69,13 +69,7 @@ class Helpers {
     if (queue->running || queue->tasks.empty() || std::exchange(queue->announced, true)) return;
     ready_.push_back(queue);
     if (ready_.size() <= idle_) return announced_.notify_one();
-    // Signals belong to the program's own threads.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    threads_.emplace_back([this] { serve(); });
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    threads_.push_back(start_thread([this] { serve(); }));
     ++idle_;
   }
 

@@ -1,20 +1,27 @@
 // Every new communicator gets a key of its own, derived without a message.
 //
-// Those that have no wrapper here (spawned, connected, joined or made from a session's group), and
-// their descendants, exchange keys at their first reduction instead.
+// Those made from a session's group exchange keys instead. Those that reach another job (spawned,
+// connected or joined), and their descendants, do so at their first reduction, and seal nothing
+// else.
 #include <algorithm>
 
 #include "failure.hpp"
 #include "key_exchange.hpp"
+#include "messages.hpp"
 #include "runtime.hpp"
 
 namespace hear::shim {
 namespace {
 
+std::shared_ptr<Context> parent_of(MPI_Comm comm) {
+  std::shared_ptr<Context> context = find_context(comm);
+  return context && !context->keyed_late ? context : nullptr;
+}
+
 // For constructors that every rank of the parent calls. `construct` is the library's.
 template <typename Construct>
 int with_child(const char* call, MPI_Comm comm, MPI_Comm* child, const Construct& construct) {
-  const std::shared_ptr<Context> parent = find_context(comm);
+  const std::shared_ptr<Context> parent = parent_of(comm);
   const std::uint64_t index = parent ? parent->next_child() : 0;
   const int status = construct();
   if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
@@ -25,7 +32,7 @@ int with_child(const char* call, MPI_Comm comm, MPI_Comm* child, const Construct
 template <typename Construct>
 int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child,
                            const Construct& construct) {
-  const std::shared_ptr<Context> parent = find_context(comm);
+  const std::shared_ptr<Context> parent = parent_of(comm);
   const std::uint64_t index = parent ? parent->next_child() : 0;
   const int status = construct();
   if (status != MPI_SUCCESS || !parent) return status;
@@ -52,6 +59,11 @@ void adopt_from_members(Context& ancestor, MPI_Comm child, const std::string& ki
                                    ancestor.next_among(members, tag), members);
   confirm_secret(private_comm, secret);
   remember(child, std::make_shared<Context>(child, private_comm, secret));
+}
+
+[[maybe_unused]] int with_new_keys(const char* call, const MPI_Comm* child, int status) {
+  if (status != MPI_SUCCESS || *child == MPI_COMM_NULL) return status;
+  return guarded(call, *child, [&] { exchange_keys_for(*child, false); });
 }
 
 // Attribute callbacks may still reduce on the communicator while the library frees it.
@@ -113,7 +125,7 @@ HEAR_CONSTRUCTOR(with_pending_duplicate, Comm_idup_with_info, (comm, info, child
 
 HEAR_WRAP(MPI_Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* child) {
   const int status = HEAR_REAL(Comm_create_group)(comm, group, tag, child);
-  const std::shared_ptr<Context> parent = find_context(comm);
+  const std::shared_ptr<Context> parent = parent_of(comm);
   if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
   return guarded("MPI_Comm_create_group", comm,
                  [&] { adopt_from_members(*parent, *child, "group", tag); });
@@ -129,10 +141,27 @@ HEAR_WRAP(MPI_Intercomm_create, MPI_Comm local, int leader, MPI_Comm bridge, int
                  [&] { adopt_from_members(*world, *child, "inter", -1); });
 }
 
+#if MPI_VERSION >= 4
+HEAR_WRAP(MPI_Comm_create_from_group, MPI_Group group, const char* tag, MPI_Info info,
+          MPI_Errhandler handler, MPI_Comm* child) {
+  return with_new_keys("MPI_Comm_create_from_group", child,
+                       HEAR_REAL(Comm_create_from_group)(group, tag, info, handler, child));
+}
+
+HEAR_WRAP(MPI_Intercomm_create_from_groups, MPI_Group local, int leader, MPI_Group remote,
+          int remote_leader, const char* tag, MPI_Info info, MPI_Errhandler handler,
+          MPI_Comm* child) {
+  return with_new_keys("MPI_Intercomm_create_from_groups", child,
+                       HEAR_REAL(Intercomm_create_from_groups)(local, leader, remote, remote_leader,
+                                                               tag, info, handler, child));
+}
+#endif
+
 HEAR_WRAP(MPI_Comm_free, MPI_Comm* comm) {
   return release(comm, HEAR_REAL(Comm_free));
 }
 
 HEAR_WRAP(MPI_Comm_disconnect, MPI_Comm* comm) {
+  if (const auto context = comm != nullptr ? find_context(*comm) : nullptr) drain_sends(context);
   return release(comm, HEAR_REAL(Comm_disconnect));
 }

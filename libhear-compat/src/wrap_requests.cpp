@@ -2,17 +2,20 @@
 #include <sched.h>
 
 #include "failure.hpp"
+#include "point_to_point.hpp"
+#include "progress.hpp"
 #include "requests.hpp"
 #include "tasks.hpp"
 
 namespace hear::shim {
 namespace {
 
-// The library's own wait would spin on the core that a helper thread needs. `test` sets its flag
-// once the wait is over.
+// The library's own wait would move no message on, and would spin on the core that a helper thread
+// needs. `test` sets its flag once the wait is over.
 template <typename Test, typename Wait>
 int wait_by(const Test& test, const Wait& wait) {
-  for (int done = 0; any_task_pending(); sched_yield()) {
+  for (int done = 0; any_task_pending() || messages_pending();) {
+    await_messages();
     const int result = test(&done);
     if (result != MPI_SUCCESS || done != 0) return result;
   }
@@ -27,6 +30,7 @@ void help_with_all(int count, const MPI_Request* requests) {
 // Polling must leave a core that it shares to the helper thread.
 template <typename Test>
 int poll_by(const int* done, const Test& test) {
+  if (messages_pending()) catch_up_on_messages();
   const int result = test();
   if (result == MPI_SUCCESS && *done == 0 && any_task_pending()) sched_yield();
   return result;
@@ -62,6 +66,12 @@ HEAR_WRAP(MPI_Request_free, MPI_Request* request) {
     HEAR_REAL(Request_free)(&running);
   }
   return HEAR_REAL(Request_free)(request);
+}
+
+HEAR_WRAP(MPI_Cancel, MPI_Request* request) {
+  const Awaited awaited(1, request);
+  if (request != nullptr) cancel(*request);
+  return HEAR_REAL(Cancel)(request);
 }
 
 HEAR_WRAP(MPI_Request_get_status, MPI_Request request, int* done, MPI_Status* status) {

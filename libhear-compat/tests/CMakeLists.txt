@@ -1,6 +1,5 @@
 # The programs and preloads that python/tests/test_shim_*.py run, in one folder for each MPI.
 add_custom_target(hear_shim_tests)
-add_dependencies(hear_tests hear_shim_tests)
 set(cases communicator_cases.cpp failure_cases.cpp matrix_cases.cpp memory_cases.cpp
           request_cases.cpp secrecy_cases.cpp trap_cases.cpp)
 set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1)  # where the run time goes

@@ -19,7 +19,9 @@ namespace hear {
 class Communicator {
  public:
   // `secret` must be new, shared by these ranks alone, and given once to each of them.
-  Communicator(const Secret& secret, std::uint32_t rank, std::uint32_t ranks);
+  // `seal_key_bits` is for sealed messages; pads are always AES-128.
+  Communicator(const Secret& secret, std::uint32_t rank, std::uint32_t ranks,
+               int seal_key_bits = 128);
 
   std::uint32_t rank() const { return rank_; }
   std::uint32_t ranks() const { return ranks_; }

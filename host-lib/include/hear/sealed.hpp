@@ -1,4 +1,4 @@
-// Sealed messages: AES-128-GCM, in one piece up to a segment's size and as a stream above it.
+// Sealed messages: AES-GCM, in one piece up to a segment's size and as a stream above it.
 //
 // A message is an 8-byte header, which is the sender's nonce counter, and then its segments, each
 // followed by a 16-byte tag. Every segment but the last is full. Buffers must not overlap.
@@ -56,7 +56,7 @@ class Stream {
 
  private:
   friend class Sealer;
-  Stream(const Secret& subkey, const Envelope& envelope, bool sealing);
+  Stream(const Secret& subkey, int key_bits, const Envelope& envelope, bool sealing);
   void require_open(bool sealing) const;
   std::uint64_t next_index(std::size_t segment_bytes, bool last);
 
@@ -70,7 +70,7 @@ class Stream {
 // One rank's keys for sealed messages on one communicator. Safe from any number of threads.
 class Sealer {
  public:
-  Sealer(const Secret& secret, std::uint32_t rank, std::uint32_t ranks);
+  Sealer(const Secret& secret, std::uint32_t rank, std::uint32_t ranks, int key_bits = 128);
   ~Sealer();
 
   // Writes sealed_size(message.size()) bytes. The envelope's sender must be this rank.
@@ -93,6 +93,7 @@ class Sealer {
   Gcm& keyed_for(SmallKey& slot, std::uint32_t sender, std::uint64_t nonce);
 
   Secret secret_;
+  int key_bits_;
   std::uint32_t rank_;
   std::uint32_t ranks_;
   std::atomic<std::uint64_t> nonce_ = 0;

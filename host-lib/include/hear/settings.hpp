@@ -39,7 +39,7 @@ inline constexpr Setting kKeyFileSetting{
     "HEAR_KEY_FILE", "", "Shim: file of a pre-shared key that authenticates the key exchange"};
 inline constexpr Setting kTrustSetting{"HEAR_TRUST", "process",
                                        "Shim: process encrypts between all ranks; node lets an "
-                                       "allreduce start in the clear inside each node"};
+                                       "allreduce or all-gather share plaintext inside each node"};
 inline constexpr Setting kReportSetting{"HEAR_REPORT", "",
                                         "Shim: file for a JSON summary at MPI_Finalize"};
 inline constexpr Setting kQuietSetting{"HEAR_QUIET", "0", "Shim: 1 silences the start-up line"};
@@ -51,6 +51,30 @@ inline constexpr Setting kBufferBytesSetting{"HEAR_MPOOL_SBUF_LEN", "1048576",
 inline constexpr Setting kPoolSizeSetting{"HEAR_MPOOL_SIZE", "1",
                                           "Shim: blocks in flight, of which at most 16 are used; "
                                           "above 1, encryption overlaps nonblocking reductions"};
+
+inline constexpr Setting kKeyBitsSetting{
+    "HEAR_KEY_BITS", "128", "Shim: AES-GCM key length for all that is sealed: 128 or 256"};
+inline constexpr Setting kUnprotectedSetting{
+    "HEAR_UNPROTECTED", "abort",
+    "Shim: on a call that would move data in the clear: abort, warn or allow; also by class "
+    "(one-sided, io, partitioned, spawn), as in warn,io=allow"};
+inline constexpr Setting kChopAboveSetting{"HEAR_CHOP_ABOVE", "262144",
+                                           "Shim: longer messages are sealed and sent in chunks"};
+inline constexpr Setting kChunksSetting{
+    "HEAR_CHUNKS", "auto",
+    "Shim: k, the chunks of such a message; auto gives each thread HEAR_CHUNK_BYTES"};
+inline constexpr Setting kChunkBytesSetting{
+    "HEAR_CHUNK_BYTES", "64000",
+    "Shim: bytes of a chunk for each thread, when HEAR_CHUNKS is auto"};
+inline constexpr Setting kThreadsSetting{
+    "HEAR_THREADS", "1",
+    "Shim: t, the threads that seal a chunk; never more than the rank has cores"};
+inline constexpr Setting kAllgatherSetting{
+    "HEAR_ALLGATHER", "auto",
+    "Shim: all-gather algorithm: auto, naive, o-ring, o-rd, o-rd2, c-ring, c-rd, hs1 or hs2"};
+inline constexpr Setting kRecordSetting{
+    "HEAR_RECORD", "",
+    "Shim: file for the program's calls, sizes and compute gaps, as a scenario for hear simulate"};
 
 std::span<const Setting> all_settings();
 

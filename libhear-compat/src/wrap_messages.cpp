@@ -1,0 +1,142 @@
+// Every point-to-point call. Those on a communicator without keys go to the library, if allowed.
+#include "failure.hpp"
+#include "point_to_point.hpp"
+#include "runtime.hpp"
+
+namespace hear::shim {
+namespace {
+
+template <typename Handle>
+Handle& out(Handle* pointer) {
+  if (pointer == nullptr) throw Refusal{MPI_ERR_ARG};
+  return *pointer;
+}
+
+MPI_Request persistent_send(const char* call, const Side& side, Mode mode) {
+  return make_persistent(side.context, [=] { return begin_send(call, side, mode); });
+}
+
+MPI_Request persistent_receive(const char* call, const Side& side) {
+  return make_persistent(side.context, [=] { return begin_receive(call, side); });
+}
+
+Side probing(MPI_Comm comm, int peer, int tag) {
+  return {comm, true, nullptr, 0, MPI_BYTE, peer, tag};
+}
+
+void wait_for(const Side& side, MPI_Message* message, MPI_Status* status) {
+  while (!look_for(side, message, status)) {
+  }
+}
+
+int attached(int result, MPI_Count bytes) {
+  if (result == MPI_SUCCESS) set_send_buffer(bytes);
+  return result;
+}
+
+}  // namespace
+}  // namespace hear::shim
+
+using namespace hear::shim;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types, names and parameter lists.
+
+// `body` is in parentheses, and may use `call`. `arguments` are the parameters' names.
+#define HEAR_SEALED(name, body, arguments, ...)                   \
+  HEAR_WRAP(MPI_##name, __VA_ARGS__) {                            \
+    const char* call = "MPI_" #name;                              \
+    if (!is_sealed(call, comm)) return HEAR_REAL(name) arguments; \
+    return guarded(call, comm, [&] { body; });                    \
+  }
+
+#define HEAR_OUT Side(comm, false, buffer, count, type, peer, tag)
+#define HEAR_IN Side(comm, true, buffer, count, type, peer, tag)
+
+#define HEAR_SIDE(Buffer, Count) \
+  Buffer *buffer, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
+
+#define HEAR_SENDS(name, immediate, large, Count, mode)                                      \
+  HEAR_SEALED(name##large, (send(HEAR_OUT, mode)), (buffer, count, type, peer, tag, comm),   \
+              HEAR_SIDE(const void, Count))                                                  \
+  HEAR_SEALED(immediate##large, (out(request) = begin_send(call, HEAR_OUT, mode)),           \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count), \
+              MPI_Request* request)                                                          \
+  HEAR_SEALED(name##_init##large, (out(request) = persistent_send(call, HEAR_OUT, mode)),    \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count), \
+              MPI_Request* request)
+
+#define HEAR_APART HEAR_OUT, Side(comm, true, target, room, target_type, source, source_tag), false
+#define HEAR_REPLACING HEAR_OUT, Side(comm, true, buffer, count, type, source, source_tag), true
+
+// `last` is the status or the request.
+#define HEAR_EXCHANGES(name, large, Count, Last, apart, replacing)                                 \
+  HEAR_SEALED(                                                                                     \
+      name##large, apart,                                                                          \
+      (buffer, count, type, peer, tag, target, room, target_type, source, source_tag, comm, last), \
+      const void* buffer, Count count, MPI_Datatype type, int peer, int tag, void* target,         \
+      Count room, MPI_Datatype target_type, int source, int source_tag, MPI_Comm comm, Last* last) \
+  HEAR_SEALED(name##_replace##large, replacing,                                                    \
+              (buffer, count, type, peer, tag, source, source_tag, comm, last), void* buffer,      \
+              Count count, MPI_Datatype type, int peer, int tag, int source, int source_tag,       \
+              MPI_Comm comm, Last* last)
+
+#define HEAR_MATCHED(name, Count, Last, body)                                               \
+  HEAR_WRAP(MPI_##name, void* buffer, Count count, MPI_Datatype type, MPI_Message* message, \
+            Last* last) {                                                                   \
+    MPI_Comm comm = message != nullptr ? comm_of(*message) : MPI_COMM_NULL;                 \
+    if (comm == MPI_COMM_NULL) return HEAR_REAL(name)(buffer, count, type, message, last);  \
+    return guarded("MPI_" #name, comm, [&] { body; });                                      \
+  }
+
+#define HEAR_MESSAGES(large, Count)                                                        \
+  HEAR_SENDS(Send, Isend, large, Count, Mode::standard)                                    \
+  HEAR_SENDS(Rsend, Irsend, large, Count, Mode::standard)                                  \
+  HEAR_SENDS(Ssend, Issend, large, Count, Mode::synchronous)                               \
+  HEAR_SENDS(Bsend, Ibsend, large, Count, Mode::buffered)                                  \
+  HEAR_SEALED(Recv##large, (receive(HEAR_IN, status)),                                     \
+              (buffer, count, type, peer, tag, comm, status), HEAR_SIDE(void, Count),      \
+              MPI_Status* status)                                                          \
+  HEAR_SEALED(Irecv##large, (out(request) = begin_receive(call, HEAR_IN)),                 \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),     \
+              MPI_Request* request)                                                        \
+  HEAR_SEALED(Recv_init##large, (out(request) = persistent_receive(call, HEAR_IN)),        \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),     \
+              MPI_Request* request)                                                        \
+  HEAR_EXCHANGES(Sendrecv, large, Count, MPI_Status, (send_and_receive(HEAR_APART, last)), \
+                 (send_and_receive(HEAR_REPLACING, last)))                                 \
+  HEAR_MATCHED(Mrecv##large, Count, MPI_Status,                                            \
+               (receive_matched(message, buffer, count, type, last)))                      \
+  HEAR_MATCHED(Imrecv##large, Count, MPI_Request,                                          \
+               (out(last) = begin_receive_matched(message, buffer, count, type)))          \
+  HEAR_WRAP(MPI_Buffer_attach##large, void* buffer, Count bytes) {                         \
+    return attached(HEAR_REAL(Buffer_attach##large)(buffer, bytes), bytes);                \
+  }                                                                                        \
+  HEAR_WRAP(MPI_Buffer_detach##large, void* buffer, Count* bytes) {                        \
+    return attached(HEAR_REAL(Buffer_detach##large)(buffer, bytes), 0);                    \
+  }
+
+#define HEAR_IMMEDIATE_EXCHANGES(large, Count)                           \
+  HEAR_EXCHANGES(Isendrecv, large, Count, MPI_Request,                   \
+                 (out(last) = begin_send_and_receive(call, HEAR_APART)), \
+                 (out(last) = begin_send_and_receive(call, HEAR_REPLACING)))
+
+// NOLINTEND(bugprone-macro-parentheses)
+
+HEAR_MESSAGES(, int)
+#if MPI_VERSION >= 4
+HEAR_MESSAGES(_c, MPI_Count)
+HEAR_IMMEDIATE_EXCHANGES(, int)
+HEAR_IMMEDIATE_EXCHANGES(_c, MPI_Count)
+#endif
+
+HEAR_SEALED(Probe, (wait_for(probing(comm, peer, tag), nullptr, status)), (peer, tag, comm, status),
+            int peer, int tag, MPI_Comm comm, MPI_Status* status)
+HEAR_SEALED(Mprobe, (wait_for(probing(comm, peer, tag), &out(message), status)),
+            (peer, tag, comm, message, status), int peer, int tag, MPI_Comm comm,
+            MPI_Message* message, MPI_Status* status)
+HEAR_SEALED(Iprobe, (out(found) = look_for(probing(comm, peer, tag), nullptr, status)),
+            (peer, tag, comm, found, status), int peer, int tag, MPI_Comm comm, int* found,
+            MPI_Status* status)
+HEAR_SEALED(Improbe, (out(found) = look_for(probing(comm, peer, tag), &out(message), status)),
+            (peer, tag, comm, found, message, status), int peer, int tag, MPI_Comm comm, int* found,
+            MPI_Message* message, MPI_Status* status)
