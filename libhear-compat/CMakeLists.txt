@@ -6,8 +6,9 @@ include(GNUInstallDirs)
 
 add_custom_target(hear_shims)
 set(sources
-    src/allgather.cpp
-    src/broadcast.cpp src/buffer.cpp src/chopping.cpp src/collectives.cpp src/context.cpp
+    src/recording.cpp src/trace.cpp src/wrap_recorded.cpp src/wrap_unprotected.cpp
+    src/allgather.cpp src/allgather_run.cpp src/allgather_window.cpp src/node_split.cpp
+    src/broadcast.cpp src/buffer.cpp src/collectives.cpp src/context.cpp
     src/exposure.cpp src/failure.cpp src/forms.cpp src/items.cpp src/key_exchange.cpp src/layout.cpp
     src/mailbox.cpp src/messages.cpp src/node_first.cpp src/offload.cpp src/pinned.cpp
     src/point_to_point.cpp src/progress.cpp src/receiving.cpp src/reduction.cpp src/report.cpp
@@ -19,6 +20,8 @@ find_package(Threads REQUIRED)
 
 # The parts that know no MPI.
 add_library(hear_shim_options STATIC EXCLUDE_FROM_ALL src/options.cpp src/message_format.cpp)
+target_sources(hear_shim_options PRIVATE src/allgather_schedule.cpp)
+target_sources(hear_shim_options PRIVATE src/chopping.cpp)
 target_include_directories(hear_shim_options INTERFACE src)
 target_link_libraries(hear_shim_options PUBLIC hear_host)
 
@@ -63,13 +66,18 @@ foreach(compiler IN LISTS HEAR_MPI_COMPILERS)
                                   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
 
     add_executable(hear_mpi_bench_${mpi} bench/main.cpp)
-    target_link_libraries(hear_mpi_bench_${mpi} PRIVATE hear_shim_options hear_mpi_${mpi}
-                                                        ${CMAKE_DL_LIBS})
-    set_target_properties(
-      hear_mpi_bench_${mpi} PROPERTIES OUTPUT_NAME hear-mpi-bench
-                                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
+    add_executable(hear_message_bench_${mpi} bench/messages/main.cpp)
+    set(products hear_shim_${mpi})
+    foreach(kind mpi message)
+      set(bench hear_${kind}_bench_${mpi})
+      target_link_libraries(${bench} PRIVATE hear_shim_options hear_mpi_${mpi} Threads::Threads
+                                             ${CMAKE_DL_LIBS})
+      set_target_properties(
+        ${bench} PROPERTIES OUTPUT_NAME hear-${kind}-bench
+                            RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
+      list(APPEND products ${bench})
+    endforeach()
 
-    set(products hear_shim_${mpi} hear_mpi_bench_${mpi})
     add_dependencies(hear_shims ${products})
     install(TARGETS ${products} DESTINATION ${CMAKE_INSTALL_LIBDIR}/hearsim/${mpi})
     install(TARGETS ${products} DESTINATION hearsim/libexec/${mpi} COMPONENT python EXCLUDE_FROM_ALL)
@@ -80,6 +88,10 @@ endforeach()
 
 if(NOT HEAR_MPIS)
   message(STATUS "Neither Open MPI nor MPICH was found, so the MPI shim is left out")
+endif()
+
+if(HEAR_PYTHON AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(bench/gcm)
 endif()
 
 if(HEAR_TESTS)

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "failure.hpp"
+#include "recording.hpp"
 #include "requests.hpp"
 #include "runtime.hpp"
 
@@ -27,6 +28,7 @@ MPI_Request make_persistent_collective(const char* call, MPI_Comm comm, Context&
 // `prepare(context)` checks the arguments, and returns the Deferred.
 template <typename Prepare>
 int nonblocking(const char* call, MPI_Comm comm, MPI_Request* request, const Prepare& prepare) {
+  const Recorded recorded(Form::nonblocking);
   return guarded(call, comm, [&] {
     if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
     const std::shared_ptr<Context>& context = context_for(comm);
@@ -36,6 +38,7 @@ int nonblocking(const char* call, MPI_Comm comm, MPI_Request* request, const Pre
 
 template <typename Prepare>
 int persistent(const char* call, MPI_Comm comm, MPI_Request* request, const Prepare& prepare) {
+  const Recorded recorded(Form::persistent, request);
   return guarded(call, comm, [&] {
     if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
     Context& context = *context_for(comm);

@@ -153,12 +153,18 @@ void write_report(MPI_Comm world) {
   const auto exposed = unprotected_in_job(world, rank, ranks);
   if (rank != 0) return;
   const std::string text = as_json(all, exposed, ranks);
-  const std::string draft = path + "." + std::to_string(getpid()) + ".part";
-  if (!(std::ofstream(draft) << text << std::flush) ||
-      std::rename(draft.c_str(), path.c_str()) != 0) {
-    std::remove(draft.c_str());
+  if (!write_whole(path, text))
     say("HEAR_REPORT: cannot write " + path + ", so here it is:\n" + text);
-  }
+}
+
+bool write_whole(const std::string& path, const std::string& text) {
+  const std::string draft = path + "." + std::to_string(getpid()) + ".part";
+  std::ofstream file(draft);
+  file << text;
+  file.close();
+  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return true;
+  std::remove(draft.c_str());
+  return false;
 }
 
 }  // namespace hear::shim

@@ -25,4 +25,7 @@ std::uint64_t count_unprotected(const char* call);
 // Collective. Rank 0 writes the sums over all ranks.
 void write_report(MPI_Comm world);
 
+// Writes all of the file, or else leaves it as it was and returns false.
+bool write_whole(const std::string& path, const std::string& text);
+
 }  // namespace hear::shim

@@ -7,6 +7,7 @@ namespace {
 
 template <typename Prepare>
 int blocking(const char* call, MPI_Comm comm, const Prepare& prepare) {
+  const Recorded recorded;
   return guarded(call, comm, [&] {
     Context& context = *context_for(comm);
     if (const int error = prepare(context)(context.direct()); error != MPI_SUCCESS)
@@ -64,6 +65,8 @@ using namespace hear::shim;
 #define HEAR_TYPED_NAMES HEAR_VARIED_NAMES
 #define HEAR_TYPED_BLOCKS typed
 
+#define HEAR_PLAN(what, ...) noting(plan_##what(__VA_ARGS__), [&] { note_##what(__VA_ARGS__); })
+
 #define HEAR_SIDES(OUT, IN) \
   HEAR_##OUT##_BLOCKS(HEAR_##OUT##_NAMES(sent)), HEAR_##IN##_BLOCKS(HEAR_##IN##_NAMES(received))
 
@@ -74,36 +77,38 @@ using namespace hear::shim;
              const void* HEAR_##OUT##_PARAMETERS(sent, Count, Offset),                   \
              void* HEAR_##IN##_PARAMETERS(received, Count, Offset), __VA_ARGS__)
 
-#define HEAR_ROOTED(name, immediate, large, Count, Offset, OUT, IN, planner)            \
-  HEAR_TWO_SIDED(name, immediate, large, Count, Offset, OUT, IN,                        \
-                 (planner(context, HEAR_SIDES(OUT, IN), root)), (root, comm), int root, \
+#define HEAR_ROOTED(name, immediate, large, Count, Offset, OUT, IN, what)                       \
+  HEAR_TWO_SIDED(name, immediate, large, Count, Offset, OUT, IN,                                \
+                 (HEAR_PLAN(what, context, HEAR_SIDES(OUT, IN), root)), (root, comm), int root, \
                  MPI_Comm comm)
 
-#define HEAR_AMONG_ALL(name, immediate, large, Count, Offset, OUT, IN, planner) \
-  HEAR_TWO_SIDED(name, immediate, large, Count, Offset, OUT, IN,                \
-                 (planner(context, HEAR_SIDES(OUT, IN))), (comm), MPI_Comm comm)
+#define HEAR_AMONG_ALL(name, immediate, large, Count, Offset, OUT, IN, what) \
+  HEAR_TWO_SIDED(name, immediate, large, Count, Offset, OUT, IN,             \
+                 (HEAR_PLAN(what, context, HEAR_SIDES(OUT, IN))), (comm), MPI_Comm comm)
 
-#define HEAR_AMONG_NEIGHBOURS(name, large, Count, Offset, OUT, IN)                 \
-  HEAR_TWO_SIDED(Neighbor_##name, Ineighbor_##name, large, Count, Offset, OUT, IN, \
-                 (plan_neighbours(context, comm, HEAR_SIDES(OUT, IN))), (comm), MPI_Comm comm)
+#define HEAR_AMONG_NEIGHBOURS(name, large, Count, Offset, OUT, IN)                    \
+  HEAR_TWO_SIDED(Neighbor_##name, Ineighbor_##name, large, Count, Offset, OUT, IN,    \
+                 (HEAR_PLAN(neighbours, context, comm, HEAR_SIDES(OUT, IN))), (comm), \
+                 MPI_Comm comm)
 
-#define HEAR_COLLECTIVES(large, Count, Offset)                                                  \
-  HEAR_FORMS(Bcast, Ibcast, large, (plan_broadcast(context, single(data, count, type), root)),  \
-             (data, count, type, root, comm), void* data, Count count, MPI_Datatype type,       \
-             int root, MPI_Comm comm)                                                           \
-  HEAR_ROOTED(Gather, Igather, large, Count, Offset, SINGLE, REGULAR, plan_gather)              \
-  HEAR_ROOTED(Gatherv, Igatherv, large, Count, Offset, SINGLE, VARIED, plan_gather)             \
-  HEAR_ROOTED(Scatter, Iscatter, large, Count, Offset, REGULAR, SINGLE, plan_scatter)           \
-  HEAR_ROOTED(Scatterv, Iscatterv, large, Count, Offset, VARIED, SINGLE, plan_scatter)          \
-  HEAR_AMONG_ALL(Allgather, Iallgather, large, Count, Offset, SINGLE, REGULAR, plan_allgather)  \
-  HEAR_AMONG_ALL(Allgatherv, Iallgatherv, large, Count, Offset, SINGLE, VARIED, plan_allgather) \
-  HEAR_AMONG_ALL(Alltoall, Ialltoall, large, Count, Offset, REGULAR, REGULAR, plan_alltoall)    \
-  HEAR_AMONG_ALL(Alltoallv, Ialltoallv, large, Count, Offset, VARIED, VARIED, plan_alltoall)    \
-  HEAR_AMONG_ALL(Alltoallw, Ialltoallw, large, Count, Offset, TYPED, TYPED, plan_alltoall)      \
-  HEAR_AMONG_NEIGHBOURS(allgather, large, Count, Offset, SINGLE, REGULAR)                       \
-  HEAR_AMONG_NEIGHBOURS(allgatherv, large, Count, Offset, SINGLE, VARIED)                       \
-  HEAR_AMONG_NEIGHBOURS(alltoall, large, Count, Offset, REGULAR, REGULAR)                       \
-  HEAR_AMONG_NEIGHBOURS(alltoallv, large, Count, Offset, VARIED, VARIED)                        \
+#define HEAR_COLLECTIVES(large, Count, Offset)                                             \
+  HEAR_FORMS(Bcast, Ibcast, large,                                                         \
+             (HEAR_PLAN(broadcast, context, single(data, count, type), root)),             \
+             (data, count, type, root, comm), void* data, Count count, MPI_Datatype type,  \
+             int root, MPI_Comm comm)                                                      \
+  HEAR_ROOTED(Gather, Igather, large, Count, Offset, SINGLE, REGULAR, gather)              \
+  HEAR_ROOTED(Gatherv, Igatherv, large, Count, Offset, SINGLE, VARIED, gather)             \
+  HEAR_ROOTED(Scatter, Iscatter, large, Count, Offset, REGULAR, SINGLE, scatter)           \
+  HEAR_ROOTED(Scatterv, Iscatterv, large, Count, Offset, VARIED, SINGLE, scatter)          \
+  HEAR_AMONG_ALL(Allgather, Iallgather, large, Count, Offset, SINGLE, REGULAR, allgather)  \
+  HEAR_AMONG_ALL(Allgatherv, Iallgatherv, large, Count, Offset, SINGLE, VARIED, allgather) \
+  HEAR_AMONG_ALL(Alltoall, Ialltoall, large, Count, Offset, REGULAR, REGULAR, alltoall)    \
+  HEAR_AMONG_ALL(Alltoallv, Ialltoallv, large, Count, Offset, VARIED, VARIED, alltoall)    \
+  HEAR_AMONG_ALL(Alltoallw, Ialltoallw, large, Count, Offset, TYPED, TYPED, alltoall)      \
+  HEAR_AMONG_NEIGHBOURS(allgather, large, Count, Offset, SINGLE, REGULAR)                  \
+  HEAR_AMONG_NEIGHBOURS(allgatherv, large, Count, Offset, SINGLE, VARIED)                  \
+  HEAR_AMONG_NEIGHBOURS(alltoall, large, Count, Offset, REGULAR, REGULAR)                  \
+  HEAR_AMONG_NEIGHBOURS(alltoallv, large, Count, Offset, VARIED, VARIED)                   \
   HEAR_AMONG_NEIGHBOURS(alltoallw, large, Count, MPI_Aint, TYPED, TYPED)
 
 // NOLINTEND(bugprone-macro-parentheses)

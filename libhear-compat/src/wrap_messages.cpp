@@ -1,6 +1,7 @@
 // Every point-to-point call. Those on a communicator without keys go to the library, if allowed.
 #include "failure.hpp"
 #include "point_to_point.hpp"
+#include "recording.hpp"
 #include "runtime.hpp"
 
 namespace hear::shim {
@@ -12,8 +13,19 @@ Handle& out(Handle* pointer) {
   return *pointer;
 }
 
+// MPI_Start knows no communicator, so a refusal is left for the wait to report.
+MPI_Request restart_send(const char* call, const Side& side, Mode mode) {
+  try {
+    return begin_send(call, side, mode);
+  } catch (const Refusal& refusal) {
+    const Promise promise(call, side.comm);
+    promise.fulfil({.error = refusal.error_class});
+    return promise.request();
+  }
+}
+
 MPI_Request persistent_send(const char* call, const Side& side, Mode mode) {
-  return make_persistent(side.context, [=] { return begin_send(call, side, mode); });
+  return make_persistent(side.context, [=] { return begin_send(call, noted(side, true), mode); });
 }
 
 MPI_Request persistent_receive(const char* call, const Side& side) {
@@ -46,6 +58,7 @@ using namespace hear::shim;
   HEAR_WRAP(MPI_##name, __VA_ARGS__) {                            \
     const char* call = "MPI_" #name;                              \
     if (!is_sealed(call, comm)) return HEAR_REAL(name) arguments; \
+    const Recorded recorded;                                      \
     return guarded(call, comm, [&] { body; });                    \
   }
 
@@ -55,18 +68,20 @@ using namespace hear::shim;
 #define HEAR_SIDE(Buffer, Count) \
   Buffer *buffer, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
 
-#define HEAR_SENDS(name, immediate, large, Count, mode)                                      \
-  HEAR_SEALED(name##large, (send(HEAR_OUT, mode)), (buffer, count, type, peer, tag, comm),   \
-              HEAR_SIDE(const void, Count))                                                  \
-  HEAR_SEALED(immediate##large, (out(request) = begin_send(call, HEAR_OUT, mode)),           \
-              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count), \
-              MPI_Request* request)                                                          \
-  HEAR_SEALED(name##_init##large, (out(request) = persistent_send(call, HEAR_OUT, mode)),    \
-              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count), \
+#define HEAR_SENDS(name, immediate, large, Count, mode)                                         \
+  HEAR_SEALED(name##large, (send(noted(HEAR_OUT, false), mode)),                                \
+              (buffer, count, type, peer, tag, comm), HEAR_SIDE(const void, Count))             \
+  HEAR_SEALED(immediate##large, (out(request) = begin_send(call, noted(HEAR_OUT, true), mode)), \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count),    \
+              MPI_Request* request)                                                             \
+  HEAR_SEALED(name##_init##large, (out(request) = persistent_send(call, HEAR_OUT, mode)),       \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count),    \
               MPI_Request* request)
 
-#define HEAR_APART HEAR_OUT, Side(comm, true, target, room, target_type, source, source_tag), false
-#define HEAR_REPLACING HEAR_OUT, Side(comm, true, buffer, count, type, source, source_tag), true
+#define HEAR_APART(overlap) \
+  noted(HEAR_OUT, overlap), Side(comm, true, target, room, target_type, source, source_tag), false
+#define HEAR_REPLACING(overlap) \
+  noted(HEAR_OUT, overlap), Side(comm, true, buffer, count, type, source, source_tag), true
 
 // `last` is the status or the request.
 #define HEAR_EXCHANGES(name, large, Count, Last, apart, replacing)                                 \
@@ -85,40 +100,41 @@ using namespace hear::shim;
             Last* last) {                                                                   \
     MPI_Comm comm = message != nullptr ? comm_of(*message) : MPI_COMM_NULL;                 \
     if (comm == MPI_COMM_NULL) return HEAR_REAL(name)(buffer, count, type, message, last);  \
+    const Recorded recorded;                                                                \
     return guarded("MPI_" #name, comm, [&] { body; });                                      \
   }
 
-#define HEAR_MESSAGES(large, Count)                                                        \
-  HEAR_SENDS(Send, Isend, large, Count, Mode::standard)                                    \
-  HEAR_SENDS(Rsend, Irsend, large, Count, Mode::standard)                                  \
-  HEAR_SENDS(Ssend, Issend, large, Count, Mode::synchronous)                               \
-  HEAR_SENDS(Bsend, Ibsend, large, Count, Mode::buffered)                                  \
-  HEAR_SEALED(Recv##large, (receive(HEAR_IN, status)),                                     \
-              (buffer, count, type, peer, tag, comm, status), HEAR_SIDE(void, Count),      \
-              MPI_Status* status)                                                          \
-  HEAR_SEALED(Irecv##large, (out(request) = begin_receive(call, HEAR_IN)),                 \
-              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),     \
-              MPI_Request* request)                                                        \
-  HEAR_SEALED(Recv_init##large, (out(request) = persistent_receive(call, HEAR_IN)),        \
-              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),     \
-              MPI_Request* request)                                                        \
-  HEAR_EXCHANGES(Sendrecv, large, Count, MPI_Status, (send_and_receive(HEAR_APART, last)), \
-                 (send_and_receive(HEAR_REPLACING, last)))                                 \
-  HEAR_MATCHED(Mrecv##large, Count, MPI_Status,                                            \
-               (receive_matched(message, buffer, count, type, last)))                      \
-  HEAR_MATCHED(Imrecv##large, Count, MPI_Request,                                          \
-               (out(last) = begin_receive_matched(message, buffer, count, type)))          \
-  HEAR_WRAP(MPI_Buffer_attach##large, void* buffer, Count bytes) {                         \
-    return attached(HEAR_REAL(Buffer_attach##large)(buffer, bytes), bytes);                \
-  }                                                                                        \
-  HEAR_WRAP(MPI_Buffer_detach##large, void* buffer, Count* bytes) {                        \
-    return attached(HEAR_REAL(Buffer_detach##large)(buffer, bytes), 0);                    \
+#define HEAR_MESSAGES(large, Count)                                                               \
+  HEAR_SENDS(Send, Isend, large, Count, Mode::standard)                                           \
+  HEAR_SENDS(Rsend, Irsend, large, Count, Mode::standard)                                         \
+  HEAR_SENDS(Ssend, Issend, large, Count, Mode::synchronous)                                      \
+  HEAR_SENDS(Bsend, Ibsend, large, Count, Mode::buffered)                                         \
+  HEAR_SEALED(Recv##large, (receive(HEAR_IN, status)),                                            \
+              (buffer, count, type, peer, tag, comm, status), HEAR_SIDE(void, Count),             \
+              MPI_Status* status)                                                                 \
+  HEAR_SEALED(Irecv##large, (out(request) = begin_receive(call, HEAR_IN)),                        \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),            \
+              MPI_Request* request)                                                               \
+  HEAR_SEALED(Recv_init##large, (out(request) = persistent_receive(call, HEAR_IN)),               \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),            \
+              MPI_Request* request)                                                               \
+  HEAR_EXCHANGES(Sendrecv, large, Count, MPI_Status, (send_and_receive(HEAR_APART(false), last)), \
+                 (send_and_receive(HEAR_REPLACING(false), last)))                                 \
+  HEAR_MATCHED(Mrecv##large, Count, MPI_Status,                                                   \
+               (receive_matched(message, buffer, count, type, last)))                             \
+  HEAR_MATCHED(Imrecv##large, Count, MPI_Request,                                                 \
+               (out(last) = begin_receive_matched(message, buffer, count, type)))                 \
+  HEAR_WRAP(MPI_Buffer_attach##large, void* buffer, Count bytes) {                                \
+    return attached(HEAR_REAL(Buffer_attach##large)(buffer, bytes), bytes);                       \
+  }                                                                                               \
+  HEAR_WRAP(MPI_Buffer_detach##large, void* buffer, Count* bytes) {                               \
+    return attached(HEAR_REAL(Buffer_detach##large)(buffer, bytes), 0);                           \
   }
 
-#define HEAR_IMMEDIATE_EXCHANGES(large, Count)                           \
-  HEAR_EXCHANGES(Isendrecv, large, Count, MPI_Request,                   \
-                 (out(last) = begin_send_and_receive(call, HEAR_APART)), \
-                 (out(last) = begin_send_and_receive(call, HEAR_REPLACING)))
+#define HEAR_IMMEDIATE_EXCHANGES(large, Count)                                 \
+  HEAR_EXCHANGES(Isendrecv, large, Count, MPI_Request,                         \
+                 (out(last) = begin_send_and_receive(call, HEAR_APART(true))), \
+                 (out(last) = begin_send_and_receive(call, HEAR_REPLACING(true))))
 
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -4,6 +4,7 @@
 #include "failure.hpp"
 #include "point_to_point.hpp"
 #include "progress.hpp"
+#include "recording.hpp"
 #include "requests.hpp"
 #include "tasks.hpp"
 
@@ -14,6 +15,8 @@ namespace {
 // needs. `test` sets its flag once the wait is over.
 template <typename Test, typename Wait>
 int wait_by(const Test& test, const Wait& wait) {
+  const Recorded recorded;
+  if_recording(note_wait);
   for (int done = 0; any_task_pending() || messages_pending();) {
     await_messages();
     const int result = test(&done);
@@ -23,6 +26,7 @@ int wait_by(const Test& test, const Wait& wait) {
 }
 
 void help_with_all(int count, const MPI_Request* requests) {
+  const Recorded recorded;
   for (int i = 0; i < count && any_task_pending() && requests != nullptr; ++i)
     help_with(requests[i]);
 }
@@ -30,13 +34,17 @@ void help_with_all(int count, const MPI_Request* requests) {
 // Polling must leave a core that it shares to the helper thread.
 template <typename Test>
 int poll_by(const int* done, const Test& test) {
+  const Recorded recorded;
   if (messages_pending()) catch_up_on_messages();
   const int result = test();
+  if (result == MPI_SUCCESS && *done != 0) if_recording(note_wait);
   if (result == MPI_SUCCESS && *done == 0 && any_task_pending()) sched_yield();
   return result;
 }
 
 int start(const char* call, MPI_Request* request) {
+  const Recorded recorded;
+  if_recording([&] { note_start(request); });
   bool ours = false;
   const int result = guarded(call, MPI_COMM_NULL,
                              [&] { ours = request != nullptr && start_persistent(*request); });
@@ -61,6 +69,7 @@ HEAR_WRAP(MPI_Startall, int count, MPI_Request requests[]) {
 }
 
 HEAR_WRAP(MPI_Request_free, MPI_Request* request) {
+  if_recording([&] { note_free(request); });
   MPI_Request running = MPI_REQUEST_NULL;
   if (request != nullptr && forget_persistent(*request, &running) && running != MPI_REQUEST_NULL) {
     HEAR_REAL(Request_free)(&running);

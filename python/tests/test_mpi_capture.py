@@ -1,5 +1,6 @@
 """What a job under the shim puts on the wire, beside the same job without it."""
 
+import json
 import re
 import struct
 import subprocess
@@ -9,10 +10,9 @@ import pytest
 
 import hearsim
 from mpi_jobs import MPIS, run_job
-from mpi_programs import FOLDER, calls_by_scheme, compiled, preload, require
+from mpi_programs import FOLDER, calls_by_scheme, compiled, functions_in, preload, require
 
-MARKERS = [b"SumWaitA", b"SumLateA", b"MaxWaitA", b"MaxLateA", b"DblWaitA", b"DblLateA"]
-VECTOR_BYTES = 8192 * 8
+BULK_BYTES = 1 << 16
 ISOLATED = ["unshare", "-n", sys.executable, FOLDER / "capture.py"]
 
 
@@ -32,8 +32,8 @@ def tcp_streams(capture):
 
 def repeated_share(first, second):
     """Of samples from the first run's bulk data, the share that the second run sent too."""
-    bulk = b"".join(stream for stream in first if len(stream) > VECTOR_BYTES)
-    samples = [bulk[start : start + 32] for start in range(0, len(bulk), 1024)]
+    bulk = b"".join(stream for stream in first if len(stream) > BULK_BYTES)
+    samples = [bulk[start : start + 32] for start in range(0, len(bulk), len(bulk) // 400)]
     samples = [sample for sample in samples if len(set(sample)) > 16]  # no zeros or headers
     assert len(samples) > 100
     later = b"".join(second)
@@ -68,6 +68,7 @@ class Runs:
             prefix=[*ISOLATED, capture],
         )
         assert done.returncode == 0, done.stdout + done.stderr
+        self.calls = dict(line.encode().split() for line in done.stdout.splitlines())
         return tcp_streams(capture)
 
 
@@ -83,16 +84,24 @@ def runs(request, tmp_path_factory):
     return Runs(request.param, folder)
 
 
+def test_the_program_makes_every_protected_call(runs):
+    assert {call.decode() for call in runs.calls.values()} == functions_in(runs.mpi, "protected")
+
+
 def test_only_the_job_without_the_shim_shows_its_data(runs):
+    def markers(streams):
+        return set(re.findall(rb"Mark\d{3}A", b"".join(streams)))
+
     for streams in runs.plain:
-        wire = b"".join(streams)
-        assert [marker for marker in MARKERS if marker in wire] == MARKERS
+        assert markers(streams) == set(runs.calls)
     for streams in runs.protected:
-        wire = b"".join(streams)
-        assert len(wire) >= 2 * len(MARKERS) * VECTOR_BYTES, "the data went another way"
-        assert [marker for marker in MARKERS if marker in wire] == []
-    calls = calls_by_scheme(runs.report)
-    assert (calls["masked"], calls["sealed"], sum(calls.values())) == (4, 4, 12)
+        sent, usual = sum(map(len, streams)), sum(map(len, runs.plain[0]))
+        assert sent > 0.9 * usual, "the data went another way"
+        assert [runs.calls[marker] for marker in markers(streams)] == []
+    assert set(calls_by_scheme(runs.report)) == {"masked", "sealed", "exact", "aligned"}
+    report = json.loads(runs.report.read_text())
+    assert report["unprotected"] == {}
+    assert min(report["point_to_point"]["bytes"], report["collectives"]["bytes"]) > 1 << 20
 
 
 def test_no_part_of_a_key_is_sent(runs):
@@ -109,4 +118,4 @@ def test_no_part_of_a_key_is_sent(runs):
 
 def test_two_runs_with_one_key_file_send_different_bytes(runs):
     assert repeated_share(*runs.plain) > 0.9
-    assert repeated_share(*runs.protected) == 0
+    assert repeated_share(*runs.protected) < 0.05  # the library's own headers

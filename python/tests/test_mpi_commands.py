@@ -227,7 +227,7 @@ def test_srun_takes_the_mpi_from_the_program(hear, mpi, options, srun, monkeypat
     monkeypatch.setenv("UCX_TLS", "self")
     done = hear("launch", "--", "srun", *options, "-n1", compiled("environment", mpi, tmp_path))
     assert (done.returncode, done.stdout) == (0, f"1 exact {shim_path(mpi)}:libm.so.6\n")
-    assert "reductions are encrypted" in done.stderr
+    assert "collectives are encrypted" in done.stderr
 
 
 @pytest.mark.parametrize("mpi", MPIS)

@@ -7,35 +7,27 @@ import pytest
 
 import hearsim
 from mpi_jobs import MPIS, ROOT, run_job, shim_path
-from mpi_programs import calls_by_scheme, compiled, require
+from mpi_programs import ROWS, calls_by_scheme, compiled, exported, functions_in, functions_of
 
 CLASSES = {
-    "protected": {"reduction"},
-    "unprotected": {"p2p", "collective", "rma", "io", "partitioned", "spawn"},
+    "protected": {"reduction", "p2p", "collective"},
+    "unprotected": {"one-sided", "io", "partitioned", "spawn"},
+    "storage": {"io"},
     "no-data": {"request", "synchronization", "management", "local"},
 }
-LINES = (ROOT / "libhear-compat" / "functions.txt").read_text().splitlines()
-ROWS = [line.split() for line in LINES if line and not line.startswith("#")]
 STATES = {name: state for name, state, _ in ROWS}
-
-
-def exported(library):
-    require("nm")
-    lines = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
-    return {name for *_, kind, name in map(str.split, lines.splitlines()) if kind in "TWi"}
-
-
-def functions_of(mpi):
-    listed = subprocess.check_output(["ldd", shim_path(mpi)], text=True)
-    (library,) = re.findall(r"libmpi(?:ch)?\.so\S* => (\S+)", listed)
-    return {name for name in exported(library) if name.startswith(("MPI_", "MPIX_"))}
 
 
 def test_each_function_has_one_row_and_a_class():
     assert len(STATES) == len(ROWS)
     assert [row for row in ROWS if row[2] not in CLASSES[row[1]]] == []
     reductions = {name for name in STATES if re.search("reduce(?!_local)|scan", name.lower())}
-    assert reductions == {name for name, state in STATES.items() if state == "protected"}
+    assert reductions == {name for name, _, kind in ROWS if kind == "reduction"}
+    movers = "send|recv|bcast|gather|scatter|alltoall|accumulate|_r?(put|get)(_c)?$|read|write"
+    idle = {name for name, state in STATES.items() if state == "no-data"}
+    harmless = "_end$|thread|MPI_T_|Attr_|Info_|Errhandler_|Cart|Graph"
+    suspect = {name for name in idle if re.search(movers, name.lower())}
+    assert {name for name in suspect if not re.search(harmless, name)} == set()
 
 
 @pytest.mark.parametrize("mpi", MPIS)
@@ -52,11 +44,11 @@ def test_the_table_lists_nothing_else():
 
 
 @pytest.mark.parametrize("mpi", MPIS)
-def test_the_shim_has_both_names_of_every_protected_function(mpi):
-    protected = {name for name in functions_of(mpi) if STATES[name] == "protected"}
-    assert len(protected) >= 18
+def test_the_shim_has_both_names_of_every_protected_and_unprotected_function(mpi):
+    wrapped = functions_in(mpi, "protected") | functions_in(mpi, "unprotected")
+    assert {"MPI_Allreduce", "MPI_Send", "MPI_Put"} < wrapped
     own = exported(shim_path(mpi))
-    assert (protected | {f"P{name}" for name in protected}) - own == set()
+    assert (wrapped | {f"P{name}" for name in wrapped}) - own == set()
     assert {name.removeprefix("P") for name in own if "MPI" in name} - set(STATES) == set()
 
 

@@ -1,7 +1,8 @@
-"""Real programs, unmodified, give their usual results with their reductions encrypted."""
+"""Real programs, unmodified, give their usual results with all their traffic encrypted."""
 
 import fcntl
 import hashlib
+import json
 import re
 import shutil
 import subprocess
@@ -11,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
+import hearsim
 from mpi_jobs import MPIS, ROOT, run_job, shim_path
-from mpi_programs import calls_by_scheme, preload, require
+from mpi_programs import calls_by_scheme, functions_in, preload, require
+from mpi_programs.inputs import MELT, hpcc_input
 
 OPEN_MPI = MPIS[:1]  # Debian builds HPC Challenge and LAMMPS for it alone
 MPI4PY = "4.1.2"
@@ -25,7 +28,7 @@ def example(path):
     return Path(path).read_text()
 
 
-def run(mpi, ranks, command, folder, *, shim=True, env=None):
+def run(mpi, ranks, command, folder, *, shim=True, env=None, unprotected=()):
     """Returns the job's output, and the calls of each scheme if it ran under the shim."""
     report = folder / "report.json"
     report.unlink(missing_ok=True)
@@ -36,6 +39,11 @@ def run(mpi, ranks, command, folder, *, shim=True, env=None):
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-6000:]
     assert report.exists() == shim
     calls = calls_by_scheme(report) if shim else {}
+    if shim:
+        summary = json.loads(report.read_text())
+        assert summary["point_to_point"]["calls"] > 0
+        assert set(summary["unprotected"]) <= set(unprotected)
+        print(f"{mpi}, unprotected: {summary['unprotected']}")
     print(f"{mpi}, shim {shim}: {calls}")
     return done.stdout + done.stderr, calls
 
@@ -55,21 +63,15 @@ def test_hpc_challenge(mpi, tmp_path):
     assert calls["sealed"] > 0
 
 
-def hpcc_input(order, block, rows, columns):
-    """One value on each line: a single problem, with one choice of every algorithm."""
-    problem = [1, order, 1, block, 0, 1, rows, columns, 16.0]
-    algorithms = [1, 2, 1, 4, 1, 2, 1, 1, 1, 1, 1, 1, 2, 64, 0, 0, 1, 8]
-    lines = ["#", "#", "HPL.out", 8, *problem, *algorithms, "#", 0, order, 0, block]
-    return "".join(f"{line}\n" for line in lines)
-
-
 @pytest.mark.parametrize("mpi", OPEN_MPI)
 def test_lammps_melt(mpi, tmp_path):
     require("lmp")
-    (tmp_path / "in.melt").write_text(example("/usr/share/lammps/examples/melt/in.melt"))
+    (tmp_path / "in.melt").write_text(example(MELT))
+
+    env = {"HEAR_RECORD": tmp_path / "melt.toml"}
 
     def thermodynamics(shim):
-        output, calls = run(mpi, 2, ["lmp", "-in", "in.melt"], tmp_path, shim=shim)
+        output, calls = run(mpi, 2, ["lmp", "-in", "in.melt"], tmp_path, shim=shim, env=env)
         table = re.search(r"^ *Step .*?\n(.*?)^Loop time", output, re.MULTILINE | re.DOTALL)[1]
         return [line.split() for line in table.splitlines()], calls
 
@@ -78,6 +80,9 @@ def test_lammps_melt(mpi, tmp_path):
     assert protected == usual
     assert (protected[-1][0], float(protected[-1][4])) == ("250", pytest.approx(-2.2812174))
     assert {"masked", "sealed"} < set(calls)  # and the scheme of the float sums
+    assert "cut short" not in env["HEAR_RECORD"].read_text()
+    runs = hearsim.simulate(hearsim.load_scenario(env["HEAR_RECORD"]))["runs"]
+    assert 0 < runs[0]["time_s"] < runs[1]["time_s"]
 
 
 @pytest.mark.parametrize("mpi", MPIS)
@@ -122,19 +127,21 @@ def mpi4py():
 
 
 @pytest.mark.parametrize("mpi", MPIS)
-def test_mpi4py_collectives(mpi, mpi4py, tmp_path):
+def test_mpi4py_messages_and_collectives(mpi, mpi4py, tmp_path):
     archive, site = mpi4py
     with tarfile.open(archive) as source:
         for member in source:
             if found := re.fullmatch(r"[^/]+/test/(\w+\.py)", member.name):
                 with (tmp_path / found[1]).open("wb") as file:
                     shutil.copyfileobj(source.extractfile(member), file)
-    env = {"PYTHONPATH": site, "MPI4PY_MPIABI": mpi}
+    env = {"PYTHONPATH": site, "MPI4PY_MPIABI": mpi, "HEAR_UNPROTECTED": "partitioned=allow"}
+    partitioned = functions_in(mpi, "unprotected", "partitioned")
     if mpi == "mpich":  # Debian's name for the library differs from the wheel's
         listed = subprocess.check_output(["ldd", shim_path(mpi)], text=True)
         (tmp_path / "libmpi.so.12").symlink_to(re.search(r"libmpi\S* => (\S+)", listed)[1])
         env["LD_LIBRARY_PATH"] = tmp_path
-    modules = sorted(path.stem for path in tmp_path.glob("test_cco_*.py"))
+    modules = sorted(path.stem for path in tmp_path.glob("test_*.py"))
+    modules = [name for name in modules if name.startswith(("test_cco_", "test_p2p_"))]
     # Each rank writes to a file of its own, so that their summaries cannot interleave.
     runner = (
         "import sys, unittest; from mpi4py import MPI;"
@@ -145,7 +152,7 @@ def test_mpi4py_collectives(mpi, mpi4py, tmp_path):
 
     def counts(shim):
         command = [sys.executable, "-c", runner, *modules]
-        _, calls = run(mpi, 2, command, tmp_path, shim=shim, env=env)
+        _, calls = run(mpi, 2, command, tmp_path, shim=shim, env=env, unprotected=partitioned)
         found = []
         for rank in range(2):
             log = (tmp_path / f"rank{rank}.log").read_text()
@@ -156,7 +163,7 @@ def test_mpi4py_collectives(mpi, mpi4py, tmp_path):
         return found, calls
 
     usual, _ = counts(shim=False)
-    assert all(ran - skipped > 200 for ran, skipped in usual)
+    assert all(ran - skipped > 400 for ran, skipped in usual)
     protected, calls = counts(shim=True)
     assert protected == usual
     assert calls["masked"] > 1000

@@ -1,44 +1,191 @@
-// Reduces vectors in which every other word is a marker that a packet capture can look for.
-// Only rank 0 contributes, so that the results hold the markers too.
+// Moves a vector from rank 0 to rank 1 through every protected call. Every other word is a marker
+// of that call, which a packet capture can look for. Rank 1 prints each marker and its call.
 #include <mpi.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { kCount = 8192 };
+#if MPI_VERSION >= 4
+#define PERSISTENT(name) MPI_##name
+#else
+#include <mpi-ext.h>
+#define PERSISTENT(name) MPIX_##name
+#endif
 
-static int64_t expected[kCount], input[kCount], output[kCount];
+enum { kUsual = 256, kLongest = 65536 };
 
-static int reduces_correctly(const char* marker, MPI_Datatype type, MPI_Op op, int blocking) {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  uint64_t state = 1;
-  for (int i = 0; i < kCount; i += 2) {
+static int64_t expected[kLongest], in[2 * kLongest], out[2 * kLongest];
+static int rank, wrong, count = kUsual;
+static MPI_Request request;
+static MPI_Comm pair;  // each rank is the other's neighbour
+
+static void prepare(void) {
+  static int calls;
+  char marker[16];
+  snprintf(marker, sizeof marker, "Mark%03dA", calls++);
+  uint64_t state = calls;
+  for (int i = 0; i < count; i += 2) {
     memcpy(&expected[i], marker, sizeof expected[i]);
     state = state * 6364136223846793005U + 1442695040888963407U;
     expected[i + 1] = (int64_t)(state >> 12 | UINT64_C(1) << 62);  // positive as either type
   }
-  for (int i = 0; i < kCount; ++i) input[i] = rank == 0 ? expected[i] : 0;
-  if (blocking) {
-    MPI_Allreduce(input, output, kCount, type, op, MPI_COMM_WORLD);
-  } else {
-    MPI_Request request;
-    MPI_Iallreduce(input, output, kCount, type, op, MPI_COMM_WORLD, &request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  for (int i = 0; i < 2 * count; ++i) {
+    in[i] = rank == 0 ? expected[i % count] : 0;
+    out[i] = 0;
   }
-  if (memcmp(output, expected, sizeof output) == 0) return 1;
-  printf("rank %d is wrong in %s\n", rank, marker);
-  return 0;
+}
+
+static void confirm(const char* call) {
+  if (rank == 0) return;
+  printf("%.8s %s\n", (const char*)expected, call);
+  if (memcmp(out, expected, count * sizeof *out) == 0) return;
+  fprintf(stderr, "%s gave a wrong result\n", call);
+  wrong = 1;
+}
+
+static void await(void) {
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void run_once(void) {
+  MPI_Start(&request);
+  await();
+  MPI_Request_free(&request);
+}
+
+static MPI_Message* matched(void) {
+  static MPI_Message message;
+  MPI_Mprobe(0, 0, pair, &message, MPI_STATUS_IGNORE);
+  return &message;
+}
+
+// The receive is posted first, for the sake of ready sends.
+static void before_send(MPI_Request* receive) {
+  if (rank == 1) MPI_Irecv(out, count, MPI_INT64_T, 0, 0, pair, receive);
+  MPI_Barrier(pair);
+}
+
+#define NAME_OF(call) #call
+#define MARKED(call, statement) \
+  {                             \
+    prepare();                  \
+    statement;                  \
+    confirm(NAME_OF(call));     \
+  }
+
+#define COLLECTIVE(name, immediate, large, ...)                                                \
+  MARKED(MPI_##name##large, MPI_##name##large(__VA_ARGS__, pair))                              \
+  MARKED(MPI_##immediate##large, MPI_##immediate##large(__VA_ARGS__, pair, &request); await()) \
+  MARKED(PERSISTENT(name##_init##large),                                                       \
+         PERSISTENT(name##_init##large)(__VA_ARGS__, pair, MPI_INFO_NULL, &request);           \
+         run_once())
+
+#define SEND(call, then, ...)                                            \
+  MARKED(                                                                \
+      call, MPI_Request receive; before_send(&receive); if (rank == 0) { \
+        call(in, count, MPI_INT64_T, 1, 0, __VA_ARGS__);                 \
+        then;                                                            \
+      } else MPI_Wait(&receive, MPI_STATUS_IGNORE))
+
+#define SENDS(name, immediate, large)                   \
+  SEND(MPI_##name##large, , pair)                       \
+  SEND(MPI_##immediate##large, await(), pair, &request) \
+  SEND(MPI_##name##_init##large, run_once(), pair, &request)
+
+#define RECEIVE(call, then, ...)                    \
+  MARKED(                                           \
+      call, if (rank == 1) {                        \
+        call(out, count, MPI_INT64_T, __VA_ARGS__); \
+        then;                                       \
+      } else MPI_Send(in, count, MPI_INT64_T, 1, 0, pair))
+
+#define IN in, count, MPI_INT64_T
+#define OUT out, count, MPI_INT64_T
+#define EITHER rank == 0 ? in : out, count, MPI_INT64_T
+#define VARIED(buffer) buffer, counts, offsets, MPI_INT64_T
+
+#define EXCHANGES(name, large, last, then)                                                    \
+  MARKED(MPI_##name##large, MPI_##name##large(IN, 1 - rank, 0, OUT, 1 - rank, 0, pair, last); \
+         then)                                                                                \
+  MARKED(MPI_##name##_replace##large,                                                         \
+         MPI_##name##_replace##large(EITHER, 1 - rank, 0, 1 - rank, 0, pair, last);           \
+         then)
+
+#define EVERY_CALL(large, Count, Offset)                                                           \
+  const Count counts[] = {kUsual, kUsual};                                                         \
+  const Offset offsets[] = {0, kUsual}, bytes[] = {0, 8 * kUsual};                                 \
+  const MPI_Aint zero[] = {0};                                                                     \
+  const MPI_Datatype types[] = {MPI_INT64_T, MPI_INT64_T};                                         \
+  SENDS(Send, Isend, large)                                                                        \
+  SENDS(Ssend, Issend, large)                                                                      \
+  SENDS(Rsend, Irsend, large)                                                                      \
+  SENDS(Bsend, Ibsend, large)                                                                      \
+  RECEIVE(MPI_Recv##large, , 0, 0, pair, MPI_STATUS_IGNORE)                                        \
+  RECEIVE(MPI_Irecv##large, await(), 0, 0, pair, &request)                                         \
+  RECEIVE(MPI_Recv_init##large, run_once(), 0, 0, pair, &request)                                  \
+  RECEIVE(MPI_Mrecv##large, , matched(), MPI_STATUS_IGNORE)                                        \
+  RECEIVE(MPI_Imrecv##large, await(), matched(), &request)                                         \
+  EXCHANGES(Sendrecv, large, MPI_STATUS_IGNORE, )                                                  \
+  COLLECTIVE(Allreduce, Iallreduce, large, in, OUT, MPI_SUM)                                       \
+  COLLECTIVE(Reduce, Ireduce, large, in, OUT, MPI_SUM, 1)                                          \
+  COLLECTIVE(Scan, Iscan, large, in, OUT, MPI_SUM)                                                 \
+  COLLECTIVE(Exscan, Iexscan, large, in, OUT, MPI_SUM)                                             \
+  COLLECTIVE(Reduce_scatter, Ireduce_scatter, large, in, out, counts, MPI_INT64_T, MPI_SUM)        \
+  COLLECTIVE(Reduce_scatter_block, Ireduce_scatter_block, large, in, OUT, MPI_SUM)                 \
+  COLLECTIVE(Bcast, Ibcast, large, EITHER, 0)                                                      \
+  COLLECTIVE(Gather, Igather, large, IN, OUT, 1)                                                   \
+  COLLECTIVE(Gatherv, Igatherv, large, IN, VARIED(out), 1)                                         \
+  COLLECTIVE(Scatter, Iscatter, large, IN, OUT, 0)                                                 \
+  COLLECTIVE(Scatterv, Iscatterv, large, VARIED(in), OUT, 0)                                       \
+  COLLECTIVE(Allgather, Iallgather, large, IN, OUT)                                                \
+  COLLECTIVE(Allgatherv, Iallgatherv, large, IN, VARIED(out))                                      \
+  COLLECTIVE(Alltoall, Ialltoall, large, IN, OUT)                                                  \
+  COLLECTIVE(Alltoallv, Ialltoallv, large, VARIED(in), VARIED(out))                                \
+  COLLECTIVE(Alltoallw, Ialltoallw, large, in, counts, bytes, types, out, counts, bytes, types)    \
+  COLLECTIVE(Neighbor_allgather, Ineighbor_allgather, large, IN, OUT)                              \
+  COLLECTIVE(Neighbor_allgatherv, Ineighbor_allgatherv, large, IN, VARIED(out))                    \
+  COLLECTIVE(Neighbor_alltoall, Ineighbor_alltoall, large, IN, OUT)                                \
+  COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv, large, VARIED(in), VARIED(out))              \
+  COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, large, in, counts, zero, types, out, counts, \
+             zero, types)
+
+static void usual_calls(void) {
+  EVERY_CALL(, int, int)
+}
+
+static void mpi_4_calls(void) {
+#if MPI_VERSION >= 4
+  EVERY_CALL(_c, MPI_Count, MPI_Aint)
+  EXCHANGES(Isendrecv, , &request, await())
+  EXCHANGES(Isendrecv, _c, &request, await())
+#endif
+}
+
+// Other schemes, and the ways in which short and long messages go.
+static void other_routes(void) {
+  const int lengths[] = {8, kLongest};
+  for (int i = 0; i < 2; ++i) {
+    count = lengths[i];
+    SENDS(Send, Isend, )
+    COLLECTIVE(Bcast, Ibcast, , EITHER, 0)
+    COLLECTIVE(Allgather, Iallgather, , IN, OUT)
+    COLLECTIVE(Allreduce, Iallreduce, , in, OUT, MPI_MAX)
+    COLLECTIVE(Allreduce, Iallreduce, , in, out, count, MPI_DOUBLE, MPI_SUM)
+  }
 }
 
 int main(int argc, char** argv) {
+  static char attached[1 << 16];
   MPI_Init(&argc, &argv);
-  int correct = reduces_correctly("SumWaitA", MPI_INT64_T, MPI_SUM, 1);
-  correct &= reduces_correctly("SumLateA", MPI_INT64_T, MPI_SUM, 0);
-  correct &= reduces_correctly("MaxWaitA", MPI_INT64_T, MPI_MAX, 1);
-  correct &= reduces_correctly("MaxLateA", MPI_INT64_T, MPI_MAX, 0);
-  correct &= reduces_correctly("DblWaitA", MPI_DOUBLE, MPI_SUM, 1);
-  correct &= reduces_correctly("DblLateA", MPI_DOUBLE, MPI_SUM, 0);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  const int other = 1 - rank, weight = 1;
+  MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 1, &other, &weight, 1, &other, &weight,
+                                 MPI_INFO_NULL, 0, &pair);
+  MPI_Buffer_attach(attached, sizeof attached);
+  usual_calls();
+  mpi_4_calls();
+  other_routes();
+  MPI_Comm_free(&pair);
   MPI_Finalize();
-  return !correct;
+  return wrong;
 }
