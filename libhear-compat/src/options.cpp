@@ -12,6 +12,7 @@
 #include <initializer_list>
 #include <sstream>
 
+#include "allgather_schedule.hpp"
 #include "hear/cpu_path.hpp"
 #include "hear/error.hpp"
 #include "hear/hfp/format.hpp"
@@ -47,6 +48,17 @@ std::size_t within_cores(std::size_t threads) {
   cpu_set_t bound;
   const int cores = sched_getaffinity(0, sizeof(bound), &bound) == 0 ? CPU_COUNT(&bound) : 1;
   return std::clamp<std::size_t>(threads, 1, std::min<std::size_t>(cores, kMostSegments));
+}
+
+std::string allgather_algorithm(std::string_view name, bool trust_node) {
+  std::vector<std::string_view> choices{"auto"};
+  choices.insert(choices.end(), gather::kAlgorithmNames.begin(), gather::kAlgorithmNames.end());
+  choose(kAllgatherSetting.name, name, choices);
+  if (!trust_node && name != "auto" && name != "naive") {
+    refuse(kAllgatherSetting.name + (": " + std::string(name)) +
+           " shares plaintext inside a node, and so needs " + kTrustSetting.name + "=node");
+  }
+  return std::string(name);
 }
 
 // A policy by itself is for the classes that are not named, wherever it stands.
@@ -113,8 +125,7 @@ Options::Options()
       chunks(number(kChunksSetting, 1, INT32_MAX).value_or(0)),
       chunk_bytes(*number(kChunkBytesSetting, 1, kMostChunkBytes)),
       threads(within_cores(*number(kThreadsSetting, 1, INT32_MAX))),
-      allgather(one_of(kAllgatherSetting, {"auto", "naive", "o-ring", "o-rd", "o-rd2", "c-ring",
-                                           "c-rd", "hs1", "hs2"})),
+      allgather(allgather_algorithm(kAllgatherSetting.value(), trust_node)),
       unprotected(read_policies()),
       record_path(kRecordSetting.value()),
       quiet(flag(kQuietSetting)),
@@ -182,4 +193,15 @@ extern "C" [[gnu::visibility("default")]] std::size_t hear_shim_set_chopping(std
   auto& chosen = const_cast<hear::shim::Options&>(hear::shim::options());
   chosen.chunks = chunks;
   return chosen.threads = hear::shim::within_cores(threads);
+}
+
+// For the same, while no all-gather is pending. False if HEAR_ALLGATHER could not have this value.
+extern "C" [[gnu::visibility("default")]] bool hear_shim_set_allgather(const char* name) {
+  auto& chosen = const_cast<hear::shim::Options&>(hear::shim::options());
+  try {
+    chosen.allgather = hear::shim::allgather_algorithm(name, chosen.trust_node);
+    return true;
+  } catch (const hear::Error&) {
+    return false;
+  }
 }

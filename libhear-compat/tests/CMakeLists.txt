@@ -2,6 +2,8 @@
 add_custom_target(hear_shim_tests)
 set(cases communicator_cases.cpp failure_cases.cpp matrix_cases.cpp memory_cases.cpp
           request_cases.cpp secrecy_cases.cpp trap_cases.cpp)
+list(APPEND cases allgather_cases.cpp)
+hear_test(allgather_schedule_test SOURCES allgather_schedule_test.cpp LIBRARIES hear_shim_options)
 set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1)  # where the run time goes
 
 foreach(mpi IN LISTS HEAR_MPIS)
@@ -15,7 +17,7 @@ foreach(mpi IN LISTS HEAR_MPIS)
                                                      RUNTIME_OUTPUT_DIRECTORY ${folder})
   add_dependencies(hear_shim_tests shim_cases_${mpi})
 
-  foreach(preload gpu_mock nap spy)
+  foreach(preload gpu_mock nap spy tap)
     set(target shim_${preload}_${mpi})
     add_library(${target} MODULE preloads/${preload}.cpp)
     target_link_libraries(${target} PRIVATE hear_mpi_${mpi} ${CMAKE_DL_LIBS})
