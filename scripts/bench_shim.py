@@ -1,10 +1,17 @@
-"""Times the shim against native Open MPI on two ranks of this machine, for docs/performance.md."""
+"""Times the shim against native Open MPI on two ranks of this machine, for docs/performance.md.
 
+`bench_shim.py [RUNS]` times reductions, and `bench_shim.py messages [RUNS]` sealed messages.
+"""
+
+import json
 import os
 import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+
+import hearsim
 
 FOLDER = Path(__file__).resolve().parents[1] / "python" / "hearsim" / "libexec" / "openmpi"
 LARGE = "-m 16777216:16777216 -i 40 -x 3"
@@ -34,12 +41,47 @@ def share(transport: str, scheme: str, options: str) -> float:
     return float(subprocess.check_output([*launcher(transport), *program], text=True).split()[-1])
 
 
-def main(runs: int) -> None:
+def spread(values: Sequence[float], form: str = ".2f") -> str:
+    return f"{statistics.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
+
+
+def reductions(runs: int = 5) -> None:
     rounds = [[share(*case[1:]) for case in CASES] for _ in range(runs)]
     for (name, *_), shares in zip(CASES, zip(*rounds, strict=True), strict=True):
-        median = statistics.median(shares)
-        print(f"{name:32}{median:.2f} ({min(shares):.2f} to {max(shares):.2f})")
+        print(f"{name:32}{spread(shares)}")
+
+
+def messages(runs: int = 3) -> None:
+    sections = "ping_pong,pairs,stencil,allgather,cipher,stream"
+    program = [str(FOLDER / "hear-message-bench"), "--json", "--batches", "9", "--only", sections]
+    command = [*launcher("tcp"), *program]
+    results = [json.loads(subprocess.check_output(command)) for _ in range(runs)]
+    fits = [hearsim.fit(result, "4 MiB")["tuned"] for result in results]
+
+    def ratio(section: str, size: int, name: str) -> str:
+        rows = [row for result in results for row in result[section] if row["bytes"] == size]
+        return spread([row[name] for row in rows])
+
+    def error(name: str) -> str:
+        return spread([fit[name] for fit in fits if fit], "+.0%")
+
+    small = ratio("ping_pong", 16, "share_of_native")
+    lines = {
+        "4 MiB ping-pong, over naive": f"{ratio('ping_pong', 2**22, 'over_naive')}, target 1.4",
+        "  share of native": ratio("ping_pong", 2**22, "share_of_native"),
+        "  error of the model": f"{error('error')}, target within 20%",
+        "  and with free overlap": error("free_overlap_error"),
+        "16 B ping-pong, share of native": f"{small}, target 0.8",
+    }
+    for name, section in (("pairs", "pairs"), ("stencil", "stencil"), ("all-gather", "allgather")):
+        naive, native = (ratio(section, 2**20, key) for key in ("over_naive", "share_of_native"))
+        lines[f"1 MiB {name}, over naive"] = f"{naive}, share of native {native}"
+    for name, figures in lines.items():
+        print(f"{name:34}{figures}")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 5)
+    if sys.argv[1:2] == ["messages"]:
+        messages(*map(int, sys.argv[2:]))
+    else:
+        reductions(*map(int, sys.argv[1:]))

@@ -11,7 +11,7 @@ native=$root/build/native
 run_packages=(g++ cmake ninja-build pkg-config libssl-dev libsimgrid-dev libboost-dev
   libopenmpi-dev openmpi-bin libmpich-dev mpich libmpfr-dev libgmp-dev python3-venv python3-dev)
 test_packages=(libgtest-dev gfortran hpcc lammps lammps-examples scalapack-mpi-test tcpdump iproute2
-  chromium)
+  chromium android-libboringssl-dev libsodium-dev libcrypto++-dev)
 
 say() { echo "hearsim: $*" >&2; }
 die() { say "$@"; exit 1; }

@@ -4,13 +4,13 @@
 #include <getopt.h>
 #include <mpi.h>
 
-#include <charconv>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "common.hpp"
 #include "hear/error.hpp"
 #include "hear/types.hpp"
 
@@ -45,20 +45,6 @@ struct Arguments {
   bool help = false;
   std::vector<std::size_t> blocks;
 };
-
-inline std::vector<std::size_t> numbers(const char* option, std::string_view text, char separator,
-                                        std::size_t least) {
-  std::vector<std::size_t> all;
-  for (const char* next = text.begin(); next <= text.end(); ++next) {
-    const auto [end, status] = std::from_chars(next, text.end(), all.emplace_back());
-    if (status != std::errc{} || (end != text.end() && *end != separator) || all.back() < least ||
-        all.back() > INT32_MAX) {
-      refuse(option + (": '" + std::string(text) + "' is not valid; see -h"));
-    }
-    next = end;
-  }
-  return all;
-}
 
 inline Arguments parse(int argc, char** argv) {
   static constexpr std::array<std::string_view, 4> kTypes{"mpi_int", "mpi_char", "mpi_float",

@@ -24,14 +24,6 @@ using Allreduce = decltype(&PMPI_Allreduce);
 
 constexpr std::size_t kBatches = 20;
 
-// The library's own function, whatever has been preloaded before it.
-Allreduce native_allreduce() {
-  Dl_info library{};
-  dladdr(dlsym(RTLD_NEXT, "PMPI_Wtick"), &library);
-  return reinterpret_cast<Allreduce>(
-      dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "PMPI_Allreduce"));
-}
-
 struct Latency {
   double mean_us;
   double min_us;
@@ -193,7 +185,7 @@ class Benchmark {
     if (rank_ != 0) return;
     std::printf("\n# MPI Allreduce Latency Test, measured on %d ranks, %s\n# Datatype: %s.\n",
                 ranks_, set_block_ != nullptr ? "through the shim" : "WITHOUT the shim",
-                arguments_.type_name.data());
+                std::string(arguments_.type_name).c_str());
     std::printf("%-10s%18s", "# Size", "Avg Latency(us)");
     if (arguments_.full)
       std::printf("%18s%18s%12s", "Min Latency(us)", "Max Latency(us)", "Iterations");
@@ -206,7 +198,7 @@ class Benchmark {
 
   const Arguments& arguments_;
   const DtypeInfo& type_;
-  Allreduce native_ = native_allreduce();
+  Allreduce native_ = HEAR_NATIVE(Allreduce);
   void (*set_block_)(std::size_t) =
       reinterpret_cast<void (*)(std::size_t)>(dlsym(RTLD_DEFAULT, "hear_shim_set_block_elements"));
   int rank_ = 0;
@@ -219,18 +211,10 @@ class Benchmark {
 }  // namespace hear::bench
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  int status = EXIT_SUCCESS;
-  try {
-    const hear::bench::Arguments arguments = hear::bench::parse(argc, argv);
-    if (arguments.help && rank == 0) std::fputs(hear::bench::kUsage, stdout);
-    if (!arguments.help && !hear::bench::Benchmark(arguments).run()) status = EXIT_FAILURE;
-  } catch (const std::exception& failure) {
-    if (rank == 0) std::fprintf(stderr, "hear-mpi-bench: %s\n", failure.what());
-    status = 2;
-  }
-  MPI_Finalize();
-  return status;
+  using namespace hear::bench;
+  return run_program("hear-mpi-bench", argc, argv, [&](int rank) {
+    const Arguments arguments = parse(argc, argv);
+    if (arguments.help && rank == 0) std::fputs(kUsage, stdout);
+    return arguments.help || Benchmark(arguments).run();
+  });
 }

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from hearsim._native import version as __version__
 from hearsim.bench_results import BenchResult
 from hearsim.benchmark import bench
+from hearsim.costs.fitting import fit
+from hearsim.costs.libraries import bench_gcm
 from hearsim.errors import AuthenticationError, InputError, PadReuseError, RunError
 from hearsim.experiment import Experiment, load_scenario
 from hearsim.installation import info
@@ -54,8 +56,10 @@ __all__ = [
     "__version__",
     "allreduce",
     "bench",
+    "bench_gcm",
     "combine",
     "export_sst",
+    "fit",
     "info",
     "keygen",
     "launch",

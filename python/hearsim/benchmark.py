@@ -85,7 +85,7 @@ def _parse_size(size: int | str) -> int:
     return size_bytes
 
 
-def _parse_duration(time: str) -> float:
+def parse_duration(time: str) -> float:
     try:
         duration_s = units.parse_time(time) / units.PS_PER_S
     except ValueError as error:
@@ -201,7 +201,7 @@ def bench(
     `progress` is told what is about to be measured, and the fraction done.
     """
     steps = plan([kernels] if isinstance(kernels, str) else kernels, sizes)
-    duration_s = _parse_duration(time)
+    duration_s = parse_duration(time)
     folder = None if out is None else OutputFolder(Path(out))
     measured = []
     for index, step in enumerate(steps):

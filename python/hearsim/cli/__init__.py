@@ -9,6 +9,7 @@ import typer
 import hearsim
 from hearsim.cli.bench import bench
 from hearsim.cli.common import JsonFlag, exit_status, show
+from hearsim.cli.costs import bench_gcm, fit
 from hearsim.cli.precision import precision_app
 from hearsim.cli.security import app as security
 from hearsim.cli.shim import keygen, launch, shim_path
@@ -43,6 +44,8 @@ def _options(
 app.command()(simulate)
 app.command()(export_sst)
 app.command()(bench)
+app.command()(bench_gcm)
+app.command()(fit)
 app.command(context_settings={"allow_interspersed_args": False})(launch)
 app.command()(shim_path)
 app.command()(keygen)

@@ -1,0 +1,1 @@
+"""Cost models of sealed messages, and the measurements behind them."""
