@@ -190,6 +190,36 @@ CASE(allgather_results) {
   });
 }
 
+// In reverse order, the first node's ranks and one more: that one's lane serves all the others.
+CASE(allgather_lopsided) {
+  const std::vector<int> nodes = node_map();
+  const int outsider = *std::ranges::max_element(nodes);
+  const bool is_member = nodes[rank_in()] == 0 || rank_in() == outsider;
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, is_member ? 0 : MPI_UNDEFINED, -rank_in(), &comm);
+  for_each_algorithm([&](const std::string& name) {
+    if (!is_member) return;
+    Gathering one(alike(11, comm), true, comm);
+    check(one.run() == MPI_SUCCESS && one.is_right(), name);
+#if MPI_VERSION >= 4
+    int own = 0;
+    std::vector<int> all(size_of(comm));
+    std::vector<int> expected(all.size());
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Allgather_init(&own, 1, MPI_INT, all.data(), 1, MPI_INT, comm, MPI_INFO_NULL, &request);
+    for (const int first : {100, 200}) {
+      own = first + rank_in(comm);
+      std::iota(expected.begin(), expected.end(), first);
+      MPI_Start(&request);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+      check(all == expected, name + ", persistent");
+    }
+    MPI_Request_free(&request);
+#endif
+  });
+  if (is_member) MPI_Comm_free(&comm);
+}
+
 // Plaintext found inside a node is the control.
 CASE(allgather_secrecy) {
   const std::vector<int> nodes = node_map();

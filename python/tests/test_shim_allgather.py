@@ -26,6 +26,11 @@ def test_every_algorithm_on_several_nodes(mpi, ranks, nodes, by_block):
     passes(mpi, ranks, CHECKS, env=TRUST | on_nodes(nodes, by_block=by_block), preloads=["tap"])
 
 
+@pytest.mark.parametrize("mpi", [MPICH])
+def test_nodes_of_three_ranks_and_one(mpi):
+    passes(mpi, 5, "allgather_lopsided", env=TRUST | on_nodes(2))
+
+
 @pytest.mark.parametrize("mpi", [OPENMPI])
 def test_every_algorithm_on_one_node(mpi):
     cases = "allgather_results allgather_secrecy allgather_windows_are_freed_alone"
