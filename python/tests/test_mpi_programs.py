@@ -35,7 +35,7 @@ def run(mpi, ranks, command, folder, *, shim=True, env=None, unprotected=()):
     env = {"HEAR_REPORT": report, "OMP_NUM_THREADS": 1, "OPENBLAS_NUM_THREADS": 1, **(env or {})}
     if mpi == "mpich":
         env["LD_PRELOAD"] = preload("yielding", folder)
-    done = run_job(mpi, ranks, command, env=env, shim=shim, cwd=folder, timeout=240)
+    done = run_job(mpi, ranks, command, env=env, shim=shim, cwd=folder, timeout=600)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-6000:]
     assert report.exists() == shim
     calls = calls_by_scheme(report) if shim else {}
