@@ -120,3 +120,12 @@ def test_start_up_leaves_the_slow_libraries_unloaded():
     code = "import sys, hearsim.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"numpy", "matplotlib", "ml_dtypes"} & set(loaded)
+
+
+def test_a_long_workload_shows_its_longest_steps(hear):
+    steps = ",".join(f'{{kind="compute", time="{i} us", name="s{i}"}}' for i in range(1, 31))
+    words = hear.simulate(f"workload.step=[{steps}]").stdout.split()
+    assert [word for word in words if word[0] == "s" and word[1:].isdigit()] == [
+        f"s{i}" for i in range(22, 31)
+    ]
+    assert words[words.index("others") - 1 :][:5] == ["21", "others", "21", "231", "us"]
