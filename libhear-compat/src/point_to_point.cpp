@@ -53,9 +53,13 @@ void send_buffered(const Side& side) {
     registers().buffered_bytes += room;
     return true;
   };
+  const auto could_fit = [room] {
+    const MessageLock lock;
+    return room <= registers().buffer_bytes;
+  };
   const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(1);
   for (; !reserve(); await_messages()) {
-    if (!messages_pending() || std::chrono::steady_clock::now() > patience) {
+    if (!could_fit() || std::chrono::steady_clock::now() > patience) {
       throw Refusal{MPI_ERR_BUFFER, "the attached buffer has no room for this message"};
     }
   }

@@ -222,8 +222,9 @@ void finish_messages(MPI_Comm world) {
   check(HEAR_REAL(Ibarrier)(world, &barrier));
   for (int done = 0; done == 0; poll_messages())
     check(HEAR_REAL(Test)(&barrier, &done, MPI_STATUS_IGNORE));
-  poll_messages();
   const MessageLock lock;
+  while (progress().poll()) {
+  }
   progress().finished = true;
 }
 

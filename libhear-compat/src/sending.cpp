@@ -1,5 +1,6 @@
 #include <array>
 #include <bit>
+#include <list>
 #include <utility>
 
 #include "buffer.hpp"
@@ -11,9 +12,19 @@
 namespace hear::shim {
 namespace {
 
-// Ciphertext that the library has yet to take, by the width of the message's length. Once a size
-// has used its budget, its sends wait to be asked for. Sizes that go eagerly never do.
-std::array<std::size_t, 65> held_by_size{};
+class Sending;
+
+// Messages whose lengths have the same width. Once they have used their budget, further ones wait
+// to be asked for. Those that the library might send eagerly also go when there is room again.
+struct SizeClass {
+  std::size_t held_bytes = 0;  // ciphertext that the library has yet to take
+  std::list<Sending*> awaiting_room;
+};
+
+SizeClass& size_class(std::size_t bytes) {
+  static auto& kClasses = *new std::array<SizeClass, 65>;
+  return kClasses[std::bit_width(bytes)];
+}
 
 Throttle& requested_sends() {
   static Throttle& kThrottle = *new Throttle;
@@ -39,7 +50,7 @@ class Sending final : public Operation, public std::enable_shared_from_this<Send
       data_.copy_out(0, {rest(), head_.bytes});
       send_head(head_.bytes);
     } else if (!is_short && held() >= kBudgetBytes) {
-      offer();
+      offer(!synchronous && head_.bytes <= options().chop_above_bytes);
     } else if (is_short || head_.bytes <= options().chop_above_bytes) {
       send_whole(synchronous);
     } else {
@@ -54,7 +65,7 @@ class Sending final : public Operation, public std::enable_shared_from_this<Send
 
  private:
   std::byte* rest() { return buffer_.data() + sizeof(Head); }
-  std::size_t& held() const { return held_by_size[std::bit_width(head_.bytes)]; }
+  std::size_t& held() const { return size_class(head_.bytes).held_bytes; }
   std::size_t window_bytes() const {
     return std::min<std::size_t>(head_.bytes, kChunkWindow * head_.chunk_bytes);
   }
@@ -77,12 +88,22 @@ class Sending final : public Operation, public std::enable_shared_from_this<Send
                        [self = shared_from_this(), body](bool sent) { self->part_ended(sent); });
   }
 
-  void offer() {
+  void offer(bool may_go_unasked) {
     head_.carriage = Carriage::on_request;
-    chop(head_);
+    std::list<Sending*>& queue = size_class(head_.bytes).awaiting_room;
+    if (may_go_unasked) {
+      // With its tag the first chunk is as long as the data, and so meets the same eager limit.
+      head_.chunk_bytes = head_.bytes - Gcm::kTagBytes;
+      head_.segments = 1;
+      place_ = queue.insert(queue.end(), this);
+    } else {
+      chop(head_);
+    }
     send_head(0);
     ++parts_;
-    mailbox_.await_request(peer_, sequence_, [self = shared_from_this()](bool requested) {
+    mailbox_.await_request(peer_, sequence_, [self = shared_from_this(), &queue](bool requested) {
+      if (self->matched_) return;  // it went unasked
+      if (self->place_) queue.erase(*self->place_);
       if (!requested) return self->part_ended(false);
       self->matched_ = true;
       requested_sends().admit(self->window_bytes(), [self] {
@@ -90,6 +111,15 @@ class Sending final : public Operation, public std::enable_shared_from_this<Send
         self->begin_chunks();
         self->part_ended(true);
       });
+    });
+  }
+
+  void go_unasked() {
+    matched_ = true;
+    held() += held_ = head_.bytes;
+    soon([self = shared_from_this()] {
+      self->begin_chunks();
+      self->part_ended(true);
     });
   }
 
@@ -138,6 +168,10 @@ class Sending final : public Operation, public std::enable_shared_from_this<Send
     if (!sent) outcome_.error = MPI_ERR_OTHER;
     if (--parts_ > 0) return;
     held() -= held_;
+    for (std::list<Sending*>& queue = size_class(head_.bytes).awaiting_room;
+         !queue.empty() && held() < kBudgetBytes; queue.pop_front()) {
+      queue.front()->go_unasked();
+    }
     if (admitted_) requested_sends().release(window_bytes());
     --mailbox_.sends;
     finish();
@@ -152,11 +186,12 @@ class Sending final : public Operation, public std::enable_shared_from_this<Send
   std::uint64_t parts_ = 1;  // that have not ended; `start` is one
   std::size_t held_ = 0;
   bool admitted_ = false;
+  std::optional<std::list<Sending*>::iterator> place_;  // among those awaiting room
 
   std::vector<Gcm> keys_;
   std::uint64_t next_ = 0;
   std::size_t in_flight_ = 0;
-  bool matched_ = false;
+  bool matched_ = false;  // or it need not be
   bool planned_ = false;
 };
 
@@ -168,7 +203,7 @@ OperationPtr start_send(const std::shared_ptr<Context>& context, Address to, con
                data.bytes());
   context->private_comm();
   const MessageLock lock;
-  if (held_by_size[std::bit_width(data.bytes())] >= kBudgetBytes) poll_messages();
+  if (size_class(data.bytes()).held_bytes >= kBudgetBytes) poll_messages();
   const auto sending = std::make_shared<Sending>(context, to, data, std::move(completion));
   sending->start(synchronous);
   return sending;

@@ -25,7 +25,7 @@ MPI_Request restart_send(const char* call, const Side& side, Mode mode) {
 }
 
 MPI_Request persistent_send(const char* call, const Side& side, Mode mode) {
-  return make_persistent(side.context, [=] { return begin_send(call, noted(side, true), mode); });
+  return make_persistent(side.context, [=] { return restart_send(call, noted(side, true), mode); });
 }
 
 MPI_Request persistent_receive(const char* call, const Side& side) {

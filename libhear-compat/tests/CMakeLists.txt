@@ -2,6 +2,9 @@
 add_custom_target(hear_shim_tests)
 set(cases communicator_cases.cpp failure_cases.cpp matrix_cases.cpp memory_cases.cpp
           request_cases.cpp secrecy_cases.cpp trap_cases.cpp)
+list(APPEND cases collective_cases.cpp datatype_cases.cpp receive_cases.cpp send_cases.cpp
+     tampering_cases.cpp)
+hear_test(message_format_test SOURCES message_format_test.cpp LIBRARIES hear_shim_options)
 list(APPEND cases allgather_cases.cpp)
 hear_test(allgather_schedule_test SOURCES allgather_schedule_test.cpp LIBRARIES hear_shim_options)
 set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1)  # where the run time goes

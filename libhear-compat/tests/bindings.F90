@@ -1,5 +1,5 @@
-! The same reductions through each Fortran binding. Every rank makes 9 masked calls, 1 aligned and
-! 3 sealed, which the test finds in the report.
+! The same calls through each Fortran binding. Every rank makes 9 masked reductions, 1 aligned and
+! 3 sealed, and sends 3 messages, which the test finds in the report.
 #ifdef BINDING_MPI_F08
 #define HANDLE(kind) type(kind)
 #else
@@ -29,6 +29,16 @@ program bindings
   integer, asynchronous :: pending(1), kept(1)
   double precision, asynchronous :: reals(40)
   logical :: flag(1)
+  integer :: left, right, count
+  HANDLE(MPI_Request) :: requests(2)
+  HANDLE(MPI_Message) :: message
+#ifdef BINDING_MPI_F08
+  type(MPI_Status) :: status
+#define SOURCE_OF(status) status%MPI_SOURCE
+#else
+  integer :: status(MPI_STATUS_SIZE)
+#define SOURCE_OF(status) status(MPI_SOURCE)
+#endif
 
   call MPI_Init(error)
   call MPI_Comm_dup(MPI_COMM_WORLD, comm, error)
@@ -91,6 +101,29 @@ program bindings
   call MPI_Op_free(op, error)
   call MPI_Wait(request, MPI_STATUS_IGNORE, error)
   call check(kept(1) == 1, 'user operation')
+
+  left = modulo(rank - 1, ranks)
+  right = modulo(rank + 1, ranks)
+  kept = own
+  call MPI_Irecv(pending, 1, MPI_INTEGER, left, 1, comm, requests(1), error)
+  call MPI_Issend(kept, 1, MPI_INTEGER, right, 1, comm, requests(2), error)
+  call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, error)
+  call check(pending(1) == left + 1, 'nonblocking messages')
+  call MPI_Sendrecv_replace(reals, 40, MPI_DOUBLE_PRECISION, right, 2, MPI_ANY_SOURCE, 2, comm, &
+                            status, error)
+  call MPI_Get_count(status, MPI_DOUBLE_PRECISION, count, error)
+  call check(count == 40 .and. SOURCE_OF(status) == left, 'status')
+  call MPI_Isend(kept, 1, MPI_INTEGER, left, 3, comm, request, error)
+  call MPI_Mprobe(right, 3, comm, message, MPI_STATUS_IGNORE, error)
+  call MPI_Mrecv(got, 1, MPI_INTEGER, message, MPI_STATUS_IGNORE, error)
+  call MPI_Wait(request, MPI_STATUS_IGNORE, error)
+  call check(got(1) == right + 1 .and. message == MPI_MESSAGE_NULL, 'matched probe')
+  got = own
+  call MPI_Bcast(got, 1, MPI_INTEGER, ranks - 1, comm, error)
+  call check(got(1) == ranks, 'broadcast')
+  many(:) = rank
+  call MPI_Alltoall(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, many, 1, MPI_INTEGER, comm, error)
+  call check(all(many == [(i, i = 0, ranks - 1)]), 'all-to-all in place')
 
   deallocate(many, parts)
   call MPI_Comm_free(comm, error)

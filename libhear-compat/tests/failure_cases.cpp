@@ -1,39 +1,10 @@
 // Calls that the shim must refuse. The cases named abort_* must end the job.
-#include <utility>
-
 #include "trial.hpp"
+#include "watched.hpp"
 
 using namespace harness;
 
 namespace {
-
-int handled_class = MPI_SUCCESS;
-
-void take_note(MPI_Comm*, int* code, ...) {
-  handled_class = error_class(*code);
-}
-
-// A duplicate of the world whose error handler takes note and returns.
-class Watched {
- public:
-  Watched() {
-    MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-    MPI_Comm_create_errhandler(take_note, &handler);
-    MPI_Comm_set_errhandler(comm, handler);
-    MPI_Errhandler_free(&handler);
-  }
-  ~Watched() { MPI_Comm_free(&comm); }
-  Watched(const Watched&) = delete;
-  Watched& operator=(const Watched&) = delete;
-
-  MPI_Comm comm = MPI_COMM_NULL;
-};
-
-bool refused(int status, int expected_class) {
-  return std::exchange(handled_class, MPI_SUCCESS) == expected_class &&
-         error_class(status) == expected_class;
-}
 
 void sum_with_one_huge_value(bool blocking) {
   float value = rank_in() == 1 ? 1e30F : 1;

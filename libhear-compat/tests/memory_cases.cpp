@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
+#include "payload.hpp"
 #include "trial.hpp"
 
 using namespace harness;
@@ -36,6 +38,11 @@ void check_flat(int steps, const Step& step) {
   const long growth = heap_bytes() - before;
   CHECK(right);
   check(growth < kMostGrowthBytes, "the heap grew by " + std::to_string(growth) + " bytes");
+}
+
+void check_peak_within(long before, long most_extra_bytes) {
+  const long extra = peak_resident_bytes() - before;
+  check(extra < most_extra_bytes, "the calls took " + std::to_string(extra) + " more bytes");
 }
 
 bool sum_is_right(MPI_Comm comm, int value) {
@@ -97,10 +104,71 @@ CASE(huge_message) {
   MPI_Allreduce(MPI_IN_PLACE, values.data(), kCount, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
   MPI_Iscan(MPI_IN_PLACE, values.data(), kCount, MPI_UINT32_T, MPI_BXOR, MPI_COMM_WORLD, &request);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
-  const long extra = peak_resident_bytes() - before;
-  check(extra < kMostExtraBytes, "the calls took " + std::to_string(extra) + " more bytes");
+  check_peak_within(before, kMostExtraBytes);
   const auto expected = static_cast<float>(rank_in() % 2 == 0 ? size_of() : 0);
   CHECK(std::ranges::count(values, expected) == kCount);
+}
+
+// 360 MB are pending. The receives are posted in reverse, once after the sends and once before.
+CASE(many_pending_messages) {
+  constexpr int kMessages = 10'000;
+  const auto length = [](int i) { return i % 10 == 0 ? 300'000 : i % 10 < 4 ? 20'000 : i % 1000; };
+  const Bytes source = payload(300'000 + kMessages, 1);
+  std::vector<Bytes> received(kMessages);
+  for (int i = 0; i < kMessages && rank_in() == 1; ++i) received[i] = blank(length(i));
+  std::vector<MPI_Request> requests(kMessages);
+  const long before = peak_resident_bytes();
+  for (const int first : {0, 1}) {
+    if (rank_in() != first) MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = 0, back = kMessages - 1; i < kMessages; ++i, --back) {
+      if (rank_in() == 0) {
+        MPI_Isend(&source[i + first], length(i), MPI_BYTE, 1, i, MPI_COMM_WORLD, &requests[i]);
+      } else {
+        MPI_Irecv(received[back].data(), length(back), MPI_BYTE, 0, back, MPI_COMM_WORLD,
+                  &requests[i]);
+      }
+    }
+    if (rank_in() == first) MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Waitall(kMessages, requests.data(), MPI_STATUSES_IGNORE);
+    for (int i = 0; i < kMessages && rank_in() == 1; ++i)
+      CHECK(received[i] == source.substr(i + first, length(i)));
+  }
+  check_peak_within(before, 96L << 20);
+}
+
+// Zeros, with its number at the start of each block. Scattered elements have 60 bytes in every 64.
+CASE(gibibyte_message) {
+  constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
+  for (const int used : {64, 60}) {
+    const std::size_t blocks = (1024 * 64 + used - 1) / used;
+    const std::size_t bytes = blocks * kBlockBytes;
+    auto* memory = static_cast<char*>(
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    madvise(memory, bytes, rank_in() == 1 ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    if (rank_in() == 1) std::memset(memory, kBlank, bytes);
+    for (std::size_t i = 0; i < blocks && rank_in() == 0; ++i)
+      std::memcpy(memory + i * kBlockBytes, &i, sizeof(i));
+    MPI_Datatype run = MPI_DATATYPE_NULL;
+    MPI_Datatype spaced = MPI_DATATYPE_NULL;
+    MPI_Type_contiguous(used, MPI_BYTE, &run);
+    MPI_Type_create_resized(run, 0, 64, &spaced);
+    MPI_Datatype& type = used == 64 ? run : spaced;
+    MPI_Type_commit(&type);
+    const int count = static_cast<int>(bytes / 64);
+    const long before = peak_resident_bytes();
+    if (rank_in() == 0) MPI_Send(memory, count, type, 1, 0, MPI_COMM_WORLD);
+    if (rank_in() == 1) MPI_Recv(memory, count, type, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    check_peak_within(before, 32L << 20);
+    Bytes expected = blank(kBlockBytes);
+    for (std::size_t at = 0; at < kBlockBytes; at += 64) std::memset(&expected[at], 0, used);
+    for (std::size_t i = 0; i < blocks && rank_in() == 1; ++i) {
+      std::memcpy(expected.data(), &i, sizeof(i));
+      CHECK(std::memcmp(memory + i * kBlockBytes, expected.data(), kBlockBytes) == 0);
+    }
+    MPI_Type_free(&spaced);
+    MPI_Type_free(&run);
+    munmap(memory, bytes);
+  }
 }
 
 #if MPI_VERSION >= 4

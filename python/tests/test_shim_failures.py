@@ -28,7 +28,7 @@ def messages(job):
 
 def test_one_start_up_line(mpi):
     (line,) = messages(passes(mpi, 3, "masked_sum"))
-    assert "encrypted" in line
+    assert "messages and collectives are encrypted" in line
     assert "Keys are not authenticated" in line
 
 

@@ -60,7 +60,7 @@ def test_verified_results(mpi, ranks, pool, tmp_path):
 
 
 def test_trust_in_a_single_node(mpi, tmp_path):
-    env = {**SMALL_BLOCKS, "HEAR_TRUST": "node"}
+    env = {**SMALL_BLOCKS, "HEAR_TRUST": "node", "HEAR_ALLGATHER": "naive"}
     report = report_of(tmp_path, mpi, 3, "integer_schemes float_sums", env=env)
     assert report["node_local"]["calls"] > 0
 
@@ -70,7 +70,8 @@ def test_trust_in_several_nodes(mpi, ranks, by_block, tmp_path):
     if mpi != "mpich":
         pytest.skip("only MPICH can treat one machine as several nodes")
     env = {"HEAR_TRUST": "node", "MPIR_CVAR_NUM_CLIQUES": 2, "MPIR_CVAR_CLIQUES_BY_BLOCK": by_block}
-    options = {"env": {**env, **SMALL_BLOCKS}}
+    # The harness gathers its tallies, which must not count as plaintext inside a node.
+    options = {"env": {**env, **SMALL_BLOCKS, "HEAR_ALLGATHER": "naive"}}
     passes(mpi, ranks, "forms integer_schemes float_sums", **options)
 
     report = report_of(tmp_path, mpi, ranks, "masked_sum", **options)
@@ -94,5 +95,8 @@ def test_fortran(mpi, binding, tmp_path):
     env = {"HEAR_REPORT": path, "LD_PRELOAD": built(mpi, "libnap.so")}
     job = run_job(mpi, 3, [built(mpi, f"fortran_{binding}")], env=env)
     assert job.returncode == 0, job.stdout + job.stderr
-    calls = calls_by_scheme(json.loads(path.read_text()))
-    assert calls == {"masked": 3 * 9, "aligned": 3 * 1, "sealed": 3 * 3}
+    report = json.loads(path.read_text())
+    assert calls_by_scheme(report) == {"masked": 3 * 9, "aligned": 3 * 1, "sealed": 3 * 3}
+    assert report["point_to_point"] == {"calls": 3 * 3, "bytes": 3 * (4 + 320 + 4)}
+    assert report["collectives"]["calls"] > 0
+    assert report["unprotected"] == {}

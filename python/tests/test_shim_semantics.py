@@ -25,7 +25,8 @@ def test_cases(mpi, ranks, cases):
 
 
 def test_the_library_may_reenter(mpi, tmp_path):
-    passes(mpi, 2, "reentry_from_file_io", env={"OMPI_MCA_io": "romio321"}, cwd=tmp_path)
+    env = {"OMPI_MCA_io": "romio321", "HEAR_UNPROTECTED": "io=allow"}
+    passes(mpi, 2, "reentry_from_file_io", env=env, cwd=tmp_path)
 
 
 def test_keys_outlive_callbacks_in_finalize(mpi, tmp_path):
@@ -35,7 +36,9 @@ def test_keys_outlive_callbacks_in_finalize(mpi, tmp_path):
 def test_spawned_processes(mpi):
     if mpi == "mpich":
         pytest.skip("MPICH over UCX cannot spawn")
-    assert passes(mpi, 2, "spawn").stdout.count("passed") == 3
+    assert (
+        passes(mpi, 2, "spawn", env={"HEAR_UNPROTECTED": "spawn=allow"}).stdout.count("passed") == 3
+    )
 
 
 def test_sessions(mpi):

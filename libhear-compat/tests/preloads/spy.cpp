@@ -2,6 +2,8 @@
 //
 // SPY_TAMPER="FUNCTION RANK SKIP" flips a bit in what that rank sends through that function, once,
 // after SKIP calls of it that carry data.
+#include "spy.hpp"
+
 #include <dlfcn.h>
 #include <mpi.h>
 
@@ -15,6 +17,21 @@ namespace {
 
 std::mutex mutex;
 std::vector<std::string>* records = nullptr;
+std::vector<spy::Packet>* captured = nullptr;
+const spy::Editor* editor = nullptr;
+
+template <typename Function>
+Function* next(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
+// Returns the rank that the library is to send it to.
+int divert(const void* data, int bytes, int to, int tag, MPI_Comm comm) {
+  const std::lock_guard lock(mutex);
+  if (captured == nullptr) return to;
+  captured->push_back({std::string(static_cast<const char*>(data), bytes), to, tag, comm});
+  return MPI_PROC_NULL;
+}
 
 struct Tampering {
   Tampering() {
@@ -46,6 +63,41 @@ void observe(const std::string& function, const void* data, int count, MPI_Datat
 extern "C" void spy_record(std::vector<std::string>* payloads) {
   const std::lock_guard lock(mutex);
   records = payloads;
+}
+
+extern "C" void spy_capture(std::vector<spy::Packet>* packets) {
+  const std::lock_guard lock(mutex);
+  captured = packets;
+}
+
+extern "C" void spy_inject(const spy::Packet& packet, MPI_Request* request) {
+  next<decltype(PMPI_Isend)>("PMPI_Isend")(packet.bytes.data(),
+                                           static_cast<int>(packet.bytes.size()), MPI_BYTE,
+                                           packet.to, packet.tag, packet.comm, request);
+}
+
+extern "C" void spy_edit_broadcasts(const spy::Editor* edit) {
+  const std::lock_guard lock(mutex);
+  editor = edit;
+}
+
+// The shim's messages and broadcasts are of MPI_BYTE.
+#define SPY_DIVERTED(name)                                                                    \
+  extern "C" int PMPI_##name(const void* data, int count, MPI_Datatype type, int to, int tag, \
+                             MPI_Comm comm, MPI_Request* request) {                           \
+    static auto* const kReal = next<decltype(PMPI_##name)>("PMPI_" #name);                    \
+    return kReal(data, count, type, divert(data, count, to, tag, comm), tag, comm, request);  \
+  }
+
+SPY_DIVERTED(Isend)
+SPY_DIVERTED(Issend)
+
+extern "C" int PMPI_Bcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
+  static auto* const kReal = next<decltype(PMPI_Bcast)>("PMPI_Bcast");
+  const int result = kReal(data, count, type, root, comm);
+  const std::lock_guard lock(mutex);
+  if (editor != nullptr) (*editor)({static_cast<char*>(data), static_cast<std::size_t>(count)});
+  return result;
 }
 
 #define SPY(name, payload, arguments, ...)                                         \
