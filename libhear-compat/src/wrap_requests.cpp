@@ -100,9 +100,13 @@ HEAR_WRAP(MPI_Wait, MPI_Request* request, MPI_Status* status) {
 HEAR_WRAP(MPI_Waitall, int count, MPI_Request requests[], MPI_Status statuses[]) {
   const Awaited awaited(count, requests);
   help_with_all(count, requests);
-  const int result =
-      wait_by([&](int* done) { return HEAR_REAL(Testall)(count, requests, done, statuses); },
-              [&] { return HEAR_REAL(Waitall)(count, requests, statuses); });
+  const auto test = [&](int* done) {
+    // A test looks at every request, which is too much to do for each message of a long list.
+    constexpr int kManyRequests = 64;
+    if (count > kManyRequests) catch_up_on_messages();
+    return HEAR_REAL(Testall)(count, requests, done, statuses);
+  };
+  const int result = wait_by(test, [&] { return HEAR_REAL(Waitall)(count, requests, statuses); });
   return awaited.many_results(result, count, nullptr, statuses);
 }
 
