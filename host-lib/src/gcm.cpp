@@ -19,13 +19,20 @@ Gcm::Gcm(const Secret& key, int key_bits)
 Gcm::Gcm(Gcm&&) noexcept = default;
 Gcm::~Gcm() = default;
 
-void Gcm::run(bool sealing, Nonce nonce, Bytes context, Bytes in, std::byte* out) {
+void Gcm::prepare(bool sealing, Nonce nonce) {
+  if (prepared_ == std::pair(sealing, nonce)) return;
   std::byte bytes[12];
   std::memcpy(bytes, &nonce.counter, 8);
   std::memcpy(bytes + 8, &nonce.part, 4);
   check_openssl(EVP_CipherInit_ex(cipher_->get(), nullptr, nullptr, nullptr, as_uchar(bytes),
                                   sealing ? 1 : 0) == 1,
                 "setting a nonce");
+  prepared_ = {sealing, nonce};
+}
+
+void Gcm::run(bool sealing, Nonce nonce, Bytes context, Bytes in, std::byte* out) {
+  prepare(sealing, nonce);
+  prepared_.reset();
   if (!context.empty()) cipher_->update(context.data(), context.size(), nullptr);
   if (!in.empty()) cipher_->update(in.data(), in.size(), out);
 }

@@ -59,6 +59,7 @@ void Mailbox::send_head(int peer, const Head& head, std::size_t rest_bytes, Head
   MPI_Request request = MPI_REQUEST_NULL;
   check(HEAR_REAL(Isend)(buffer.data(), bytes, MPI_BYTE, peer, kHeadTag, comm_, &request));
   track_send(request, std::move(then));
+  if (head.carriage == Carriage::in_head) link_to(peer).prepare(true);
 }
 
 void Mailbox::send_body(int peer, std::uint64_t sequence, std::span<const std::byte> body,
@@ -103,8 +104,13 @@ void Mailbox::take_head(int peer, std::size_t bytes) {
   if (peer >= 0 && peer < ranks_ && bytes <= head_.size() && !broken_.contains(peer)) {
     arrival = link_from(peer).open_head({head_.data(), bytes});
   }
-  // Accepting the message may end the last use of the communicator.
-  listen();
+  // Listening again can wait until the program has answered this message.
+  soon([weak = weak_from_this(), peer, authentic = arrival.has_value()] {
+    const std::shared_ptr<Mailbox> self = weak.lock();
+    if (!self) return;
+    self->listen();
+    if (authentic) self->link_from(peer).prepare(false);
+  });
   if (!arrival) return break_link(peer);
   if (arrival->head.carriage == Carriage::request) {
     const auto offer = offers_.extract({peer, arrival->head.bytes});

@@ -81,6 +81,10 @@ bool Link::open_body(const Arrival& arrival, std::span<const std::byte> body, st
   return arrival.key->open({arrival.sequence, kBodyPart}, {}, body, out, arrival.rest.data());
 }
 
+void Link::prepare(bool sealing) {
+  key()->prepare(sealing, {next_, kHeadPart});
+}
+
 std::vector<Gcm> Link::chunk_keys(std::uint64_t sequence, std::size_t copies) const {
   const Secret secret = secret_.derive("chunks", sequence);
   std::vector<Gcm> keys;

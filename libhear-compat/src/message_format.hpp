@@ -79,6 +79,9 @@ class Link {
   std::optional<Arrival> open_head(std::span<std::byte> sealed);
   static bool open_body(const Arrival& arrival, std::span<const std::byte> body, std::byte* out);
 
+  // Does what it can for the next head, while nobody waits for it.
+  void prepare(bool sealing);
+
   // A chopped message has a key of its own; one copy for each thread.
   std::vector<Gcm> chunk_keys(std::uint64_t sequence, std::size_t copies) const;
 

@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
+#include <utility>
 
 #include "hear/secret.hpp"
 
@@ -19,6 +21,7 @@ class Gcm {
   struct Nonce {
     std::uint64_t counter;
     std::uint32_t part;
+    bool operator==(const Nonce&) const = default;
   };
   using Bytes = std::span<const std::byte>;
 
@@ -33,11 +36,15 @@ class Gcm {
   [[nodiscard]] bool open(Nonce nonce, Bytes context, Bytes in, std::byte* out,
                           const std::byte* tag);
 
+  // Optional. Setting a nonce is much of a short message's cost, and can be done before it comes.
+  void prepare(bool sealing, Nonce nonce);
+
  private:
   void run(bool sealing, Nonce nonce, Bytes context, Bytes in, std::byte* out);
   bool finish();
 
   std::unique_ptr<Cipher> cipher_;
+  std::optional<std::pair<bool, Nonce>> prepared_;
 };
 
 }  // namespace hear
