@@ -13,7 +13,7 @@ from pathlib import Path
 from hearsim import units
 from hearsim.errors import InputError, located
 from hearsim.scenario import Network
-from hearsim.scenario_files import read_text
+from hearsim.scenario_files import MAX_TABLE_BYTES, natural_order, read_text
 
 _HEADINGS = {"from", "to", "source", "target", "src", "dst", "node1", "node2"}
 _PATTERNS_NAMED = 6
@@ -69,17 +69,13 @@ def _is_heading(cells: list[str]) -> bool:
 
 def _read_links(path: Path, network: Network) -> list[Link]:
     links: list[Link] = []
-    for number, line in enumerate(read_text(path).splitlines(), start=1):
+    for number, line in enumerate(read_text(path, MAX_TABLE_BYTES).splitlines(), start=1):
         content = line.partition("#")[0].strip()
         cells = _fields(content) if content else []
         if any(cells) and (links or not _is_heading(cells)):
             with located(f"line {number}"):
                 links.append(_link(cells, network))
     return links
-
-
-def _natural(name: str) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
 def _note(hosts: list[str], switches: int) -> str:
@@ -99,7 +95,7 @@ def read_edge_list(path: Path, network: Network) -> EdgeList:
     """Hosts are numbered in the order of their names, with h2 before h10."""
     links = _read_links(path, network)
     degrees = Counter(end for link in links for end in link.ends)
-    names = sorted(degrees, key=lambda name: (degrees[name] > 1, _natural(name)))
+    names = sorted(degrees, key=lambda name: (degrees[name] > 1, natural_order(name)))
     hosts = sum(degree == 1 for degree in degrees.values())
     if not hosts:
         raise InputError("it has no host; a host is a node with exactly one link")

@@ -1,7 +1,7 @@
 """What each scheme costs a simulated host, unless the scenario says otherwise."""
 
 # Plaintext bytes per second on one core, and the fixed cost of a call, measured by `hear bench`
-# on the machine of docs/performance.md. After a change, run scripts/scenario_reference.py.
+# on the machine of docs/performance.md. After a change, run scripts/write_reference.py.
 DEFAULT_RATES = {
     "masked": {"encrypt": "8.39 GB/s", "decrypt": "18 GB/s", "startup": "62.2 ns"},
     "fixed": {"encrypt": "385 MB/s", "decrypt": "229 MB/s", "startup": "103 ns"},

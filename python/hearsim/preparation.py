@@ -13,7 +13,12 @@ from hearsim.scenario import Scenario
 from hearsim.spec import Spec, make_spec
 
 if TYPE_CHECKING:
-    from hearsim.arrays import InputArray
+    from hearsim.data import InputArray
+
+
+MAX_RANKS = 2**22
+MAX_EVENTS = 10**11
+_PLAN_BYTES_PER_RANK = 600
 
 
 @dataclass(frozen=True)
@@ -47,10 +52,10 @@ def _open_input(scenario: Scenario) -> "InputArray | None":
         return None
     if scenario.workload.step:
         raise InputError("allreduce.input: a workload's data is generated; remove one of the two")
-    from hearsim.arrays import open_input  # NumPy is slow to import
+    from hearsim.data import open_input  # NumPy is slow to import
 
     with located(f"allreduce.input: {call.input}"):
-        array = open_input(call.input)
+        array = open_input(call.input, call.dtype)
         if array.ranks != ranks:
             hosts = -(-array.ranks // per_host) * scenario.jobs.count
             remedy = "transpose it" if array.count == ranks else f"set network.hosts={hosts}"
@@ -86,6 +91,31 @@ def _describe(spec: Spec) -> dict[str, Any]:
         return dict(_native.describe(spec))
     except _native.InputError as error:
         raise InputError(str(error)) from None
+    except MemoryError:
+        raise InputError(
+            "the run's plan ran out of memory; use fewer hosts, groups or steps"
+        ) from None
+
+
+def _check_ranks(scenario: Scenario) -> None:
+    """Before the core lays out the network, which takes memory itself."""
+    ranks = scenario.network.hosts * scenario.host.ranks
+    if ranks > MAX_RANKS:
+        raise InputError(f"network.hosts: a run has at most {MAX_RANKS:,} ranks, not {ranks:,}")
+    needed, available = ranks * _PLAN_BYTES_PER_RANK, memory.available_bytes()
+    if available is not None and needed > available:
+        raise InputError(
+            f"network.hosts: {ranks:,} ranks need over {units.show_size(needed)} of memory "
+            f"and {units.show_size(available)} is available; use fewer"
+        )
+
+
+def _check_events(plan: dict[str, Any]) -> None:
+    if plan["events"] > MAX_EVENTS:
+        raise InputError(
+            f"the run would take about {plan['events']:.0e} events, and the limit is {MAX_EVENTS:.0e}; "
+            "raise network.segment or network.packet"
+        )
 
 
 def check_memory(prepared: PreparedRun, parallelism: Parallelism) -> None:
@@ -122,15 +152,19 @@ def _notes(scenario: Scenario, plan: dict[str, Any]) -> list[str]:
 def prepare(run: Run) -> PreparedRun:
     """Raises InputError if the run cannot start on any machine."""
     scenario, edges = _with_edges(run.scenario)
+    _check_ranks(scenario)
     array = _open_input(scenario)
     scenario = _completed(scenario, array)
     spec = make_spec(scenario, edges.text if edges else None)
     plan = _describe(spec)
+    _check_events(plan)
 
     notes, stated = _notes(scenario, plan), run.scenario.allreduce
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:
         notes.append(f"allreduce.input holds {array.dtype}, which replaces dtype {stated.dtype}")
     if edges:
         notes.append(edges.note)
+    if array and array.note:
+        notes.append(array.note)
     steps = list(compile_program(scenario).steps)
     return PreparedRun(run, scenario, spec, plan, steps, array, notes)

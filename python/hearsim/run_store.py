@@ -66,7 +66,8 @@ class RunStore:
         engine = prepared.scenario.engine
         if engine not in self._builds:
             self._builds[engine] = _build(engine)
-        data = self._input_digest(prepared.input.path) if prepared.input else "generated"
+        data = [self._input_digest(path) for path in prepared.input.files] if prepared.input else []
+        data.append(str(prepared.scenario.allreduce.input))  # which may choose one of their arrays
         facts = json.dumps([prepared.spec, self._builds[engine], data], sort_keys=True)
         return hashlib.sha256(facts.encode()).hexdigest()
 

@@ -177,7 +177,7 @@ class Allreduce(Section):
     exponent_block: PositiveCount = key(1, "`aligned`: elements that share one exponent.")
     verify: bool = key(False, "Add tags that let hosts detect a tampered result.")
     size: Bytes = key("1 MiB", "Plaintext per rank, generated from the seed.")
-    input: Path | None = key(None, "A `.npy` file of ranks × elements. It sets `dtype` and `size`.")
+    input: Path | None = key(None, "[Your own data](data.md). It sets `dtype` and `size`.")
     payload: Annotated[str, OneOf(("full", "sampled", "none"))] = key(
         "full", "Which packets carry real data and are checked. The time is the same."
     )

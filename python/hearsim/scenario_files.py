@@ -10,6 +10,7 @@ from typing import Any
 from hearsim.errors import InputError
 
 _MAX_FILE_BYTES = 4 * 2**20
+MAX_TABLE_BYTES = 64 * 2**20
 _PACKAGE = Path(__file__).resolve().parent
 
 
@@ -43,7 +44,7 @@ def _decode(data: bytes) -> str:
         except UnicodeDecodeError:
             text = data.decode("cp1252", errors="replace")
     if "\0" in text:
-        raise InputError("this is not a text file; a scenario is TOML, saved as UTF-8")
+        raise InputError("this is not a text file; save it as UTF-8 text")
     # Text copied from a web page has no-break spaces, which TOML does not count as blanks.
     return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 
@@ -58,15 +59,22 @@ def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> InputError:
     return InputError(message)
 
 
-def read_text(path: Path) -> str:
+def natural_order(name: str) -> list[str]:
+    """A sort key that puts h2 before h10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def read_text(path: Path, most_bytes: int = _MAX_FILE_BYTES) -> str:
     """In whichever encoding and line ends it was saved."""
     try:
         with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
+            data = file.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}") from None
-    if len(data) > _MAX_FILE_BYTES:
-        raise InputError("too large for a scenario file; data belongs in allreduce.input")
+    if len(data) > most_bytes:
+        raise InputError(
+            f"too large: over {most_bytes >> 20} MiB; bulk data belongs in a .npy file"
+        )
     return _decode(data)
 
 

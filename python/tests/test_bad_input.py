@@ -71,7 +71,7 @@ BAD_ARRAYS = {
     "cut off or damaged": b"",
     "pickled objects": saved(GOOD.astype(object)),
     "a pickle": pickle.dumps(GOOD),
-    "archive": saved(GOOD, np.savez),
+    "archive is cut off": saved(GOOD, np.savez)[:-30],
     "not a .npy file": b"1,2,3\n",
     "convert it": saved(GOOD.astype(str)),
 }

@@ -43,7 +43,7 @@ def test_bundled_scenario(hear, name):
 
 
 def test_key_reference_is_current():
-    command = [sys.executable, ROOT / "scripts/scenario_reference.py", "--check"]
+    command = [sys.executable, ROOT / "scripts/write_reference.py", "--check"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -52,12 +52,6 @@ def test_the_shim_has_both_names_of_every_protected_and_unprotected_function(mpi
     assert {name.removeprefix("P") for name in own if "MPI" in name} - set(STATES) == set()
 
 
-def test_the_manual_has_every_setting_and_its_default():
-    manual = (ROOT / "docs" / "mpi.md").read_text()
-    rows = re.findall(r"^\| `(HEAR_\w+)` \| (?:`(.+?)`|none) \|", manual, re.MULTILINE)
-    assert dict(rows) == {row["name"]: row["default"] for row in hearsim.info()["settings"]}
-
-
 @pytest.mark.parametrize("mpi", MPIS)
 def test_a_plain_cmake_install_holds_a_working_shim(mpi, tmp_path):
     folder, prefix = ROOT / "build" / "native" / "libhear-compat", tmp_path / "prefix"

@@ -27,7 +27,8 @@ Distributions = Annotated[
     Texts, _option("--distribution", "LIST", "exponential, uniform, normal, cancellation.")
 ]
 Input = Annotated[
-    Path | None, _option("--input", "FILE", "Your own data: a .npy of ranks by elements.")
+    Path | None,
+    _option("--input", "FILE", "Your own data: .npy, .npz, safetensors, CSV or a folder."),
 ]
 Schemes = Annotated[
     Texts, _option("--scheme", "LIST", "plain, hfp, hfp-log, fixed, exact, aligned, sealed.")

@@ -62,7 +62,7 @@ def map_command(
     noise: Noise = "uniform",
     prior: Annotated[
         Path | None,
-        typer.Option("--prior", metavar="FILE", help="A .npy whose histogram the adversary knows."),
+        typer.Option("--prior", metavar="FILE", help="Data whose histogram the adversary knows."),
     ] = None,
     elements: Elements = None,
     exhaustive: Exhaustive = False,
@@ -138,7 +138,12 @@ def noise(
 
 @app.command()
 def audit(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .npy of ranks by elements.")],
+    file: Annotated[
+        Path,
+        typer.Argument(
+            metavar="FILE", help="Ranks by elements: .npy, .npz, safetensors, CSV or a folder."
+        ),
+    ],
     gamma: Gamma = 0,
     delta: Delta = 2,
     noise: Noise = "uniform",

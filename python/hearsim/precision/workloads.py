@@ -1,4 +1,4 @@
-"""The data that schemes are tried on: drawn from a distribution, or read from a `.npy` file."""
+"""The data that schemes are tried on: drawn from a distribution, or read from the user's files."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,11 +7,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401 (registers bfloat16 with NumPy)
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsim.arrays import InputArray, open_input
+from hearsim.data import InputArray, open_input
 from hearsim.errors import InputError, located
 from hearsim.precision import options
 from hearsim.precision.library import RawValues, library
@@ -40,18 +39,8 @@ class Workload:
     file: InputArray | None = None
 
     def _read(self, ranks: slice, trials: slice) -> NDArray[Any]:
-        file = self.file
-        assert file is not None
-        stored = np.memmap(
-            file.path,
-            dtype=file.stored_dtype,
-            mode="r",
-            offset=file.data_offset,
-            shape=(file.ranks, file.count),
-            order="F" if file.fortran_order else "C",
-        )
-        little_endian = file.stored_dtype.newbyteorder("<")
-        return np.ascontiguousarray(stored[ranks, trials], little_endian).view(self.dtype)
+        assert self.file is not None
+        return self.file.read(ranks, trials)
 
     def given(self, first_trial: int, trials: int) -> RawValues | None:
         """The file's values for a batch of trials."""
@@ -86,9 +75,9 @@ def checked_trials(trials: int | None, default: int) -> int:
     return default if trials is None else options.number("--trials", trials, 1, MOST_TRIALS)
 
 
-def _open(path: Path) -> InputArray:
+def _open(path: Path, text_dtype: str) -> InputArray:
     with located(f"--input: {path}"):
-        file = open_input(path)
+        file = open_input(path, text_dtype)
         if file.dtype not in DTYPES:
             raise InputError(f"it holds {file.dtype}; the study takes {', '.join(DTYPES)}")
         if not (1 <= file.ranks <= library().max_ranks and file.count):
@@ -114,7 +103,7 @@ def make_workloads(
     seed = checked_seed(seed)
 
     if input_path is not None:
-        file = _open(Path(input_path))
+        file = _open(Path(input_path), dtypes[0] if dtypes else "float32")
         for option, clashes in (
             ("--dtype", dtypes not in ([], [file.dtype])),
             ("--ranks", rank_counts not in ([], [file.ranks])),

@@ -87,7 +87,7 @@ class OutputFolder:
             self._next_checkpoint = started + 10 * (time.monotonic() - started)
 
     def save_vector(self, raw: Path, dtype: str) -> None:
-        from hearsim.arrays import write_vector  # NumPy is slow to import
+        from hearsim.report.vector import write_vector  # NumPy is slow to import
 
         with self._replacing(_VECTOR) as file:
             write_vector(raw, dtype, file)

@@ -141,7 +141,7 @@ def audit(
     out: Path | str | None = None,
     progress: Progress = None,
 ) -> Report:
-    """One row for each observer and scheme, on a `.npy` file of ranks by elements.
+    """One row for each observer and scheme, on a data file of ranks by elements.
 
     Float schemes take an integer file as float64. Integer products take a float file as int16,
     scaled to its largest magnitude.

@@ -1,11 +1,10 @@
-"""Reading the user's `.npy` of ranks by elements."""
+"""Reading the user's data of ranks by elements."""
 
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 
-from hearsim.arrays import open_input
+from hearsim.data import open_input
 from hearsim.errors import InputError, located
 from hearsim.host.arguments import Array
 
@@ -26,10 +25,7 @@ def load(path: Path, elements: int | None = None) -> Array:
                 f"it holds over {_MAX_VALUES:,} values; "
                 f"take a part with --elements {max(_MAX_VALUES // found.ranks, 1)}"
             )
-        stored = np.load(path, mmap_mode="r")[:, :count]
-        if found.dtype == "bfloat16":
-            stored = stored.view(ml_dtypes.bfloat16)
-        values = np.array(stored, dtype=found.dtype, order="C")
+        values = np.array(found.read(slice(None), slice(count)))
         with np.errstate(invalid="ignore"):
             finite = np.isfinite(values)
         if not finite.all():

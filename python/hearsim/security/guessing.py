@@ -98,7 +98,7 @@ def map_adversary(
 ) -> Report:
     """How much likelier the best guess of a mantissa is to be right than a blind one.
 
-    `prior` is a `.npy` file whose histogram of mantissas the adversary knows. "method" is
+    `prior` is a data file whose histogram of mantissas the adversary knows. "method" is
     "counted", "estimated" (with the advantage's "standard_error") or "bounded" (from above).
     """
     subject = Subject.parse(dtype, gamma, delta, noise)

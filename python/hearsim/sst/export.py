@@ -14,7 +14,7 @@ from hearsim.sst.script import sst_script
 def export_sst(experiment: Experiment, out: str | os.PathLike[str]) -> list[Path]:
     """Write one self-contained SST Python file for each run, and return their paths.
 
-    A run's `.npy` input goes beside its file, as raw values. SST need not be installed.
+    A run's input goes beside its file, as raw values. SST need not be installed.
     """
     prepared = []
     for run in experiment.runs:

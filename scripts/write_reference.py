@@ -1,4 +1,4 @@
-"""Rewrite the key references in docs/scenario.md and docs/workloads.md from the scenario model.
+"""Rewrite the manual's tables of keys and settings from their one definition.
 
 Run it with build/venv/bin/python. With --check it changes nothing, and fails if a page is stale.
 """
@@ -11,13 +11,14 @@ from typing import get_args
 
 from pydantic.fields import FieldInfo
 
+import hearsim
 from hearsim.fields import OneOf
 from hearsim.keys import flatten, known_keys
 from hearsim.scenario import Alus, Scenario
 from hearsim.workload import Group, Step
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-MARKER = "<!-- The rest is written by scripts/scenario_reference.py. -->\n"
+MARKER = "<!-- The rest is written by scripts/write_reference.py. -->\n"
 
 
 def meaning(field: FieldInfo) -> str:
@@ -60,8 +61,20 @@ def workload_reference() -> Iterator[str]:
             yield f"| `{key}` | {default} | {meaning(field)} |"
 
 
+def settings_reference() -> Iterator[str]:
+    yield "\n| Setting | Default | Meaning |\n|---|---|---|"
+    for setting in hearsim.info()["settings"]:
+        default = f"`{setting['default']}`" if setting["default"] else "none"
+        yield f"| `{setting['name']}` | {default} | {setting['help']} |"
+
+
 if __name__ == "__main__":
-    for name, lines in {"scenario.md": reference(), "workloads.md": workload_reference()}.items():
+    pages = {
+        "scenario.md": reference(),
+        "workloads.md": workload_reference(),
+        "settings.md": settings_reference(),
+    }
+    for name, lines in pages.items():
         current = (DOCS / name).read_text("utf-8")
         wanted = current[: current.index(MARKER)] + MARKER + "\n".join(lines) + "\n"
         if sys.argv[1:] != ["--check"]:

@@ -1,0 +1,100 @@
+"""Finds the shell commands of the manual, and runs them as a reader would."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from hearsim.engines import ENGINES
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+# Lines that are not run here, and where they are.
+ELSEWHERE = {
+    r"scripts/test": "this is that command",
+    r"(cmake|cc|pip|export PKG_CONFIG_PATH)\b": "test_host_examples.py and scripts/test-install",
+    r"(build/venv/bin/python )?scripts/\w+\.py": "they take minutes, and need a quiet machine",
+    r"hear simulate [a-z0-9-]+$": "test_examples.py",
+    r"sst ": "test_sst.py",
+}
+# What a reader runs for minutes, a test runs briefly.
+BRIEFLY = {
+    r"((hear|scripts/run) bench(?!-))(.*--size \S+)?(.*--time \S+)?": r"\1 --size 4KiB --time 1ms",
+    r"(hear precision\b(?! (figure3|round-trip)))([^#]*)": r"\1\3 --trials 32 ",
+    r'("\$bench")( -m)': r"\1 -i 2 -x 0\2",
+    r'("\$bench")(?! -i)': r"\1 --batches 1",
+    r"(hear bench-gcm)": r"\1 --time 1ms",
+}
+
+
+def commands(page):
+    text = page.read_text("utf-8")
+    pattern = (
+        r"^```sh\n(?P<fenced>.*?)^```|^```.*?^```|^    (?P<indented>(?:hear|build/venv)[^\n]*)"
+    )
+    lines = []
+    for found in re.finditer(pattern, text, re.DOTALL | re.MULTILINE):
+        lines += (found["fenced"] or found["indented"] or "").replace("\\\n", "").splitlines()
+    return [re.sub(r"\s+#.*", "", line) for line in lines if line.strip()]
+
+
+def _runnable(page):
+    for line in commands(page):
+        for script in re.findall(r"scripts/[\w.-]+", line):
+            assert (ROOT / script).exists(), f"{page.name} names {script}"
+        if any(re.match(pattern, line) for pattern in ELSEWHERE):
+            continue
+        if "engine=sst" in line and not ENGINES["sst"].version():
+            continue
+        for pattern, replacement in BRIEFLY.items():
+            line = re.sub(pattern, replacement, line, count=1)
+        # The page says whose launcher a line is for.
+        yield re.sub(r"^mpirun(?=.*--mpi (\w+))", r"mpirun.\1", line)
+
+
+def needs_mpi(page):
+    return any(re.search(r"mpirun|--ranks 2", line) for line in commands(page))
+
+
+def run_page(page, folder):
+    """In one shell, with the files that the manual takes for granted."""
+    for name in ("bin/hear", "scripts/run"):
+        (folder / name).parent.mkdir()
+        (folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" -m hearsim "$@"\n')
+        (folder / name).chmod(0o755)
+    (folder / "sim-configs").symlink_to(ROOT / "sim-configs")
+    np.save(folder / "gradients.npy", np.random.default_rng(0).normal(size=(32, 64)).astype("f4"))
+    environment = {
+        "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
+        "HOME": str(folder),
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,vader",
+        "OMPI_MCA_oob_tcp_if_include": "lo",
+        "UCX_TLS": "sm,self",
+    }
+    lines = [
+        line.replace("./app", "./app-mpich").replace(
+            "mpirun.mpich", "mpirun.mpich -localhost 127.0.0.1"
+        )
+        if "mpirun.mpich" in line
+        else line
+        for line in _runnable(page)
+    ]
+    done = subprocess.run(
+        ["bash", "-euxc", "\n".join(lines)],
+        cwd=folder,
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done

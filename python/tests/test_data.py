@@ -1,0 +1,195 @@
+"""Data as people save it gives what the clean file gives, or a message that names the cause."""
+
+import contextlib
+import io
+import json
+
+import ml_dtypes
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import hearsim
+from hearsim import InputError
+from hearsim.data import open_input
+
+DATA = np.random.default_rng(1).normal(size=(11, 6)).astype(np.float32)
+ALL = slice(None)
+
+
+def table(data=DATA, separator=",", before="", label="{}", point=".", end="\n"):
+    rows = (separator.join(repr(float(v)).replace(".", point) for v in row) for row in data)
+    return before + "".join(label.format(row, rank=rank) + end for rank, row in enumerate(rows))
+
+
+def text(content, encoding="utf-8"):
+    def write(folder):
+        (folder / "data.csv").write_bytes(content.encode(encoding))
+        return folder / "data.csv"
+
+    return write
+
+
+def saved(name, save, suffix=""):
+    def write(folder):
+        save(str(folder / name))
+        return folder / (name + suffix)
+
+    return write
+
+
+def per_rank(suffix, save, pattern="", ranks=range(11)):
+    def write(folder):
+        (folder / "per-rank").mkdir()
+        for rank in ranks:
+            save(str(folder / "per-rank" / f"step7_rank{rank}{suffix}"), DATA[rank])
+        return folder / "per-rank" / pattern
+
+    return write
+
+
+def layers(path, row):
+    safetensors.numpy.save_file({"layer10": row[4:], "layer2": row[:4].reshape(2, 2)}, path)
+
+
+NAMES = ",".join(f"w{i}" for i in range(6))
+SAME = {
+    "npy": saved("a.npy", lambda path: np.save(path, np.asfortranarray(DATA.astype(">f4")))),
+    "npz": saved("a.npz", lambda path: np.savez(path, DATA)),
+    "compressed": saved("a.npz", lambda path: np.savez_compressed(path, g=DATA, x=[1]), ":g"),
+    "npz by rank": saved("a.npz", lambda path: np.savez(path, *DATA)),
+    "safetensors": saved("a.safetensors", lambda p: safetensors.numpy.save_file({"g": DATA}, p)),
+    "folder": per_rank(".npy", np.save),
+    "pattern": per_rank(
+        ".npy", lambda p, row: np.save(p, np.asfortranarray(row.reshape(2, 3))), "*.npy"
+    ),
+    "layers": per_rank(".safetensors", layers),
+    "columns": per_rank(".txt", np.savetxt),
+    "csv": text(table()),
+    "savetxt": saved("a.txt", lambda path: np.savetxt(path, DATA, header="gradients")),
+    "header": text(table(before=f"My gradients\n\n{NAMES}\n")),
+    "spreadsheet": text(table(separator=";", point=",", end=";\r\n;;;\r\n"), "utf-8-sig"),
+    "tabs": text(table(separator="\t", end="\n\n"), "utf-16"),
+    "data frame": text(table(before=",0,1,2,3,4,5\n", label="{rank},{}")),
+    "data frame without index": text(table(before="0,1,2,3,4,5\n")),
+    "rank column": text(table(before=f"rank,{NAMES}\n", label="{rank},{}")),
+    "labels": text(table(label="node {rank},{}")),
+    "a column for each rank": text(
+        table(DATA.T, before=",".join(f"rank{r}" for r in range(11)) + "\n")
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_same_values(form, tmp_path):
+    found = open_input(SAME[form](tmp_path))
+    assert (found.ranks, found.count, found.dtype) == (11, 6, "float32")
+    np.testing.assert_array_equal(found.read(slice(2, 5), slice(3, 5)), DATA[2:5, 3:5])
+    raw = io.BytesIO()
+    found.write_to(raw)
+    assert raw.getvalue() == DATA.tobytes()
+
+
+REFUSED = {
+    "choose one as a.npz:g": saved("a.npz", lambda path: np.savez(path, g=DATA, x=DATA)),
+    'no array "y"; it has g': saved("a.npz", lambda path: np.savez(path, g=DATA), ":y"),
+    "step7_rank3.npy stands where rank 2 should": per_rank(".npy", np.save, ranks=(0, 1, 3)),
+    "every rank needs the same": per_rank(".npy", lambda path, row: np.save(path, row[row > 0])),
+    "names no data file": per_rank(".npy", np.save, "*.npz"),
+    "line 3 has 1 values, but line 1 has 2": text("1,2\n\n3\n"),
+    "line 2, value 2: it is empty": text("1,2,3\n4,,6\n"),
+    'line 1, value 2: "n/a" is not a plain number': text("1,n/a\n3,4\n"),
+    '"1.234,5" is not a plain number': text("1.234,5;2\n"),
+    'the comma in "1,234" is ambiguous': text("1,234;2\n"),
+    "line 2: float32 cannot hold": text("1,2\n1e60,3\n"),
+    "one with a decimal comma": text("1,5\n-2,25\n"),
+    "holds no numbers": text(f"{NAMES}\n"),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_refusal_names_the_cause(cause, tmp_path):
+    with pytest.raises(InputError) as raised:
+        open_input(REFUSED[cause](tmp_path))
+    assert cause in str(raised.value)
+
+
+def test_types(tmp_path):
+    half = DATA.astype(ml_dtypes.bfloat16)
+    safetensors.numpy.save_file({"g": half}, tmp_path / "half")
+    assert open_input(tmp_path / "half").read(ALL, ALL).tobytes() == half.tobytes()
+    wide = text(f"{2**63 - 1},-1\n")(tmp_path)
+    assert open_input(wide, "int64").read(ALL, ALL).tolist() == [[2**63 - 1, -1]]
+    with pytest.raises(InputError, match="int32 cannot hold"):
+        open_input(wide, "int32")
+
+
+def test_every_command_takes_every_form(hear):
+    def figures(form):
+        path = SAME[form](hear.folder)
+        call = {"allreduce.input": str(path), "allreduce.scheme": "hfp", "network.hosts": 11}
+        (run,) = hearsim.simulate(hearsim.load_scenario({}, call))["runs"]
+        assert any("read as float32" in note for note in run["notes"]) == (form == "spreadsheet")
+        studies = (("precision", "--input", path), ("security", "audit", path))
+        outputs = [json.loads(hear(*words, "--json").stdout) for words in studies]
+        return run["check"], json.dumps(outputs).replace(str(path), "").replace(path.name, "")
+
+    clean = figures("npy")
+    assert clean[0]["elements"] == 6
+    assert figures("spreadsheet") == clean
+    assert figures("layers") == clean
+
+
+FUZZ = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+EDITS = st.lists(
+    st.tuples(st.integers(0, 700), st.integers(0, 9), st.binary(max_size=3)), min_size=1, max_size=4
+)
+
+
+def damage(path, clean, edits):
+    content = bytearray(clean)
+    for place, removed, added in edits:
+        content[place % len(clean) : place % len(clean) + removed % 4] = added
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    "form", ["npy", "npz", "npz by rank", "safetensors", "spreadsheet", "data frame"]
+)
+def test_damaged_data_is_read_whole_or_refused(form, tmp_path):
+    path = SAME[form](tmp_path)
+    clean = path.read_bytes()
+
+    @FUZZ
+    @given(EDITS)
+    def check(edits):
+        damage(path, clean, edits)
+        with contextlib.suppress(InputError):
+            found = open_input(path)
+            assert found.read(ALL, ALL).shape == (found.ranks, found.count)
+
+    check()
+
+
+@pytest.mark.parametrize("name", ["quickstart", "switch-memory", "dlrm"])
+def test_damaged_scenario_is_loaded_or_refused(name, tmp_path):
+    clean = hearsim.scenario_files.bundled_scenarios()[name].read_bytes()
+
+    @FUZZ
+    @given(EDITS)
+    def check(edits):
+        damage(tmp_path / "s.toml", clean, [(place * 3, *rest) for place, *rest in edits])
+        try:
+            assert hearsim.Simulation(hearsim.load_scenario(tmp_path / "s.toml")).experiment.runs
+        except InputError as error:
+            assert "s.toml" in str(error)  # noqa: PT017
+
+    check()
