@@ -113,8 +113,8 @@ def _check_ranks(scenario: Scenario) -> None:
 def _check_events(plan: dict[str, Any]) -> None:
     if plan["events"] > MAX_EVENTS:
         raise InputError(
-            f"the run would take about {plan['events']:.0e} events, and the limit is {MAX_EVENTS:.0e}; "
-            "raise network.segment or network.packet"
+            f"the run would take about {plan['events']:.0e} events, "
+            f"and the limit is {MAX_EVENTS:.0e}; raise network.segment or network.packet"
         )
 
 

@@ -122,7 +122,7 @@ def _many_files(files: list[Path], name: str | None, text_dtype: str) -> InputAr
 
 
 def open_input(path: Path, text_dtype: str = "float32") -> InputArray:
-    """A file, or a folder or pattern of one file per rank; `:NAME` picks an array. Raises InputError."""
+    """A file, or a folder or pattern of one file per rank. `:NAME` picks an array."""
     try:
         name = None
         if not path.exists() and (found := re.fullmatch(r"(.+?):(.+)", path.name)):

@@ -1,4 +1,4 @@
-"""CSV as spreadsheets and data frames write it: a row for each rank, unless a header says otherwise."""
+"""CSV as spreadsheets and data frames write it: a row for each rank, or else a headed column."""
 
 import csv
 import re
