@@ -73,11 +73,22 @@ def _select(patterns: Sequence[str]) -> list[str]:
     return [name for name in names if name in chosen or not patterns]
 
 
-def _parse_size(size: int | str) -> int:
+def _bytes_in(size: int | str) -> int:
     try:
-        size_bytes = size if isinstance(size, int) else units.parse_size(size)
+        return size if isinstance(size, int) else units.parse_size(size)
     except ValueError as error:
         raise InputError(f"--size: {error}") from None
+
+
+def parse_size(size: int | str, most: int) -> int:
+    size_bytes = _bytes_in(size)
+    if not 0 < size_bytes <= most:
+        raise InputError(f'--size: "{size}" is out of range; give 1 B to {units.write_size(most)}')
+    return size_bytes
+
+
+def _parse_kernel_size(size: int | str) -> int:
+    size_bytes = _bytes_in(size)
     step, largest = _native.bench_size_step, _native.bench_max_size
     if not 0 < size_bytes <= largest or size_bytes % step:
         limits = f"a multiple of {step} B, from {step} B to {units.write_size(largest)}"
@@ -101,7 +112,7 @@ def kernel_names() -> list[str]:
 
 def plan(kernels: Sequence[str], sizes: Iterable[int | str]) -> list[Step]:
     """Every measurement of a run. By default the slow, scalar kernels stop at 256 KiB."""
-    given = {_parse_size(size) for size in sizes}
+    given = {_parse_kernel_size(size) for size in sizes}
     is_slow = _native.bench_kernels()
 
     def sizes_of(name: str) -> list[int]:

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from hearsim import _native, units
+from hearsim import _native
+from hearsim.benchmark import parse_size
 from hearsim.costs.measurements import Chopped, Measurements, load
 from hearsim.costs.models import Models, fit_models
 from hearsim.costs.results import AtSize, Choice, Comparison, FitResult, Point
-from hearsim.errors import InputError, located
+from hearsim.errors import located
 from hearsim.report.folder import OutputFolder
 from hearsim.report.formats import to_json
 from hearsim.results import FORMAT
@@ -20,16 +21,6 @@ _MOST_CHUNK_BYTES = 4 * 2**20
 _LEAST_SEGMENT_BYTES = 16 * 2**10
 
 _MOST_BYTES = 2**40
-
-
-def parse_size(size: int | str, most: int) -> int:
-    try:
-        size_bytes = size if isinstance(size, int) else units.parse_size(size)
-    except ValueError as error:
-        raise InputError(f"--size: {error}") from None
-    if not 0 < size_bytes <= most:
-        raise InputError(f'--size: "{size}" is out of range; give 1 B to {units.write_size(most)}')
-    return size_bytes
 
 
 def _point(series: str, x: int, measured_s: float, predicted_s: float) -> Point:

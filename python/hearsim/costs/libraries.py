@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hearsim import _native
-from hearsim.benchmark import DEFAULT_SIZES, DEFAULT_TIME, parse_duration
-from hearsim.costs.fitting import parse_size
+from hearsim.benchmark import DEFAULT_SIZES, DEFAULT_TIME, parse_duration, parse_size
 from hearsim.costs.results import GcmRate, GcmResult
 from hearsim.errors import RunError
 from hearsim.results import FORMAT
