@@ -10,8 +10,13 @@ native=$root/build/native
 
 run_packages=(g++ cmake ninja-build pkg-config libssl-dev libsimgrid-dev libboost-dev
   libopenmpi-dev openmpi-bin libmpich-dev mpich libmpfr-dev libgmp-dev python3-venv python3-dev)
-test_packages=(libgtest-dev gfortran hpcc lammps lammps-examples scalapack-mpi-test tcpdump iproute2
-  chromium android-libboringssl-dev libsodium-dev libcrypto++-dev)
+test_packages=(
+  libgtest-dev binutils gfortran                         # native tests, nm, the Fortran bindings
+  hpcc lammps lammps-examples scalapack-mpi-test         # programs that run under the shim
+  tcpdump iproute2 util-linux                            # captures under unshare; taskset
+  chromium                                               # opens report.html
+  android-libboringssl-dev libsodium-dev libcrypto++-dev # hear bench-gcm
+)
 
 say() { echo "hearsim: $*" >&2; }
 die() { say "$@"; exit 1; }
