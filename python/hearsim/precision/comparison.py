@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from hearsim.precision import options
-from hearsim.precision.files import open_folder, save
+from hearsim.precision.files import save
 from hearsim.precision.options import Names, Numbers
 from hearsim.precision.results import Report
 from hearsim.precision.runner import Job, Progress, run
 from hearsim.precision.subjects import fit, make_subjects
 from hearsim.precision.workloads import SHAPES, make_workloads
+from hearsim.report.folder import open_folder
 
 
 def compare(

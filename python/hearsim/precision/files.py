@@ -1,17 +1,10 @@
 """What `--out` writes: JSON, CSV and a plot, named after the study."""
 
-import csv
-import io
-from pathlib import Path
 
 from hearsim.keys import flatten
 from hearsim.precision.results import Report, Summary
 from hearsim.report.folder import OutputFolder
-from hearsim.report.formats import to_json
-
-
-def open_folder(out: Path | str | None) -> OutputFolder | None:
-    return None if out is None else OutputFolder(Path(out))
+from hearsim.report.formats import rows_as_csv, to_json
 
 
 def _to_csv(report: Report) -> str:
@@ -27,11 +20,7 @@ def _to_csv(report: Report) -> str:
         )
         for row in report["rows"]
     ]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return rows_as_csv(rows)
 
 
 def save(folder: OutputFolder | None, report: Report) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hearsim.precision import options
-from hearsim.precision.files import open_folder, save
+from hearsim.precision.files import save
 from hearsim.precision.library import library
 from hearsim.precision.results import Claim, Reproduction, Row, by_setting, figure, scheme_label
 from hearsim.precision.runner import Job, Progress, run
 from hearsim.precision.subjects import NATIVE, Subject, fit
 from hearsim.precision.workloads import OPS, SHAPES, Workload, checked_seed, checked_trials
+from hearsim.report.folder import open_folder
 
 _HFP = [Subject("hfp", gamma) for gamma in (0, 1, 2)]
 _PAPER_TERMS = {"sum": 100_000, "prod": 10_000}

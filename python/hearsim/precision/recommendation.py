@@ -6,12 +6,13 @@ from pathlib import Path
 
 from hearsim.errors import InputError
 from hearsim.precision import options
-from hearsim.precision.files import open_folder, save
+from hearsim.precision.files import save
 from hearsim.precision.options import Names, Numbers
 from hearsim.precision.results import Budget, Recommendation, Report, Row, Scale, Statistic, figure
 from hearsim.precision.runner import Job, Progress, run
 from hearsim.precision.subjects import fit, make_subjects
 from hearsim.precision.workloads import SHAPES, make_workloads
+from hearsim.report.folder import open_folder
 
 _SCALES: dict[str, Scale] = {"magnitudes": "error_of_magnitudes", "result": "error_of_result"}
 _STATISTICS: tuple[Statistic, ...] = ("median", "mean", "p99", "worst")

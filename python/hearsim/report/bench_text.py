@@ -1,7 +1,5 @@
 """A benchmark as tables for the terminal, as CSV, and as a scenario's `[host]` table."""
 
-import csv
-import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,18 +9,14 @@ from rich.table import Table
 
 from hearsim import units
 from hearsim.bench_results import REFERENCE_BYTES, SMALL_BYTES, BenchResult
+from hearsim.report.formats import rows_as_csv
 
 
 def to_csv(result: BenchResult) -> str:
     """One row for each kernel and size, and then the round trips."""
-    text = io.StringIO()
     columns = ["name", "size_bytes", "time_s", "bytes_per_s", "aes_ctr_bytes_per_s"]
     columns += ["ratio_to_aes_ctr", "aes_ctr_calls"]
-    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(result["sweep"])
-    writer.writerows(result["round_trips"])
-    return text.getvalue()
+    return rows_as_csv([*result["sweep"], *result["round_trips"]], columns)
 
 
 def host_toml(host: Mapping[str, Any]) -> str:

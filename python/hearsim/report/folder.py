@@ -125,3 +125,7 @@ class OutputFolder:
         if result["sweep"]:
             with self._replacing(_BENCH_PLOT) as file:
                 draw_bench(result).savefig(file, format="png", dpi=110)
+
+
+def open_folder(out: Path | str | None) -> OutputFolder | None:
+    return None if out is None else OutputFolder(Path(out))

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from hearsim.keys import flatten
 from hearsim.results import Result, RunResult
@@ -11,6 +11,16 @@ from hearsim.results import Result, RunResult
 
 def to_json(report: Mapping[str, object]) -> str:
     return json.dumps(report, indent=2, allow_nan=False) + "\n"
+
+
+def rows_as_csv(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) -> str:
+    """Without `columns`, every key of any row."""
+    text = io.StringIO()
+    columns = columns or list(dict.fromkeys(column for row in rows for column in row))
+    writer = csv.DictWriter(text, columns, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
 
 
 def _row(run: RunResult) -> dict[str, object]:
@@ -23,10 +33,4 @@ def _row(run: RunResult) -> dict[str, object]:
 
 def to_csv(result: Result) -> str:
     """One row per run, with nested fields under dotted names."""
-    rows = [_row(run) for run in result["runs"]]
-    text = io.StringIO()
-    columns = dict.fromkeys(column for row in rows for column in row)
-    writer = csv.DictWriter(text, columns, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return rows_as_csv([_row(run) for run in result["runs"]])

@@ -10,6 +10,7 @@ from hearsim import _native
 from hearsim.errors import InputError, located
 from hearsim.host.arguments import Array
 from hearsim.host.plan import Plan
+from hearsim.report.folder import open_folder
 from hearsim.results import FORMAT
 from hearsim.security import data, files, work
 from hearsim.security.subject import REAL_TYPES, Subject
@@ -162,7 +163,7 @@ def audit(
         except _native.InputError as error:
             raise InputError(str(error)) from None
     setting = _Setting(subject, known_rank, max(float(values.max()), -float(values.min())))
-    folder = files.open_folder(out)
+    folder = open_folder(out)
 
     def observe(piece: range) -> _Tallies:
         part = values[:, piece.start : piece.stop]

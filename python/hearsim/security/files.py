@@ -1,26 +1,15 @@
 """What `--out` writes: security-NAME.json, .csv and .png."""
 
-import csv
-import io
-from pathlib import Path
 
 from hearsim.keys import flatten
 from hearsim.report.folder import OutputFolder
-from hearsim.report.formats import to_json
+from hearsim.report.formats import rows_as_csv, to_json
 from hearsim.security.work import Report
-
-
-def open_folder(out: Path | str | None) -> OutputFolder | None:
-    return None if out is None else OutputFolder(Path(out))
 
 
 def _to_csv(report: Report) -> str:
     rows = [flatten(row) for row in report.get("rows", [report])]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, rows[0], lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue()
+    return rows_as_csv(rows)
 
 
 def save(folder: OutputFolder | None, name: str, report: Report) -> None:

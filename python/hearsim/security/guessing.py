@@ -12,6 +12,7 @@ import numpy as np
 
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
+from hearsim.report.folder import open_folder
 from hearsim.results import FORMAT
 from hearsim.security import data, files, work
 from hearsim.security.subject import Subject, affordable, average, log_uniform_slack
@@ -106,7 +107,7 @@ def map_adversary(
     if elements is not None:
         work.require_within("--elements", elements, 1, 2**40)
     known = None if prior is None else _read_prior(Path(prior), elements, subject.plain_bits)
-    folder = files.open_folder(out)
+    folder = open_folder(out)
     report: Report = {"format": FORMAT, **subject.describe(), "seed": seed}
     report |= _figures(subject, known, exhaustive, seed, progress)
     report["prior"] = known and {

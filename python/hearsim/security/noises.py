@@ -4,6 +4,7 @@ from pathlib import Path
 
 from hearsim.bench_results import REFERENCE_BYTES
 from hearsim.benchmark import bench
+from hearsim.report.folder import open_folder
 from hearsim.results import FORMAT
 from hearsim.security import files, work
 from hearsim.security.guessing import map_adversary
@@ -28,7 +29,7 @@ def compare_noise(
     """One row for each noise. Speeds are those of the float32 sum, whatever `dtype` is."""
     pair_fractions(Subject.parse(dtype, gamma, delta, "uniform"), pair)
     work.require_seed(seed)
-    folder = files.open_folder(out)
+    folder = open_folder(out)
     names = [f"{stem}-{step}" for stem in _KERNELS.values() for step in _STEPS]
     timed = bench(names, [REFERENCE_BYTES], "200 ms", progress=progress)
     speeds = {kernel["name"]: kernel["bytes_per_s"] for kernel in timed["kernels"]}

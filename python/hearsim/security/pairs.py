@@ -12,6 +12,7 @@ import numpy as np
 from hearsim import _native
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
+from hearsim.report.folder import open_folder
 from hearsim.results import FORMAT
 from hearsim.security import data, files, work
 from hearsim.security.subject import Subject, affordable, average, log_uniform_slack
@@ -100,7 +101,7 @@ def distinguish(
     subject = Subject.parse(dtype, gamma, delta, noise)
     work.require_seed(seed)
     fractions = pair_fractions(subject, pair)
-    folder = files.open_folder(out)
+    folder = open_folder(out)
     report: Report = {"format": FORMAT, **subject.describe(), "seed": seed}
     report["pair"] = [mantissa(subject, fraction) for fraction in fractions]
     report |= _figures(subject, fractions, exhaustive, seed, progress)

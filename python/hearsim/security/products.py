@@ -12,6 +12,7 @@ import numpy as np
 
 from hearsim import _native
 from hearsim.errors import InputError
+from hearsim.report.folder import open_folder
 from hearsim.results import FORMAT
 from hearsim.security import data, files, work
 from hearsim.security.pairs import mantissa, pair_fractions
@@ -59,7 +60,7 @@ def product_growth(
         work.require_within("--ranks", count, 1, _MAX_RANKS)
     work.require_within("--trials", trials, 100, min(_MAX_VALUES // sum(counts), 2**28))
     first, second = (mantissa(subject, fraction) for fraction in pair_fractions(subject, pair))
-    folder = files.open_folder(out)
+    folder = open_folder(out)
 
     def wins(piece: tuple[str, int, range]) -> int:
         noise, count, games = piece
