@@ -75,6 +75,18 @@ SAME = {
     "data frame": text(table(before=",0,1,2,3,4,5\n", label="{rank},{}")),
     "data frame without index": text(table(before="0,1,2,3,4,5\n")),
     "rank column": text(table(before=f"rank,{NAMES}\n", label="{rank},{}")),
+    "index and rank": text(table(before=",rank_id,0,1,2,3,4,5\n", label="{rank},{rank},{}")),
+    "rank last": text(table(before=f"{NAMES},rank\n", label="{},{rank}")),
+    "ranks out of order": text(
+        f"rank,{NAMES}\n" + "".join(sorted(table(label="{rank},{}").splitlines(keepends=True)))
+    ),
+    "units": text(table(before=f"node,{NAMES}\n-,V,V,V,V,V,V\n", label="{rank},{}")),
+    "row names": text(table(before=f"{NAMES}\n", label='"{rank}",{}')),
+    "savetxt by rank": saved(
+        "a.txt", lambda p: np.savetxt(p, DATA.T, header=" ".join(f"rank{r}" for r in range(11)))
+    ),
+    "remarks": text(table(before=f"{NAMES},note\n", label="{},checked")),
+    "an unnamed column": text(table(before="a,b,,d,e,f\n")),
     "labels": text(table(label="node {rank},{}")),
     "a column for each rank": text(
         table(DATA.T, before=",".join(f"rank{r}" for r in range(11)) + "\n")
@@ -105,6 +117,16 @@ REFUSED = {
     'the comma in "1,234" is ambiguous': text("1,234;2\n"),
     "line 2: float32 cannot hold": text("1,2\n1e60,3\n"),
     "one with a decimal comma": text("1,5\n-2,25\n"),
+    "line 3: rank 0 is there twice": text("rank,element,value\n0,0,.5\n0,1,.2\n1,0,.1\n1,1,.3\n"),
+    "line 3: rank 1 is missing": text("rank,a,b\n0,.5,.2\n2,.1,.3\n"),
+    'column "rank2": rank 1 is missing': text("rank0,rank2\n.5,.2\n"),
+    'line 4: "Total" is not a rank': text("rank,a,b\n0,.5,.2\n1,.1,.3\nTotal,.6,.5\n"),
+    'line 2, column "a": "NA" is not': text("a,b\nNA,NA\n.1,.2\n"),
+    'line 2, value 1: "#N/A" is not': text(".5,.2\n#N/A,.2\n.1,.3\n"),
+    "the first column counts the rows": text("0,.5,.2\n1,.1,.3\n2,.4,.6\n"),
+    "write one row of values": text("rank\n0\n1\n"),
+    'column "b": it is empty': text("rank,a,b\n0,.5,\n1,.1,\n"),
+    "line 1 may number the columns": text("1,2,3\n.5,.1,.2\n"),
     "holds no numbers": text(f"{NAMES}\n"),
 }
 
