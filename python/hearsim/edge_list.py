@@ -15,7 +15,7 @@ from hearsim.errors import InputError, located
 from hearsim.scenario import Network
 from hearsim.scenario_files import MAX_TABLE_BYTES, natural_order, read_text
 
-_HEADINGS = {"from", "to", "source", "target", "src", "dst", "node1", "node2"}
+_HEADINGS = {"from", "to", "source", "target", "src", "dst", "node1", "node2", "host", "switch"}
 _PATTERNS_NAMED = 6
 
 
@@ -53,6 +53,12 @@ def _link(cells: list[str], network: Network) -> Link:
     first, second, rate, latency, *extra = [*cells, "", "", ""]
     if not first or not second or any(extra):
         raise InputError('write two names, and optionally "100 Gb/s" and then "300 ns"')
+    if re.fullmatch(r"<?-+>?", second):
+        raise InputError(f'leave out "{second}"; write just the two names')
+    if ranged := next(
+        (name for name in (first, second) if re.search(r"[\[{]\d+(-|\.\.)\d", name)), None
+    ):
+        raise InputError(f'"{ranged}" would be one node, not a range; write a line for each link')
     if first == second:
         raise InputError(f"it joins {first} with itself")
     return Link(

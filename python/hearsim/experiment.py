@@ -119,6 +119,8 @@ def _layered(*layers: Settings) -> Settings:
 def _check_table_names(tables: Settings) -> None:
     """Catch slips for `case` and `sweep`, which are not among the dotted keys."""
     for name in tables:
+        if name in ("step", "steps", "group", "groups"):
+            raise InputError(f"{name}: unknown key; write [[workload.{name.removesuffix('s')}]]")
         close = nearest(str(name).lower(), ("case", "sweep", *Scenario.model_fields))
         if close in ("case", "sweep") and close != name:
             raise InputError(f"{name}: unknown key; the nearest known one is {close}")

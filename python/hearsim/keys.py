@@ -52,7 +52,13 @@ def check_key(key: str) -> None:
         return
     for table in ("workload.step", "workload.group"):
         if key.startswith(f"{table}."):
-            raise InputError(f"{key}: start each such table with [[{table}]], in double brackets")
+            raise InputError(
+                f"{key}: start each such table with [[{table}]], in double brackets; "
+                f"a case, a sweep or --set can only replace {table} as a whole"
+            )
+    last_part = key.rpartition(".")[2]
+    if last_part in known_keys():
+        raise InputError(f"{key}: unknown key; {last_part} belongs above the first [table]")
     if inside := _keys_under(key):
         raise InputError(f"{key}: this is a table; set one of its keys, such as {inside[0]}")
     raise InputError(f"{key}: unknown key; the nearest known one is {_nearest_key(key)}")
@@ -96,7 +102,8 @@ def _explain(error: ErrorDetails, tables: Mapping[str, Any]) -> str:
     key = _place(error, tables)
     if error["type"] == "extra_forbidden":
         section = Group if error["loc"][1] == "group" else Step
-        close = nearest(str(error["loc"][-1]), section.model_fields)
+        name = str(error["loc"][-1])
+        close = "kind" if (section, name) == (Step, "type") else nearest(name, section.model_fields)
         return f"{key}: unknown key; " + (
             f"the nearest known one is {close}"
             if close
@@ -106,6 +113,8 @@ def _explain(error: ErrorDetails, tables: Mapping[str, Any]) -> str:
         return f"{key}: expected a table of keys, not {error['input']!r}"
     if error["type"] == "missing":
         return f"{key}: it is missing"
+    if isinstance(error["input"], list) and key == "network.edges":
+        return f'{key}: expected the name of a file with one link a line, such as "h1 leaf1"'
     if isinstance(error["input"], list) and error["loc"][0] != "workload":
         return f'{key}: expected one value; to run several, put "{key}" = [...] under [sweep]'
     if error["type"] == "value_error":

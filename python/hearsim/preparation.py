@@ -58,7 +58,12 @@ def _open_input(scenario: Scenario) -> "InputArray | None":
         array = open_input(call.input, call.dtype)
         if array.ranks != ranks:
             hosts = -(-array.ranks // per_host) * scenario.jobs.count
-            remedy = "transpose it" if array.count == ranks else f"set network.hosts={hosts}"
+            resize = (
+                "change the fabric or host.ranks"
+                if scenario.network.edges
+                else f"set network.hosts={hosts}"
+            )
+            remedy = "transpose it" if array.count == ranks else resize
             has = "network.hosts is" if ranks == scenario.network.hosts else "a job's ranks are"
             raise InputError(
                 f"it has {array.ranks} rows but {has} {ranks}, "
@@ -142,6 +147,8 @@ def _notes(scenario: Scenario, plan: dict[str, Any]) -> list[str]:
             notes.append(
                 f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}."
             )
+    if scenario.workload.step and scenario.allreduce.size != Scenario().allreduce.size:
+        notes.append("Each step of a workload has its own size, so allreduce.size was not used.")
     if scenario.fault.loss and scenario.network.segment > scenario.network.packet:
         notes.append("Packets are lost one at a time, so network.segment was not used.")
     if scenario.allreduce.local and scenario.host.ranks > 1:

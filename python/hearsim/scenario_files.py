@@ -54,7 +54,15 @@ def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> InputError:
     if position := re.search(r"at line (\d+)", str(error)):
         line = text.split("\n")[int(position[1]) - 1].strip()
         message += f": {line[:80]}"
-        if re.search(r"""=\s*(?![\s"'\[{])[^#]*[^\W\d]""", line):
+        if re.match(r"\[\s*(case|workload\.step|workload\.group)\s*]", line):
+            message += "; start each such table with double brackets"
+        elif "twice" in str(error) or "overwrite" in str(error):
+            message += "; it is there twice, so merge or remove one"
+        elif re.search(r"=\s*(True|False)\b", line):
+            message += "; write true and false in lower case"
+        elif re.match(r"[\w.]+\s*:", line):
+            message += "; write key = value"
+        elif re.search(r"""=\s*(?![\s"'\[{])[^#]*[^\W\d]""", line):
             message += '; text and values with units need straight quotes, as in "300 ns"'
     return InputError(message)
 

@@ -3,6 +3,7 @@
 import io
 import pickle
 import resource
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +43,15 @@ def test_bad_setting(hear, settings, fragments):
         ("[network]\nhost = 4", "nearest known one is network.hosts"),
         ("[network]\nlatency = 300 ns", "quotes"),
         ("[network\n", "line 1"),
+        ("[case]\n[case]", "double brackets"),
+        ("[host]\n[host]", "merge or remove one"),
+        ("[allreduce]\nverify = True", "lower case"),
+        ("[host]\nranks: 2", "key = value"),
+        ("[host]\nseed = 2", "seed belongs above the first [table]"),
+        ("[[step]]\nkind = 'wait'", "write [[workload.step]]"),
+        ("[[workload.step]]\ntype = 'wait'", "nearest known one is kind"),
+        ("[sweep]\nworkload.step.size = ['1 B']", "replace workload.step as a whole"),
+        ("[network]\nedges = [['a', 's']]", "the name of a file"),
         ("", "empty"),
         (b"\x93NUMPY\x01\x00", "not a text file"),
     ],
@@ -115,3 +125,35 @@ def test_a_bad_last_run_stops_the_first_from_starting(hear):
 
 def test_out_is_a_file(hear):
     assert "--out" in hear.refusal(flags=["--out", "scenario.toml"])
+
+
+@pytest.mark.parametrize(
+    ("links", "fragment"),
+    [("h1 -- s", 'line 2: leave out "--"'), ("h[1-4] s", "one node, not a range")],
+)
+def test_links_in_another_notation(hear, links, fragment):
+    hear.write(f"host,switch\n{links}\n", "links.txt")
+    assert fragment in hear.refusal("network.edges=links.txt")
+
+
+def test_size_that_a_workload_does_not_use(hear):
+    hear.append('[[workload.step]]\nkind = "allreduce"\nsize = "64 B"')
+    assert any("allreduce.size was not used" in note for note in hear.run()["notes"])
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_full_standard_output(hear, flags):
+    with Path("/dev/full").open("w") as full:
+        done = hear.simulate(flags=flags, stdout=full)
+    assert done.returncode == 1
+    assert done.stderr == "hear: cannot write the output: No space left on device\n"
+
+
+def test_no_room_to_unpack_an_archive(hear):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    hear.write(saved(GOOD, np.savez), "in.npz")
+    done = hear("security", "audit", "in.npz", preexec_fn=cap)
+    (message,) = done.stderr.splitlines()
+    assert (done.returncode, "set TMPDIR" in message) == (1, True)

@@ -1,5 +1,6 @@
 """What every command shares: its exit status and how it prints."""
 
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -43,6 +44,13 @@ def exit_status() -> Iterator[None]:
         signal.signal(signal.SIGHUP, _interrupt)
     try:
         yield
+        print(end="", flush=True)
+    except BrokenPipeError:
+        raise  # Typer ends quietly, as a command before `head` should
+    except OSError as error:
+        # What is still buffered would fail again as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _fail(f"{error.filename or 'cannot write the output'}: {error.strerror or error}", 1)
     except (hearsim.InputError, _native.InputError) as error:
         _fail(error, 2)
     except hearsim.RunError as error:

@@ -36,7 +36,7 @@ def launch(
     ] = None,
     mpi: MpiOption = None,
 ) -> None:
-    """Run an MPI job with its reductions encrypted."""
+    """Run an MPI job with its traffic encrypted."""
     ignored = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) == signal.SIG_IGN]
     with exit_status():
         job = shim.prepare_launch(command or [], mpi)

@@ -7,6 +7,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 from math import prod
 from pathlib import Path
@@ -18,7 +19,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from hearsim.data.array import Tensor, dtype_name
-from hearsim.errors import InputError, located
+from hearsim.errors import InputError, RunError, located
 
 _SAFETENSORS_TYPES = {
     "BOOL": "bool",
@@ -66,12 +67,18 @@ class _Unpacked:
         try:
             with zipfile.ZipFile(path) as archive, archive.open(member) as packed:
                 shutil.copyfileobj(packed, self.file)
+            self.file.flush()
         except _BAD_ARCHIVE as error:
             raise InputError(f"{path}: the archive is damaged ({error}); save it again") from None
-        self.file.flush()
+        except OSError as error:
+            raise RunError(
+                f"cannot unpack {path} in {tempfile.gettempdir()}: {error.strerror}; "
+                "set TMPDIR to a place with room"
+            ) from None
 
     def __del__(self) -> None:
-        self.file.close()
+        with suppress(OSError):  # closing writes out what did not fit before
+            self.file.close()
 
 
 def read_npz(path: Path) -> dict[str, Tensor]:

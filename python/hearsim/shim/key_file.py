@@ -27,4 +27,7 @@ def keygen(file: str | os.PathLike[str]) -> Path:
     except OSError as error:
         path.unlink()
         raise RunError(f"{path} cannot be written: {error.strerror}") from None
+    except BaseException:  # an interrupt
+        path.unlink()
+        raise
     return path
