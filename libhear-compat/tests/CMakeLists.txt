@@ -1,5 +1,5 @@
 # The programs and preloads that python/tests/test_shim_*.py run, in one folder for each MPI.
-add_custom_target(hear_shim_tests)
+add_custom_target(hear_shim_tests ALL)
 set(cases communicator_cases.cpp failure_cases.cpp matrix_cases.cpp memory_cases.cpp
           request_cases.cpp secrecy_cases.cpp trap_cases.cpp)
 list(APPEND cases collective_cases.cpp datatype_cases.cpp receive_cases.cpp send_cases.cpp
