@@ -1,6 +1,5 @@
 """What `--out` writes: JSON, CSV and a plot, named after the study."""
 
-
 from hearsim.keys import flatten
 from hearsim.precision.results import Report, Summary
 from hearsim.report.folder import OutputFolder

@@ -1,6 +1,5 @@
 """What `--out` writes: security-NAME.json, .csv and .png."""
 
-
 from hearsim.keys import flatten
 from hearsim.report.folder import OutputFolder
 from hearsim.report.formats import rows_as_csv, to_json
