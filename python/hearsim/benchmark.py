@@ -36,7 +36,7 @@ from hearsim.bench_results import (
     ratio_target,
 )
 from hearsim.errors import InputError, nearest
-from hearsim.report.folder import OutputFolder
+from hearsim.report.folder import open_folder
 from hearsim.results import FORMAT
 
 DEFAULT_SIZES = (16, 256, 4 * 2**10, 32 * 2**10, REFERENCE_BYTES, 2 * 2**20, 16 * 2**20)
@@ -213,7 +213,7 @@ def bench(
     """
     steps = plan([kernels] if isinstance(kernels, str) else kernels, sizes)
     duration_s = parse_duration(time)
-    folder = None if out is None else OutputFolder(Path(out))
+    folder = open_folder(out)
     measured = []
     for index, step in enumerate(steps):
         if progress:

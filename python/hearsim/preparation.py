@@ -162,7 +162,8 @@ def prepare(run: Run) -> PreparedRun:
     _check_ranks(scenario)
     array = _open_input(scenario)
     scenario = _completed(scenario, array)
-    spec = make_spec(scenario, edges.text if edges else None)
+    program = compile_program(scenario)
+    spec = make_spec(scenario, program, edges.text if edges else None)
     plan = _describe(spec)
     _check_events(plan)
 
@@ -173,5 +174,4 @@ def prepare(run: Run) -> PreparedRun:
         notes.append(edges.note)
     if array and array.note:
         notes.append(array.note)
-    steps = list(compile_program(scenario).steps)
-    return PreparedRun(run, scenario, spec, plan, steps, array, notes)
+    return PreparedRun(run, scenario, spec, plan, list(program.steps), array, notes)

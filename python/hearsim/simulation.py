@@ -17,7 +17,7 @@ from hearsim.parallelism import SERIAL, Parallelism
 from hearsim.pool import Task, run_tasks, usable_cores
 from hearsim.preparation import PreparedRun, check_memory, prepare
 from hearsim.report import trace
-from hearsim.report.folder import OutputFolder
+from hearsim.report.folder import open_folder
 from hearsim.report.page import Source
 from hearsim.results import FORMAT, Result, RunResult
 from hearsim.run_result import run_result
@@ -86,7 +86,7 @@ class Simulation:
             raise InputError("--threads, --ranks and --launcher are for SST; add --set engine=sst")
         self._parallelism = parallelism
         self._jobs = jobs or _default_jobs(parallelism)
-        self._folder = None if out is None else OutputFolder(Path(out))
+        self._folder = open_folder(out)
         self._store = None if out is None else RunStore(Path(out))
         self._source = Source.read(experiment.source)
         self._finished: dict[int, RunResult] = {}

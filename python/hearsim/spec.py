@@ -2,7 +2,7 @@
 
 from hearsim import _native
 from hearsim.fields import ABSENT, IDEAL
-from hearsim.program import compile_program, program_spec
+from hearsim.program import Program, program_spec
 from hearsim.scenario import Scenario
 
 Spec = dict[str, str]
@@ -12,7 +12,7 @@ def _rate(bytes_per_s: float) -> float:
     return {IDEAL: 0, ABSENT: -1}.get(bytes_per_s, bytes_per_s)
 
 
-def make_spec(scenario: Scenario, edges: str | None = None) -> Spec:
+def make_spec(scenario: Scenario, program: Program, edges: str | None = None) -> Spec:
     """`edges` is the text of the scenario's edge list."""
     network, switch, host = scenario.network, scenario.switch, scenario.host
     call, fault = scenario.allreduce, scenario.fault
@@ -81,7 +81,7 @@ def make_spec(scenario: Scenario, edges: str | None = None) -> Spec:
         "background.burst_bytes": scenario.background.burst,
         "jobs.count": scenario.jobs.count,
         "jobs.placement": scenario.jobs.placement,
-        **program_spec(scenario, compile_program(scenario)),
+        **program_spec(scenario, program),
     }
     for name, alu in switch.alu:
         values[f"switch.alu.{name}.rate"] = _rate(alu.rate)

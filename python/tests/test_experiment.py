@@ -5,7 +5,7 @@ import pytest
 from hearsim import InputError, _native, load_scenario
 from hearsim.host_rates import DEFAULT_RATES
 from hearsim.keys import known_keys
-from hearsim.scenario import SchemeRates
+from hearsim.program import Program
 from hearsim.spec import make_spec
 
 GRID = {
@@ -56,7 +56,7 @@ def test_every_scheme_has_finite_default_rates():
 
 def test_alu_words_reach_the_spec():
     alus = {"add": {"rate": "none"}, "xor": {"rate": "8 Gb/s", "latency": "1 ns"}}
-    spec = make_spec(only({"switch": {"alu": alus}}), SchemeRates())
+    spec = make_spec(only({"switch": {"alu": alus}}), Program())
     rates = [float(spec[f"switch.alu.{name}.rate"]) for name in ("add", "xor", "native")]
     assert rates == [-1, 1e9, 0]
     assert spec["switch.alu.xor.latency_ps"] == "1000"

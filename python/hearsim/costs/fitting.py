@@ -12,7 +12,7 @@ from hearsim.costs.measurements import Chopped, Measurements, load
 from hearsim.costs.models import Models, fit_models
 from hearsim.costs.results import AtSize, Choice, Comparison, FitResult, Point
 from hearsim.errors import located
-from hearsim.report.folder import OutputFolder
+from hearsim.report.folder import open_folder
 from hearsim.report.formats import to_json
 from hearsim.results import FORMAT
 
@@ -142,7 +142,7 @@ def fit(
         measured = load(benchmark)
     largest = max(row.bytes for row in measured.ping_pong)
     size_bytes = parse_size(largest if size is None else size, _MOST_BYTES)
-    folder = None if out is None else OutputFolder(Path(out))
+    folder = open_folder(out)
     models = fit_models(measured)
     best = _best(measured, models, size_bytes)
     result: FitResult = {

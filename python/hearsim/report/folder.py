@@ -127,5 +127,5 @@ class OutputFolder:
                 draw_bench(result).savefig(file, format="png", dpi=110)
 
 
-def open_folder(out: Path | str | None) -> OutputFolder | None:
+def open_folder(out: str | os.PathLike[str] | None) -> OutputFolder | None:
     return None if out is None else OutputFolder(Path(out))
