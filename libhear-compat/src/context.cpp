@@ -1,5 +1,6 @@
 #include "context.hpp"
 
+#include <chrono>
 #include <span>
 #include <utility>
 
@@ -100,6 +101,7 @@ Context::~Context() {
 }
 
 Channel& Context::direct() {
+  if (duplicate_.valid()) await_duplicate();
   return direct_ ? *direct_ : direct_.emplace(*this, user_, 0);
 }
 
@@ -115,6 +117,27 @@ const std::shared_ptr<const Route>& Context::route(const RouteKey& key) {
   const bool only_sealed = geometry.local.size == 1 || geometry.remote.size > 0;
   auto made = std::make_shared<const Route>(key, geometry.local.size, only_sealed);
   return routes_[next_route_++ % routes_.size()] = std::move(made);
+}
+
+std::uint64_t Context::next_child() {
+  await_duplicate();
+  return children_++;
+}
+
+void Context::note_duplicate([[maybe_unused]] std::shared_future<MPI_Comm> finished) {
+#if defined(OPEN_MPI)
+  duplicate_ = std::move(finished);
+  was_duplicated_ = true;
+#endif
+}
+
+void Context::await_duplicate() {
+  if (!duplicate_.valid()) return;
+  if (duplicate_.wait_for(std::chrono::seconds(30)) == std::future_status::timeout) {
+    say("warning: a call waits until all ranks have started the MPI_Comm_idup before it on the "
+        "same communicator");
+  }
+  std::exchange(duplicate_, {}).wait();
 }
 
 std::uint64_t Context::next_among(const std::vector<int>& members, int tag) {

@@ -82,9 +82,17 @@ class Context : public std::enable_shared_from_this<Context> {
   const std::shared_ptr<const Route>& route(const RouteKey& key);
 
   // Counts the creations that all ranks take part in.
-  std::uint64_t next_child() { return children_++; }
+  std::uint64_t next_child();
   // Counts those that only the members do.
   std::uint64_t next_among(const std::vector<int>& members, int tag);
+
+  // Open MPI runs MPI_Comm_idup as a series of nonblocking collectives on the parent, and starts
+  // each whenever some thread makes progress. With helper threads about, ranks would order them
+  // differently among any others. So `direct` and `next_child` first wait for the duplicate.
+  void note_duplicate(std::shared_future<MPI_Comm> finished);
+  void await_duplicate();
+  // The same on all ranks, unlike whether the duplicate is still pending.
+  bool was_duplicated() const { return was_duplicated_; }
 
   const Geometry geometry;
   const Secret secret;
@@ -96,6 +104,8 @@ class Context : public std::enable_shared_from_this<Context> {
  private:
   MPI_Comm user_;
   std::shared_future<MPI_Comm> private_comm_;
+  std::shared_future<MPI_Comm> duplicate_;
+  bool was_duplicated_ = false;
   std::optional<Channel> direct_;
   std::optional<Channel> queued_;
   std::array<std::shared_ptr<const Route>, 8> routes_;

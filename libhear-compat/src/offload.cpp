@@ -206,7 +206,8 @@ void run_offloaded(Channel& channel, const Route& route, const Reduction& reduct
   const std::size_t step = route.block_elements;
   if (reduction.count <= step) return Block(job, 0, reduction.count, false).finish();
 
-  const std::size_t depth = options().blocks_in_flight;
+  // The shim does not follow the pending duplicates of a communicator that was keyed late.
+  const std::size_t depth = channel.context.keyed_late ? 1 : options().blocks_in_flight;
   std::deque<Block> in_flight;
   for (std::size_t first = 0; first < reduction.count || !in_flight.empty(); first += step) {
     const bool more = first < reduction.count;

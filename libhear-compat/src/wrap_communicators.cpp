@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "failure.hpp"
+#include "forms.hpp"
 #include "key_exchange.hpp"
 #include "messages.hpp"
 #include "runtime.hpp"
@@ -28,9 +29,10 @@ int with_child(const char* call, MPI_Comm comm, MPI_Comm* child, const Construct
   return guarded(call, comm, [&] { remember(*child, make_child(*parent, index, *child)); });
 }
 
-// The duplicate's private communicator is made by a task, in order with the parent's others.
+// A task finishes the library's duplicate and then makes its private communicator, in order with
+// the parent's other tasks. The program gets that task's request.
 template <typename Construct>
-int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child,
+int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child, MPI_Request* request,
                            const Construct& construct) {
   const std::shared_ptr<Context> parent = parent_of(comm);
   const std::uint64_t index = parent ? parent->next_child() : 0;
@@ -38,13 +40,17 @@ int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child,
   if (status != MPI_SUCCESS || !parent) return status;
   return guarded(call, comm, [&] {
     const auto made = std::make_shared<std::promise<MPI_Comm>>();
-    const auto context = std::make_shared<Context>(*child, made->get_future(), parent->geometry,
+    const std::shared_future<MPI_Comm> private_comm = made->get_future();
+    const auto context = std::make_shared<Context>(*child, private_comm, parent->geometry,
                                                    derive_for(parent->secret, "child", index, {}));
     remember(*child, context);
-    submit(
-        parent->queue, call, MPI_REQUEST_NULL,
-        [parent, made, context] { made->set_value(make_private(parent->private_comm())); },
-        nullptr);
+    parent->note_duplicate(private_comm);
+    *request = start_deferred(call, comm, parent,
+                              [made, context, real = *request](Channel& queued) mutable {
+                                check(HEAR_REAL(Wait)(&real, MPI_STATUS_IGNORE));
+                                made->set_value(make_private(queued.collectives));
+                                return MPI_SUCCESS;
+                              });
   });
 }
 
@@ -81,46 +87,49 @@ int release(MPI_Comm* comm, int (*real)(MPI_Comm*)) {
 using namespace hear::shim;
 
 // `arguments` are in parentheses, and name the parent `comm` and the result `child`.
-#define HEAR_CONSTRUCTOR(how, name, arguments, ...)                                   \
-  HEAR_WRAP(MPI_##name, __VA_ARGS__) {                                                \
-    return how("MPI_" #name, comm, child, [&] { return HEAR_REAL(name) arguments; }); \
+#define HEAR_CONSTRUCTOR(name, arguments, ...)                                               \
+  HEAR_WRAP(MPI_##name, __VA_ARGS__) {                                                       \
+    return with_child("MPI_" #name, comm, child, [&] { return HEAR_REAL(name) arguments; }); \
   }
 
-HEAR_CONSTRUCTOR(with_child, Comm_dup, (comm, child), MPI_Comm comm, MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Comm_dup_with_info, (comm, info, child), MPI_Comm comm, MPI_Info info,
+HEAR_CONSTRUCTOR(Comm_dup, (comm, child), MPI_Comm comm, MPI_Comm* child)
+HEAR_CONSTRUCTOR(Comm_dup_with_info, (comm, info, child), MPI_Comm comm, MPI_Info info,
                  MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Comm_create, (comm, group, child), MPI_Comm comm, MPI_Group group,
+HEAR_CONSTRUCTOR(Comm_create, (comm, group, child), MPI_Comm comm, MPI_Group group, MPI_Comm* child)
+HEAR_CONSTRUCTOR(Comm_split, (comm, color, key, child), MPI_Comm comm, int color, int key,
                  MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Comm_split, (comm, color, key, child), MPI_Comm comm, int color,
-                 int key, MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Comm_split_type, (comm, type, key, info, child), MPI_Comm comm,
-                 int type, int key, MPI_Info info, MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Intercomm_merge, (comm, high, child), MPI_Comm comm, int high,
-                 MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Cart_create, (comm, axes, sizes, periods, reorder, child),
-                 MPI_Comm comm, int axes, const int sizes[], const int periods[], int reorder,
-                 MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Cart_sub, (comm, kept, child), MPI_Comm comm, const int kept[],
-                 MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Graph_create, (comm, nodes, index, edges, reorder, child),
-                 MPI_Comm comm, int nodes, const int index[], const int edges[], int reorder,
-                 MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Dist_graph_create,
+HEAR_CONSTRUCTOR(Comm_split_type, (comm, type, key, info, child), MPI_Comm comm, int type, int key,
+                 MPI_Info info, MPI_Comm* child)
+HEAR_CONSTRUCTOR(Intercomm_merge, (comm, high, child), MPI_Comm comm, int high, MPI_Comm* child)
+HEAR_CONSTRUCTOR(Cart_create, (comm, axes, sizes, periods, reorder, child), MPI_Comm comm, int axes,
+                 const int sizes[], const int periods[], int reorder, MPI_Comm* child)
+HEAR_CONSTRUCTOR(Cart_sub, (comm, kept, child), MPI_Comm comm, const int kept[], MPI_Comm* child)
+HEAR_CONSTRUCTOR(Graph_create, (comm, nodes, index, edges, reorder, child), MPI_Comm comm,
+                 int nodes, const int index[], const int edges[], int reorder, MPI_Comm* child)
+HEAR_CONSTRUCTOR(Dist_graph_create,
                  (comm, count, nodes, degrees, targets, weights, info, reorder, child),
                  MPI_Comm comm, int count, const int nodes[], const int degrees[],
                  const int targets[], const int weights[], MPI_Info info, int reorder,
                  MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_child, Dist_graph_create_adjacent,
+HEAR_CONSTRUCTOR(Dist_graph_create_adjacent,
                  (comm, in_count, sources, in_weights, out_count, targets, out_weights, info,
                   reorder, child),
                  MPI_Comm comm, int in_count, const int sources[], const int in_weights[],
                  int out_count, const int targets[], const int out_weights[], MPI_Info info,
                  int reorder, MPI_Comm* child)
-HEAR_CONSTRUCTOR(with_pending_duplicate, Comm_idup, (comm, child, request), MPI_Comm comm,
-                 MPI_Comm* child, MPI_Request* request)
+
+HEAR_WRAP(MPI_Comm_idup, MPI_Comm comm, MPI_Comm* child, MPI_Request* request) {
+  return with_pending_duplicate("MPI_Comm_idup", comm, child, request,
+                                [&] { return HEAR_REAL(Comm_idup)(comm, child, request); });
+}
+
 #if MPI_VERSION >= 4
-HEAR_CONSTRUCTOR(with_pending_duplicate, Comm_idup_with_info, (comm, info, child, request),
-                 MPI_Comm comm, MPI_Info info, MPI_Comm* child, MPI_Request* request)
+HEAR_WRAP(MPI_Comm_idup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm* child,
+          MPI_Request* request) {
+  return with_pending_duplicate("MPI_Comm_idup_with_info", comm, child, request, [&] {
+    return HEAR_REAL(Comm_idup_with_info)(comm, info, child, request);
+  });
+}
 #endif
 
 HEAR_WRAP(MPI_Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* child) {
@@ -134,6 +143,7 @@ HEAR_WRAP(MPI_Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Co
 // Only the leaders need agree on the tag, so it cannot enter the key.
 HEAR_WRAP(MPI_Intercomm_create, MPI_Comm local, int leader, MPI_Comm bridge, int remote_leader,
           int tag, MPI_Comm* child) {
+  if (const std::shared_ptr<Context> parent = parent_of(local)) parent->await_duplicate();
   const int status = HEAR_REAL(Intercomm_create)(local, leader, bridge, remote_leader, tag, child);
   const std::shared_ptr<Context> world = find_context(MPI_COMM_WORLD);
   if (status != MPI_SUCCESS || !world) return status;

@@ -107,22 +107,59 @@ CASE(intercommunicators) {
   MPI_Op_free(&composition.op);
 }
 
-// Duplicates are pending while their parent reduces and has other children.
+// Duplicates are pending while their parent reduces and has other children. Ranks that order the
+// library's steps differently hang in about one round of ten.
 CASE(pending_duplicates) {
-  constexpr int kCopies = 3;
-  MPI_Comm copies[kCopies + 1];
-  MPI_Request requests[kCopies];
-  Trial before(operand("MPI_DOUBLE MPI_SUM"), {.form = Form::nonblocking, .count = 40});
-  before.start();
-  for (int i = 0; i < kCopies; ++i) MPI_Comm_idup(MPI_COMM_WORLD, &copies[i], &requests[i]);
-  run_trial(operand("MPI_INT MPI_SUM"), {});
-  MPI_Waitall(kCopies, requests, MPI_STATUSES_IGNORE);
-  MPI_Comm_dup(copies[kCopies - 1], &copies[kCopies]);
-  for (MPI_Comm& copy : copies) {
-    run_trial(operand("MPI_INT MPI_MAX"), {.comm = copy});
-    MPI_Comm_free(&copy);
+  for (int round = 0; round < 30; ++round) {
+    constexpr int kCopies = 3;
+    MPI_Comm copies[kCopies + 1];
+    MPI_Request requests[kCopies];
+    Trial before(operand("MPI_DOUBLE MPI_SUM"), {.form = Form::nonblocking, .count = 40});
+    before.start();
+    for (int i = 0; i < kCopies; ++i) MPI_Comm_idup(MPI_COMM_WORLD, &copies[i], &requests[i]);
+    run_trial(operand("MPI_INT MPI_SUM"), {});
+    MPI_Waitall(kCopies, requests, MPI_STATUSES_IGNORE);
+    MPI_Comm_dup(copies[kCopies - 1], &copies[kCopies]);
+    for (MPI_Comm& copy : copies) {
+      run_trial(operand("MPI_INT MPI_MAX"), {.comm = copy});
+      MPI_Comm_free(&copy);
+    }
+    before.finish();
   }
-  before.finish();
+}
+
+CASE(collectives_behind_a_duplicate) {
+  for (int round = 0; round < 60; ++round) {
+    MPI_Comm copies[2];
+    MPI_Request requests[2];
+    MPI_Comm_idup(MPI_COMM_WORLD, &copies[0], &requests[0]);
+    MPI_Ibarrier(MPI_COMM_WORLD, &requests[1]);
+    MPI_Comm_dup(MPI_COMM_WORLD, &copies[1]);
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    for (MPI_Comm& copy : copies) {
+      run_trial(operand("MPI_INT MPI_SUM"), {.count = 3, .comm = copy});
+      MPI_Comm_free(&copy);
+    }
+  }
+}
+
+// Each rank starts only once the one before it has started a duplicate and a barrier.
+CASE(duplicating_does_not_block) {
+  const int rank = rank_in();
+  MPI_Comm copy = MPI_COMM_NULL;
+  MPI_Request requests[2];
+  if (rank > 0) MPI_Recv(nullptr, 0, MPI_BYTE, rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Comm_idup(MPI_COMM_WORLD, &copy, &requests[0]);
+  MPI_Ibarrier(MPI_COMM_WORLD, &requests[1]);
+  if (rank + 1 < size_of()) {
+    int done = 1;
+    MPI_Test(&requests[1], &done, MPI_STATUS_IGNORE);
+    CHECK(done == 0);
+    MPI_Send(nullptr, 0, MPI_BYTE, rank + 1, 0, MPI_COMM_WORLD);
+  }
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  exercise(copy);
+  MPI_Comm_free(&copy);
 }
 
 CASE(spawn, Start::own) {

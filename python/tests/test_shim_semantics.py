@@ -11,7 +11,8 @@ pytestmark = pytest.mark.parametrize("mpi", MPIS)
 @pytest.mark.parametrize(
     ("ranks", "cases"),
     [
-        (4, "communicators topologies pending_duplicates"),
+        (4, "communicators topologies"),
+        (4, "pending_duplicates collectives_behind_a_duplicate duplicating_does_not_block"),
         (2, "intercommunicators"),
         (5, "intercommunicators"),
         (3, "completion persistent_in_any_order start_all many_pending freed_before_the_wait"),
