@@ -19,11 +19,20 @@ std::shared_ptr<Context> parent_of(MPI_Comm comm) {
   return context && !context->keyed_late ? context : nullptr;
 }
 
+// Open MPI makes one communicator at a time in a process. A rank that waited for the others inside
+// a constructor would stall a helper thread that makes one too, and that they may be waiting for.
+void meet_first([[maybe_unused]] MPI_Comm comm) {
+#if defined(OPEN_MPI)
+  HEAR_REAL(Barrier)(comm);
+#endif
+}
+
 // For constructors that every rank of the parent calls. `construct` is the library's.
 template <typename Construct>
 int with_child(const char* call, MPI_Comm comm, MPI_Comm* child, const Construct& construct) {
   const std::shared_ptr<Context> parent = parent_of(comm);
   const std::uint64_t index = parent ? parent->next_child() : 0;
+  if (parent) meet_first(comm);
   const int status = construct();
   if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
   return guarded(call, comm, [&] { remember(*child, make_child(*parent, index, *child)); });
@@ -143,7 +152,10 @@ HEAR_WRAP(MPI_Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Co
 // Only the leaders need agree on the tag, so it cannot enter the key.
 HEAR_WRAP(MPI_Intercomm_create, MPI_Comm local, int leader, MPI_Comm bridge, int remote_leader,
           int tag, MPI_Comm* child) {
-  if (const std::shared_ptr<Context> parent = parent_of(local)) parent->await_duplicate();
+  if (const std::shared_ptr<Context> parent = parent_of(local)) {
+    parent->await_duplicate();
+    meet_first(local);
+  }
   const int status = HEAR_REAL(Intercomm_create)(local, leader, bridge, remote_leader, tag, child);
   const std::shared_ptr<Context> world = find_context(MPI_COMM_WORLD);
   if (status != MPI_SUCCESS || !world) return status;

@@ -1,5 +1,7 @@
 // Reductions on every kind of communicator.
+#include <chrono>
 #include <numeric>
+#include <thread>
 
 #include "trial.hpp"
 
@@ -160,6 +162,24 @@ CASE(duplicating_does_not_block) {
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
   exercise(copy);
   MPI_Comm_free(&copy);
+}
+
+// A first reduction may make communicators, on rank 0 while that rank is inside a constructor.
+CASE(constructing_while_a_reduction_is_pending) {
+  for (int round = 0; round < 10; ++round) {
+    with_new([&](MPI_Comm* second) {
+      MPI_Comm first = MPI_COMM_NULL;
+      MPI_Comm_dup(MPI_COMM_WORLD, &first);
+      Trial trial(operand("MPI_INT MPI_SUM"),
+                  {.form = Form::nonblocking, .count = 1000, .comm = first});
+      if (rank_in() > 0) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      trial.start();
+      if (rank_in() > 0) trial.finish();
+      MPI_Comm_dup(MPI_COMM_WORLD, second);
+      if (rank_in() == 0) trial.finish();
+      MPI_Comm_free(&first);
+    });
+  }
 }
 
 CASE(spawn, Start::own) {

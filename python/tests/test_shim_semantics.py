@@ -25,6 +25,10 @@ def test_cases(mpi, ranks, cases):
     passes(mpi, ranks, cases, env={"HEAR_PIPELINING_BLOCK_SIZE": 32})
 
 
+def test_a_constructor_does_not_stall_the_split_into_nodes(mpi):
+    passes(mpi, 3, "constructing_while_a_reduction_is_pending", env={"HEAR_TRUST": "node"})
+
+
 def test_the_library_may_reenter(mpi, tmp_path):
     env = {"OMPI_MCA_io": "romio321", "HEAR_UNPROTECTED": "io=allow"}
     passes(mpi, 2, "reentry_from_file_io", env=env, cwd=tmp_path)
