@@ -92,21 +92,33 @@ struct Kernel {
     if constexpr (kGamma >= 1) granule[kGranuleBytes - 1] = static_cast<std::byte>(signs);
   }
 
-  // (magnitude + residual) * 2^exponent, rounded to the format.
-  static Lanes round_and_pack(Words sign, Ints exponent, Words magnitude, Reals residual) {
+  // magnitude * 2^exponent, where the magnitude is a float without its `kDropped` lowest bits.
+  static Lanes pack(Words sign, Ints exponent, Words magnitude) {
+    const Words offset = words(exponent - kBias);
+    Lanes lanes{magnitude + (offset << kFraction), Words{}, sign};
+    if constexpr (kGamma == 2) {
+      lanes.carry = ((magnitude >> kFraction) + offset) << (kWordBits - kFormat.exponent_bits);
+    }
+    return lanes;
+  }
+
+  static Words rounded_sum(Words magnitude, Reals residual) {
     if constexpr (kDropped > 0) {
       // A float has the sign of its bits as an integer, once adding 0 has turned -0 into +0.
       const Ints odd = ints(magnitude >> kDropped & 1);
       const Ints tie_goes_up = ints(residual + Real{0}) + odd > 0;
       magnitude = (magnitude + ((1 << (kDropped - 1)) - 1) - words(tie_goes_up)) >> kDropped;
     }
-    const Words offset = words(exponent - kBias);
-    Lanes lanes{magnitude + (offset << kFraction), Words{}, sign};
-    if constexpr (kGamma == 2) {
-      lanes.carry = ((magnitude >> kFraction) + offset) << (kWordBits - kFormat.exponent_bits);
-    }
+    return magnitude;
+  }
 
-    return lanes;
+  // Beside a power of two that is `kDropped` binades larger, the hardware rounds at the format's
+  // last place. Both factors are positive.
+  static Words rounded_product(Reals left, Reals right) {
+    const Words product = words(left * right);
+    if constexpr (kDropped == 0) return product;
+    const Reals larger = reals((product & ~kFractionMask) + (Word{kDropped} << kHardware));
+    return words(simd::fused(left, right, larger) - larger) >> kDropped;
   }
 
   // Further away than this, the smaller operand cannot change the rounding.
@@ -130,8 +142,8 @@ struct Kernel {
     const Words sign = words(total) & kSign;
     const Words magnitude = words(total) ^ sign;
     cancelled = magnitude == 0;
-    return round_and_pack(sign, left.turns() + lifted - place, magnitude,
-                          reals(words(residual) ^ sign));
+    return pack(sign, left.turns() + lifted - place,
+                rounded_sum(magnitude, reals(words(residual) ^ sign)));
   }
 
   // Right unless it marks a lane in `unusual`: a reserved magnitude, or operands half a ring apart.
@@ -179,66 +191,80 @@ struct Kernel {
     }
   }
 
-  // Granules with a subnormal or non-finite value go to the scalar code, here and in `unscale`.
-  [[gnu::flatten]] static void scale(const SumCoding& coding, const std::byte* values,
-                                     const std::byte* noise, std::byte* lanes,
-                                     std::size_t granules) {
-    const DefaultFloatMode mode;
-    const Int zero_field = coding.zero_exponent() + kBias;
-    for (; granules > 0;
-         --granules, values += kValueBytes, noise += kGranuleBytes, lanes += kGranuleBytes) {
-      Lanes scaled[kVectors];
-      Ints unusual{};
-      for (std::size_t v = 0; v < kVectors; ++v) {
-        const auto value = simd::load<Words>(values + v * simd::kBytes);
-        const Lanes factor = read(noise, v);
-        const Ints zero = value << 1 == 0;
-        const Ints field = ints(value << 1 >> (kHardware + 1));
-        unusual |= (((field + 1) & (2 * kBias)) == 0) & ~zero;
-        const Reals mantissa = reals((value & kFractionMask) | kOne);
-        const Reals rounded = mantissa * reals(factor.mantissa());
-        scaled[v] =
-            round_and_pack((value & ~words(zero)) ^ factor.sign,
-                           (field | (zero & zero_field)) - kBias + factor.turns(), words(rounded),
-                           simd::fused(mantissa, reals(factor.mantissa()), -rounded))
-                .off_reserved();
-      }
-      if (simd::sign_bits(unusual) == 0) [[likely]] {
-        write(lanes, scaled);
-      } else {
-        scale_lanes(Unit::scalar, coding, values, noise, lanes, kGranuleLanes);
-      }
-    }
+  // Marks in `unusual` a subnormal or non-finite value, and one whose product could overflow.
+  static Lanes scaled(const SumCoding& coding, Words value, const Lanes& factor, Ints& unusual) {
+    constexpr Word kLeast = Word{1} << kHardware;
+    constexpr Word kBeyond = Word{2 * kBias - kDropped} << kHardware;
+    const Ints zero = (value & ~kSign) == 0;
+    const Words magnitude = (value & ~kSign) | (words(zero) & kOne);
+    const Lanes lanes =
+        pack((value & ~words(zero)) ^ factor.sign, factor.turns() + (zero & coding.zero_exponent()),
+             rounded_product(reals(magnitude), reals(factor.mantissa())));
+    // Adding the sign bit makes it a signed comparison, which is the only kind that AVX2 has.
+    unusual |= ints(magnitude + (kSign - kLeast)) >= static_cast<Int>(kSign + kBeyond - kLeast);
+    unusual |= lanes.reserved();
+    return lanes;
   }
 
-  [[gnu::flatten]] static void unscale(const SumCoding& coding, const std::byte* lanes,
-                                       const std::byte* noise, std::byte* values,
-                                       std::size_t granules) {
-    const DefaultFloatMode mode;
+  // Marks in `unusual` a result that is subnormal or too large.
+  static Words unscaled(const SumCoding& coding, const Lanes& lane, const Lanes& factor,
+                        Ints& unusual) {
     const Int lowest_field = coding.lowest_exponent() + kBias;
     const Int flush_field = coding.flush_exponent() + kBias;
     // Rounding may lift a value to the flush threshold, so that binade is left to the scalar code.
     const Int lowest_usual = flush_field > 0 ? flush_field + 1 : 1;
+    const Words ratio = words(reals(lane.mantissa()) / reals(factor.mantissa()));
+    // The ratio is below 1 exactly if subtracting the fractions borrows.
+    const Lanes difference{lane.word - factor.word, Words{}, Words{}};
+    const Ints turned = kGamma == 2
+                            ? ints(ratio >> kHardware) + lane.turns() - factor.turns() - kBias
+                            : difference.turns();
+    const Ints field = ((turned + (kBias - lowest_field)) & (kRing - 1)) + lowest_field;
+    const Ints zero = lane.reserved() | (field < flush_field);
+    unusual |= ((field - lowest_usual) | (2 * kBias - field)) & ~zero;
+    const Words sign = (lane.sign ^ factor.sign) & kSign;
+    return (sign | words(field) << kHardware | (ratio & kFractionMask)) & ~words(zero);
+  }
+
+  // Granules with an unusual lane go to the scalar code, here and in `unscale`.
+  [[gnu::flatten]] static void scale(const SumCoding& shared, const std::byte* values,
+                                     const std::byte* noise, std::byte* lanes,
+                                     std::size_t granules) {
+    const DefaultFloatMode mode;
+    const SumCoding coding = shared;  // which no store can alias
+    for (; granules > 0;
+         --granules, values += kValueBytes, noise += kGranuleBytes, lanes += kGranuleBytes) {
+      Lanes results[kVectors];
+      Ints unusual{};
+      for (std::size_t v = 0; v < kVectors; ++v) {
+        results[v] =
+            scaled(coding, simd::load<Words>(values + v * simd::kBytes), read(noise, v), unusual);
+      }
+      if (simd::sign_bits(unusual) == 0) [[likely]] {
+        write(lanes, results);
+      } else {
+        scale_lanes(Unit::scalar, shared, values, noise, lanes, kGranuleLanes);
+      }
+    }
+  }
+
+  [[gnu::flatten]] static void unscale(const SumCoding& shared, const std::byte* lanes,
+                                       const std::byte* noise, std::byte* values,
+                                       std::size_t granules) {
+    const DefaultFloatMode mode;
+    const SumCoding coding = shared;
     for (; granules > 0;
          --granules, lanes += kGranuleBytes, noise += kGranuleBytes, values += kValueBytes) {
       Words results[kVectors];
       Ints unusual{};
       for (std::size_t v = 0; v < kVectors; ++v) {
-        const Lanes lane = read(lanes, v);
-        const Lanes factor = read(noise, v);
-        const Words ratio = words(reals(lane.mantissa()) / reals(factor.mantissa()));
-        const Ints turned = ints(ratio >> kHardware) + lane.turns() - factor.turns();
-        const Ints field = ((turned - lowest_field) & (kRing - 1)) + lowest_field;
-        const Ints zero = lane.reserved() | (field < flush_field);
-        unusual |= ((field - lowest_usual) | (2 * kBias - field)) & ~zero;
-        const Words sign = (lane.sign ^ factor.sign) & kSign;
-        results[v] = (sign | words(field) << kHardware | (ratio & kFractionMask)) & ~words(zero);
+        results[v] = unscaled(coding, read(lanes, v), read(noise, v), unusual);
       }
       if (simd::sign_bits(unusual) == 0) [[likely]] {
         for (std::size_t v = 0; v < kVectors; ++v)
           simd::store(values + v * simd::kBytes, results[v]);
       } else {
-        unscale_lanes(Unit::scalar, coding, lanes, noise, values, kGranuleLanes);
+        unscale_lanes(Unit::scalar, shared, lanes, noise, values, kGranuleLanes);
       }
     }
   }
