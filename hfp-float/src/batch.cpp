@@ -79,6 +79,7 @@ void scale_lanes(Unit unit, const SumCoding& coding, const std::byte* values,
   const Format format = coding.format();
   const int width = format.width();
   if (const VectorKernels* kernels = kernels_for(unit, coding)) {
+    if (kernels->scale_few(coding, values, noise, lanes, count)) return;
     return run_vector(count, {values, coding.plain().width()}, {noise, width}, {lanes, width},
                       [&](auto... arguments) { kernels->scale(coding, arguments...); });
   }
@@ -93,6 +94,7 @@ void unscale_lanes(Unit unit, const SumCoding& coding, const std::byte* lanes,
   const Format format = coding.format();
   const int width = format.width();
   if (const VectorKernels* kernels = kernels_for(unit, coding)) {
+    if (kernels->unscale_few(coding, lanes, noise, values, count)) return;
     return run_vector(count, {lanes, width}, {noise, width}, {values, coding.plain().width()},
                       [&](auto... arguments) { kernels->unscale(coding, arguments...); });
   }

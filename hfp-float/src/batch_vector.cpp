@@ -57,6 +57,7 @@ struct Kernel {
       if constexpr (kGamma == 2) return (word | (carry & kSign)) == 0;
       return (kGamma == 0 ? word << 1 : word) == 0;
     }
+    Words signed_word() const { return (word & ~kSign) | (sign & kSign); }
     Lanes off_reserved() const { return {word - words(reserved()), carry, sign}; }
   };
 
@@ -83,8 +84,7 @@ struct Kernel {
     unsigned signs = 0;
     for (std::size_t v = 0; v < kVectors; ++v) {
       const Lanes& part = lanes[v];
-      simd::store(granule + v * simd::kBytes,
-                  kGamma == 0 ? (part.word & ~kSign) | (part.sign & kSign) : part.word);
+      simd::store(granule + v * simd::kBytes, kGamma == 0 ? part.signed_word() : part.word);
       carries |= simd::sign_bits(ints(part.carry)) << (v * kLanes);
       signs |= simd::sign_bits(ints(part.sign)) << (v * kLanes);
     }
@@ -269,7 +269,47 @@ struct Kernel {
     }
   }
 
-  static constexpr VectorKernels kTable{kPlain, kFormat, add, scale, unscale};
+  // Lanes move one by one, since a vector load would stall behind the shorter store before it.
+  // `convert` maps a vector of inputs and its noise to a vector of outputs.
+  static bool convert_few(const std::byte* in, const std::byte* noise, std::byte* out,
+                          std::size_t count, auto convert) {
+    if (kGamma != 0 || count > kLanes) return false;
+    const DefaultFloatMode mode;
+    Words given{};
+    Words factor{};
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < kLanes && i < count; ++i) {
+      given[i] = load<Word>(in, i);
+      factor[i] = load<Word>(noise, i);
+    }
+    Ints unusual{};
+    const Words result = convert(given, Lanes{factor, Words{}, factor}, unusual);
+    if (simd::sign_bits(unusual) != 0) return false;
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < kLanes && i < count; ++i) store<Word>(out, i, result[i]);
+    return true;
+  }
+
+  [[gnu::flatten]] static bool scale_few(const SumCoding& coding, const std::byte* values,
+                                         const std::byte* noise, std::byte* lanes,
+                                         std::size_t count) {
+    return convert_few(values, noise, lanes, count,
+                       [&](Words value, const Lanes& factor, Ints& unusual) {
+                         return scaled(coding, value, factor, unusual).signed_word();
+                       });
+  }
+
+  [[gnu::flatten]] static bool unscale_few(const SumCoding& coding, const std::byte* lanes,
+                                           const std::byte* noise, std::byte* values,
+                                           std::size_t count) {
+    return convert_few(lanes, noise, values, count,
+                       [&](Words word, const Lanes& factor, Ints& unusual) {
+                         return unscaled(coding, {word, Words{}, word}, factor, unusual);
+                       });
+  }
+
+  static constexpr VectorKernels kTable{kPlain,  kFormat,   add,        scale,
+                                        unscale, scale_few, unscale_few};
 };
 
 }  // namespace

@@ -16,6 +16,13 @@ struct VectorKernels {
                 std::byte* lanes, std::size_t granules);
   void (*unscale)(const SumCoding& coding, const std::byte* lanes, const std::byte* noise,
                   std::byte* values, std::size_t granules);
+
+  // Quicker for `count` lanes that fit one vector. False, with nothing written, where they do not
+  // apply.
+  using Few = bool(const SumCoding& coding, const std::byte* in, const std::byte* noise,
+                   std::byte* out, std::size_t count);
+  Few* scale_few;
+  Few* unscale_few;
 };
 
 extern const VectorKernels kVectorKernels[6];

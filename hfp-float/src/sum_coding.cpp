@@ -81,10 +81,6 @@ bool SumCoding::admits(std::uint64_t bits) const {
   return magnitude == 0 || (magnitude >= min_bits_ && magnitude <= max_bits_);
 }
 
-bool SumCoding::admits_everything() const {
-  return holds_non_finite_ && min_bits_ == 1;
-}
-
 Bits SumCoding::scale(std::uint64_t bits, const Value& noise) const {
   const Value value = plain_.magnitude(bits) == 0 ? power_of_two(zero_exponent_)
                       : plain_.is_finite(bits)    ? from_ieee(plain_, bits)

@@ -43,12 +43,21 @@ void expect_same_bits(const SumCoding& coding, testing::EdgeCases& cases) {
   struct Results {
     Bytes sum, scaled, unscaled, arbitrary;
   };
+  // The first half goes in short calls, which have code of their own.
+  const auto piece = [&](std::size_t first) {
+    return first < kCount / 2 ? granule_lanes(width) * (1 + first % 11) : kCount - first;
+  };
   const auto run = [&](Unit unit) {
     Results out{left, left, values, values};
-    add_lanes(unit, format, out.sum.data(), right.data(), kCount);
-    scale_lanes(unit, coding, values.data(), left.data(), out.scaled.data(), kCount);
-    unscale_lanes(unit, coding, out.scaled.data(), left.data(), out.unscaled.data(), kCount);
-    unscale_lanes(unit, coding, right.data(), left.data(), out.arbitrary.data(), kCount);
+    for (std::size_t first = 0; first < kCount; first += piece(first)) {
+      const std::size_t count = piece(first);
+      const std::size_t lane = packed_bytes(width, first);
+      const std::size_t value = first * type.bytes();
+      add_lanes(unit, format, &out.sum[lane], &right[lane], count);
+      scale_lanes(unit, coding, &values[value], &left[lane], &out.scaled[lane], count);
+      unscale_lanes(unit, coding, &out.scaled[lane], &left[lane], &out.unscaled[value], count);
+      unscale_lanes(unit, coding, &right[lane], &left[lane], &out.arbitrary[value], count);
+    }
     return out;
   };
   const Results scalar = run(Unit::scalar);

@@ -26,7 +26,7 @@ class SumCoding {
 
   // False for a value outside the declared range, or a non-finite one that has no room.
   bool admits(std::uint64_t bits) const;
-  bool admits_everything() const;
+  bool admits_everything() const { return holds_non_finite_ && min_bits_ == 1; }
   // False if a stand-in for zero that cancels against the rounding residue of the smallest inputs
   // can end more than half a ring below a partial sum that is itself beyond the type's range.
   bool holds_cancelled_zeros() const { return holds_cancelled_zeros_; }
