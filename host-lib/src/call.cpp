@@ -7,7 +7,7 @@
 namespace hear {
 namespace {
 
-std::string describe(Slice slice) {
+std::string describe(const Slice& slice) {
   return std::to_string(slice.count) + " elements from " + std::to_string(slice.offset);
 }
 
@@ -52,7 +52,7 @@ Pads Communicator::next_pads() {
   return {*key_, number, rank_, ranks_};
 }
 
-void Communicator::decrypt(const Scheme& scheme, const Pads& pads, Slice slice,
+void Communicator::decrypt(const Scheme& scheme, const Pads& pads, const Slice& slice,
                            Contributors contributors, const std::byte* wire, const std::byte* carry,
                            std::byte* result) {
   try {
@@ -79,7 +79,8 @@ Call::Call(Communicator& communicator, const Scheme& scheme)
       scheme_(scheme),
       pads_(checked(communicator, scheme).next_pads()) {}
 
-const Round& Call::checked_round(Slice slice, bool sealed) const {
+[[gnu::always_inline]] inline const Round& Call::checked_round(const Slice& slice,
+                                                               bool sealed) const {
   communicator_.require_usable();
   const auto& rounds = scheme_.plan().rounds;
   if (slice.round >= rounds.size()) {
@@ -103,9 +104,10 @@ const Round& Call::checked_round(Slice slice, bool sealed) const {
   return round;
 }
 
-void Call::check_buffers(Slice slice, const std::byte* in, std::size_t in_bytes,
-                         const std::byte* carry, const std::byte* out,
-                         std::size_t out_bytes) const {
+[[gnu::always_inline]] inline void Call::check_buffers(const Slice& slice, const std::byte* in,
+                                                       std::size_t in_bytes, const std::byte* carry,
+                                                       const std::byte* out,
+                                                       std::size_t out_bytes) const {
   if (slice.count == 0) return;
   if (in == nullptr || out == nullptr || (slice.round > 0 && carry == nullptr)) {
     refuse("buffer: it is null");
@@ -122,8 +124,8 @@ void Call::check_buffers(Slice slice, const std::byte* in, std::size_t in_bytes,
   }
 }
 
-void Call::to_lanes(Slice slice, bool sealed, const std::byte* values, const std::byte* carry,
-                    std::byte* wire) {
+void Call::to_lanes(const Slice& slice, bool sealed, const std::byte* values,
+                    const std::byte* carry, std::byte* wire) {
   const Round& round = checked_round(slice, sealed);
   check_buffers(slice, values, slice.count * info(scheme_.request().dtype).bytes, carry, wire,
                 round.bytes(slice.count));
@@ -139,8 +141,8 @@ void Call::to_lanes(Slice slice, bool sealed, const std::byte* values, const std
   scheme_.encrypt(pads_, slice, values, carry, wire);
 }
 
-void Call::from_lanes(Slice slice, bool sealed, Contributors contributors, const std::byte* wire,
-                      const std::byte* carry, std::byte* result) {
+void Call::from_lanes(const Slice& slice, bool sealed, Contributors contributors,
+                      const std::byte* wire, const std::byte* carry, std::byte* result) {
   const Round& round = checked_round(slice, sealed);
   check_buffers(slice, wire, round.bytes(slice.count), carry, result,
                 slice.count * round.result_bytes);
@@ -151,26 +153,27 @@ void Call::from_lanes(Slice slice, bool sealed, Contributors contributors, const
   communicator_.decrypt(scheme_, pads_, slice, contributors, wire, carry, result);
 }
 
-void Call::encrypt(Slice slice, const std::byte* values, const std::byte* carry, std::byte* wire) {
+void Call::encrypt(const Slice& slice, const std::byte* values, const std::byte* carry,
+                   std::byte* wire) {
   to_lanes(slice, false, values, carry, wire);
 }
 
-void Call::contribute(Slice slice, const std::byte* values, const std::byte* carry,
+void Call::contribute(const Slice& slice, const std::byte* values, const std::byte* carry,
                       std::byte* lanes) {
   to_lanes(slice, true, values, carry, lanes);
 }
 
-void Call::decrypt(Slice slice, Contributors contributors, const std::byte* wire,
+void Call::decrypt(const Slice& slice, Contributors contributors, const std::byte* wire,
                    const std::byte* carry, std::byte* result) {
   from_lanes(slice, false, contributors, wire, carry, result);
 }
 
-void Call::conclude(Slice slice, Contributors contributors, const std::byte* lanes,
+void Call::conclude(const Slice& slice, Contributors contributors, const std::byte* lanes,
                     const std::byte* carry, std::byte* result) {
   from_lanes(slice, true, contributors, lanes, carry, result);
 }
 
-Envelope Call::envelope(Slice slice, std::uint32_t sender, std::uint32_t receiver,
+Envelope Call::envelope(const Slice& slice, std::uint32_t sender, std::uint32_t receiver,
                         std::uint32_t hop) const {
   return {sender, receiver, pads_.call(), slice.offset, (slice.round + 1) << 32 | hop};
 }

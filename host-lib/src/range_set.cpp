@@ -4,13 +4,9 @@
 
 namespace hear {
 
-bool RangeSet::insert(std::uint64_t begin, std::uint64_t end) {
+bool RangeSet::insert_anywhere(std::uint64_t begin, std::uint64_t end) {
   if (begin == end) return true;
   if (begin < prefix_end_) return false;
-  if (begin == prefix_end_ && !others_) {
-    prefix_end_ = end;
-    return true;
-  }
   if (!others_) others_ = std::make_unique<std::map<std::uint64_t, std::uint64_t>>();
   const auto after = others_->lower_bound(begin);
   const auto before = after == others_->begin() ? others_->end() : std::prev(after);

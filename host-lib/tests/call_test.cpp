@@ -17,7 +17,7 @@ class Misuse : public ::testing::Test {
     EXPECT_EQ(failure_of(action), failure);
     EXPECT_EQ(wire_, before);
   }
-  void encrypt(Slice slice) { call_.encrypt(slice, values_.data(), nullptr, wire_.data()); }
+  void encrypt(const Slice& slice) { call_.encrypt(slice, values_.data(), nullptr, wire_.data()); }
 
   std::shared_ptr<const Scheme> scheme_ = make_scheme({.scheme = "hfp",
                                                        .dtype = Dtype::float32,

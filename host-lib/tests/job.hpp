@@ -114,7 +114,7 @@ class Job {
   std::size_t count() const { return scheme_->request().count; }
   const Round& round() const { return scheme_->plan().rounds[round_]; }
 
-  const std::byte* carry(Slice slice) const {
+  const std::byte* carry(const Slice& slice) const {
     if (round_ == 0) return nullptr;
     return carry_.data() + slice.offset * scheme_->plan().rounds[round_ - 1].result_bytes;
   }
@@ -129,7 +129,7 @@ class Job {
     return all;
   }
 
-  void for_each_plane(Slice slice, auto copy) const {
+  void for_each_plane(const Slice& slice, auto copy) const {
     std::size_t in_whole = 0;
     std::size_t in_part = 0;
     for (const Plane& plane : round().planes) {

@@ -48,8 +48,9 @@ class Communicator {
  private:
   friend class Call;
   // Retires the key if verification fails.
-  void decrypt(const Scheme& scheme, const Pads& pads, Slice slice, Contributors contributors,
-               const std::byte* wire, const std::byte* carry, std::byte* result);
+  void decrypt(const Scheme& scheme, const Pads& pads, const Slice& slice,
+               Contributors contributors, const std::byte* wire, const std::byte* carry,
+               std::byte* result);
   Pads next_pads();
 
   Sealer sealer_;
@@ -76,31 +77,33 @@ class Call {
   Contributors everyone() const { return {0, pads_.ranks() - 1}; }
 
   // Each element can be encrypted once in each round. To send it again, keep the ciphertext.
-  void encrypt(Slice slice, const std::byte* values, const std::byte* carry, std::byte* wire);
+  void encrypt(const Slice& slice, const std::byte* values, const std::byte* carry,
+               std::byte* wire);
   // `wire` is the combination of the contributors' ciphertexts. If verification fails, this throws
   // Failure::authentication and the communicator's key is retired.
-  void decrypt(Slice slice, Contributors contributors, const std::byte* wire,
+  void decrypt(const Slice& slice, Contributors contributors, const std::byte* wire,
                const std::byte* carry, std::byte* result);
 
   // A sealed round takes these instead. Its lanes are plaintext: hosts combine them, and send them
   // only through the communicator's sealer, in an envelope from `envelope`.
-  void contribute(Slice slice, const std::byte* values, const std::byte* carry, std::byte* lanes);
-  void conclude(Slice slice, Contributors contributors, const std::byte* lanes,
+  void contribute(const Slice& slice, const std::byte* values, const std::byte* carry,
+                  std::byte* lanes);
+  void conclude(const Slice& slice, Contributors contributors, const std::byte* lanes,
                 const std::byte* carry, std::byte* result);
 
   // `hop` tells apart the messages of one round and offset between the same two ranks.
   // The receiver may be kEveryRank.
-  Envelope envelope(Slice slice, std::uint32_t sender, std::uint32_t receiver,
+  Envelope envelope(const Slice& slice, std::uint32_t sender, std::uint32_t receiver,
                     std::uint32_t hop) const;
 
  private:
-  const Round& checked_round(Slice slice, bool sealed) const;
-  void to_lanes(Slice slice, bool sealed, const std::byte* values, const std::byte* carry,
+  const Round& checked_round(const Slice& slice, bool sealed) const;
+  void to_lanes(const Slice& slice, bool sealed, const std::byte* values, const std::byte* carry,
                 std::byte* wire);
-  void from_lanes(Slice slice, bool sealed, Contributors contributors, const std::byte* wire,
+  void from_lanes(const Slice& slice, bool sealed, Contributors contributors, const std::byte* wire,
                   const std::byte* carry, std::byte* result);
-  void check_buffers(Slice slice, const std::byte* in, std::size_t in_bytes, const std::byte* carry,
-                     const std::byte* out, std::size_t out_bytes) const;
+  void check_buffers(const Slice& slice, const std::byte* in, std::size_t in_bytes,
+                     const std::byte* carry, const std::byte* out, std::size_t out_bytes) const;
 
   Communicator& communicator_;
   const Scheme& scheme_;

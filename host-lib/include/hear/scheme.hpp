@@ -86,11 +86,11 @@ class Scheme {
   const Plan& plan() const { return plan_; }
 
   // Throws Failure::value, naming the element, if the scheme cannot hold one of the values.
-  virtual void admit(Slice /*slice*/, const std::byte* /*values*/,
+  virtual void admit(const Slice& /*slice*/, const std::byte* /*values*/,
                      const std::byte* /*carry*/) const {}
-  virtual void encrypt(const Pads& pads, Slice slice, const std::byte* values,
+  virtual void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
                        const std::byte* carry, std::byte* wire) const = 0;
-  virtual void decrypt(const Pads& pads, Slice slice, Contributors contributors,
+  virtual void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
                        const std::byte* wire, const std::byte* carry, std::byte* result) const = 0;
 
   // For a reduction in which no value passes through more than `depth` operations.

@@ -21,8 +21,8 @@ Counter counter_of(Purpose purpose, std::uint32_t stream, std::uint64_t call, st
 // Runs kernel(first block, in, blocks, out) over a byte range that may start and end inside blocks.
 // `in` may be null.
 template <typename Kernel>
-void over_blocks(std::size_t offset, const std::byte* in, std::size_t bytes, std::byte* out,
-                 Kernel kernel) {
+[[gnu::noinline]] void over_parts(std::size_t offset, const std::byte* in, std::size_t bytes,
+                                  std::byte* out, Kernel kernel) {
   for (std::size_t done = 0; done < bytes;) {
     const std::size_t block = (offset + done) / kBlockBytes;
     const std::size_t skipped = (offset + done) % kBlockBytes;
@@ -42,15 +42,25 @@ void over_blocks(std::size_t offset, const std::byte* in, std::size_t bytes, std
   }
 }
 
+// Short calls are mostly whole blocks, and would notice the general loop.
+template <typename Kernel>
+void over_blocks(std::size_t offset, const std::byte* in, std::size_t bytes, std::byte* out,
+                 Kernel kernel) {
+  if (bytes == 0 || (offset | bytes) % kBlockBytes != 0)
+    return over_parts(offset, in, bytes, out, kernel);
+  kernel(offset / kBlockBytes, in, bytes / kBlockBytes, out);
+}
+
 }  // namespace
 
 void Pads::fill(Purpose purpose, std::uint32_t stream, std::size_t offset, std::size_t bytes,
                 std::byte* out) const {
-  over_blocks(offset, nullptr, bytes, out,
-              [&](std::size_t block, const std::byte*, std::size_t blocks, std::byte* target) {
-                key_->kernels.fill(key_->schedule, counter_of(purpose, stream, call_, block),
-                                   blocks, target);
-              });
+  over_blocks(
+      offset, nullptr, bytes, out,
+      [=, this](std::size_t block, const std::byte*, std::size_t blocks, std::byte* target) {
+        key_->kernels.fill(key_->schedule, counter_of(purpose, stream, call_, block), blocks,
+                           target);
+      });
 }
 
 void Pads::apply(const Plane& plane, Purpose purpose, std::uint32_t added, std::uint32_t subtracted,
@@ -61,7 +71,7 @@ void Pads::apply(const Plane& plane, Purpose purpose, std::uint32_t added, std::
           : key_->kernels.add[std::countr_zero(static_cast<unsigned>(plane.lane_bits / 8))];
   over_blocks(
       offset, in, bytes, out,
-      [&](std::size_t block, const std::byte* source, std::size_t blocks, std::byte* target) {
+      [=, this](std::size_t block, const std::byte* source, std::size_t blocks, std::byte* target) {
         const Counter plus = counter_of(purpose, added, call_, block);
         const Counter minus = counter_of(purpose, subtracted, call_, block);
         kernel(key_->schedule, added < ranks_ ? &plus : nullptr,

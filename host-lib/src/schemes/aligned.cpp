@@ -46,7 +46,7 @@ class Aligned final : public MaskedLanes {
         kernels_(float_unit() == hfp::Unit::vector && plane().bytes(1) == sizeof(Bits) ? kernels
                                                                                        : nullptr) {}
 
-  void admit(Slice slice, const std::byte* values, const std::byte* carry) const override {
+  void admit(const Slice& slice, const std::byte* values, const std::byte* carry) const override {
     if (slice.round == 0) return;
     const std::size_t head = vector_count(slice.count);
     for (std::size_t i = head > 0 && kernels_->within(values, carry, head) ? head : 0;
@@ -59,14 +59,14 @@ class Aligned final : public MaskedLanes {
     }
   }
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte* carry,
-               std::byte* wire) const override {
+  void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
+               const std::byte* carry, std::byte* wire) const override {
     if (slice.round == 0) return propose(values, slice.count, wire);
     MaskedLanes::encrypt(pads, slice, values, carry, wire);
   }
 
-  void decrypt(const Pads& pads, Slice slice, Contributors contributors, const std::byte* wire,
-               const std::byte* carry, std::byte* result) const override {
+  void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
+               const std::byte* wire, const std::byte* carry, std::byte* result) const override {
     if (slice.round == 0) return agree(wire, slice.count, result);
     MaskedLanes::decrypt(pads, slice, contributors, wire, carry, result);
   }

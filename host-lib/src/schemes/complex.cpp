@@ -26,7 +26,7 @@ class ComplexSum final : public Scheme {
   ComplexSum(const Request& request, SchemePtr parts)
       : Scheme(request, paired(parts->plan())), parts_(std::move(parts)) {}
 
-  void admit(Slice slice, const std::byte* values, const std::byte* carry) const override {
+  void admit(const Slice& slice, const std::byte* values, const std::byte* carry) const override {
     try {
       parts_->admit(doubled(slice), values, carry);
     } catch (const Error& error) {
@@ -35,20 +35,22 @@ class ComplexSum final : public Scheme {
     }
   }
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte* carry,
-               std::byte* wire) const override {
+  void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
+               const std::byte* carry, std::byte* wire) const override {
     parts_->encrypt(pads, doubled(slice), values, carry, wire);
   }
 
-  void decrypt(const Pads& pads, Slice slice, Contributors contributors, const std::byte* wire,
-               const std::byte* carry, std::byte* result) const override {
+  void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
+               const std::byte* wire, const std::byte* carry, std::byte* result) const override {
     parts_->decrypt(pads, doubled(slice), contributors, wire, carry, result);
   }
 
   ErrorBound error_bound(std::size_t depth) const override { return parts_->error_bound(depth); }
 
  private:
-  static Slice doubled(Slice slice) { return {slice.round, 2 * slice.offset, 2 * slice.count}; }
+  static Slice doubled(const Slice& slice) {
+    return {slice.round, 2 * slice.offset, 2 * slice.count};
+  }
 
   SchemePtr parts_;
 };

@@ -34,7 +34,7 @@ class FixedPoint {
   hfp::InputRange range() const { return {0, hfp::to_double(type, max_bits_)}; }
   double half_unit() const { return std::ldexp(0.5, -scale_bits); }
 
-  void admit(Slice slice, const std::byte* values) const {
+  void admit(const Slice& slice, const std::byte* values) const {
     admit_reals(
         type, slice, values, [&](std::uint64_t bits) { return type.magnitude(bits) <= max_bits_; },
         [&](std::uint64_t bits) -> std::string {
@@ -64,7 +64,7 @@ class FixedSum final : public MaskedLanes {
       : FixedSum(request,
                  {request, std::numeric_limits<Signed>::max() / std::uint64_t{request.ranks}, 4}) {}
 
-  void admit(Slice slice, const std::byte* values, const std::byte*) const override {
+  void admit(const Slice& slice, const std::byte* values, const std::byte*) const override {
     point_.admit(slice, values);
   }
 
@@ -101,7 +101,7 @@ class FixedProduct final : public MaskedProduct<std::uint64_t> {
   FixedProduct(const Request& request, const FixedPoint& point)
       : MaskedProduct(request, "fixed", point.range()), point_(point) {}
 
-  void admit(Slice slice, const std::byte* values, const std::byte*) const override {
+  void admit(const Slice& slice, const std::byte* values, const std::byte*) const override {
     point_.admit(slice, values);
   }
 

@@ -34,7 +34,7 @@ class HfpMultiplication : public Scheme {
         noise_(format_, noise_of(request)),
         factor_bits_(factor_bits) {}
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte*,
+  void encrypt(const Pads& pads, const Slice& slice, const std::byte* values, const std::byte*,
                std::byte* wire) const override {
     const int precision = format_.fraction_bits + 1;
     with_noise(pads, slice, pads.rank(), pads.rank() + 1, factor_bits_, precision,
@@ -47,8 +47,8 @@ class HfpMultiplication : public Scheme {
                });
   }
 
-  void decrypt(const Pads& pads, Slice slice, Contributors contributors, const std::byte* wire,
-               const std::byte*, std::byte* result) const override {
+  void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
+               const std::byte* wire, const std::byte*, std::byte* result) const override {
     with_noise(pads, slice, contributors.last + 1, contributors.first, format_.fraction_bits + 1,
                factor_bits_, [&](std::size_t done, std::size_t count, auto apply) {
                  for (std::size_t i = 0; i < count; ++i) {
@@ -71,7 +71,7 @@ class HfpMultiplication : public Scheme {
  private:
   // Calls use(elements done, count, apply) for each tile. apply(value, index) is the value times
   // the noise of stream `above` over that of stream `below`, unrounded. Stream `ranks` is ones.
-  void with_noise(const Pads& pads, Slice slice, std::uint32_t above, std::uint32_t below,
+  void with_noise(const Pads& pads, const Slice& slice, std::uint32_t above, std::uint32_t below,
                   int value_bits, int result_bits, auto use) const {
     const bool multiplies = above < pads.ranks();
     const bool divides = below < pads.ranks();
@@ -100,7 +100,7 @@ class HfpProduct final : public HfpMultiplication {
       : HfpMultiplication(request, noted(plan_of(request, "hfp")),
                           info(request.dtype).ieee.fraction_bits + 1) {}
 
-  void admit(Slice slice, const std::byte* values, const std::byte*) const override {
+  void admit(const Slice& slice, const std::byte* values, const std::byte*) const override {
     const bool holds_subnormals = format_.exponent_bits > type_.exponent_bits;
     admit_reals(
         type_, slice, values,
@@ -136,7 +136,7 @@ class HfpLog final : public HfpMultiplication {
                           hfp::log_noise_format(format_of(request)).fraction_bits + 1),
         exponential_(hfp::log_noise_format(format_)) {}
 
-  void admit(Slice slice, const std::byte* values, const std::byte*) const override {
+  void admit(const Slice& slice, const std::byte* values, const std::byte*) const override {
     const double limit = plan().input_range.max_magnitude;
     const std::uint64_t limit_bits = hfp::from_double(type_, limit);
     admit_reals(

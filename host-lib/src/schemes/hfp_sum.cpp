@@ -32,7 +32,7 @@ class HfpSum final : public Scheme {
         plane_(plan().rounds[0].planes[0]),
         value_bytes_(coding.plain().bytes()) {}
 
-  void admit(Slice slice, const std::byte* values, const std::byte*) const override {
+  void admit(const Slice& slice, const std::byte* values, const std::byte*) const override {
     if (coding_.admits_everything()) return;
     admit_reals(
         coding_.plain(), slice, values, [&](std::uint64_t bits) { return coding_.admits(bits); },
@@ -43,8 +43,8 @@ class HfpSum final : public Scheme {
         });
   }
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte*,
-               std::byte* wire) const override {
+  [[gnu::flatten]] void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
+                                const std::byte*, std::byte* wire) const override {
     with_noise(pads, slice, [&](std::size_t done, std::size_t count, Tile& noise) {
       const std::byte* in = values + done * value_bytes_;
       std::byte* out = wire + plane_.bytes(done);
@@ -56,8 +56,9 @@ class HfpSum final : public Scheme {
     });
   }
 
-  void decrypt(const Pads& pads, Slice slice, Contributors, const std::byte* wire, const std::byte*,
-               std::byte* result) const override {
+  [[gnu::flatten]] void decrypt(const Pads& pads, const Slice& slice, Contributors,
+                                const std::byte* wire, const std::byte*,
+                                std::byte* result) const override {
     with_noise(pads, slice, [&](std::size_t done, std::size_t count, Tile& noise) {
       const std::byte* in = wire + plane_.bytes(done);
       std::byte* out = result + done * value_bytes_;
@@ -80,7 +81,7 @@ class HfpSum final : public Scheme {
 
  private:
   // Every rank takes stream 0.
-  void with_noise(const Pads& pads, Slice slice, auto use) const {
+  void with_noise(const Pads& pads, const Slice& slice, auto use) const {
     Tile noise(noise_.pad_bytes(slice.count));
     for_each_tile(slice.count, noise_.tile_elements(), [&](std::size_t done, std::size_t count) {
       noise_.fill(pads, 0, slice.offset + done, count, noise);

@@ -11,13 +11,13 @@ class Masked final : public Scheme {
         plane_(plane),
         bytes_(info(request.dtype).bytes) {}
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte*,
+  void encrypt(const Pads& pads, const Slice& slice, const std::byte* values, const std::byte*,
                std::byte* wire) const override {
     pads.mask(plane_, 0, slice.offset * bytes_, values, slice.count * bytes_, wire);
   }
 
-  void decrypt(const Pads& pads, Slice slice, Contributors contributors, const std::byte* wire,
-               const std::byte*, std::byte* result) const override {
+  void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
+               const std::byte* wire, const std::byte*, std::byte* result) const override {
     pads.unmask(plane_, 0, contributors, slice.offset * bytes_, wire, slice.count * bytes_, result);
   }
 

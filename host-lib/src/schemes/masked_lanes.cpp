@@ -14,7 +14,7 @@ MaskedLanes::MaskedLanes(const Request& request, Plan plan)
   if (rounds.size() > 1) carry_bytes_ = rounds[rounds.size() - 2].result_bytes;
 }
 
-void MaskedLanes::encrypt(const Pads& pads, Slice slice, const std::byte* values,
+void MaskedLanes::encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
                           const std::byte* carry, std::byte* wire) const {
   for_each_tile(slice.count, tile_elements_, [&](std::size_t done, std::size_t count) {
     std::byte* lanes = wire + plane_.bytes(done);
@@ -23,7 +23,7 @@ void MaskedLanes::encrypt(const Pads& pads, Slice slice, const std::byte* values
   });
 }
 
-void MaskedLanes::decrypt(const Pads& pads, Slice slice, Contributors contributors,
+void MaskedLanes::decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
                           const std::byte* wire, const std::byte* carry, std::byte* result) const {
   Tile lanes(plane_.bytes(slice.count));
   for_each_tile(slice.count, tile_elements_, [&](std::size_t done, std::size_t count) {

@@ -9,10 +9,10 @@ class MaskedLanes : public Scheme {
  public:
   MaskedLanes(const Request& request, Plan plan);
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte* carry,
-               std::byte* wire) const override;
-  void decrypt(const Pads& pads, Slice slice, Contributors contributors, const std::byte* wire,
-               const std::byte* carry, std::byte* result) const override;
+  void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
+               const std::byte* carry, std::byte* wire) const override;
+  void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
+               const std::byte* wire, const std::byte* carry, std::byte* result) const override;
 
  protected:
   // `lanes` may be `values`, if they are equally wide.

@@ -20,7 +20,7 @@ class MaskedProduct : public Scheme {
         twos_(twos_plane(request)),
         value_bytes_(info(request.dtype).bytes) {}
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte*,
+  void encrypt(const Pads& pads, const Slice& slice, const std::byte* values, const std::byte*,
                std::byte* wire) const override {
     std::byte* twos = wire + kOdd.bytes(slice.count);
     const std::size_t twos_bytes = twos_.bytes(1);
@@ -34,8 +34,8 @@ class MaskedProduct : public Scheme {
     pads.mask(twos_, 1, twos_.bytes(slice.offset), twos, twos_.bytes(slice.count), twos);
   }
 
-  void decrypt(const Pads& pads, Slice slice, Contributors contributors, const std::byte* wire,
-               const std::byte*, std::byte* result) const override {
+  void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
+               const std::byte* wire, const std::byte*, std::byte* result) const override {
     const std::byte* masked_twos = wire + kOdd.bytes(slice.count);
     Tile twos(twos_.bytes(slice.count));
     for_each_tile(slice.count, kTileElements, [&](std::size_t done, std::size_t count) {
@@ -78,8 +78,8 @@ class MaskedProduct : public Scheme {
   }
 
   // Calls use(index, mask of stream `above` over mask of stream `below`). Stream `ranks` is ones.
-  static void with_masks(const Pads& pads, Slice slice, std::uint32_t above, std::uint32_t below,
-                         auto use) {
+  static void with_masks(const Pads& pads, const Slice& slice, std::uint32_t above,
+                         std::uint32_t below, auto use) {
     Tile upper(kOdd.bytes(slice.count));
     Tile lower(kOdd.bytes(slice.count));
     for_each_tile(slice.count, kTileElements, [&](std::size_t done, std::size_t count) {

@@ -29,13 +29,13 @@ class Native final : public Scheme {
                          .encrypted = sealed}),
         type_(info(request.dtype)) {}
 
-  void encrypt(const Pads&, Slice slice, const std::byte* values, const std::byte*,
+  void encrypt(const Pads&, const Slice& slice, const std::byte* values, const std::byte*,
                std::byte* wire) const override {
     std::memmove(wire, values, slice.count * type_.bytes);
   }
 
-  void decrypt(const Pads&, Slice slice, Contributors, const std::byte* wire, const std::byte*,
-               std::byte* result) const override {
+  void decrypt(const Pads&, const Slice& slice, Contributors, const std::byte* wire,
+               const std::byte*, std::byte* result) const override {
     std::memmove(result, wire, slice.count * type_.bytes);
     if (!is_logical(request().op)) return;
     // A single contribution has met no operation that would turn it into 0 or 1.

@@ -58,7 +58,8 @@ inline double rounding_error(int fraction_bits, std::size_t roundings) {
 std::string to_text(double value);
 
 // Throws for the first value whose bits `admits` rejects. The message never quotes the value.
-void admit_reals(hfp::Ieee type, Slice slice, const std::byte* values, auto admits, auto reason) {
+void admit_reals(hfp::Ieee type, const Slice& slice, const std::byte* values, auto admits,
+                 auto reason) {
   for (std::size_t i = 0; i < slice.count; ++i) {
     const std::uint64_t bits = hfp::load_ieee(type, values, i);
     if (admits(bits)) continue;

@@ -41,20 +41,20 @@ class Verified final : public Scheme {
         kernel_((float_unit() == hfp::Unit::vector ? kVectorTags : kTagKernels<16>)
                     [data_.lane_op == LaneOp::bit_xor][std::countr_zero(lane_bytes_)]) {}
 
-  void admit(Slice slice, const std::byte* values, const std::byte* carry) const override {
+  void admit(const Slice& slice, const std::byte* values, const std::byte* carry) const override {
     inner_->admit(slice, values, carry);
   }
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte* carry,
-               std::byte* wire) const override {
+  void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
+               const std::byte* carry, std::byte* wire) const override {
     inner_->encrypt(pads, slice, values, carry, wire);
     for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
       pads.mask(tags_, kMaskPurpose, offset, tags, tags_.bytes(1), wire + place);
     });
   }
 
-  void decrypt(const Pads& pads, Slice slice, Contributors contributors, const std::byte* wire,
-               const std::byte* carry, std::byte* result) const override {
+  void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
+               const std::byte* wire, const std::byte* carry, std::byte* result) const override {
     Tile received(tags_.bytes(1));
     for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
       pads.unmask(tags_, kMaskPurpose, contributors, offset, wire + place, tags_.bytes(1),
@@ -72,7 +72,7 @@ class Verified final : public Scheme {
 
  private:
   // Calls use(the tags' place in the wire, their offset in the pad, the tags) for each block.
-  void for_each_tag(const Pads& pads, Slice slice, const std::byte* wire, auto use) const {
+  void for_each_tag(const Pads& pads, const Slice& slice, const std::byte* wire, auto use) const {
     if (slice.round != last_round_) return;
     const std::size_t tag_bytes = tags_.bytes(1);
     Tile key(data_.bytes(slice.count) + tag_bytes);

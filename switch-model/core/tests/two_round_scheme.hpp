@@ -15,7 +15,7 @@ class TwoRoundScheme final : public Scheme {
   explicit TwoRoundScheme(const Request& request)
       : Scheme(request, {"two-round", {{{kWide, kNarrow}, 4}, {{kWide, kNarrow}, 4}}}) {}
 
-  void encrypt(const Pads& pads, Slice slice, const std::byte* values, const std::byte*,
+  void encrypt(const Pads& pads, const Slice& slice, const std::byte* values, const std::byte*,
                std::byte* wire) const override {
     const auto half = [&](std::size_t i) {
       return hfp::load<std::uint32_t>(values, i) >> (16 * slice.round) & 0xffff;
@@ -29,7 +29,7 @@ class TwoRoundScheme final : public Scheme {
     pads.mask(kNarrow, purpose(slice, 1), 2 * slice.offset, narrow, 2 * slice.count, narrow);
   }
 
-  void decrypt(const Pads& pads, Slice slice, Contributors from, const std::byte* wire,
+  void decrypt(const Pads& pads, const Slice& slice, Contributors from, const std::byte* wire,
                const std::byte* carry, std::byte* result) const override {
     std::vector<std::uint64_t> low(slice.count);
     for (std::size_t i = 0; i < slice.count; ++i) low[i] = hfp::load_lane(34, wire, i);
@@ -50,7 +50,7 @@ class TwoRoundScheme final : public Scheme {
   static constexpr Plane kNarrow{LaneOp::add, 16};
   static constexpr Plane kWords{LaneOp::add, 64};
 
-  static Purpose purpose(Slice slice, int plane) {
+  static Purpose purpose(const Slice& slice, int plane) {
     return static_cast<Purpose>(2 * slice.round + plane);
   }
   template <typename T>
