@@ -81,7 +81,7 @@ void mask_with_paper_noise(const KeySchedule&, const Counter* added, const Count
                            const std::byte* in, std::size_t, std::byte* out) {
   for (std::size_t i = 0; i < 2; ++i) {
     const auto noise = [i](const Counter* counter) {
-      return counter != nullptr ? std::to_integer<int>(paper_noise[counter->low >> 40][i]) : 0;
+      return counter != nullptr ? std::to_integer<int>(paper_noise[(*counter)[0] >> 40][i]) : 0;
     };
     const int masked = Operation{}(std::to_integer<int>(in[i]), noise(added));
     out[i] = static_cast<std::byte>(Inverse{}(masked, noise(subtracted)) & 15);

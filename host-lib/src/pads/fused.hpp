@@ -44,8 +44,8 @@ class CounterRun {
 
   CounterRun(const Counter& first, std::size_t skipped) {
     for (std::size_t i = 0; i < kBlocks; ++i) {
-      next_[2 * i] = first.low + skipped + i;
-      next_[2 * i + 1] = first.high;
+      next_[2 * i] = first[0] + skipped + i;
+      next_[2 * i + 1] = first[1];
       step_[2 * i] = kBlocks;
     }
   }

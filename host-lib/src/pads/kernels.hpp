@@ -8,10 +8,9 @@ namespace hear {
 
 inline constexpr std::size_t kBlockBytes = 16;
 
-struct Counter {
-  std::uint64_t low;
-  std::uint64_t high;
-};
+// The low word of a counter block, then the high one. A struct would reach the vector unit through
+// two stores and a load, which stalls.
+using Counter [[gnu::vector_size(kBlockBytes)]] = std::uint64_t;
 
 class PortableAes;
 

@@ -15,7 +15,7 @@ void fill(const KeySchedule& key, Counter counter, std::size_t blocks, std::byte
   for (std::size_t done = 0; done < blocks; done += kTileBlocks) {
     const std::size_t count = std::min(kTileBlocks, blocks - done);
     std::byte* tile = out + done * kBlockBytes;
-    for (std::size_t i = 0; i < count; ++i, ++counter.low) hfp::store(tile, i, counter);
+    for (std::size_t i = 0; i < count; ++i, ++counter[0]) hfp::store(tile, i, counter);
     key.portable->encrypt(tile, count * kBlockBytes);
   }
 }
@@ -30,7 +30,7 @@ void mask(const KeySchedule& key, const Counter* added, const Counter* subtracte
     std::byte* target = out + done * kBlockBytes;
     const auto pass = [&](const Counter* counter, auto operation) {
       if (counter == nullptr) return;
-      fill(key, {counter->low + done, counter->high}, count, pad);
+      fill(key, *counter + Counter{done, 0}, count, pad);
       for (std::size_t i = 0; i < count * kBlockBytes / sizeof(Lane); ++i) {
         hfp::store(
             target, i,

@@ -12,10 +12,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "the wire format is little-endian");
 
 Counter counter_of(Purpose purpose, std::uint32_t stream, std::uint64_t call, std::size_t block) {
-  // Kernels load it as one vector, which would stall behind two stores.
-  using Words [[gnu::vector_size(sizeof(Counter))]] = std::uint64_t;
-  return std::bit_cast<Counter>(
-      Words{block | std::uint64_t{stream} << 40, call | std::uint64_t{purpose} << 56});
+  return Counter{block | std::uint64_t{stream} << 40, call | std::uint64_t{purpose} << 56};
 }
 
 // Runs kernel(first block, in, blocks, out) over a byte range that may start and end inside blocks.
