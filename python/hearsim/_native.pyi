@@ -11,6 +11,7 @@ schemes: list[str]
 topologies: list[str]
 step_kinds: list[str]
 algorithms: list[str]
+max_run_ranks: int
 noises: list[str]
 
 class InputError(ValueError): ...

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from hearsim.data import InputArray
 
 
-MAX_RANKS = 2**22
+MAX_RANKS = _native.max_run_ranks
 MAX_EVENTS = 10**11
 _PLAN_BYTES_PER_RANK = 600
 
@@ -47,7 +47,7 @@ def _with_edges(scenario: Scenario) -> tuple[Scenario, EdgeList | None]:
 
 def _open_input(scenario: Scenario) -> "InputArray | None":
     call, per_host = scenario.allreduce, scenario.host.ranks
-    ranks = scenario.network.hosts // scenario.jobs.count * per_host
+    ranks = scenario.job_ranks
     if call.input is None:
         return None
     if scenario.workload.step:

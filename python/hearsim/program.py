@@ -112,7 +112,7 @@ def program_spec(scenario: Scenario, program: Program) -> dict[str, Any]:
     if not program.steps:
         return {}
     workload = scenario.workload
-    ranks = scenario.network.hosts // scenario.jobs.count * scenario.host.ranks
+    ranks = scenario.job_ranks
     groups = {group.name: index for index, group in enumerate(workload.group)}
     if len(groups) < len(workload.group):
         raise InputError("workload.group: two groups have the same name; rename one")

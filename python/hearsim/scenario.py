@@ -222,6 +222,10 @@ class Scenario(Section):
     background: Background = key({}, "Traffic of other users.")
     fault: Fault = key({}, "Injected faults.")
 
+    @property
+    def job_ranks(self) -> int:
+        return self.network.hosts // self.jobs.count * self.host.ranks
+
     def as_written(self) -> dict[str, Any]:
         """Nested tables as a file would hold them, with the defaults filled in."""
         return self.model_dump(mode="json", exclude_none=True)

@@ -100,6 +100,7 @@ nb::dict describe(sim::Spec::Values values) {
 }  // namespace
 
 void bind_simulator(nb::module_& module) {
+  module.attr("max_run_ranks") = sim::kMaxRunRanks;
   module.attr("algorithms") = to_list(sim::kAlgorithmNames);
   module.attr("topologies") = to_list(sim::kShapeNames);
   module.attr("step_kinds") = to_list(sim::kActionNames);

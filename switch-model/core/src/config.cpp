@@ -7,14 +7,13 @@
 namespace hear::sim {
 namespace {
 
-constexpr std::uint64_t kMaxHosts = 1U << 22;
 constexpr std::uint64_t kMaxPacketBytes = 1U << 30;
 constexpr std::array<std::string_view, 3> kPayloadNames{"full", "sampled", "none"};
 constexpr std::array<std::string_view, 3> kSpreadNames{"block", "cyclic", "random"};
 constexpr std::array<std::string_view, 2> kPartnerNames{"nearest", "farthest"};
 
 std::uint32_t read_count(const Spec& spec, const char* key, std::optional<std::uint64_t> fallback,
-                         std::uint64_t low = 0, std::uint64_t high = kMaxHosts) {
+                         std::uint64_t low = 0, std::uint64_t high = kMaxRunRanks) {
   return static_cast<std::uint32_t>(spec.integer(key, fallback, low, high));
 }
 
@@ -139,8 +138,8 @@ Config::Config(const Spec& spec)
   if (const std::size_t chosen = spec.choice("allreduce.host_algorithm", host_choices)) {
     host_algorithm = static_cast<Algorithm>(chosen);
   }
-  if (std::uint64_t{network.hosts} * host.ranks > kMaxHosts) {
-    refuse("host.ranks: a run holds at most " + std::to_string(kMaxHosts) + " ranks in all");
+  if (std::uint64_t{network.hosts} * host.ranks > kMaxRunRanks) {
+    refuse("host.ranks: a run holds at most " + std::to_string(kMaxRunRanks) + " ranks in all");
   }
 }
 

@@ -13,6 +13,8 @@
 
 namespace hear::sim {
 
+inline constexpr std::uint64_t kMaxRunRanks = 1U << 22;
+
 enum class Shape { star, fat_tree, dragonfly, custom };
 inline constexpr std::array<std::string_view, 4> kShapeNames{"star", "fat-tree", "dragonfly",
                                                              "custom"};
