@@ -124,9 +124,9 @@ std::uint64_t Context::next_child() {
   return children_++;
 }
 
-void Context::note_duplicate([[maybe_unused]] std::shared_future<MPI_Comm> finished) {
+void Context::note_duplicate([[maybe_unused]] const std::shared_future<MPI_Comm>& finished) {
 #if defined(OPEN_MPI)
-  duplicate_ = std::move(finished);
+  duplicate_ = finished;
   was_duplicated_ = true;
 #endif
 }

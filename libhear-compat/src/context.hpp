@@ -89,7 +89,7 @@ class Context : public std::enable_shared_from_this<Context> {
   // Open MPI runs MPI_Comm_idup as a series of nonblocking collectives on the parent, and starts
   // each whenever some thread makes progress. With helper threads about, ranks would order them
   // differently among any others. So `direct` and `next_child` first wait for the duplicate.
-  void note_duplicate(std::shared_future<MPI_Comm> finished);
+  void note_duplicate(const std::shared_future<MPI_Comm>& finished);
   void await_duplicate();
   // The same on all ranks, unlike whether the duplicate is still pending.
   bool was_duplicated() const { return was_duplicated_; }
