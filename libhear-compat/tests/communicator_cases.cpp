@@ -109,10 +109,10 @@ CASE(intercommunicators) {
   MPI_Op_free(&composition.op);
 }
 
-// Duplicates are pending while their parent reduces and has other children. Ranks that order the
-// library's steps differently hang in about one round of ten.
+// Duplicates are pending while their parent reduces and has other children. Ranks order the
+// library's steps differently only now and then, so it takes many rounds to show.
 CASE(pending_duplicates) {
-  for (int round = 0; round < 30; ++round) {
+  for (int round = 0; round < 150; ++round) {
     constexpr int kCopies = 3;
     MPI_Comm copies[kCopies + 1];
     MPI_Request requests[kCopies];
