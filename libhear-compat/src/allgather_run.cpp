@@ -257,7 +257,7 @@ Cutting::Cutting(const std::vector<Layout>& blocks) {
   for (const Layout& block : blocks) total_bytes += block.bytes();
   const std::size_t piece_bytes =
       std::clamp(blocks.size() * kPieceBytesPerRank, kSmallestPieceBytes, kLargestPieceBytes);
-  pieces = std::max<std::size_t>((total_bytes + piece_bytes - 1) / piece_bytes, 1);
+  pieces = std::max<std::size_t>(ceil_div(total_bytes, piece_bytes), 1);
   for (const Layout& block : blocks) {
     plain_bytes += stride(block);
     window_bytes += 1 + stride(block) + sealed_size(stride(block));

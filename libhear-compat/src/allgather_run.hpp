@@ -6,6 +6,7 @@
 
 #include "allgather_schedule.hpp"
 #include "allgather_window.hpp"
+#include "hear/types.hpp"
 #include "layout.hpp"
 
 namespace hear::shim::gather {
@@ -15,7 +16,7 @@ struct Cutting {
   explicit Cutting(const std::vector<Layout>& blocks);
 
   // Of a block's slice in a piece. Its last ones may be shorter, or empty.
-  std::size_t stride(const Layout& block) const { return (block.bytes() + pieces - 1) / pieces; }
+  std::size_t stride(const Layout& block) const { return ceil_div(block.bytes(), pieces); }
 
   std::size_t total_bytes = 0;
   std::size_t pieces = 1;

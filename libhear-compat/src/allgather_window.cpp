@@ -12,6 +12,7 @@
 #include <string>
 
 #include "failure.hpp"
+#include "hear/types.hpp"
 
 namespace hear::shim::gather {
 namespace {
@@ -53,7 +54,7 @@ bool Window::reserve(std::size_t bytes, const NodeSplit& split, MPI_Comm all) {
   if (bytes <= half_bytes_) return true;
   // Sizes are rounded up, so that a window is seldom made anew.
   const std::size_t step = std::max(std::bit_floor(bytes) / 4, kFewestBytes);
-  bytes = (bytes + step - 1) / step * step;
+  bytes = round_up(bytes, step);
   if (bytes >= refused_bytes_) return false;
   release();
   // Other ranks may be late, and a job that ends meanwhile would leave the name behind.
