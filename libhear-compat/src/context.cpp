@@ -101,7 +101,7 @@ Context::~Context() {
 }
 
 Channel& Context::direct() {
-  if (duplicate_.valid()) await_duplicate();
+  await_duplicate();
   return direct_ ? *direct_ : direct_.emplace(*this, user_, 0);
 }
 
@@ -127,17 +127,16 @@ std::uint64_t Context::next_child() {
 void Context::note_duplicate([[maybe_unused]] const std::shared_future<MPI_Comm>& finished) {
 #if defined(OPEN_MPI)
   duplicate_ = finished;
-  was_duplicated_ = true;
 #endif
 }
 
-void Context::await_duplicate() {
+void Context::await_duplicate() const {
   if (!duplicate_.valid()) return;
   if (duplicate_.wait_for(std::chrono::seconds(30)) == std::future_status::timeout) {
     say("warning: a call waits until all ranks have started the MPI_Comm_idup before it on the "
         "same communicator");
   }
-  std::exchange(duplicate_, {}).wait();
+  duplicate_.wait();
 }
 
 std::uint64_t Context::next_among(const std::vector<int>& members, int tag) {

@@ -90,9 +90,9 @@ class Context : public std::enable_shared_from_this<Context> {
   // each whenever some thread makes progress. With helper threads about, ranks would order them
   // differently among any others. So `direct` and `next_child` first wait for the duplicate.
   void note_duplicate(const std::shared_future<MPI_Comm>& finished);
-  void await_duplicate();
+  void await_duplicate() const;
   // The same on all ranks, unlike whether the duplicate is still pending.
-  bool was_duplicated() const { return was_duplicated_; }
+  bool was_duplicated() const { return duplicate_.valid(); }
 
   const Geometry geometry;
   const Secret secret;
@@ -104,8 +104,7 @@ class Context : public std::enable_shared_from_this<Context> {
  private:
   MPI_Comm user_;
   std::shared_future<MPI_Comm> private_comm_;
-  std::shared_future<MPI_Comm> duplicate_;
-  bool was_duplicated_ = false;
+  std::shared_future<MPI_Comm> duplicate_;  // the latest
   std::optional<Channel> direct_;
   std::optional<Channel> queued_;
   std::array<std::shared_ptr<const Route>, 8> routes_;
