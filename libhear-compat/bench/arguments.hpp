@@ -1,13 +1,13 @@
 // The benchmark's command line. The short options are those of the OSU micro-benchmarks.
 #pragma once
 
-#include <getopt.h>
 #include <mpi.h>
 
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "common.hpp"
@@ -54,16 +54,9 @@ inline Arguments parse(int argc, char** argv) {
                                      {"help", no_argument, nullptr, 'h'},
                                      {}};
   Arguments arguments;
-  opterr = 0;
-  for (int letter = 0; (letter = getopt_long(argc, argv, "m:i:x:T:fch", kLong, nullptr)) != -1;) {
+  for (int letter = 0; (letter = next_option(argc, argv, "m:i:x:T:fch", kLong)) != -1;) {
     switch (letter) {
-      case 'm': {
-        const auto sizes = numbers("-m", optarg, ':', 1);
-        if (sizes.size() > 2 || sizes.front() > sizes.back()) refuse("-m: it takes MAX or MIN:MAX");
-        arguments.max_bytes = sizes.back();
-        arguments.min_bytes = sizes.size() == 2 ? sizes[0] : std::min<std::size_t>(4, sizes[0]);
-        break;
-      }
+      case 'm': std::tie(arguments.min_bytes, arguments.max_bytes) = size_range(optarg, 4); break;
       case 'i': arguments.iterations = numbers("-i", optarg, '\0', 1)[0]; break;
       case 'x': arguments.warm_up = numbers("-x", optarg, '\0', 0)[0]; break;
       case 'T': {
@@ -79,10 +72,9 @@ inline Arguments parse(int argc, char** argv) {
       case 'B': arguments.blocks = numbers("--blocks", optarg, ',', 1); break;
       case 'D': arguments.breakdown = true; break;
       case 'h': arguments.help = true; break;
-      default: refuse(std::string(argv[optind - 1]) + ": unknown, or missing its value; see -h");
+      default: break;
     }
   }
-  if (optind < argc) refuse(std::string(argv[optind]) + ": unexpected; see -h");
   return arguments;
 }
 

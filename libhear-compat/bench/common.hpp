@@ -2,14 +2,17 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <getopt.h>
 #include <mpi.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "hear/error.hpp"
@@ -42,6 +45,28 @@ inline std::vector<std::size_t> numbers(const char* option, std::string_view tex
     next = end;
   }
   return all;
+}
+
+// The least and the largest size of `-m [MIN:]MAX`. A bound that is given is named in a refusal.
+inline std::pair<std::size_t, std::size_t> size_range(std::string_view text,
+                                                      std::size_t default_least,
+                                                      std::size_t most = SIZE_MAX) {
+  const auto sizes = numbers("-m", text, ':', 1);
+  if (sizes.size() > 2 || sizes.front() > sizes.back() || sizes.back() > most) {
+    refuse("-m: it takes MAX or MIN:MAX" +
+           (most < SIZE_MAX ? ", up to " + std::to_string(most) : ""));
+  }
+  return {sizes.size() == 2 ? sizes[0] : std::min(default_least, sizes[0]), sizes.back()};
+}
+
+// The next option's letter, or -1 after the last. It refuses anything else on the command line.
+inline int next_option(int argc, char** argv, const char* letters, const option* long_options) {
+  opterr = 0;
+  const int letter = getopt_long(argc, argv, letters, long_options, nullptr);
+  if (letter == '?')
+    refuse(std::string(argv[optind - 1]) + ": unknown, or missing its value; see -h");
+  if (letter == -1 && optind < argc) refuse(std::string(argv[optind]) + ": unexpected; see -h");
+  return letter;
 }
 
 // The exit status is 1 if `body(rank)` returns false, and 2 if it throws on every rank.

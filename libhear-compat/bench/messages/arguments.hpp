@@ -1,11 +1,10 @@
 // The command line of hear-message-bench.
 #pragma once
 
-#include <getopt.h>
-
 #include <algorithm>
 #include <array>
 #include <sstream>
+#include <tuple>
 
 #include "../common.hpp"
 #include "hear/types.hpp"
@@ -58,18 +57,11 @@ inline Arguments parse(int argc, char** argv) {
     return 1e-6 * static_cast<double>(numbers(name, optarg, '\0', 0)[0]);
   };
   Arguments arguments;
-  opterr = 0;
-  for (int letter = 0; (letter = getopt_long(argc, argv, "m:h", kLong, nullptr)) != -1;) {
+  for (int letter = 0; (letter = next_option(argc, argv, "m:h", kLong)) != -1;) {
     switch (letter) {
-      case 'm': {
-        const auto sizes = numbers("-m", optarg, ':', 1);
-        if (sizes.size() > 2 || sizes.front() > sizes.back() || sizes.back() > kMostBytes) {
-          refuse("-m: it takes MAX or MIN:MAX, up to " + std::to_string(kMostBytes));
-        }
-        arguments.max_bytes = sizes.back();
-        arguments.min_bytes = sizes.size() == 2 ? sizes[0] : std::min<std::size_t>(16, sizes[0]);
+      case 'm':
+        std::tie(arguments.min_bytes, arguments.max_bytes) = size_range(optarg, 16, kMostBytes);
         break;
-      }
       case 'O': {
         std::istringstream names(optarg + std::string(","));
         for (std::string name; std::getline(names, name, ',');) {
@@ -82,10 +74,9 @@ inline Arguments parse(int argc, char** argv) {
       case 'C': arguments.compute_s = seconds("--compute-us"); break;
       case 'J': arguments.json = true; break;
       case 'h': arguments.help = true; break;
-      default: refuse(std::string(argv[optind - 1]) + ": unknown, or missing its value; see -h");
+      default: break;
     }
   }
-  if (optind < argc) refuse(std::string(argv[optind]) + ": unexpected; see -h");
   return arguments;
 }
 
