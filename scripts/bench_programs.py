@@ -4,7 +4,6 @@ Times are those of the whole job, start-up included. Arguments: the number of ru
 transport, tcp (the default) or vader.
 """
 
-import os
 import runpy
 import statistics
 import subprocess
@@ -13,8 +12,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from loopback import WITH_SHIM, mpirun
+
 ROOT = Path(__file__).resolve().parents[1]
-SHIM = ROOT / "python" / "hearsim" / "libexec" / "openmpi" / "libhear.so"
 INPUTS = runpy.run_path(str(ROOT / "python" / "tests" / "mpi_programs" / "inputs.py"))
 
 
@@ -36,19 +36,12 @@ def prepare(folder: Path) -> dict[str, tuple[list[str], str]]:
 
 
 def seconds(command: list[str], success: str, folder: Path, transport: str, shim: bool) -> float:
-    options = (
-        f"-np 2 --bind-to core --mca pml ob1 --mca btl self,{transport} "
-        "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo "
-        "-x OMP_NUM_THREADS=1 -x OPENBLAS_NUM_THREADS=1"
-    ).split()
-    options += ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    options += ["-x", f"LD_PRELOAD={SHIM}"] if shim else []
+    launcher = [*mpirun(transport), "-x", "OMP_NUM_THREADS=1", "-x", "OPENBLAS_NUM_THREADS=1"]
+    launcher += WITH_SHIM if shim else []
     written = folder / "hpccoutf.txt"
     written.write_text("")
     start = time.perf_counter()
-    done = subprocess.run(
-        ["mpirun.openmpi", *options, *command], cwd=folder, capture_output=True, text=True
-    )
+    done = subprocess.run([*launcher, *command], cwd=folder, capture_output=True, text=True)
     elapsed = time.perf_counter() - start
     succeeded = done.returncode == 0 and success in done.stdout + written.read_text()
     if not succeeded or ("are encrypted" in done.stderr) != shim:

@@ -4,16 +4,15 @@
 """
 
 import json
-import os
 import statistics
 import subprocess
 import sys
 from collections.abc import Sequence
-from pathlib import Path
+
+from loopback import FOLDER, WITH_SHIM, mpirun
 
 import hearsim
 
-FOLDER = Path(__file__).resolve().parents[1] / "python" / "hearsim" / "libexec" / "openmpi"
 LARGE = "-m 16777216:16777216 -i 40 -x 3"
 
 # Name, transport, HEAR_FLOAT and the benchmark's options.
@@ -28,12 +27,7 @@ CASES = [
 
 
 def launcher(transport: str) -> list[str]:
-    as_root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    options = (
-        f"-np 2 --bind-to core --mca pml ob1 --mca btl self,{transport} "
-        "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo -x HEAR_QUIET=1"
-    )
-    return ["mpirun.openmpi", *as_root, *options.split(), "-x", f"LD_PRELOAD={FOLDER}/libhear.so"]
+    return [*mpirun(transport), "-x", "HEAR_QUIET=1", *WITH_SHIM]
 
 
 def share(transport: str, scheme: str, options: str) -> float:
