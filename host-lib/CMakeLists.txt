@@ -49,7 +49,7 @@ endif()
 hear_test(host_test SOURCES tests/pads_test.cpp tests/call_test.cpp tests/masked_test.cpp
           tests/hfp_test.cpp tests/float_sums_test.cpp tests/secrecy_test.cpp
           tests/verification_test.cpp tests/sealed_test.cpp tests/key_agreement_test.cpp
-          tests/known_answers_test.cpp
+          tests/known_answers_test.cpp tests/secret_test.cpp
           LIBRARIES hear_host hear_mpfr_oracle)
 if(HEAR_TESTS)
   target_include_directories(host_test PRIVATE src)

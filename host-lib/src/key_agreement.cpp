@@ -11,7 +11,7 @@ KeyAgreement::KeyAgreement() : key_(EVP_PKEY_Q_keygen(nullptr, nullptr, "X25519"
   std::size_t size = public_key_.size();
   check_openssl(
       key_ && EVP_PKEY_get_raw_public_key(key_.get(), as_uchar(public_key_.data()), &size) == 1,
-      "making an X25519 key");
+      "making an X25519 key, which its FIPS mode may forbid");
 }
 
 Secret KeyAgreement::agree(const PublicKey& peer, std::span<const std::byte> pre_shared) const {
@@ -29,10 +29,10 @@ Secret KeyAgreement::agree(const PublicKey& peer, std::span<const std::byte> pre
     throw Error(Failure::authentication, "the peer's X25519 key is not valid");
   }
   std::ranges::copy(pre_shared, material.data() + size);
-  const std::array both{std::min(public_key_, peer), std::max(public_key_, peer)};
-  const Secret secret = Secret::from_material(material, std::as_bytes(std::span(both)));
+  const Secret shared = Secret::from_material(material);
   wipe(material.data(), material.size());
-  return secret;
+  const auto [lower, higher] = std::minmax(public_key_, peer);
+  return shared.derive("key agreement", {Field(lower), Field(higher)});
 }
 
 }  // namespace hear

@@ -22,7 +22,7 @@ constexpr int kEpochShift = 24;
 
 // Each sender's large messages have a key each.
 Secret stream_key(const Secret& secret, std::uint32_t sender, std::uint64_t nonce) {
-  return secret.derive("stream from " + std::to_string(sender), nonce);
+  return secret.derive("stream from", {sender, nonce});
 }
 
 // The nonce is the counter and the last-segment flag.
@@ -117,7 +117,7 @@ Gcm& Sealer::keyed_for(SmallKey& slot, std::uint32_t sender, std::uint64_t nonce
     const std::lock_guard lock(mutex_);
     auto key = small_keys_.find(sender);
     if (key == small_keys_.end() || key->second.first != epoch) {
-      const Secret secret = secret_.derive("small from " + std::to_string(sender), epoch);
+      const Secret secret = secret_.derive("small from", {sender, epoch});
       key = small_keys_.insert_or_assign(sender, std::pair{epoch, secret}).first;
     }
     slot.gcm = std::make_unique<Gcm>(key->second.second, key_bits_);

@@ -3,6 +3,7 @@
 #include <openssl/core_names.h>
 #include <openssl/kdf.h>
 #include <openssl/rand.h>
+#include <openssl/sha.h>
 
 #include <cstring>
 #include <memory>
@@ -46,15 +47,25 @@ void random_bytes(std::span<std::byte> out) {
                 "drawing random bytes");
 }
 
+Field::Field(std::span<const std::byte> bytes) : text_(std::to_string(bytes.size()) + ":") {
+  unsigned char digest[SHA256_DIGEST_LENGTH];
+  check_openssl(SHA256(as_uchar(bytes.data()), bytes.size(), digest) != nullptr, "SHA-256");
+  text_.append(std::begin(digest), std::end(digest));
+}
+
 Secret Secret::random() {
   Secret drawn;
   random_bytes(drawn.bytes_);
   return drawn.derive("random");
 }
 
-Secret Secret::from_material(std::span<const std::byte> material, std::span<const std::byte> salt) {
+Secret Secret::from_material(std::span<const std::byte> material) {
+  return from_nonces(material, {});
+}
+
+Secret Secret::from_nonces(std::span<const std::byte> material, std::span<const std::byte> nonces) {
   Secret secret;
-  hkdf(material, OSSL_KDF_PARAM_SALT, salt, secret.bytes_);
+  hkdf(material, OSSL_KDF_PARAM_SALT, nonces, secret.bytes_);
   return secret;
 }
 
@@ -62,8 +73,9 @@ Secret Secret::from_seed(std::uint64_t seed) {
   return Secret().derive("seed", seed);
 }
 
-Secret Secret::derive(std::string_view label, std::uint64_t index) const {
-  const std::string context = "hearsim 1 " + std::string(label) + " " + std::to_string(index);
+Secret Secret::derive(Label label, std::initializer_list<Field> fields) const {
+  std::string context = "hearsim 1 " + std::string(label.text());
+  for (const Field& field : fields) context.append(" ").append(field.text());
   Secret child;
   hkdf(bytes_, OSSL_KDF_PARAM_INFO, std::as_bytes(std::span(context)), child.bytes_);
   return child;

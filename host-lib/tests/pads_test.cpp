@@ -97,13 +97,5 @@ TEST(Pads, UseThePathThatWasChosen) {
   EXPECT_EQ(&make_pad_key(Secret::random())->kernels, &pad_kernels(cpu_path()));
 }
 
-// RFC 5869, test case 3.
-TEST(Secret, IsHkdf) {
-  const Secret secret = Secret::from_material(Bytes(22, std::byte{0x0b}), {});
-  EXPECT_EQ(hfp::load<std::uint64_t>(secret.bytes().data()), 0x8fc163a575e7a48dU);
-  EXPECT_FALSE(std::ranges::equal(secret.derive("a").bytes(), secret.derive("a", 1).bytes()));
-  EXPECT_FALSE(std::ranges::equal(Secret::random().bytes(), Secret::random().bytes()));
-}
-
 }  // namespace
 }  // namespace hear::testing

@@ -81,10 +81,9 @@ std::vector<int> members_of(MPI_Comm comm, MPI_Comm within) {
 }
 
 // Ranks that were told different member lists get different keys, and so never share a pad.
-Secret derive_for(const Secret& parent, const std::string& kind, std::uint64_t index,
-                  const std::vector<int>& members) {
-  return Secret::from_material(parent.derive(kind, index).bytes(),
-                               std::as_bytes(std::span(members)));
+Secret derive_for(const Secret& parent, Label kind, std::uint64_t index,
+                  const std::vector<int>& members, int tag) {
+  return parent.derive(kind, {tag, index, std::as_bytes(std::span(members))});
 }
 
 Context::Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret)

@@ -59,9 +59,10 @@ MPI_Comm make_private(MPI_Comm comm);
 // The members of `comm`, as ranks of `within`; MPI_UNDEFINED for those that are not in it.
 std::vector<int> members_of(MPI_Comm comm, MPI_Comm within);
 
-// The secret of the communicator with these members, made by the `index`th creation of this kind.
-Secret derive_for(const Secret& parent, const std::string& kind, std::uint64_t index,
-                  const std::vector<int>& members);
+// The secret of the communicator with these members, made by the `index`th creation of this kind
+// and tag.
+Secret derive_for(const Secret& parent, Label kind, std::uint64_t index,
+                  const std::vector<int>& members, int tag = 0);
 
 int largest_tag(MPI_Comm comm);
 

@@ -94,7 +94,7 @@ Secret exchange_keys(MPI_Comm comm) {
   }
   // No rank goes on while another may still fail.
   check(HEAR_REAL(Barrier)(comm));
-  return Secret::from_material(handover.material, {});
+  return Secret::from_material(handover.material);
 }
 
 void confirm_secret(MPI_Comm comm, const Secret& secret) {

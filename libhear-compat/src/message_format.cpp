@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <string>
 
 #include "hear/types.hpp"
 
@@ -39,8 +38,7 @@ std::optional<Head> parse_head(std::span<const std::byte> plain) {
 }
 
 Link::Link(const Secret& communicator, int sender, int receiver, int key_bits)
-    : secret_(communicator.derive("messages from " + std::to_string(sender), receiver)),
-      key_bits_(key_bits) {}
+    : secret_(communicator.derive("messages from", {sender, receiver})), key_bits_(key_bits) {}
 
 const std::shared_ptr<Gcm>& Link::key() {
   if (!key_ || epoch_ != next_ >> kEpochShift) {

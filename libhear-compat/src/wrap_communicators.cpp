@@ -64,14 +64,14 @@ int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child, MPI
 }
 
 // For constructors that only the members call. They count their creations by members and tag.
-void adopt_from_members(Context& ancestor, MPI_Comm child, const std::string& kind, int tag) {
+void adopt_from_members(Context& ancestor, MPI_Comm child, Label kind, int tag) {
   MPI_Comm private_comm = make_private(child);
   const std::vector<int> members = members_of(private_comm, ancestor.private_comm());
   if (std::ranges::find(members, MPI_UNDEFINED) != members.end()) {
     return check(HEAR_REAL(Comm_free)(&private_comm));
   }
-  const Secret secret = derive_for(ancestor.secret, kind + " " + std::to_string(tag),
-                                   ancestor.next_among(members, tag), members);
+  const Secret secret =
+      derive_for(ancestor.secret, kind, ancestor.next_among(members, tag), members, tag);
   confirm_secret(private_comm, secret);
   remember(child, std::make_shared<Context>(child, private_comm, secret));
 }

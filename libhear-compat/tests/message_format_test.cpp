@@ -51,7 +51,7 @@ TEST(MessageFormat, AHeadIsPlainAesGcm) {
   for (const int key_bits : {128, 256}) {
     Random random(1);
     Link sender = link(3, 5, key_bits);
-    const Secret key = Secret::from_seed(1).derive("messages from 3", 5).derive("epoch", 0);
+    const Secret key = Secret::from_seed(1).derive("messages from", {3, 5}).derive("epoch", 0);
     for (unsigned char sequence = 0; sequence < 3; ++sequence) {
       const Head head{.bytes = 40, .tag = 9};
       const Bytes rest = noise(random, 40);

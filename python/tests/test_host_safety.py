@@ -57,6 +57,8 @@ def test_connecting_is_checked():
     for secret, given in [(SECRET[1:], nonces), (SECRET, nonces[::-1]), (SECRET, nonces[:1])]:
         with pytest.raises(InputError):
             comm.connect(secret, given)
+    with pytest.raises(InputError, match="only zeros"):  # the key of a job of one rank
+        comm.connect(SECRET, [comm.nonce, bytes(32)])
     comm.connect(SECRET, nonces)
     for keyed in (comm, local_communicators(2)[0]):
         with pytest.raises(PadReuseError):

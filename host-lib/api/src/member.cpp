@@ -58,7 +58,12 @@ void Member::connect(In secret, In nonces) {
     refuse("nonces: place " + std::to_string(rank_) +
            " does not hold this rank's own; gather them anew, in rank order");
   }
-  adopt(Secret::from_material(secret, nonces));
+  for (std::size_t rank = 0; rank < ranks_; ++rank) {
+    if (std::ranges::equal(nonces.subspan(rank * kNonceBytes, kNonceBytes), decltype(nonce_){})) {
+      refuse("nonces: place " + std::to_string(rank) + " holds only zeros; gather every rank's");
+    }
+  }
+  adopt(Secret::from_nonces(secret, nonces));
 }
 
 void Member::adopt(const Secret& key) {

@@ -46,7 +46,7 @@ Secret common_key() {
   std::random_device device;
   std::ranges::generate(words, std::ref(device));
   MPI_Bcast(words.data(), sizeof(words), MPI_BYTE, 0, MPI_COMM_WORLD);  // sealed by the shim
-  return Secret::from_material(std::as_bytes(std::span(words)), std::as_bytes(std::span("bench")));
+  return Secret::from_material(std::as_bytes(std::span(words)));
 }
 
 class Benchmark {
