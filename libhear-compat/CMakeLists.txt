@@ -1,89 +1,90 @@
-# One libhear.so for each MPI. CMake's FindMPI knows only one at a time, so the compiler wrappers are
-# asked directly.
+# One libhear.so for each MPI.
 set(HEAR_MPI_COMPILERS mpicc mpicc.openmpi mpicc.mpich
     CACHE STRING "MPI C compiler wrappers to build the shim for; the first of each kind counts")
 include(GNUInstallDirs)
+include(HearMpi)
 
 add_custom_target(hear_shims)
 set(sources
-    src/recording.cpp src/trace.cpp src/wrap_recorded.cpp src/wrap_unprotected.cpp
-    src/allgather.cpp src/allgather_run.cpp src/allgather_window.cpp src/node_split.cpp
-    src/broadcast.cpp src/buffer.cpp src/collectives.cpp src/context.cpp
-    src/exposure.cpp src/failure.cpp src/forms.cpp src/items.cpp src/key_exchange.cpp src/layout.cpp
-    src/mailbox.cpp src/messages.cpp src/node_first.cpp src/offload.cpp src/pinned.cpp
-    src/point_to_point.cpp src/progress.cpp src/receiving.cpp src/reduction.cpp src/report.cpp
-    src/requests.cpp src/route.cpp src/runtime.cpp src/sealed_reduction.cpp src/sending.cpp
-    src/tasks.cpp src/wire_types.cpp src/wrap_collectives.cpp src/wrap_communicators.cpp
-    src/wrap_messages.cpp src/wrap_reductions.cpp src/wrap_requests.cpp)
+    src/allgather.cpp src/allgather_run.cpp src/allgather_window.cpp src/broadcast.cpp
+    src/buffer.cpp src/collectives.cpp src/context.cpp src/dlsym.cpp src/exposure.cpp
+    src/failure.cpp src/forms.cpp src/interposition.cpp src/items.cpp src/key_exchange.cpp
+    src/keying.cpp src/layout.cpp src/mailbox.cpp src/messages.cpp src/node_first.cpp
+    src/node_split.cpp src/offload.cpp src/pinned.cpp src/point_to_point.cpp src/progress.cpp
+    src/receiving.cpp src/recording.cpp src/reduction.cpp src/report.cpp src/requests.cpp
+    src/roll_call.cpp src/route.cpp src/runtime.cpp src/sealed_reduction.cpp src/send_buffer.cpp
+    src/sending.cpp src/sessions.cpp src/tasks.cpp src/trace.cpp src/traps.cpp src/wire_types.cpp
+    src/wrap_buffers.cpp src/wrap_collectives.cpp src/wrap_communicators.cpp src/wrap_init.cpp
+    src/wrap_messages.cpp src/wrap_recorded.cpp src/wrap_reductions.cpp src/wrap_requests.cpp
+    src/wrap_sessions.cpp src/wrap_streams.cpp src/wrap_unprotected.cpp)
+set_source_files_properties(src/key_exchange.cpp src/report.cpp PROPERTIES
+                            COMPILE_DEFINITIONS HEAR_VERSION="${PROJECT_VERSION}")
+# Its last call must be a jump, and sanitizers call it before they are ready.
+set_source_files_properties(src/dlsym.cpp PROPERTIES
+                            COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all")
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
 find_package(Threads REQUIRED)
 
+file(STRINGS functions.txt function_rows REGEX "^MPI")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS functions.txt)
+list(TRANSFORM function_rows REPLACE " .*" "" OUTPUT_VARIABLE function_names)
+list(TRANSFORM function_rows REPLACE "([^ ]+) +([^ ]+) +([^ ]+)" "{\"\\1\", \"\\2\", \"\\3\"},")
+list(JOIN function_rows "\n" function_rows)
+file(CONFIGURE OUTPUT function_rows.inc CONTENT "${function_rows}\n")
+
 # The parts that know no MPI.
-add_library(hear_shim_options STATIC EXCLUDE_FROM_ALL src/options.cpp src/message_format.cpp)
-target_sources(hear_shim_options PRIVATE src/allgather_schedule.cpp)
-target_sources(hear_shim_options PRIVATE src/chopping.cpp)
-target_include_directories(hear_shim_options INTERFACE src)
+add_library(
+  hear_shim_options STATIC EXCLUDE_FROM_ALL
+  src/allgather_schedule.cpp src/chopping.cpp src/function_table.cpp src/job.cpp
+  src/loaded_object.cpp src/message_format.cpp src/options.cpp)
+target_include_directories(hear_shim_options INTERFACE src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hear_shim_options PUBLIC hear_host)
 
 foreach(compiler IN LISTS HEAR_MPI_COMPILERS)
-  find_program(wrapper ${compiler} NO_CACHE)
-  set(shown "")
-  if(wrapper AND NOT CMAKE_CROSSCOMPILING)
-    execute_process(COMMAND ${wrapper} -show OUTPUT_VARIABLE shown ERROR_QUIET)
+  hear_find_mpi(${compiler})
+  set(mpi ${kind})
+  if(NOT mpi OR TARGET hear_shim_${mpi})
+    continue()
   endif()
-  separate_arguments(flags UNIX_COMMAND "${shown}")
-  set(includes ${flags})
-  list(FILTER includes INCLUDE REGEX "^-I")
-  list(TRANSFORM includes REPLACE "^-I" "")
-  set(libraries ${flags})
-  list(FILTER libraries INCLUDE REGEX "^-[Ll]|^-Wl,-rpath|^-Wl,/")
-  find_file(header mpi.h PATHS ${includes} NO_DEFAULT_PATH NO_CACHE)
-  if(header)
-    file(STRINGS ${header} marks REGEX "^#define +(OPEN_MPI|MPICH_VERSION) ")
-    set(mpi "")
-    if(marks MATCHES "OPEN_MPI")
-      set(mpi openmpi)
-    elseif(marks)
-      set(mpi mpich)
-    endif()
+  find_package(nlohmann_json 3.9 QUIET)
+  if(NOT nlohmann_json_FOUND)
+    message(FATAL_ERROR "The MPI shim needs nlohmann/json (on Debian: apt-get install "
+                        "nlohmann-json3-dev). -DHEAR_MPI_COMPILERS= leaves the shim out.")
   endif()
+  message(STATUS "Building the MPI shim for ${library}")
+  list(APPEND HEAR_MPIS ${mpi})
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
+  hear_detect_mpi_functions(${folder}/detected_mpi.h ${library} "${includes}" "${function_names}")
 
-  if(header AND mpi AND NOT TARGET hear_shim_${mpi})
-    message(STATUS "Building the MPI shim for ${mpi}, from ${wrapper}")
-    list(APPEND HEAR_MPIS ${mpi})
-    add_library(hear_mpi_${mpi} INTERFACE)
-    target_include_directories(hear_mpi_${mpi} SYSTEM INTERFACE ${includes})
-    target_compile_definitions(hear_mpi_${mpi} INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
-    target_link_libraries(hear_mpi_${mpi} INTERFACE ${libraries})
+  add_library(hear_mpi_${mpi} INTERFACE)
+  target_include_directories(hear_mpi_${mpi} SYSTEM INTERFACE ${includes} ${folder})
+  target_compile_definitions(hear_mpi_${mpi} INTERFACE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_compile_options(hear_mpi_${mpi} INTERFACE -Wundef)
+  target_link_libraries(hear_mpi_${mpi} INTERFACE ${link_flags})
 
-    add_library(hear_shim_${mpi} MODULE ${sources})
-    target_link_libraries(hear_shim_${mpi} PRIVATE hear_shim_options hear_mpi_${mpi} Threads::Threads
-                                                   ${CMAKE_DL_LIBS})
-    target_link_options(hear_shim_${mpi} PRIVATE LINKER:--version-script=${exports}
-                        LINKER:--no-undefined)
-    set_target_properties(
-      hear_shim_${mpi} PROPERTIES OUTPUT_NAME hear LINK_DEPENDS ${exports}
-                                  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
+  add_library(hear_shim_${mpi} MODULE ${sources})
+  target_link_libraries(hear_shim_${mpi} PRIVATE hear_shim_options hear_mpi_${mpi} Threads::Threads
+                                                 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  target_link_options(hear_shim_${mpi} PRIVATE LINKER:--version-script=${exports}
+                      LINKER:--no-undefined)
+  set_target_properties(hear_shim_${mpi} PROPERTIES OUTPUT_NAME hear LINK_DEPENDS ${exports}
+                                                    LIBRARY_OUTPUT_DIRECTORY ${folder})
 
-    add_executable(hear_mpi_bench_${mpi} bench/main.cpp)
-    add_executable(hear_message_bench_${mpi} bench/messages/main.cpp)
-    set(products hear_shim_${mpi})
-    foreach(kind mpi message)
-      set(bench hear_${kind}_bench_${mpi})
-      target_link_libraries(${bench} PRIVATE hear_shim_options hear_mpi_${mpi} Threads::Threads
-                                             ${CMAKE_DL_LIBS})
-      set_target_properties(
-        ${bench} PROPERTIES OUTPUT_NAME hear-${kind}-bench
-                            RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
-      list(APPEND products ${bench})
-    endforeach()
+  add_executable(hear_mpi_bench_${mpi} bench/main.cpp)
+  add_executable(hear_message_bench_${mpi} bench/messages/main.cpp)
+  set(products hear_shim_${mpi})
+  foreach(subject mpi message)
+    set(bench hear_${subject}_bench_${mpi})
+    target_link_libraries(${bench} PRIVATE hear_shim_options hear_mpi_${mpi} Threads::Threads
+                                           ${CMAKE_DL_LIBS})
+    set_target_properties(${bench} PROPERTIES OUTPUT_NAME hear-${subject}-bench
+                                              RUNTIME_OUTPUT_DIRECTORY ${folder})
+    list(APPEND products ${bench})
+  endforeach()
 
-    add_dependencies(hear_shims ${products})
-    install(TARGETS ${products} DESTINATION ${CMAKE_INSTALL_LIBDIR}/hearsim/${mpi})
-    install(TARGETS ${products} DESTINATION hearsim/libexec/${mpi} COMPONENT python EXCLUDE_FROM_ALL)
-  endif()
-  unset(wrapper)
-  unset(header)
+  add_dependencies(hear_shims ${products})
+  install(TARGETS ${products} DESTINATION ${CMAKE_INSTALL_LIBDIR}/hearsim/${mpi})
+  install(TARGETS ${products} DESTINATION hearsim/libexec/${mpi} COMPONENT python EXCLUDE_FROM_ALL)
 endforeach()
 
 if(NOT HEAR_MPIS)

@@ -9,7 +9,8 @@ venv=$root/build/venv
 native=$root/build/native
 
 run_packages=(g++ cmake ninja-build pkg-config libssl-dev libsimgrid-dev libboost-dev
-  libopenmpi-dev openmpi-bin libmpich-dev mpich libmpfr-dev libgmp-dev python3-venv python3-dev)
+  libopenmpi-dev openmpi-bin libmpich-dev mpich libmpfr-dev libgmp-dev nlohmann-json3-dev
+  python3-venv python3-dev)
 test_packages=(
   libgtest-dev binutils gfortran                         # native tests, nm, the Fortran bindings
   hpcc lammps lammps-examples scalapack-mpi-test         # programs that run under the shim

@@ -13,6 +13,6 @@ set -euo pipefail
 
 # Make the key once with `hear keygen`. It must reach the nodes by a way that the network cannot read.
 export HEAR_KEY_FILE=${HEAR_KEY_FILE:-$HOME/.hear.key}
-export HEAR_REPORT=$SLURM_SUBMIT_DIR/hear-$SLURM_JOB_ID.json
+export HEAR_REPORT=$SLURM_SUBMIT_DIR/hear-%j.json
 
 hear launch -- srun "$@"

@@ -17,7 +17,7 @@
 
 #include "hear/error.hpp"
 
-// The library's own function, whatever has been preloaded before it.
+// The library's own function, which only the shim can still find once it is loaded.
 #define HEAR_NATIVE(name)                                                                    \
   ([] {                                                                                      \
     static auto* const kNative =                                                             \
@@ -28,9 +28,9 @@
 namespace hear::bench {
 
 inline void* native_symbol(const char* name) {
-  Dl_info library{};
-  dladdr(dlsym(RTLD_NEXT, "PMPI_Wtick"), &library);
-  return dlsym(dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name);
+  auto* const in_library =
+      reinterpret_cast<void* (*)(const char*)>(dlsym(RTLD_DEFAULT, "hear_shim_library_function"));
+  return in_library != nullptr ? in_library(name) : dlsym(RTLD_DEFAULT, name);
 }
 
 inline std::vector<std::size_t> numbers(const char* option, std::string_view text, char separator,

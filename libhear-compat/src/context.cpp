@@ -1,10 +1,13 @@
 #include "context.hpp"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <span>
 #include <utility>
 
 #include "failure.hpp"
+#include "job.hpp"
 #include "options.hpp"
 
 namespace hear::shim {
@@ -51,33 +54,65 @@ MPI_Comm make_private(MPI_Comm comm) {
   return made;
 }
 
-// Open MPI tells only MPI_COMM_WORLD's, which a program of sessions does not have.
+namespace {
+
+std::optional<int> stated_largest_tag(MPI_Comm comm) {
+  const int* value = nullptr;
+  int found = 0;
+  PMPI_Comm_get_attr(comm, MPI_TAG_UB, static_cast<void*>(&value), &found);
+  return found != 0 ? std::optional(*value) : std::nullopt;
+}
+
+// Open MPI states it only for MPI_COMM_WORLD, and for an intracommunicator made from a group.
+int find_largest_tag(MPI_Comm comm) {
+  std::optional<int> largest = stated_largest_tag(world_is_open() ? MPI_COMM_WORLD : comm);
+#if HEAR_HAS_MPI_Comm_create_from_group
+  if (!largest) {
+    int rank = 0;
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group own = MPI_GROUP_NULL;
+    MPI_Comm alone = MPI_COMM_NULL;
+    PMPI_Comm_rank(comm, &rank);
+    check(HEAR_REAL(Comm_group)(comm, &all));
+    check(HEAR_REAL(Group_incl)(all, 1, &rank, &own));
+    const std::string unique = "hear " + host_name() + " " + std::to_string(getpid());
+    check(HEAR_REAL(Comm_create_from_group)(own, unique.c_str(), MPI_INFO_NULL, MPI_ERRORS_RETURN,
+                                            &alone));
+    largest = stated_largest_tag(alone);
+    HEAR_REAL(Comm_free)(&alone);
+    PMPI_Group_free(&own);
+    PMPI_Group_free(&all);
+  }
+#endif
+  return largest.value_or(kLargestTagEverywhere);
+}
+
+}  // namespace
+
 int largest_tag(MPI_Comm comm) {
-  static const int kLargest = [comm] {
-    const int* value = nullptr;
-    int found = 0;
-    PMPI_Comm_get_attr(comm, MPI_TAG_UB, static_cast<void*>(&value), &found);
-    if (found == 0)
-      PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, static_cast<void*>(&value), &found);
-    return found != 0 ? *value : 32767;
-  }();
+  static const int kLargest = find_largest_tag(comm);
   return kLargest;
 }
 
-std::vector<int> members_of(MPI_Comm comm, MPI_Comm within) {
+std::vector<int> members_in_group(MPI_Comm comm, MPI_Group within) {
   MPI_Group members = MPI_GROUP_NULL;
-  MPI_Group all = MPI_GROUP_NULL;
   int size = 0;
   PMPI_Comm_size(comm, &size);
-  PMPI_Comm_group(comm, &members);
-  PMPI_Comm_group(within, &all);
+  HEAR_REAL(Comm_group)(comm, &members);
   std::vector<int> own(size);
   std::vector<int> translated(size);
   for (int rank = 0; rank < size; ++rank) own[rank] = rank;
-  check(PMPI_Group_translate_ranks(members, size, own.data(), all, translated.data()));
+  check(PMPI_Group_translate_ranks(members, size, own.data(), within, translated.data()));
   PMPI_Group_free(&members);
-  PMPI_Group_free(&all);
   return translated;
+}
+
+std::vector<int> members_of(MPI_Comm comm, MPI_Comm within) {
+  MPI_Group all = MPI_GROUP_NULL;
+  HEAR_REAL(Comm_group)(within, &all);
+  std::vector<int> members = members_in_group(comm, all);
+  PMPI_Group_free(&all);
+  return members;
 }
 
 // Ranks that were told different member lists get different keys, and so never share a pad.
@@ -86,12 +121,18 @@ Secret derive_for(const Secret& parent, Label kind, std::uint64_t index,
   return parent.derive(kind, {tag, index, std::as_bytes(std::span(members))});
 }
 
-Context::Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret)
-    : Context(user, ready(private_comm), geometry_of(user, private_comm), new_secret) {}
+Context::Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret,
+                 std::shared_ptr<Session> owner)
+    : Context(user, ready(private_comm), geometry_of(user, private_comm), new_secret,
+              std::move(owner)) {}
 
 Context::Context(MPI_Comm user, std::shared_future<MPI_Comm> private_comm, const Geometry& same,
-                 const Secret& new_secret)
-    : geometry(same), secret(new_secret), user_(user), private_comm_(std::move(private_comm)) {}
+                 const Secret& new_secret, std::shared_ptr<Session> owner)
+    : geometry(same),
+      secret(new_secret),
+      session(std::move(owner)),
+      user_(user),
+      private_comm_(std::move(private_comm)) {}
 
 Context::~Context() {
   mailbox.reset();
@@ -147,7 +188,8 @@ std::shared_ptr<Context> make_child(const Context& parent, std::uint64_t index, 
   MPI_Comm private_comm = make_private(child);
   return std::make_shared<Context>(
       child, private_comm,
-      derive_for(parent.secret, "child", index, members_of(private_comm, parent.private_comm())));
+      derive_for(parent.secret, "child", index, members_of(private_comm, parent.private_comm())),
+      parent.session);
 }
 
 }  // namespace hear::shim

@@ -15,6 +15,7 @@
 #include "hear/call.hpp"
 #include "real.hpp"
 #include "route.hpp"
+#include "sessions.hpp"
 #include "tasks.hpp"
 
 namespace hear::shim {
@@ -58,21 +59,26 @@ MPI_Comm make_private(MPI_Comm comm);
 
 // The members of `comm`, as ranks of `within`; MPI_UNDEFINED for those that are not in it.
 std::vector<int> members_of(MPI_Comm comm, MPI_Comm within);
+std::vector<int> members_in_group(MPI_Comm comm, MPI_Group within);
 
 // The secret of the communicator with these members, made by the `index`th creation of this kind
 // and tag.
 Secret derive_for(const Secret& parent, Label kind, std::uint64_t index,
                   const std::vector<int>& members, int tag = 0);
 
+// What the standard asks of every library.
+inline constexpr int kLargestTagEverywhere = 32767;
+// The library's. The first call must name one of the program's communicators.
 int largest_tag(MPI_Comm comm);
 
 class Context : public std::enable_shared_from_this<Context> {
  public:
   // Takes over `private_comm`. `user` carries the blocking collectives.
-  Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret);
+  Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret,
+          std::shared_ptr<Session> owner);
   // For a duplicate whose private communicator is still being made.
   Context(MPI_Comm user, std::shared_future<MPI_Comm> private_comm, const Geometry& same,
-          const Secret& new_secret);
+          const Secret& new_secret, std::shared_ptr<Session> owner);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -97,8 +103,10 @@ class Context : public std::enable_shared_from_this<Context> {
 
   const Geometry geometry;
   const Secret secret;
+  const std::shared_ptr<Session> session;
   const std::shared_ptr<TaskQueue> queue = std::make_shared<TaskQueue>();
-  std::shared_ptr<Mailbox> mailbox;  // under the messages' lock
+  std::shared_ptr<Mailbox> mailbox;         // under the messages' lock
+  std::shared_ptr<SendBuffer> send_buffer;  // the same; null until the program attaches one
   // Its ranks got their keys at different times, so only reductions can count on them.
   bool keyed_late = false;
 

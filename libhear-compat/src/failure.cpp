@@ -1,6 +1,5 @@
 #include "failure.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -9,14 +8,11 @@
 #include <string_view>
 
 #include "hear/error.hpp"
+#include "interposition.hpp"
+#include "job.hpp"
 
 namespace hear::shim {
 namespace {
-
-[[noreturn]] void stop(const std::string& message) {
-  say(message);
-  std::_Exit(EXIT_FAILURE);
-}
 
 // Handles and constants differ between the two, so nothing but this call is safe across them.
 bool require_own_mpi() {
@@ -26,44 +22,53 @@ bool require_own_mpi() {
   constexpr bool kForOpenMpi = false;
 #endif
   auto* describe =
-      reinterpret_cast<int (*)(char*, int*)>(dlsym(RTLD_NEXT, "PMPI_Get_library_version"));
+      reinterpret_cast<int (*)(char*, int*)>(function_beneath_shim("PMPI_Get_library_version"));
   static char version[8192];  // the longer of the two limits
   int length = 0;
   if (describe != nullptr) describe(version, &length);
   if (std::string_view(version).starts_with("Open MPI") == kForOpenMpi) return true;
-  stop(kForOpenMpi ? "this libhear.so is for Open MPI, but the program uses another MPI; preload "
-                     "the one from `hear shim-path --mpi mpich`"
-                   : "this libhear.so is for MPICH, but the program uses Open MPI; preload the one "
-                     "from `hear shim-path --mpi openmpi`");
-}
-
-// Negative outside MPI_Init and MPI_Finalize.
-int world_rank() {
-  int started = 0;
-  int ended = 0;
-  int rank = -1;
-  PMPI_Initialized(&started);
-  PMPI_Finalized(&ended);
-  if (started != 0 && ended == 0) PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  return rank;
+  end_process(kForOpenMpi
+                  ? "this libhear.so is for Open MPI, but the program uses another MPI; preload "
+                    "the one from `hear shim-path --mpi mpich`"
+                  : "this libhear.so is for MPICH, but the program uses Open MPI; preload the one "
+                    "from `hear shim-path --mpi openmpi`");
 }
 
 }  // namespace
 
+bool world_is_open() {
+  int started = 0;
+  int ended = 0;
+  PMPI_Initialized(&started);
+  PMPI_Finalized(&ended);
+  return started != 0 && ended == 0;
+}
+
 void* next_symbol(const char* name) {
   [[maybe_unused]] static const bool kChecked = require_own_mpi();
-  void* symbol = dlsym(RTLD_NEXT, name);
-  if (symbol == nullptr) stop(std::string("the MPI library has no ") + name + "; rebuild the shim");
+  void* symbol = function_beneath_shim(name);
+  if (symbol == nullptr)
+    end_process(std::string("the MPI library has no ") + name + "; rebuild the shim");
   return symbol;
 }
 
+void announce(const std::string& text) {
+  std::fputs(("hear: " + text + "\n").c_str(), stderr);
+}
+
 void say(const std::string& message) {
-  std::fputs(("hear: " + message + "\n").c_str(), stderr);
+  announce(message + " (host " + host_name() + ")");
+}
+
+void end_process(const std::string& message) {
+  say(message);
+  std::_Exit(EXIT_FAILURE);
 }
 
 void abort_job(const char* call, const std::string& message) {
-  const int rank = world_rank();
-  if (rank < 0) stop(call + (": " + message));
+  if (!world_is_open()) end_process(call + (": " + message));
+  int rank = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   say("rank " + std::to_string(rank) + ", " + call + ": " + message);
   usleep(100'000);  // launchers drop the output that an abort overtakes
   PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);

@@ -22,7 +22,15 @@ struct Refusal : std::runtime_error {
 
 [[noreturn]] void abort_job(const char* call, const std::exception& failure);
 
+// For what goes wrong before the MPI library can be called.
+[[noreturn]] void end_process(const std::string& message);
+
+// These two print a line to stderr. `say` is for errors and warnings, and names this host.
+void announce(const std::string& text);
 void say(const std::string& message);
+
+// Between MPI_Init and MPI_Finalize. A program of sessions may never be.
+bool world_is_open();
 
 [[noreturn]] void throw_library_failure(int status);
 

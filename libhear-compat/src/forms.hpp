@@ -9,10 +9,6 @@
 #include "requests.hpp"
 #include "runtime.hpp"
 
-#if defined(OPEN_MPI) && MPI_VERSION < 4
-#include <mpi-ext.h>
-#endif
-
 namespace hear::shim {
 
 // A collective with checked arguments, which it keeps alive. It blocks, and returns an error class.

@@ -46,7 +46,7 @@ bool is_in_order(MPI_Datatype type) {
   int integer = 0;
   MPI_Aint address = 0;
   MPI_Datatype part = MPI_DATATYPE_NULL;
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Type_get_contents_c
   MPI_Count large = 0;
   check(PMPI_Type_get_contents_c(type, 1, 1, 1, 1, &integer, &address, &large, &part));
 #else
@@ -88,7 +88,7 @@ void unpack(std::span<const std::byte> packed, std::byte* elements, std::size_t 
 
 int combiner_of(MPI_Datatype type) {
   int combiner = MPI_COMBINER_NAMED;
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Type_get_envelope_c
   MPI_Count counts[4] = {};
   check(PMPI_Type_get_envelope_c(type, counts, counts + 1, counts + 2, counts + 3, &combiner));
 #else

@@ -14,7 +14,8 @@ constexpr int kHeadTag = 3;
 constexpr int kFirstBodyTag = 128;
 
 bool matches(Address from, int peer, const Head& head) {
-  return from.lane == head.lane && (from.peer == peer || from.peer == MPI_ANY_SOURCE) &&
+  return from.lane == head.lane && from.streams == head.streams &&
+         (from.peer == peer || from.peer == MPI_ANY_SOURCE) &&
          (from.tag == head.tag || from.tag == MPI_ANY_TAG);
 }
 

@@ -21,7 +21,7 @@ std::optional<Head> parse_head(std::span<const std::byte> plain) {
   if (plain.size() < sizeof(Head)) return std::nullopt;
   std::memcpy(&head, plain.data(), sizeof(Head));
   const std::size_t rest = plain.size() - sizeof(Head);
-  if (head.tag < 0 || head.lane > Lane::queued || head.reserved != 0) return std::nullopt;
+  if (head.tag < 0 || head.lane > Lane::queued) return std::nullopt;
   bool valid = false;
   if (head.is_chopped()) {
     valid = rest == 0 && head.bytes > 0 && head.bytes <= INT64_MAX && head.chunk_bytes > 0 &&

@@ -36,6 +36,13 @@ enum class Carriage : std::uint8_t {
 // The program's own messages, and those of the blocking and the queued collectives.
 enum class Lane : std::uint8_t { program, direct, queued };
 
+// Indices of the sender's and the receiver's MPIX_Stream, on which a receive must agree.
+struct StreamPair {
+  std::uint8_t source = 0;
+  std::uint8_t target = 0;
+  bool operator==(const StreamPair&) const = default;
+};
+
 struct Head {
   std::uint64_t bytes = 0;
   std::int32_t tag = 0;
@@ -43,7 +50,7 @@ struct Head {
   std::uint32_t segments = 0;     // of each chunk, each followed by its tag
   Carriage carriage = Carriage::in_head;
   Lane lane = Lane::program;
-  std::uint16_t reserved = 0;
+  StreamPair streams;
 
   bool is_chopped() const {
     return carriage == Carriage::chopped || carriage == Carriage::on_request;

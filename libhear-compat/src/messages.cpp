@@ -51,4 +51,13 @@ void drain_sends(const std::shared_ptr<Context>& context) {
   while (busy()) await_messages();
 }
 
+void drain_sends(const Session& session) {
+  const auto busy = [&] {
+    const MessageLock lock;
+    return session.sends > 0;
+  };
+  while (busy()) await_messages();
+  catch_up_on_messages();
+}
+
 }  // namespace hear::shim

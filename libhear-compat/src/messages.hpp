@@ -19,6 +19,7 @@ struct Address {
   int peer;
   int tag;
   Lane lane = Lane::program;
+  StreamPair streams;
 };
 
 inline Lane lane_of(const Channel& channel) {
@@ -78,5 +79,7 @@ OperationPtr start_receive(const std::shared_ptr<Context>& context, Letter lette
 void await_messages();
 // Returns once all that this rank has sent on the communicator has left.
 void drain_sends(const std::shared_ptr<Context>& context);
+// The same for all the session's communicators, freed ones included.
+void drain_sends(const Session& session);
 
 }  // namespace hear::shim

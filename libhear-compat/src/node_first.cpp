@@ -20,7 +20,8 @@ struct Shares {
                                 nodes.rank < count ? nodes.rank : MPI_UNDEFINED, 0, &comm));
     if (comm == MPI_COMM_NULL) return;
     across = std::make_unique<Context>(
-        comm, comm, derive_for(channel.secret, "share", 0, members_of(comm, channel.collectives)));
+        comm, comm, derive_for(channel.secret, "share", 0, members_of(comm, channel.collectives)),
+        channel.context.session);
   }
 
   int count = 0;  // the ranks of the smallest node

@@ -18,6 +18,7 @@
 #include "hear/hfp/format.hpp"
 #include "hear/settings.hpp"
 #include "hear/types.hpp"
+#include "job.hpp"
 #include "message_format.hpp"
 
 namespace hear::shim {
@@ -127,10 +128,15 @@ Options::Options()
       threads(within_cores(*number(kThreadsSetting, 1, INT32_MAX))),
       allgather(allgather_algorithm(kAllgatherSetting.value(), trust_node)),
       unprotected(read_policies()),
-      record_path(kRecordSetting.value()),
+      record_path(with_job_id(kRecordSetting.value())),
       quiet(flag(kQuietSetting)),
-      report_path(kReportSetting.value()),
-      pre_shared_key(read_key_file(std::string(kKeyFileSetting.value()))) {
+      report_path(with_job_id(kReportSetting.value())),
+      pre_shared_key(read_key_file(std::string(kKeyFileSetting.value()))),
+      start_timeout(*number(kStartTimeoutSetting, 1, 86'400)) {
+  if (flag(kRequireKeyFileSetting) && pre_shared_key.empty()) {
+    refuse(kRequireKeyFileSetting.name + std::string(" is 1, but ") + kKeyFileSetting.name +
+           " is not set; make a key with `hear keygen FILE`, and name it there");
+  }
   blocks_in_flight = std::min(blocks_in_flight, kMaxBlocksInFlight);
   cpu_path();  // so that a bad choice stops the job at start
   for (const Setting& setting :

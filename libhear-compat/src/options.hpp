@@ -1,6 +1,7 @@
 // The shim's settings, read once from the environment.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <optional>
 #include <string>
@@ -37,6 +38,7 @@ struct Options {
   bool quiet;
   std::string report_path;
   std::vector<std::byte> pre_shared_key;
+  std::chrono::seconds start_timeout;
 
   // One NAME=value line for each setting that all ranks must share.
   std::string shared;

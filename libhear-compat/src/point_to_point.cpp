@@ -1,6 +1,5 @@
 #include "point_to_point.hpp"
 
-#include <chrono>
 #include <unordered_map>
 #include <utility>
 
@@ -23,8 +22,6 @@ struct Matched {
 struct Registers {
   std::unordered_map<MPI_Request, std::weak_ptr<Operation>> receives;
   std::unordered_map<MPI_Message, Matched> matched;
-  std::size_t buffer_bytes = 0;
-  std::size_t buffered_bytes = 0;
 };
 
 Registers& registers() {
@@ -43,28 +40,13 @@ void deliver(const Outcome& outcome, MPI_Status* status) {
   if (outcome.error != MPI_SUCCESS) throw Refusal{outcome.error};
 }
 
-// Earlier messages may have left without the shim having heard of it, so it looks before refusing.
+// A message that fits its head leaves at once, and so needs no room.
 void send_buffered(const Side& side) {
   const std::size_t bytes = side.data.bytes();
-  const std::size_t room = bytes <= kMostInlineBytes ? 0 : bytes;
-  const auto reserve = [room] {
-    const MessageLock lock;
-    if (registers().buffered_bytes + room > registers().buffer_bytes) return false;
-    registers().buffered_bytes += room;
-    return true;
-  };
-  const auto could_fit = [room] {
-    const MessageLock lock;
-    return room <= registers().buffer_bytes;
-  };
-  const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-  for (; !reserve(); await_messages()) {
-    if (!could_fit() || std::chrono::steady_clock::now() > patience) {
-      throw Refusal{MPI_ERR_BUFFER, "the attached buffer has no room for this message"};
-    }
-  }
+  const std::shared_ptr<SendBuffer> buffer = SendBuffer::serving(*side.context);
+  const SendBuffer::Reservation room = buffer->reserve(bytes <= kMostInlineBytes ? 0 : bytes);
   start_send(side.context, side.address, side.data.snapshot(), false,
-             [room](const Outcome&) { registers().buffered_bytes -= room; });
+             [buffer, room](const Outcome&) { buffer->release(room); });
 }
 
 Operation::Completion fulfilling(const Promise& promise) {
@@ -228,16 +210,6 @@ MPI_Request begin_receive_matched(MPI_Message* message, void* buffer, MPI_Count 
   MPI_Request request = MPI_REQUEST_NULL;
   start_matched(message, buffer, count, type, &request);
   return request;
-}
-
-// Detaching a buffer waits for the messages in it.
-void set_send_buffer(std::size_t bytes) {
-  for (;; await_messages()) {
-    const MessageLock lock;
-    if (registers().buffered_bytes > 0) continue;
-    registers().buffer_bytes = bytes;
-    return;
-  }
 }
 
 }  // namespace hear::shim

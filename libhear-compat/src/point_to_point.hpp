@@ -43,7 +43,4 @@ void receive_matched(MPI_Message* message, void* buffer, MPI_Count count, MPI_Da
 MPI_Request begin_receive_matched(MPI_Message* message, void* buffer, MPI_Count count,
                                   MPI_Datatype type);
 
-// Buffered sends are held in the shim's memory, up to the size of the program's buffer.
-void set_send_buffer(std::size_t bytes);
-
 }  // namespace hear::shim

@@ -225,7 +225,11 @@ void finish_messages(MPI_Comm world) {
   const MessageLock lock;
   while (progress().poll()) {
   }
-  progress().finished = true;
+}
+
+void allow_progress(bool allowed) {
+  const MessageLock lock;
+  progress().finished = !allowed;
 }
 
 }  // namespace hear::shim

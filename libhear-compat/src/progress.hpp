@@ -55,7 +55,9 @@ bool messages_pending();
 void poll_messages();
 // For calls that look only once: rounds for as long as each gets something done, within reason.
 void catch_up_on_messages();
-// Lets what the other ranks still wait for go out. Collective; nothing moves afterwards.
+// Lets what the other ranks still wait for go out. Collective.
 void finish_messages(MPI_Comm world);
+// While no session is open, no thread may call the library.
+void allow_progress(bool allowed);
 
 }  // namespace hear::shim

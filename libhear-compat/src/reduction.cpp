@@ -5,7 +5,7 @@
 #include "layout.hpp"
 #include "options.hpp"
 #include "report.hpp"
-#include "runtime.hpp"
+#include "sessions.hpp"
 
 namespace hear::shim {
 

@@ -2,17 +2,22 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdio>
+#include <ctime>
 #include <fstream>
 #include <map>
 #include <mutex>
-#include <sstream>
-#include <utility>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <vector>
 
 #include "failure.hpp"
+#include "hear/sealed.hpp"
+#include "interposition.hpp"
+#include "job.hpp"
 #include "options.hpp"
 
 namespace hear::shim {
@@ -38,32 +43,57 @@ Unprotected& unprotected() {
   return kUnprotected;
 }
 
-// Up a binomial tree, as lines of a name and a count.
-std::map<std::string, std::uint64_t> unprotected_in_job(MPI_Comm world, int rank, int ranks) {
-  constexpr int kTag = 101;
-  std::unique_lock lock(unprotected().mutex);
-  std::map<std::string, std::uint64_t> calls = unprotected().calls;
-  lock.unlock();
-  for (int step = 1; step < ranks; step *= 2) {
-    if ((rank & step) != 0) {
-      std::string text;
-      for (const auto& [name, count] : calls)
-        text.append(name).append(" ").append(std::to_string(count)).append("\n");
-      check(HEAR_REAL(Send)(text.data(), static_cast<int>(text.size()), MPI_CHAR, rank - step, kTag,
-                            world));
-      break;
+std::chrono::system_clock::time_point start_time() {
+  static const auto kStart = std::chrono::system_clock::now();
+  return kStart;
+}
+
+// What some of the ranks did, and where.
+struct Tally {
+  void add(const Tally& other) {
+    for (std::size_t row = 0; row < totals.size(); ++row) {
+      totals[row][0] += other.totals[row][0];
+      totals[row][1] += other.totals[row][1];
     }
-    if (rank + step >= ranks) continue;
-    std::string text(1 << 15, ' ');  // more than the names of all functions
-    check(HEAR_REAL(Recv)(text.data(), static_cast<int>(text.size()), MPI_CHAR, rank + step, kTag,
-                          world, MPI_STATUS_IGNORE));
-    std::ranges::replace_if(
-        text, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; }, ' ');
-    std::istringstream words(text);
-    std::string name;
-    for (std::uint64_t count = 0; words >> name >> count;) calls[name] += count;
+    for (const auto& [name, calls] : other.unprotected) unprotected[name] += calls;
+    hosts.insert(other.hosts.begin(), other.hosts.end());
   }
-  return calls;
+
+  Totals totals;
+  std::map<std::string, std::uint64_t> unprotected;
+  std::set<std::string> hosts;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, totals, unprotected, hosts)
+
+Tally own_tally() {
+  const std::lock_guard lock(unprotected().mutex);
+  return {totals, unprotected().calls, {host_name()}};
+}
+
+// Up a binomial tree, so that rank 0 gets the whole job's. Tallies are sealed, or the network could
+// hide an unprotected call from the report.
+Tally gather_tallies(MPI_Comm job, int rank, int ranks, const Secret& secret) {
+  Sealer sealer(secret, rank, ranks);
+  Tally tally = own_tally();
+  for (int step = 1; step < ranks - rank && (rank & step) == 0; step *= 2) {
+    MPI_Status status;
+    int bytes = 0;
+    check(HEAR_REAL(Probe)(rank + step, 0, job, &status));
+    PMPI_Get_count(&status, MPI_BYTE, &bytes);
+    std::vector<std::byte> sealed(bytes);
+    check(HEAR_REAL(Recv)(sealed.data(), bytes, MPI_BYTE, rank + step, 0, job, MPI_STATUS_IGNORE));
+    std::vector<std::uint8_t> theirs(opened_size(sealed.size()));
+    sealer.open(sealer.next_from(rank + step, 0), sealed,
+                reinterpret_cast<std::byte*>(theirs.data()));
+    tally.add(nlohmann::json::from_cbor(theirs).get<Tally>());
+  }
+  if (rank == 0) return tally;
+  const int parent = rank & (rank - 1);
+  const std::vector<std::uint8_t> ours = nlohmann::json::to_cbor(tally);
+  std::vector<std::byte> sealed(sealed_size(ours.size()));
+  sealer.seal(sealer.next_to(parent, 0), std::as_bytes(std::span(ours)), sealed.data());
+  check(HEAR_REAL(Send)(sealed.data(), static_cast<int>(sealed.size()), MPI_BYTE, parent, 0, job));
+  return tally;
 }
 
 void count(std::size_t row, std::size_t bytes) {
@@ -71,33 +101,61 @@ void count(std::size_t row, std::size_t bytes) {
   std::atomic_ref(totals[row][1]).fetch_add(bytes, std::memory_order_relaxed);
 }
 
-std::string as_json(const Totals& all, const std::map<std::string, std::uint64_t>& exposed,
-                    int ranks) {
+// Without a key file nothing is authenticated, the job's identity included.
+bool is_bound_to_job() {
+  return !options().pre_shared_key.empty() && JobIdentity::of_this_process().is_known();
+}
+
+std::string in_utc(std::chrono::system_clock::time_point time) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  char text[32] = "";
+  std::strftime(text, sizeof(text), "%FT%TZ", gmtime_r(&seconds, &parts));
+  return text;
+}
+
+std::vector<std::string> command_line() {
+  std::ifstream file("/proc/self/cmdline");
+  std::vector<std::string> words;
+  for (std::string word; std::getline(file, word, '\0');) words.push_back(word);
+  return words;
+}
+
+std::string as_json(const Tally& job, int ranks) {
+  using Json = nlohmann::ordered_json;
   const auto row = [&](std::size_t index) {
-    return R"({"calls": )" + std::to_string(all[index][0]) + R"(, "bytes": )" +
-           std::to_string(all[index][1]) + "}";
+    return Json{{"calls", job.totals[index][0]}, {"bytes", job.totals[index][1]}};
   };
-  std::ostringstream json;
-  json.imbue(std::locale::classic());
-  json << std::boolalpha << "{\n  \"format\": 1,\n  \"ranks\": " << ranks
-       << ",\n  \"protects\": \"all\",\n  \"authenticated\": " << !options().pre_shared_key.empty()
-       << ",\n  \"verified\": " << options().verify << ",\n  \"schemes\": {";
+  Json schemes;
   std::uint64_t bytes = 0;
   for (std::size_t index = 0; index < kSchemes.size(); ++index) {
-    json << (index > 0 ? "," : "") << "\n    \"" << kSchemes[index] << "\": " << row(index);
-    bytes += all[index][1];
+    schemes[std::string(kSchemes[index])] = row(index);
+    bytes += job.totals[index][1];
   }
-  json << "\n  },\n  \"offloadable\": " << row(kOffloadable) << ",\n  \"offloadable_share\": "
-       << (bytes > 0 ? static_cast<double>(all[kOffloadable][1]) / static_cast<double>(bytes) : 0)
-       << ",\n  \"node_local\": " << row(kNodeLocal)
-       << ",\n  \"point_to_point\": " << row(kFirstTraffic)
-       << ",\n  \"collectives\": " << row(kFirstTraffic + 1)
-       << ",\n  \"key_bits\": " << options().key_bits << ",\n  \"unprotected\": {";
-  const char* separator = "";
-  for (const auto& [name, calls] : exposed)
-    json << std::exchange(separator, ", ") << '"' << name << "\": " << calls;
-  json << "}\n}\n";
-  return json.str();
+  const auto offloadable_bytes = static_cast<double>(job.totals[kOffloadable][1]);
+  const Json report{
+      {"format", 1},
+      {"shim_version", HEAR_VERSION},
+      {"job_id", job_id()},
+      {"start_time", in_utc(start_time())},
+      {"end_time", in_utc(std::chrono::system_clock::now())},
+      {"command", command_line()},
+      {"hosts", job.hosts},
+      {"ranks", ranks},
+      {"protects", job.unprotected.empty() ? "all" : "partial"},
+      {"authenticated", !options().pre_shared_key.empty()},
+      {"bound_to_job", is_bound_to_job()},
+      {"verified", options().verify},
+      {"schemes", schemes},
+      {"offloadable", row(kOffloadable)},
+      {"offloadable_share", bytes > 0 ? offloadable_bytes / static_cast<double>(bytes) : 0},
+      {"node_local", row(kNodeLocal)},
+      {"point_to_point", row(kFirstTraffic)},
+      {"collectives", row(kFirstTraffic + 1)},
+      {"key_bits", options().key_bits},
+      {"unprotected", job.unprotected},
+      {"uncovered_functions", uncovered_functions()}};
+  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 }  // namespace
@@ -116,14 +174,28 @@ std::string start_up_line() {
   line += ". Float sums: " + chosen.float_sum;
   if (chosen.float_sum == "hfp" && !chosen.verify) line += ", which shows the ratios between ranks";
   line += chosen.verify ? ". Reductions are verified." : ". Reductions are not verified.";
-  return line + (chosen.pre_shared_key.empty() ? " Keys are not authenticated (set HEAR_KEY_FILE)."
-                                               : " Keys are authenticated.");
+  if (chosen.pre_shared_key.empty()) {
+    line += " Keys are not authenticated (set HEAR_KEY_FILE).";
+  } else {
+    line += " Keys are authenticated.";
+    if (!is_bound_to_job()) line += " They are not bound to this job (set HEAR_JOB_ID).";
+  }
+  if (const std::vector<std::string> names = uncovered_functions(); !names.empty()) {
+    line += " This build of the shim does not cover " + std::to_string(names.size()) +
+            " of this MPI's functions, such as " + names.back() +
+            ", and stops the job if one is called (rebuild it).";
+  }
+  return line;
+}
+
+void note_start_time() {
+  start_time();
 }
 
 void count_protected(const Route& route, std::size_t bytes) {
   if (options().report_path.empty()) return;
   count(choose("scheme", route.scheme ? route.scheme->plan().scheme : "sealed", kSchemes), bytes);
-  if (route.homomorphic() && route.wire_types[0].built_in) count(kOffloadable, bytes);
+  if (route.offloadable()) count(kOffloadable, bytes);
 }
 
 void count_node_local(std::size_t bytes) {
@@ -140,21 +212,18 @@ std::uint64_t count_unprotected(const char* call) {
   return ++unprotected().calls[call];
 }
 
-void write_report(MPI_Comm world) {
-  const std::string& path = options().report_path;
-  if (path.empty()) return;
+void write_report(MPI_Comm job, const Secret& secret) {
   int rank = 0;
   int ranks = 0;
-  PMPI_Comm_rank(world, &rank);
-  PMPI_Comm_size(world, &ranks);
-  // Counts and sizes are no secret from the network.
-  Totals all{};
-  check(HEAR_REAL(Reduce)(&totals, &all, 2 * all.size(), MPI_UINT64_T, MPI_SUM, 0, world));
-  const auto exposed = unprotected_in_job(world, rank, ranks);
+  PMPI_Comm_rank(job, &rank);
+  PMPI_Comm_size(job, &ranks);
+  const Tally tally = gather_tallies(job, rank, ranks, secret);
   if (rank != 0) return;
-  const std::string text = as_json(all, exposed, ranks);
-  if (!write_whole(path, text))
-    say("HEAR_REPORT: cannot write " + path + ", so here it is:\n" + text);
+  const std::string& path = options().report_path;
+  const std::string text = as_json(tally, ranks);
+  if (write_whole(path, text)) return;
+  say("HEAR_REPORT: cannot write " + path + ", so here it is:");
+  std::fputs(text.c_str(), stderr);
 }
 
 bool write_whole(const std::string& path, const std::string& text) {

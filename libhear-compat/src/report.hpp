@@ -4,12 +4,15 @@
 #include <cstddef>
 #include <string>
 
+#include "hear/secret.hpp"
 #include "real.hpp"
 #include "route.hpp"
 
 namespace hear::shim {
 
 std::string start_up_line();
+// The first call sets the time that the report gives for the job.
+void note_start_time();
 
 // One rank's part in one reduction.
 void count_protected(const Route& route, std::size_t bytes);
@@ -23,7 +26,7 @@ void count_sealed(Traffic traffic, std::size_t bytes);
 std::uint64_t count_unprotected(const char* call);
 
 // Collective. Rank 0 writes the sums over all ranks.
-void write_report(MPI_Comm world);
+void write_report(MPI_Comm job, const Secret& secret);
 
 // Writes all of the file, or else leaves it as it was and returns false.
 bool write_whole(const std::string& path, const std::string& text);

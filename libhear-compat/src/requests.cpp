@@ -119,7 +119,8 @@ bool forget_persistent(MPI_Request request, MPI_Request* running) {
   return true;
 }
 
-Awaited::Awaited(int count, MPI_Request* requests) : requests_(requests) {
+Awaited::Awaited(int count, MPI_Request* requests, Completes completes)
+    : requests_(requests), completes_(completes) {
   failures.clear();
   if (requests == nullptr || count <= 0) return;
   for (int i = 0; i < count; ++i) {
@@ -153,7 +154,8 @@ int Awaited::many_results(int result, int count, const int* indices, MPI_Status*
     const auto failure =
         before_.empty() ? failures.begin()
                         : std::ranges::find(failures, before_[index], &Promise::State::request);
-    if (failure == failures.end() || requests_[index] != MPI_REQUEST_NULL) continue;
+    const bool reported = completes_ == Completes::no || requests_[index] == MPI_REQUEST_NULL;
+    if (failure == failures.end() || !reported) continue;
     errors[i] = failure->outcome.error;
     if (!first) first = *failure;
   }

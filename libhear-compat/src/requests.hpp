@@ -50,7 +50,10 @@ bool forget_persistent(MPI_Request request, MPI_Request* running);
 // persistent request is replaced by the one that it stands for.
 class Awaited {
  public:
-  Awaited(int count, MPI_Request* requests);
+  // Whether the call frees the requests that it reports as done.
+  enum class Completes : bool { no, yes };
+
+  Awaited(int count, MPI_Request* requests, Completes completes = Completes::yes);
   ~Awaited();
   Awaited(const Awaited&) = delete;
   Awaited& operator=(const Awaited&) = delete;
@@ -63,6 +66,7 @@ class Awaited {
 
  private:
   MPI_Request* requests_;
+  Completes completes_;
   std::vector<MPI_Request> before_;
   std::vector<std::pair<int, MPI_Request>> replaced_;
 };

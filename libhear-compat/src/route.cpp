@@ -118,4 +118,11 @@ Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) :
   }
 }
 
+bool Route::offloadable() const {
+  return homomorphic() && !key.prefix && key.op != MPI_PROD &&
+         std::ranges::all_of(wire_types, [](const WireType& type) {
+           return type.op == MPI_SUM || type.op == MPI_BXOR;
+         });
+}
+
 }  // namespace hear::shim

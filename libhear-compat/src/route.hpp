@@ -26,6 +26,8 @@ struct Route {
 
   // The MPI library reduces the ciphertext. Otherwise the hosts exchange sealed messages.
   bool homomorphic() const { return !wire_types.empty(); }
+  // Whether a SHARP-like switch could reduce it: those add and xor, but neither multiply nor scan.
+  bool offloadable() const;
 
   RouteKey key;
   // Null if only the MPI library knows the datatype or the operation.

@@ -1,4 +1,4 @@
-// The contexts of this process, from MPI_Init to the end of MPI_Finalize.
+// The contexts of this process, by communicator.
 #pragma once
 
 #include <memory>
@@ -14,9 +14,6 @@ std::shared_ptr<Context> find_context(MPI_Comm comm);
 // own. The reference lasts until the communicator is freed.
 const std::shared_ptr<Context>& context_for(MPI_Comm comm);
 
-// Collective. `late` is as Context::keyed_late.
-void exchange_keys_for(MPI_Comm comm, bool late);
-
 // Whether the shim seals a call that is no reduction. If not, HEAR_UNPROTECTED has allowed it to go
 // to the library, or the library will refuse the communicator.
 bool is_sealed(const char* call, MPI_Comm comm);
@@ -24,8 +21,9 @@ bool is_sealed(const char* call, MPI_Comm comm);
 void remember(MPI_Comm comm, std::shared_ptr<Context> context);
 // Does nothing if the handle has since been given to another context.
 void forget(MPI_Comm comm, const Context* context);
+void forget_all(const Session& session);
 
-// What the library itself says of this datatype with this operation: MPI_SUCCESS or an error.
-int library_verdict(MPI_Datatype type, MPI_Op op);
+// Runs `callback(comm, key, value, state)` when the communicator goes.
+void on_release(MPI_Comm comm, MPI_Comm_delete_attr_function* callback, void* value);
 
 }  // namespace hear::shim

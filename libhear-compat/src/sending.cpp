@@ -39,9 +39,10 @@ class Sending final : public Operation, public std::enable_shared_from_this<Send
         mailbox_(Mailbox::of(*context)),
         peer_(to.peer),
         sequence_(mailbox_.link_to(peer_).next()),
-        head_{.bytes = data.bytes(), .tag = to.tag, .lane = to.lane},
+        head_{.bytes = data.bytes(), .tag = to.tag, .lane = to.lane, .streams = to.streams},
         data_(data) {
     ++mailbox_.sends;
+    ++context->session->sends;
   }
 
   void start(bool synchronous) {
@@ -174,6 +175,7 @@ class Sending final : public Operation, public std::enable_shared_from_this<Send
     }
     if (admitted_) requested_sends().release(window_bytes());
     --mailbox_.sends;
+    --context_->session->sends;
     finish();
   }
 

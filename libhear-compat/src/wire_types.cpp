@@ -50,7 +50,6 @@ WireType::WireType(const Plane& plane) : bytes(hfp::packed_bytes(plane.lane_bits
   if (plane.lane_op == LaneOp::hfp_add || plane.lane_op == LaneOp::hfp_multiply) {
     type = fpu_type(plane, bytes);
     op = fpu().op;
-    built_in = false;
   } else if (plane.lane_op == LaneOp::bit_xor) {
     type = bytes == 8   ? MPI_UINT64_T
            : bytes == 4 ? MPI_UINT32_T

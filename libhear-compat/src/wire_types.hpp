@@ -16,7 +16,6 @@ struct WireType {
   std::size_t bytes;  // of one `type`
   // Some libraries' 8- and 16-bit sums saturate. Such lanes travel in the low bits of 32.
   bool widened = false;
-  bool built_in = true;  // so a switch may offload it
 };
 
 // Frees the datatypes and the operation that were made for HFP.

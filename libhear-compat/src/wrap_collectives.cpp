@@ -25,29 +25,27 @@ using namespace hear::shim;
 #define HEAR_LIST(...) __VA_ARGS__
 
 // `plan` may use `context`. `arguments` are the parameters' names, and `tail` the form's own.
-#define HEAR_FORM(name, form, plan, arguments, tail, ...)                       \
-  HEAR_WRAP(name, __VA_ARGS__) {                                                \
-    if (!is_sealed(#name, comm)) return HEAR_NEXT(P##name) arguments;           \
-    return form(#name, HEAR_LIST tail, [&](Context& context) { return plan; }); \
-  }
+#define HEAR_FORM(name, form, plan, arguments, tail, ...)                           \
+  HEAR_IF_HAS(                                                                      \
+      name, HEAR_WRAP(name, __VA_ARGS__) {                                          \
+        if (!is_sealed(#name, comm)) return HEAR_NEXT(P##name) arguments;           \
+        return form(#name, HEAR_LIST tail, [&](Context& context) { return plan; }); \
+      })
 
-#define HEAR_PERSISTENT_AS(name, plan, arguments, ...)                                     \
+#define HEAR_PERSISTENT(name, plan, arguments, ...)                                        \
   HEAR_FORM(name, persistent, plan, (HEAR_LIST arguments, info, request), (comm, request), \
             __VA_ARGS__, MPI_Info info, MPI_Request* request)
 
-#if MPI_VERSION >= 4
-#define HEAR_PERSISTENT(name, large, ...) HEAR_PERSISTENT_AS(MPI_##name##_init##large, __VA_ARGS__)
-#elif defined(OMPI_HAVE_MPI_EXT_PCOLLREQ)
-#define HEAR_PERSISTENT(name, large, ...) HEAR_PERSISTENT_AS(MPIX_##name##_init, __VA_ARGS__)
-#else
-#define HEAR_PERSISTENT(name, large, ...)
-#endif
+// Open MPI 4 has the persistent form as an extension, and only for small counts.
+#define HEAR_EXTENSION(name, ...) HEAR_PERSISTENT(MPIX_##name##_init, __VA_ARGS__)
+#define HEAR_EXTENSION_c(...)
 
 #define HEAR_FORMS(name, immediate, large, plan, arguments, ...)                       \
   HEAR_FORM(MPI_##name##large, blocking, plan, arguments, (comm), __VA_ARGS__)         \
   HEAR_FORM(MPI_##immediate##large, nonblocking, plan, (HEAR_LIST arguments, request), \
             (comm, request), __VA_ARGS__, MPI_Request* request)                        \
-  HEAR_PERSISTENT(name, large, plan, arguments, __VA_ARGS__)
+  HEAR_PERSISTENT(MPI_##name##_init##large, plan, arguments, __VA_ARGS__)              \
+  HEAR_EXTENSION##large(name, plan, arguments, __VA_ARGS__)
 
 // The ways to describe one side: its parameters, their names, and its blocks.
 #define HEAR_SINGLE_PARAMETERS(s, Count, Offset) s, Count s##_count, MPI_Datatype s##_type
@@ -114,6 +112,4 @@ using namespace hear::shim;
 // NOLINTEND(bugprone-macro-parentheses)
 
 HEAR_COLLECTIVES(, int, int)
-#if MPI_VERSION >= 4
 HEAR_COLLECTIVES(_c, MPI_Count, MPI_Aint)
-#endif

@@ -8,6 +8,7 @@
 #include "failure.hpp"
 #include "forms.hpp"
 #include "key_exchange.hpp"
+#include "keying.hpp"
 #include "messages.hpp"
 #include "runtime.hpp"
 
@@ -50,8 +51,9 @@ int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child, MPI
   return guarded(call, comm, [&] {
     const auto made = std::make_shared<std::promise<MPI_Comm>>();
     const std::shared_future<MPI_Comm> private_comm = made->get_future();
-    const auto context = std::make_shared<Context>(*child, private_comm, parent->geometry,
-                                                   derive_for(parent->secret, "child", index, {}));
+    const auto context =
+        std::make_shared<Context>(*child, private_comm, parent->geometry,
+                                  derive_for(parent->secret, "child", index, {}), parent->session);
     remember(*child, context);
     parent->note_duplicate(private_comm);
     *request = start_deferred(call, comm, parent,
@@ -64,6 +66,7 @@ int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child, MPI
 }
 
 // For constructors that only the members call. They count their creations by members and tag.
+// Those without a tag pass a negative one of their own.
 void adopt_from_members(Context& ancestor, MPI_Comm child, Label kind, int tag) {
   MPI_Comm private_comm = make_private(child);
   const std::vector<int> members = members_of(private_comm, ancestor.private_comm());
@@ -73,12 +76,15 @@ void adopt_from_members(Context& ancestor, MPI_Comm child, Label kind, int tag) 
   const Secret secret =
       derive_for(ancestor.secret, kind, ancestor.next_among(members, tag), members, tag);
   confirm_secret(private_comm, secret);
-  remember(child, std::make_shared<Context>(child, private_comm, secret));
+  remember(child, std::make_shared<Context>(child, private_comm, secret, ancestor.session));
 }
 
-[[maybe_unused]] int with_new_keys(const char* call, const MPI_Comm* child, int status) {
+// For constructors whose ranks may have no communicator in common yet. All give the same `tag`.
+int with_new_keys(const char* call, const char* tag, const std::shared_ptr<Session>& session,
+                  const MPI_Comm* child, int status) {
   if (status != MPI_SUCCESS || *child == MPI_COMM_NULL) return status;
-  return guarded(call, *child, [&] { exchange_keys_for(*child, false); });
+  return guarded(call, *child,
+                 [&] { exchange_keys_for(*child, session, call + std::string(" ") + tag); });
 }
 
 // Attribute callbacks may still reduce on the communicator while the library frees it.
@@ -127,12 +133,19 @@ HEAR_CONSTRUCTOR(Dist_graph_create_adjacent,
                  int out_count, const int targets[], const int out_weights[], MPI_Info info,
                  int reorder, MPI_Comm* child)
 
+#if HEAR_HAS_MPIX_Stream_comm_create
+HEAR_WRAP(MPIX_Stream_comm_create, MPI_Comm comm, MPIX_Stream stream, MPI_Comm* child) {
+  return with_child("MPIX_Stream_comm_create", comm, child,
+                    [&] { return HEAR_NEXT(PMPIX_Stream_comm_create)(comm, stream, child); });
+}
+#endif
+
 HEAR_WRAP(MPI_Comm_idup, MPI_Comm comm, MPI_Comm* child, MPI_Request* request) {
   return with_pending_duplicate("MPI_Comm_idup", comm, child, request,
                                 [&] { return HEAR_REAL(Comm_idup)(comm, child, request); });
 }
 
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Comm_idup_with_info
 HEAR_WRAP(MPI_Comm_idup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm* child,
           MPI_Request* request) {
   return with_pending_duplicate("MPI_Comm_idup_with_info", comm, child, request, [&] {
@@ -149,31 +162,46 @@ HEAR_WRAP(MPI_Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Co
                  [&] { adopt_from_members(*parent, *child, "group", tag); });
 }
 
+#if HEAR_HAS_MPIX_Comm_shrink
+HEAR_WRAP(MPIX_Comm_shrink, MPI_Comm comm, MPI_Comm* child) {
+  const int status = HEAR_NEXT(PMPIX_Comm_shrink)(comm, child);
+  const std::shared_ptr<Context> parent = parent_of(comm);
+  if (status != MPI_SUCCESS || !parent) return status;
+  return guarded("MPIX_Comm_shrink", comm,
+                 [&] { adopt_from_members(*parent, *child, "shrink", -2); });
+}
+#endif
+
 // Only the leaders need agree on the tag, so it cannot enter the key.
 HEAR_WRAP(MPI_Intercomm_create, MPI_Comm local, int leader, MPI_Comm bridge, int remote_leader,
           int tag, MPI_Comm* child) {
-  if (const std::shared_ptr<Context> parent = parent_of(local)) {
+  const std::shared_ptr<Context> parent = parent_of(local);
+  if (parent) {
     parent->await_duplicate();
     meet_first(local);
   }
   const int status = HEAR_REAL(Intercomm_create)(local, leader, bridge, remote_leader, tag, child);
+  if (parent && !parent->session->is_world)
+    return with_new_keys("MPI_Intercomm_create", "", parent->session, child, status);
   const std::shared_ptr<Context> world = find_context(MPI_COMM_WORLD);
   if (status != MPI_SUCCESS || !world) return status;
   return guarded("MPI_Intercomm_create", local,
                  [&] { adopt_from_members(*world, *child, "inter", -1); });
 }
 
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Comm_create_from_group
 HEAR_WRAP(MPI_Comm_create_from_group, MPI_Group group, const char* tag, MPI_Info info,
           MPI_Errhandler handler, MPI_Comm* child) {
-  return with_new_keys("MPI_Comm_create_from_group", child,
+  return with_new_keys("MPI_Comm_create_from_group", tag, session_of(group), child,
                        HEAR_REAL(Comm_create_from_group)(group, tag, info, handler, child));
 }
+#endif
 
+#if HEAR_HAS_MPI_Intercomm_create_from_groups
 HEAR_WRAP(MPI_Intercomm_create_from_groups, MPI_Group local, int leader, MPI_Group remote,
           int remote_leader, const char* tag, MPI_Info info, MPI_Errhandler handler,
           MPI_Comm* child) {
-  return with_new_keys("MPI_Intercomm_create_from_groups", child,
+  return with_new_keys("MPI_Intercomm_create_from_groups", tag, session_of(local), child,
                        HEAR_REAL(Intercomm_create_from_groups)(local, leader, remote, remote_leader,
                                                                tag, info, handler, child));
 }

@@ -1,4 +1,6 @@
 // Every point-to-point call. Those on a communicator without keys go to the library, if allowed.
+#include <algorithm>
+
 #include "failure.hpp"
 #include "point_to_point.hpp"
 #include "recording.hpp"
@@ -41,9 +43,15 @@ void wait_for(const Side& side, MPI_Message* message, MPI_Status* status) {
   }
 }
 
-int attached(int result, MPI_Count bytes) {
-  if (result == MPI_SUCCESS) set_send_buffer(bytes);
-  return result;
+// Between two of the streams that MPIX_Stream_comm_create_multiplex gave the ranks.
+[[maybe_unused]] Side on_streams(Side side, int source_stream, int target_stream) {
+  if (std::min(source_stream, target_stream) < 0 ||
+      std::max(source_stream, target_stream) > UINT8_MAX) {
+    throw Refusal{MPI_ERR_ARG, "the shim takes stream indices from 0 to 255"};
+  }
+  side.address.streams = {static_cast<std::uint8_t>(source_stream),
+                          static_cast<std::uint8_t>(target_stream)};
+  return side;
 }
 
 }  // namespace
@@ -54,13 +62,16 @@ using namespace hear::shim;
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types, names and parameter lists.
 
 // `body` is in parentheses, and may use `call`. `arguments` are the parameters' names.
-#define HEAR_SEALED(name, body, arguments, ...)                   \
-  HEAR_WRAP(MPI_##name, __VA_ARGS__) {                            \
-    const char* call = "MPI_" #name;                              \
-    if (!is_sealed(call, comm)) return HEAR_REAL(name) arguments; \
-    const Recorded recorded;                                      \
-    return guarded(call, comm, [&] { body; });                    \
-  }
+#define HEAR_SEALED_AS(name, body, arguments, ...)                       \
+  HEAR_IF_HAS(                                                           \
+      name, HEAR_WRAP(name, __VA_ARGS__) {                               \
+        const char* call = #name;                                        \
+        if (!is_sealed(call, comm)) return HEAR_NEXT(P##name) arguments; \
+        const Recorded recorded;                                         \
+        return guarded(call, comm, [&] { body; });                       \
+      })
+
+#define HEAR_SEALED(name, ...) HEAR_SEALED_AS(MPI_##name, __VA_ARGS__)
 
 #define HEAR_OUT Side(comm, false, buffer, count, type, peer, tag)
 #define HEAR_IN Side(comm, true, buffer, count, type, peer, tag)
@@ -95,14 +106,23 @@ using namespace hear::shim;
               Count count, MPI_Datatype type, int peer, int tag, int source, int source_tag,       \
               MPI_Comm comm, Last* last)
 
-#define HEAR_MATCHED(name, Count, Last, body)                                               \
-  HEAR_WRAP(MPI_##name, void* buffer, Count count, MPI_Datatype type, MPI_Message* message, \
-            Last* last) {                                                                   \
-    MPI_Comm comm = message != nullptr ? comm_of(*message) : MPI_COMM_NULL;                 \
-    if (comm == MPI_COMM_NULL) return HEAR_REAL(name)(buffer, count, type, message, last);  \
-    const Recorded recorded;                                                                \
-    return guarded("MPI_" #name, comm, [&] { body; });                                      \
-  }
+#define HEAR_MATCHED(name, Count, Last, body)                                                  \
+  HEAR_IF_HAS(                                                                                 \
+      MPI_##name, HEAR_WRAP(MPI_##name, void* buffer, Count count, MPI_Datatype type,          \
+                            MPI_Message* message, Last* last) {                                \
+        MPI_Comm comm = message != nullptr ? comm_of(*message) : MPI_COMM_NULL;                \
+        if (comm == MPI_COMM_NULL) return HEAR_REAL(name)(buffer, count, type, message, last); \
+        const Recorded recorded;                                                               \
+        return guarded("MPI_" #name, comm, [&] { body; });                                     \
+      })
+
+#define HEAR_STREAM(side) on_streams(side, source_stream, target_stream)
+
+// `last` is the status or the request.
+#define HEAR_ON_STREAMS(name, Buffer, Count, Last, body)                                     \
+  HEAR_SEALED_AS(MPIX_Stream_##name, body,                                                   \
+                 (buffer, count, type, peer, tag, comm, source_stream, target_stream, last), \
+                 HEAR_SIDE(Buffer, Count), int source_stream, int target_stream, Last* last)
 
 #define HEAR_MESSAGES(large, Count)                                                               \
   HEAR_SENDS(Send, Isend, large, Count, Mode::standard)                                           \
@@ -124,26 +144,24 @@ using namespace hear::shim;
                (receive_matched(message, buffer, count, type, last)))                             \
   HEAR_MATCHED(Imrecv##large, Count, MPI_Request,                                                 \
                (out(last) = begin_receive_matched(message, buffer, count, type)))                 \
-  HEAR_WRAP(MPI_Buffer_attach##large, void* buffer, Count bytes) {                                \
-    return attached(HEAR_REAL(Buffer_attach##large)(buffer, bytes), bytes);                       \
-  }                                                                                               \
-  HEAR_WRAP(MPI_Buffer_detach##large, void* buffer, Count* bytes) {                               \
-    return attached(HEAR_REAL(Buffer_detach##large)(buffer, bytes), 0);                           \
-  }
-
-#define HEAR_IMMEDIATE_EXCHANGES(large, Count)                                 \
-  HEAR_EXCHANGES(Isendrecv, large, Count, MPI_Request,                         \
-                 (out(last) = begin_send_and_receive(call, HEAR_APART(true))), \
-                 (out(last) = begin_send_and_receive(call, HEAR_REPLACING(true))))
+  HEAR_EXCHANGES(Isendrecv, large, Count, MPI_Request,                                            \
+                 (out(last) = begin_send_and_receive(call, HEAR_APART(true))),                    \
+                 (out(last) = begin_send_and_receive(call, HEAR_REPLACING(true))))                \
+  HEAR_SEALED_AS(MPIX_Stream_send##large,                                                         \
+                 (send(noted(HEAR_STREAM(HEAR_OUT), false), Mode::standard)),                     \
+                 (buffer, count, type, peer, tag, comm, source_stream, target_stream),            \
+                 HEAR_SIDE(const void, Count), int source_stream, int target_stream)              \
+  HEAR_ON_STREAMS(                                                                                \
+      isend##large, const void, Count, MPI_Request,                                               \
+      (out(last) = begin_send(call, noted(HEAR_STREAM(HEAR_OUT), true), Mode::standard)))         \
+  HEAR_ON_STREAMS(recv##large, void, Count, MPI_Status, (receive(HEAR_STREAM(HEAR_IN), last)))    \
+  HEAR_ON_STREAMS(irecv##large, void, Count, MPI_Request,                                         \
+                  (out(last) = begin_receive(call, HEAR_STREAM(HEAR_IN))))
 
 // NOLINTEND(bugprone-macro-parentheses)
 
 HEAR_MESSAGES(, int)
-#if MPI_VERSION >= 4
 HEAR_MESSAGES(_c, MPI_Count)
-HEAR_IMMEDIATE_EXCHANGES(, int)
-HEAR_IMMEDIATE_EXCHANGES(_c, MPI_Count)
-#endif
 
 HEAR_SEALED(Probe, (wait_for(probing(comm, peer, tag), nullptr, status)), (peer, tag, comm, status),
             int peer, int tag, MPI_Comm comm, MPI_Status* status)

@@ -59,28 +59,30 @@ using namespace hear::shim;
 #define HEAR_DESCRIBED(arguments) \
   [&]([[maybe_unused]] const Geometry& geometry) { return arguments; }
 
-#if MPI_VERSION >= 4
-#define HEAR_PERSISTENT(name, large, arguments, ...)                                              \
-  HEAR_WRAP(MPI_##name##_init##large, __VA_ARGS__, MPI_Info, MPI_Request* request) {              \
-    return persistent("MPI_" #name "_init", comm, request, deferring(HEAR_DESCRIBED(arguments))); \
-  }
-#elif defined(OMPI_HAVE_MPI_EXT_PCOLLREQ)
-#define HEAR_PERSISTENT(name, large, arguments, ...)                                               \
-  HEAR_WRAP(MPIX_##name##_init, __VA_ARGS__, MPI_Info, MPI_Request* request) {                     \
-    return persistent("MPIX_" #name "_init", comm, request, deferring(HEAR_DESCRIBED(arguments))); \
-  }
-#else
-#define HEAR_PERSISTENT(name, large, arguments, ...)
-#endif
+#define HEAR_PERSISTENT(name, called, arguments, ...)                                   \
+  HEAR_IF_HAS(                                                                          \
+      name, HEAR_WRAP(name, __VA_ARGS__, MPI_Info, MPI_Request* request) {              \
+        return persistent(called, comm, request, deferring(HEAR_DESCRIBED(arguments))); \
+      })
 
-#define HEAR_FORMS(name, immediate, large, arguments, ...)                                      \
-  HEAR_WRAP(MPI_##name##large, __VA_ARGS__) {                                                   \
-    return blocking("MPI_" #name, comm, HEAR_DESCRIBED(arguments));                             \
-  }                                                                                             \
-  HEAR_WRAP(MPI_##immediate##large, __VA_ARGS__, MPI_Request* request) {                        \
-    return nonblocking("MPI_" #immediate, comm, request, deferring(HEAR_DESCRIBED(arguments))); \
-  }                                                                                             \
-  HEAR_PERSISTENT(name, large, arguments, __VA_ARGS__)
+// Open MPI 4 has the persistent form as an extension, and only for small counts.
+#define HEAR_EXTENSION(name, ...) \
+  HEAR_PERSISTENT(MPIX_##name##_init, "MPIX_" #name "_init", __VA_ARGS__)
+#define HEAR_EXTENSION_c(...)
+
+#define HEAR_FORMS(name, immediate, large, arguments, ...)                                \
+  HEAR_IF_HAS(                                                                            \
+      MPI_##name##large, HEAR_WRAP(MPI_##name##large, __VA_ARGS__) {                      \
+        return blocking("MPI_" #name, comm, HEAR_DESCRIBED(arguments));                   \
+      })                                                                                  \
+  HEAR_IF_HAS(                                                                            \
+      MPI_##immediate##large,                                                             \
+      HEAR_WRAP(MPI_##immediate##large, __VA_ARGS__, MPI_Request* request) {              \
+        return nonblocking("MPI_" #immediate, comm, request,                              \
+                           deferring(HEAR_DESCRIBED(arguments)));                         \
+      })                                                                                  \
+  HEAR_PERSISTENT(MPI_##name##_init##large, "MPI_" #name "_init", arguments, __VA_ARGS__) \
+  HEAR_EXTENSION##large(name, arguments, __VA_ARGS__)
 
 #define HEAR_WHOLE_VECTOR(name, immediate, large, Count, collective)                          \
   HEAR_FORMS(name, immediate, large, (Arguments{collective, send, receive, count, type, op}), \
@@ -108,6 +110,4 @@ using namespace hear::shim;
 // NOLINTEND(bugprone-macro-parentheses)
 
 HEAR_REDUCTIONS(, int)
-#if MPI_VERSION >= 4
 HEAR_REDUCTIONS(_c, MPI_Count)
-#endif

@@ -1,6 +1,9 @@
 // Starting, completing and freeing requests, the library's and the shim's alike.
 #include <sched.h>
 
+#include <algorithm>
+#include <vector>
+
 #include "failure.hpp"
 #include "point_to_point.hpp"
 #include "progress.hpp"
@@ -41,6 +44,18 @@ int poll_by(const int* done, const Test& test) {
   if (result == MPI_SUCCESS && *done == 0 && any_task_pending()) sched_yield();
   return result;
 }
+
+// A copy of requests that a call looks at without completing them, as the program's may be const.
+struct Inspected {
+  Inspected(int count, const MPI_Request* given)
+      : copy(given, given != nullptr ? given + std::max(count, 0) : given),
+        requests(copy.empty() ? const_cast<MPI_Request*>(given) : copy.data()),
+        awaited(count, requests, Awaited::Completes::no) {}
+
+  std::vector<MPI_Request> copy;
+  MPI_Request* requests;
+  Awaited awaited;
+};
 
 int start(const char* call, MPI_Request* request) {
   const Recorded recorded;
@@ -88,6 +103,49 @@ HEAR_WRAP(MPI_Request_get_status, MPI_Request request, int* done, MPI_Status* st
   return Awaited::one_result(
       poll_by(done, [&] { return HEAR_REAL(Request_get_status)(request, done, status); }));
 }
+
+#if HEAR_HAS_MPI_Request_get_status_all
+HEAR_WRAP(MPI_Request_get_status_all, int count,
+          decltype(array_parameter_of(&PMPI_Request_get_status_all)) requests, int* done,
+          MPI_Status statuses[]) {
+  const Inspected inspected(count, requests);
+  const int result = poll_by(done, [&] {
+    return HEAR_REAL(Request_get_status_all)(count, inspected.requests, done, statuses);
+  });
+  return inspected.awaited.many_results(result, done != nullptr && *done != 0 ? count : 0, nullptr,
+                                        statuses);
+}
+#endif
+
+#if HEAR_HAS_MPI_Request_get_status_any
+HEAR_WRAP(MPI_Request_get_status_any, int count,
+          decltype(array_parameter_of(&PMPI_Request_get_status_any)) requests, int* index,
+          int* done, MPI_Status* status) {
+  const Inspected inspected(count, requests);
+  return Awaited::one_result(poll_by(done, [&] {
+    return HEAR_REAL(Request_get_status_any)(count, inspected.requests, index, done, status);
+  }));
+}
+#endif
+
+#if HEAR_HAS_MPI_Request_get_status_some
+HEAR_WRAP(MPI_Request_get_status_some, int count,
+          decltype(array_parameter_of(&PMPI_Request_get_status_some)) requests, int* done,
+          int indices[], MPI_Status statuses[]) {
+  const Inspected inspected(count, requests);
+  const int result = poll_by(done, [&] {
+    return HEAR_REAL(Request_get_status_some)(count, inspected.requests, done, indices, statuses);
+  });
+  return inspected.awaited.many_results(result, done != nullptr ? *done : 0, indices, statuses);
+}
+#endif
+
+#if HEAR_HAS_MPIX_Request_is_complete
+HEAR_WRAP(MPIX_Request_is_complete, MPI_Request request) {
+  const Awaited awaited(1, &request);
+  return HEAR_NEXT(PMPIX_Request_is_complete)(request);
+}
+#endif
 
 HEAR_WRAP(MPI_Wait, MPI_Request* request, MPI_Status* status) {
   const Awaited awaited(1, request);

@@ -28,10 +28,6 @@ bool shared_file(MPI_File file) {
   return file != MPI_FILE_NULL && has_other_ranks(file, PMPI_File_get_group);
 }
 
-// The type of MPI_Pready_list's array, which libraries declare with or without const.
-template <typename List>
-List list_of(int (*)(int, List, MPI_Request));
-
 void admit(const char* call, Exposure exposure, bool exposes) {
   if (exposes) guarded(call, MPI_COMM_NULL, [&] { expose(call, exposure); });
 }
@@ -47,10 +43,11 @@ using namespace hear::shim;
 
 // `arguments` are the parameters' names, in parentheses.
 #define HEAR_EXPOSING(name, exposure, condition, arguments, ...) \
-  HEAR_WRAP(name, __VA_ARGS__) {                                 \
-    admit(#name, Exposure::exposure, condition);                 \
-    return HEAR_NEXT(P##name) arguments;                         \
-  }
+  HEAR_IF_HAS(                                                   \
+      name, HEAR_WRAP(name, __VA_ARGS__) {                       \
+        admit(#name, Exposure::exposure, condition);             \
+        return HEAR_NEXT(P##name) arguments;                     \
+      })
 
 // One-sided calls. Making a window counts, as the library then serves its memory to the network
 // without authentication.
@@ -72,6 +69,12 @@ using namespace hear::shim;
 #define HEAR_TARGET(Count) int rank, MPI_Aint place, Count target_count, MPI_Datatype target_type
 #define HEAR_TARGET_NAMES rank, place, target_count, target_type
 
+// Intel MPI's.
+#define HEAR_NOTIFYING(name, Buffer, Count)                                   \
+  HEAR_EXPOSING(MPIX_##name, one_sided, shared_window(window),                \
+                (data, count, type, HEAR_TARGET_NAMES, notification, window), \
+                HEAR_DATA(Buffer, Count), HEAR_TARGET(Count), int notification, MPI_Win window)
+
 #define HEAR_ONE_SIDED(large, Count, Unit)                                                         \
   HEAR_WINDOW(create##large, (base, bytes, unit, info, comm, window), void* base, MPI_Aint bytes,  \
               Unit unit, MPI_Info info, MPI_Comm comm, MPI_Win* window)                            \
@@ -88,7 +91,9 @@ using namespace hear::shim;
   HEAR_ACCESSES(Get_accumulate##large, Rget_accumulate##large,                                     \
                 (data, count, type, result, result_count, result_type, HEAR_TARGET_NAMES, op),     \
                 HEAR_DATA(const void, Count), void* result, Count result_count,                    \
-                MPI_Datatype result_type, HEAR_TARGET(Count), MPI_Op op)
+                MPI_Datatype result_type, HEAR_TARGET(Count), MPI_Op op)                           \
+  HEAR_NOTIFYING(Put_notify##large, const void, Count)                                             \
+  HEAR_NOTIFYING(Get_notify##large, void, Count)
 
 // Collective and ordered I/O may pass data through other ranks. Independent I/O does not, even at
 // the shared file pointer, and so has no wrapper.
@@ -151,20 +156,17 @@ HEAR_SPAWN(Unpublish_name, (service, info, port), const char* service, MPI_Info 
            const char* port)
 HEAR_SPAWN(Lookup_name, (service, info, port), const char* service, MPI_Info info, char* port)
 
-#if defined(MPICH)
 HEAR_EXPOSING(MPIX_Comm_agree, spawn, true, (comm, flag), MPI_Comm comm, int* flag)
-#endif
+HEAR_EXPOSING(MPIX_Comm_iagree, spawn, true, (comm, flag, request), MPI_Comm comm, int* flag,
+              MPI_Request* request)
 
-#if MPI_VERSION >= 4
 HEAR_ONE_SIDED(_c, MPI_Count, MPI_Aint)
 HEAR_FILES(read, _c, void, MPI_Count)
 HEAR_FILES(write, _c, const void, MPI_Count)
 
-using Partitions = decltype(list_of(&PMPI_Pready_list));
 HEAR_PARTITIONED_INIT(Psend_init, const void)
 HEAR_PARTITIONED_INIT(Precv_init, void)
 HEAR_PARTITIONED(Pready, (part, request), int part, MPI_Request request)
 HEAR_PARTITIONED(Pready_range, (first, last, request), int first, int last, MPI_Request request)
-HEAR_PARTITIONED(Pready_list, (count, parts, request), int count, Partitions parts,
-                 MPI_Request request)
-#endif
+HEAR_PARTITIONED(Pready_list, (count, parts, request), int count,
+                 decltype(array_parameter_of(&PMPI_Pready_list)) parts, MPI_Request request)

@@ -1,11 +1,11 @@
 # The programs and preloads that python/tests/test_shim_*.py run, in one folder for each MPI.
 add_custom_target(hear_shim_tests ALL)
-set(cases communicator_cases.cpp failure_cases.cpp matrix_cases.cpp memory_cases.cpp
-          request_cases.cpp secrecy_cases.cpp trap_cases.cpp)
-list(APPEND cases collective_cases.cpp datatype_cases.cpp receive_cases.cpp send_cases.cpp
-     tampering_cases.cpp)
+set(cases
+    allgather_cases.cpp collective_cases.cpp communicator_cases.cpp datatype_cases.cpp
+    failure_cases.cpp key_cases.cpp matrix_cases.cpp memory_cases.cpp mpi_4_1_cases.cpp
+    receive_cases.cpp request_cases.cpp secrecy_cases.cpp send_cases.cpp session_cases.cpp
+    tampering_cases.cpp trap_cases.cpp)
 hear_test(message_format_test SOURCES message_format_test.cpp LIBRARIES hear_shim_options)
-list(APPEND cases allgather_cases.cpp)
 hear_test(allgather_schedule_test SOURCES allgather_schedule_test.cpp LIBRARIES hear_shim_options)
 set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1)  # where the run time goes
 
@@ -34,6 +34,14 @@ foreach(mpi IN LISTS HEAR_MPIS)
   if(fortran_${mpi} AND gfortran)
     foreach(binding MPIF_H MPI MPI_F08)
       string(TOLOWER fortran_${binding} name)
+      # A module that another compiler wrote cannot be read. Intel's wheels lack one for Debian's.
+      execute_process(COMMAND ${fortran_${mpi}} -fsyntax-only -fallow-argument-mismatch -w
+                              -DBINDING_${binding} ${CMAKE_CURRENT_SOURCE_DIR}/bindings.F90
+                      WORKING_DIRECTORY ${folder} ERROR_VARIABLE errors OUTPUT_QUIET)
+      if(errors MATCHES "module file|Reading module")
+        file(WRITE ${folder}/${name}.unavailable "${errors}")
+        continue()
+      endif()
       # Without interfaces, buffers of different types can only be a warning.
       set(warnings -Wall -Wno-unused-dummy-argument $<$<BOOL:${HEAR_WERROR}>:-Werror>)
       if(NOT binding STREQUAL MPI_F08)

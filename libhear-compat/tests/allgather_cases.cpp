@@ -201,7 +201,7 @@ CASE(allgather_lopsided) {
     if (!is_member) return;
     Gathering one(alike(11, comm), true, comm);
     check(one.run() == MPI_SUCCESS && one.is_right(), name);
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Allgather_init
     int own = 0;
     std::vector<int> all(size_of(comm));
     std::vector<int> expected(all.size());

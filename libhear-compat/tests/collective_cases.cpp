@@ -5,13 +5,6 @@
 
 #include "payload.hpp"
 
-#if MPI_VERSION >= 4
-#define PERSISTENT(name) MPI_##name##_init
-#else
-#include <mpi-ext.h>
-#define PERSISTENT(name) MPIX_##name##_init
-#endif
-
 #define RUN(name, immediate, ...) \
   run(form, MPI_##name, MPI_##immediate, PERSISTENT(name), __VA_ARGS__)
 

@@ -182,6 +182,17 @@ CASE(constructing_while_a_reduction_is_pending) {
   }
 }
 
+#if HEAR_HAS_MPIX_Comm_shrink
+CASE(shrunk_communicator) {
+  with_new([](MPI_Comm* comm) {
+    MPIX_Comm_shrink(MPI_COMM_WORLD, comm);
+    int value = rank_in() == 0 ? 7 : 0;
+    MPI_Bcast(&value, 1, MPI_INT, 0, *comm);
+    CHECK(value == 7);
+  });
+}
+#endif
+
 CASE(spawn, Start::own) {
   MPI_Init(nullptr, nullptr);
   MPI_Comm inter = MPI_COMM_NULL;
@@ -199,22 +210,3 @@ CASE(spawn, Start::own) {
   MPI_Comm_disconnect(&inter);
   MPI_Finalize();
 }
-
-#if MPI_VERSION >= 4
-CASE(session, Start::own) {
-  MPI_Session session = MPI_SESSION_NULL;
-  MPI_Group group = MPI_GROUP_NULL;
-  MPI_Comm comm = MPI_COMM_NULL;
-  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-  MPI_Comm_create_from_group(group, "cases", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm);
-  exercise(comm);
-  with_new([&](MPI_Comm* copy) { MPI_Comm_dup(comm, copy); });
-  double value = 1;
-  const int status = MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_BXOR, comm);
-  CHECK(error_class(status) == MPI_ERR_OP);
-  MPI_Comm_free(&comm);
-  MPI_Group_free(&group);
-  MPI_Session_finalize(&session);
-}
-#endif

@@ -2,8 +2,8 @@
 // prints "passed NAME" for each that made checks, of which none failed on any rank.
 #pragma once
 
+#include <detected_mpi.h>
 #include <dlfcn.h>
-#include <mpi.h>
 
 #include <source_location>
 #include <string>
@@ -37,6 +37,12 @@ Function* preloaded(const char* name) {
 }
 
 }  // namespace harness
+
+#if HEAR_HAS_MPI_Allreduce_init
+#define PERSISTENT(name) MPI_##name##_init
+#else
+#define PERSISTENT(name) MPIX_##name##_init
+#endif
 
 #define CHECK(...) harness::check((__VA_ARGS__), #__VA_ARGS__)
 

@@ -140,3 +140,12 @@ CASE(one_call_of_each_scheme) {
   run_trial(operand("MPI_DOUBLE MPI_SUM"), {.form = Form::nonblocking, .count = 100});
   run_trial(operand("MPI_INT MPI_MAX"), {.count = 3});
 }
+
+CASE(what_switches_take_and_do_not) {
+  for (const char* name : {"MPI_INT MPI_SUM", "MPI_INT MPI_BXOR", "MPI_INT MPI_PROD"}) {
+    run_trial(operand(name), {.count = 1});
+  }
+  for (const Collective collective : {Collective::scan, Collective::exscan}) {
+    run_trial(operand("MPI_INT MPI_SUM"), {.collective = collective, .count = 1});
+  }
+}

@@ -133,7 +133,7 @@ CASE(many_pending_messages) {
     for (int i = 0; i < kMessages && rank_in() == 1; ++i)
       CHECK(received[i] == source.substr(i + first, length(i)));
   }
-  check_peak_within(before, 96L << 20);
+  check_peak_within(before, static_cast<long>(parameter("PENDING_MIB", 96)) << 20);
 }
 
 // Zeros, with its number at the start of each block. Scattered elements have 60 bytes in every 64.
@@ -171,7 +171,7 @@ CASE(gibibyte_message) {
   }
 }
 
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Allreduce_c
 // The input's untouched pages take no memory, and the output's are one region, mapped many times.
 CASE(count_beyond_int) {
   constexpr std::size_t kRegion = std::size_t{16} << 20;

@@ -119,15 +119,14 @@ TEST(MessageFormat, NoHeadAsksForALargeBuffer) {
                       .chunk_bytes = static_cast<std::uint32_t>(awkward(random, 32)),
                       .segments = static_cast<std::uint32_t>(awkward(random, 9)),
                       .carriage = static_cast<Carriage>(random() % 6),
-                      .lane = static_cast<Lane>(random() % 4),
-                      .reserved = static_cast<std::uint16_t>(random() % 16 / 15)};
+                      .lane = static_cast<Lane>(random() % 4)};
     const std::array<std::size_t, 3> lengths{0, Gcm::kTagBytes, forged.bytes % 2048};
     Bytes plain = plain_of(forged, Bytes(lengths[random() % 3]));
     if (round % 16 == 0) plain.resize(random() % plain.size());
     const std::optional<Head> head = parse_head(plain);
     if (!head) continue;
     ++accepted.at(static_cast<std::size_t>(head->carriage));
-    ASSERT_TRUE(head->tag >= 0 && head->lane <= Lane::queued && head->reserved == 0);
+    ASSERT_TRUE(head->tag >= 0 && head->lane <= Lane::queued);
     if (head->carriage == Carriage::in_head) {
       ASSERT_EQ(head->bytes, plain.size() - sizeof(Head));
     } else if (head->carriage == Carriage::whole) {

@@ -107,7 +107,7 @@ CASE(other_send_modes) {
   pass_in_each_form(MPI_Ssend, MPI_Issend, MPI_Ssend_init);
   pass_in_each_form(MPI_Rsend, MPI_Irsend, MPI_Rsend_init);
   pass_in_each_form(MPI_Bsend, MPI_Ibsend, MPI_Bsend_init);
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Send_c
   pass_in_each_form(MPI_Send_c, MPI_Isend_c, MPI_Send_init_c);
   pass_in_each_form(MPI_Ssend_c, MPI_Issend_c, MPI_Ssend_init_c);
   pass_in_each_form(MPI_Rsend_c, MPI_Irsend_c, MPI_Rsend_init_c);
@@ -118,10 +118,12 @@ CASE(other_send_modes) {
 
 CASE(exchanges) {
   exchange_with(directly(MPI_Sendrecv), directly(MPI_Sendrecv_replace));
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Sendrecv_c
   exchange_with(directly(MPI_Sendrecv_c), directly(MPI_Sendrecv_replace_c));
-  exchange_with(with_wait(MPI_Isendrecv), with_wait(MPI_Isendrecv_replace));
   exchange_with(with_wait(MPI_Isendrecv_c), with_wait(MPI_Isendrecv_replace_c));
+#endif
+#if HEAR_HAS_MPI_Isendrecv
+  exchange_with(with_wait(MPI_Isendrecv), with_wait(MPI_Isendrecv_replace));
 #endif
 }
 

@@ -5,13 +5,6 @@
 #include <numeric>
 #include <utility>
 
-#if MPI_VERSION >= 4
-#define PERSISTENT(name) MPI_##name##_init
-#else
-#include <mpi-ext.h>
-#define PERSISTENT(name) MPIX_##name##_init
-#endif
-
 namespace harness {
 namespace {
 
@@ -128,7 +121,7 @@ void Trial::call() {
   MPI_Op op = operand_.op;
   MPI_Comm comm = shape_.comm;
   const int status = [&] {
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Allreduce_c
     if (shape_.large_count) COLLECTIVES(LARGE, large_counts_.data())
 #endif
     COLLECTIVES(SMALL, counts_.data())

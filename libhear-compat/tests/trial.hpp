@@ -28,7 +28,7 @@ struct Shape {
   int side =
       0;  // of an intercommunicator: 0 in one group, which holds the root, and 1 in the other
   bool in_place = false;
-  bool large_count = false;  // ignored before MPI 4
+  bool large_count = false;  // ignored where the library lacks them
   int misalignment = 0;      // bytes
 };
 

@@ -1,10 +1,12 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+MPI_NAMES = ("openmpi", "mpich")
 SMALL = """\
 [network]
 topology = "star"
@@ -79,8 +81,15 @@ def hear(tmp_path):
     return Hear(tmp_path)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--only-mpi", choices=MPI_NAMES, help="leave out the tests of the other MPI")
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if only := config.getoption("--only-mpi"):
+        (other,) = set(MPI_NAMES) - {only}
+        items[:] = [item for item in items if not re.search(rf"[\[-]{other}[\]-]", item.name)]
     for item in items:
         if item.path.name.startswith(("test_mpi_", "test_shim_")):
             item.add_marker(pytest.mark.mpi)

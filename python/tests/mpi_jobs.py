@@ -1,7 +1,13 @@
-"""Runs MPI jobs on this machine, with or without the shim."""
+"""Runs MPI jobs on this machine, with or without the shim.
+
+SHIM_BUILD names a CMake build folder whose shims and test programs take the place of the usual
+ones, and SHIM_SANITIZER a runtime that must be preloaded before those.
+"""
 
 import contextlib
+import functools
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,10 +16,15 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SHIM_BUILD", ROOT / "build" / "native")) / "libhear-compat"
+
+
+def installed_shim_path(mpi):
+    return ROOT / "python" / "hearsim" / "libexec" / mpi / "libhear.so"
 
 
 def shim_path(mpi):
-    return ROOT / "python" / "hearsim" / "libexec" / mpi / "libhear.so"
+    return BUILD / mpi / "libhear.so" if "SHIM_BUILD" in os.environ else installed_shim_path(mpi)
 
 
 def _param(mpi):
@@ -25,12 +36,41 @@ def _param(mpi):
 MPIS = [_param("openmpi"), _param("mpich")]
 
 
-def _launcher(mpi, tcp):
+def require_unsanitized():
+    if "SHIM_SANITIZER" in os.environ:
+        pytest.skip("a sanitizer's runtime must be loaded first, and in the usual way")
+
+
+@functools.cache
+def _version(mpi):
+    return subprocess.check_output([f"mpirun.{mpi}", "--version"], text=True, timeout=60)
+
+
+def version_of(mpi):
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", _version(mpi)).groups()))
+
+
+def is_intel(mpi):
+    return "Intel" in _version(mpi)
+
+
+def launcher(mpi, tcp=False):
+    """The words that start a job on loopback."""
+    if is_intel(mpi):
+        return (
+            "mpirun.mpich -bootstrap fork -hosts 127.0.0.1 -localhost 127.0.0.1 -genv I_MPI_PIN 0"
+            f" -genv I_MPI_FABRICS {'ofi' if tcp else 'shm'} -genv FI_PROVIDER tcp"
+            " -genv FI_TCP_IFACE lo"
+            f" -genv I_MPI_COLL_INTRANODE {'pt2pt' if tcp else 'shm'}"
+        ).split()
     if mpi == "mpich":
-        transports = "tcp,self" if tcp else "sm,self"
+        # Debian's has only UCX. Later ones can hang on UCX's TCP, with or without the shim.
+        module = "ofi" if tcp and version_of(mpi) > (4, 0) else "ucx"
         return (
             "mpirun.mpich -launcher fork -hosts 127.0.0.1 -localhost 127.0.0.1"
-            f" -genv UCX_TLS {transports} -genv UCX_NET_DEVICES lo -genv UCX_LOG_LEVEL error"
+            f" -genv MPIR_CVAR_CH4_NETMOD {module} -genv MPIR_CVAR_NOLOCAL {int(tcp)}"
+            f" -genv UCX_TLS {'tcp,self' if tcp else 'sm,self'} -genv UCX_NET_DEVICES lo"
+            " -genv UCX_LOG_LEVEL error -genv FI_PROVIDER tcp -genv FI_TCP_IFACE lo"
         ).split()
     return (
         "mpirun.openmpi --allow-run-as-root --oversubscribe --bind-to none"
@@ -59,20 +99,26 @@ def run_job(
     the launcher.
     """
     variables = {name: str(value) for name, value in (env or {}).items()}
-    preloads = [str(shim_path(mpi))] if shim else []
+    preloads = os.environ.get("SHIM_SANITIZER", "").split()
+    preloads += [str(shim_path(mpi))] if shim else []
     preloads += variables.pop("LD_PRELOAD", "").split()
     if preloads:
         variables["LD_PRELOAD"] = ":".join(preloads)
 
-    words = [*prefix, *_launcher(mpi, tcp)]
+    words = [*prefix, *launcher(mpi, tcp)]
     for name, value in variables.items():
         words += ["-genv", name, value] if mpi == "mpich" else ["-x", f"{name}={value}"]
-    words = [str(word) for word in (*words, "-np", ranks, *command)]
+    return run_launcher([*words, "-np", ranks, *command], timeout=timeout, cwd=cwd)
 
+
+def run_launcher(words, *, env=None, timeout=120, cwd=None):
+    """Runs a launcher's whole command line. `env` is added to the launcher's own environment."""
+    words = [str(word) for word in words]
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("HEAR_")}
     with subprocess.Popen(
         words,
         cwd=cwd,
-        env={name: value for name, value in os.environ.items() if not name.startswith("HEAR_")},
+        env=inherited | {name: str(value) for name, value in (env or {}).items()},
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

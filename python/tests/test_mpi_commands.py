@@ -14,7 +14,7 @@ import pytest
 import hearsim
 from hearsim.shim import libraries
 from mpi_jobs import MPIS, ROOT, shim_path
-from mpi_programs import calls_by_scheme, compiled
+from mpi_programs import calls_by_scheme, compiled, library_of, without_mpi
 
 OTHER = {"openmpi": "mpich", "mpich": "openmpi"}
 LOCAL = {
@@ -138,6 +138,15 @@ def test_open_mpi_is_told_to_send_the_settings_to_other_nodes(mpi, monkeypatch):
 
 
 @pytest.mark.parametrize("mpi", MPIS)
+def test_each_launch_with_a_key_file_has_an_id_of_its_own(mpi, monkeypatch):
+    monkeypatch.setenv("HEAR_KEY_FILE", "key")
+    monkeypatch.setenv("HEAR_LAUNCH_ID", "of an outer launch")
+    first, second = (hearsim.prepare_launch([f"mpirun.{mpi}", "true"]) for _ in range(2))
+    assert first.environment["HEAR_LAUNCH_ID"] != second.environment["HEAR_LAUNCH_ID"]
+    assert any(word.startswith("HEAR_LAUNCH_ID") for word in first.command)
+
+
+@pytest.mark.parametrize("mpi", MPIS)
 def test_the_exit_status_is_the_jobs(hear, mpi, tmp_path):
     command = [*mpirun(mpi), "-n", "1", compiled("environment", mpi, tmp_path), "7", "--app"]
     assert hear("launch", "--", *command).returncode == 7
@@ -201,6 +210,26 @@ def test_a_program_that_no_preload_reaches_is_refused(mpi, tmp_path):
 
 
 @pytest.mark.parametrize("mpi", MPIS)
+def test_a_program_that_loads_mpi_by_name_runs_under_the_shim(hear, mpi, tmp_path, monkeypatch):
+    program = without_mpi("by_name", tmp_path / "by-name", f'-DLIBRARY="{library_of(mpi).name}"')
+    monkeypatch.setenv("HEAR_REPORT", str(tmp_path / "report.json"))
+    done = hear("launch", "--", *mpirun(mpi), "-np", "2", program)
+    assert done.returncode == 0, done.stderr
+    assert json.loads((tmp_path / "report.json").read_text())["ranks"] == 2
+    program.chmod(0o4700)
+    with pytest.raises(hearsim.InputError, match="setuid"):
+        hearsim.prepare_launch([*mpirun(mpi), program])
+
+
+@pytest.mark.parametrize("mpi", MPIS)
+@pytest.mark.parametrize("setting", ["OMPI_MCA_btl", "MPIR_CVAR_NOLOCAL"])
+def test_a_static_mpi_that_names_a_shared_one_is_refused(mpi, setting, tmp_path):
+    program = without_mpi("by_name", tmp_path / "static", f'-DLIBRARY="libmpi.so.12 {setting}"')
+    with pytest.raises(hearsim.InputError, match="link it dynamically"):
+        hearsim.prepare_launch([*mpirun(mpi), program])
+
+
+@pytest.mark.parametrize("mpi", MPIS)
 def test_an_unusable_shim_is_refused(mpi, monkeypatch, tmp_path):
     def refused(folder, content, reason):
         (folder / mpi).mkdir(parents=True)
@@ -211,6 +240,9 @@ def test_an_unusable_shim_is_refused(mpi, monkeypatch, tmp_path):
 
     refused(tmp_path / "broken", b"not a library", "does not load")
     refused(tmp_path / "a b", shim_path(mpi).read_bytes(), "space or colon")
+    refused(tmp_path / "older", library_of(mpi).read_bytes(), "not a libhear.so of this release")
+    with pytest.raises(hearsim.InputError, match="is not a file"):
+        hearsim.prepare_launch([*mpirun(mpi), "true"], shim=tmp_path / "missing.so")
     if shim_path(OTHER[mpi]).exists():
         refused(tmp_path / "swapped", shim_path(OTHER[mpi]).read_bytes(), "is not built for")
 

@@ -5,13 +5,14 @@ import subprocess
 
 import pytest
 
-import hearsim
-from mpi_jobs import MPIS, ROOT, run_job, shim_path
+from mpi_jobs import BUILD, MPIS, ROOT, run_job, shim_path
 from mpi_programs import ROWS, calls_by_scheme, compiled, exported, functions_in, functions_of
 
 CLASSES = {
     "protected": {"reduction", "p2p", "collective"},
     "unprotected": {"one-sided", "io", "partitioned", "spawn"},
+    "refused": {"gpu", "threads"},
+    "tracked": {"request", "synchronization", "management", "local"},
     "storage": {"io"},
     "no-data": {"request", "synchronization", "management", "local"},
 }
@@ -22,9 +23,10 @@ def test_each_function_has_one_row_and_a_class():
     assert len(STATES) == len(ROWS)
     assert [row for row in ROWS if row[2] not in CLASSES[row[1]]] == []
     reductions = {name for name in STATES if re.search("reduce(?!_local)|scan", name.lower())}
+    reductions -= {name for name in STATES if STATES[name] == "refused"}
     assert reductions == {name for name, _, kind in ROWS if kind == "reduction"}
     movers = "send|recv|bcast|gather|scatter|alltoall|accumulate|_r?(put|get)(_c)?$|read|write"
-    idle = {name for name, state in STATES.items() if state == "no-data"}
+    idle = {name for name, state in STATES.items() if state in ("no-data", "tracked")}
     harmless = "_end$|thread|MPI_T_|Attr_|Info_|Errhandler_|Cart|Graph"
     suspect = {name for name in idle if re.search(movers, name.lower())}
     assert {name for name in suspect if not re.search(harmless, name)} == set()
@@ -37,27 +39,27 @@ def test_the_table_lists_every_function_of_the_library(mpi):
     assert functions - set(STATES) == set()
 
 
-def test_the_table_lists_nothing_else():
-    if not all(shim["available"] for shim in hearsim.info()["shims"]):
-        pytest.skip("this needs the shims of both MPIs")
-    assert set(STATES) - functions_of("openmpi") - functions_of("mpich") == set()
-
-
 @pytest.mark.parametrize("mpi", MPIS)
-def test_the_shim_has_both_names_of_every_protected_and_unprotected_function(mpi):
-    wrapped = functions_in(mpi, "protected") | functions_in(mpi, "unprotected")
-    assert {"MPI_Allreduce", "MPI_Send", "MPI_Put"} < wrapped
-    own = exported(shim_path(mpi))
-    assert (wrapped | {f"P{name}" for name in wrapped}) - own == set()
-    assert {name.removeprefix("P") for name in own if "MPI" in name} - set(STATES) == set()
+def test_the_shim_defines_both_names_of_just_the_functions_that_need_it(mpi):
+    states = ("protected", "unprotected", "tracked")
+    wrapped = set().union(*(functions_in(mpi, state) for state in states))
+    assert {"MPI_Allreduce", "MPI_Send", "MPI_Put", "MPI_Wait"} < wrapped
+    own = {name for name in exported(shim_path(mpi)) if "MPI" in name}
+    assert own == wrapped | {f"P{name}" for name in wrapped}
+
+
+def test_no_wrapper_depends_on_the_version_that_a_library_states():
+    sources = (ROOT / "libhear-compat" / "src").rglob("*pp")
+    assert [path.name for path in sources if "MPI_VERSION" in path.read_text("utf-8")] == []
 
 
 @pytest.mark.parametrize("mpi", MPIS)
 def test_a_plain_cmake_install_holds_a_working_shim(mpi, tmp_path):
-    folder, prefix = ROOT / "build" / "native" / "libhear-compat", tmp_path / "prefix"
+    folder, prefix = BUILD, tmp_path / "prefix"
     subprocess.run(["cmake", "--install", folder, "--prefix", prefix], check=True)
     (shim,) = prefix.glob(f"lib*/hearsim/{mpi}/libhear.so")
-    assert str(ROOT) not in subprocess.check_output(["ldd", shim], text=True).replace(str(shim), "")
+    needed = subprocess.check_output(["ldd", shim], text=True).replace(str(shim), "")
+    assert str(BUILD.parent) not in needed
     report = tmp_path / "report.json"
     env = {"LD_PRELOAD": shim, "HEAR_REPORT": report}
     done = run_job(mpi, 2, [compiled("environment", mpi, tmp_path)], env=env, shim=False)

@@ -28,7 +28,9 @@ class Exposed:
         """Returns the job's stderr, and the unprotected calls in its report."""
         done = self(folder, setting, *parts, **env)
         assert (done.returncode, done.stdout) == (0, printed(parts)), done.stderr
-        return done.stderr, json.loads((folder / "report.json").read_text())["unprotected"]
+        report = json.loads((folder / "report.json").read_text())
+        assert report["protects"] == ("partial" if report["unprotected"] else "all")
+        return done.stderr, report["unprotected"]
 
 
 def printed(parts):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mpi_jobs import MPIS
+from mpi_jobs import MPIS, is_intel
 from test_shim_harness import assert_stopped, launch, passes, report_of
 
 OPENMPI, MPICH = MPIS
@@ -11,6 +11,8 @@ CHECKS = "allgather_results allgather_secrecy allgather_tampering"
 
 
 def on_nodes(count, *, by_block=False):
+    if is_intel("mpich"):
+        pytest.skip("Intel MPI cannot treat one machine as several nodes")
     return {
         "MPIR_CVAR_NUM_CLIQUES": count,
         "MPIR_CVAR_CLIQUES_BY_BLOCK": int(by_block),

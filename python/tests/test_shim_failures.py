@@ -4,16 +4,10 @@ import secrets
 
 import pytest
 
-from mpi_jobs import MPIS, run_job, shim_path
-from test_shim_harness import assert_stopped, built, launch, passes, report_of
+from mpi_jobs import MPIS, installed_shim_path, run_job
+from test_shim_harness import assert_stopped, built, launch, on_rank, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
-
-
-def on_rank_one(assignment):
-    """A wrapper that changes one variable of rank 1's environment."""
-    script = '[ "${OMPI_COMM_WORLD_RANK:-$PMI_RANK}" = 1 ] && export "$0"; exec "$@"'
-    return ["sh", "-c", script, assignment]
 
 
 def key_file(path, mode=0o600):
@@ -38,7 +32,7 @@ def test_quiet_leaves_only_the_warning_of_an_unknown_name(mpi):
 
 
 def test_the_shim_of_the_other_mpi_names_the_mismatch(mpi):
-    other = shim_path("mpich" if mpi == "openmpi" else "openmpi")
+    other = installed_shim_path("mpich" if mpi == "openmpi" else "openmpi")
     if not other.exists():
         pytest.skip("only one MPI is installed")
     command = [built(mpi, "cases"), "masked_sum"]
@@ -57,7 +51,7 @@ def test_the_shim_of_the_other_mpi_names_the_mismatch(mpi):
     ],
 )
 def test_a_bad_value_on_one_rank(mpi, name, value):
-    job = launch(mpi, 2, "masked_sum", wrapper=on_rank_one(f"{name}={value}"))
+    job = launch(mpi, 2, "masked_sum", wrapper=on_rank(1, f"{name}={value}"))
     assert_stopped(job, "rank 1", name, value)
 
 
@@ -65,7 +59,7 @@ def test_a_bad_value_on_one_rank(mpi, name, value):
     "assignment", ["HEAR_FLOAT=exact", "HEAR_VERIFY=1", "HEAR_TRUST=node", "HEAR_MPOOL_SIZE=2"]
 )
 def test_ranks_that_disagree(mpi, assignment):
-    job = launch(mpi, 3, "masked_sum", wrapper=on_rank_one(assignment))
+    job = launch(mpi, 3, "masked_sum", wrapper=on_rank(1, assignment))
     assert_stopped(job, "disagree", assignment)
 
 
@@ -87,7 +81,7 @@ def test_a_bad_key_file_on_one_rank(mpi, name, phrase, tmp_path):
     key_file(tmp_path / "other")
     key_file(tmp_path / "readable", 0o644)
     env = {"HEAR_KEY_FILE": key_file(tmp_path / "key")}
-    wrapper = on_rank_one(f"HEAR_KEY_FILE={name and tmp_path / name}")
+    wrapper = on_rank(1, f"HEAR_KEY_FILE={name and tmp_path / name}")
     assert_stopped(launch(mpi, 2, "masked_sum", env=env, wrapper=wrapper), "HEAR_KEY_FILE", phrase)
 
 

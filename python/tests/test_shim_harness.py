@@ -4,13 +4,19 @@ import json
 
 import pytest
 
-from mpi_jobs import MPIS, ROOT, run_job
+from mpi_jobs import BUILD, MPIS, run_job
 
 
 def built(mpi, name):
-    path = ROOT / "build" / "native" / "libhear-compat" / "tests" / mpi / name
+    path = BUILD / "tests" / mpi / name
     assert path.exists(), f"{path} is missing; build the target hear_shim_tests"
     return path
+
+
+def on_rank(rank, assignment):
+    """A wrapper that changes one variable of one rank's environment."""
+    script = f'[ "${{OMPI_COMM_WORLD_RANK:-$PMI_RANK}}" = {rank} ] && export "$0"; exec "$@"'
+    return ["sh", "-c", script, assignment]
 
 
 def launch(mpi, ranks, cases, *, env=None, preloads=(), wrapper=(), **options):

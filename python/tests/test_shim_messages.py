@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from mpi_jobs import MPIS
+from mpi_jobs import MPIS, is_intel, version_of
 from test_shim_harness import passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
@@ -51,7 +51,9 @@ def test_chopping(mpi, settings, bound):
 
 @pytest.mark.parametrize("shim", [True, False], ids=["shim", "control"])
 def test_eager_sends_complete_unmatched(mpi, shim, tmp_path):
-    passes(mpi, 2, "eager_sends", cwd=tmp_path, shim=shim)
+    # The most that goes eagerly through shared memory.
+    limit = 4016 if mpi == "openmpi" and version_of(mpi) >= (5, 0) else 4040
+    passes(mpi, 2, "eager_sends", env={"EAGER_BYTES": limit}, cwd=tmp_path, shim=shim)
 
 
 def test_a_callback_sends_inside_finalize(mpi, tmp_path):
@@ -72,4 +74,6 @@ def test_tampering_is_an_error_and_leaves_no_data(mpi):
 
 def test_memory_is_bounded(mpi):
     # The peak only rises, so the case with the smaller buffers goes first.
-    passes(mpi, 2, "many_pending_messages gibibyte_message", env={"NAP_POLLS": 2048}, timeout=600)
+    # Intel MPI touches more of its own shared memory: over 350 MiB without the shim.
+    env = {"NAP_POLLS": 2048, "PENDING_MIB": 192 if is_intel(mpi) else 96}
+    passes(mpi, 2, "many_pending_messages gibibyte_message", env=env, timeout=600)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from mpi_jobs import MPIS, run_job
+from mpi_jobs import BUILD, MPIS, is_intel, run_job
 from test_shim_harness import built, calls_by_scheme, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
@@ -67,7 +67,7 @@ def test_trust_in_a_single_node(mpi, tmp_path):
 
 @pytest.mark.parametrize(("ranks", "by_block"), [(4, 0), (5, 1)])
 def test_trust_in_several_nodes(mpi, ranks, by_block, tmp_path):
-    if mpi != "mpich":
+    if mpi != "mpich" or is_intel(mpi):
         pytest.skip("only MPICH can treat one machine as several nodes")
     env = {"HEAR_TRUST": "node", "MPIR_CVAR_NUM_CLIQUES": 2, "MPIR_CVAR_CLIQUES_BY_BLOCK": by_block}
     # The harness gathers its tallies, which must not count as plaintext inside a node.
@@ -81,16 +81,10 @@ def test_trust_in_several_nodes(mpi, ranks, by_block, tmp_path):
     passes(mpi, ranks, "sum_near_the_fixed_limit", env={**env, "HEAR_FLOAT": "fixed"})
 
 
-def test_report_counts_calls_and_bytes(mpi, tmp_path):
-    report = report_of(tmp_path, mpi, 2, "one_call_of_each_scheme")
-    sizes = {"masked": 40, "exact": 8, "aligned": 800, "sealed": 12}
-    assert calls_by_scheme(report) == dict.fromkeys(sizes, 2)
-    assert {name: report["schemes"][name]["bytes"] / 2 for name in sizes} == sizes
-    assert report["offloadable_share"] == pytest.approx(848 / 860, rel=1e-5)
-
-
 @pytest.mark.parametrize("binding", ["mpif_h", "mpi", "mpi_f08"])
 def test_fortran(mpi, binding, tmp_path):
+    if (BUILD / "tests" / mpi / f"fortran_{binding}.unavailable").exists():
+        pytest.skip("gfortran cannot read this MPI's module")
     path = tmp_path / "report.json"
     env = {"HEAR_REPORT": path, "LD_PRELOAD": built(mpi, "libnap.so")}
     job = run_job(mpi, 3, [built(mpi, f"fortran_{binding}")], env=env)

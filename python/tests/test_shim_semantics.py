@@ -2,8 +2,10 @@
 
 import pytest
 
-from mpi_jobs import MPIS
-from test_shim_harness import calls_by_scheme, passes, report_of
+import hearsim
+from mpi_jobs import MPIS, is_intel, launcher, require_unsanitized, run_launcher, shim_path
+from mpi_programs import require_function, require_sessions_of_subsets
+from test_shim_harness import assert_stopped, built, calls_by_scheme, launch, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
@@ -30,7 +32,7 @@ def test_a_constructor_does_not_stall_the_split_into_nodes(mpi):
 
 
 def test_the_library_may_reenter(mpi, tmp_path):
-    env = {"OMPI_MCA_io": "romio321", "HEAR_UNPROTECTED": "io=allow"}
+    env = {"OMPI_MCA_io": "^ompio", "HEAR_UNPROTECTED": "io=allow"}
     passes(mpi, 2, "reentry_from_file_io", env=env, cwd=tmp_path)
 
 
@@ -38,18 +40,70 @@ def test_keys_outlive_callbacks_in_finalize(mpi, tmp_path):
     assert calls_by_scheme(report_of(tmp_path, mpi, 2, "callback_in_finalize")) == {"aligned": 4}
 
 
-def test_spawned_processes(mpi):
-    if mpi == "mpich":
+def test_spawned_processes_get_the_shim_from_hear_launch(mpi, monkeypatch):
+    if mpi == "mpich" and not is_intel(mpi):
         pytest.skip("MPICH over UCX cannot spawn")
+    require_unsanitized()
+    monkeypatch.setenv("HEAR_UNPROTECTED", "spawn=allow")
+    command = [*launcher(mpi, tcp=True), "-np", "2", built(mpi, "cases"), "spawn"]
+    job = hearsim.prepare_launch(command, shim=shim_path(mpi))
+    done = run_launcher(job.command, env=job.environment)
+    assert (done.stdout.count("passed"), done.stderr.count("are encrypted")) == (3, 2), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("ranks", "case"),
+    [
+        (3, "session"),
+        (1, "session_of_one_process"),
+        (2, "intercommunicators_of_a_session"),
+        (2, "session_that_starts_with_an_intercommunicator"),
+        (2, "session_inside_the_world"),
+        (2, "sessions_beside_the_world"),
+        (2, "session_ends_with_a_message_pending"),
+    ],
+)
+def test_sessions(mpi, ranks, case, tmp_path):
+    require_function(mpi, "MPI_Session_init")
+    if "starts_with" in case:
+        require_sessions_of_subsets(mpi)
     assert (
-        passes(mpi, 2, "spawn", env={"HEAR_UNPROTECTED": "spawn=allow"}).stdout.count("passed") == 3
+        "are encrypted"
+        in passes(mpi, ranks, case, env={"HEAR_REPORT": tmp_path / "report.json"}).stderr
     )
 
 
-def test_sessions(mpi):
-    if mpi != "mpich":
-        pytest.skip("Open MPI 4 has no sessions")
-    assert "hear: " in passes(mpi, 2, "session").stderr
+@pytest.mark.parametrize(
+    ("function", "cases"),
+    [
+        ("MPI_Request_get_status_all", "statuses_of_many_requests status_of_a_failed_request"),
+        ("MPI_Comm_attach_buffer", "automatic_buffer communicator_buffers"),
+        ("MPI_Session_attach_buffer", "session_buffers"),
+        ("MPIX_Stream_send", "streams"),
+    ],
+)
+def test_calls_newer_than_mpi_4_0(mpi, function, cases):
+    require_function(mpi, function)
+    passes(mpi, 2, cases, env={"MPIR_CVAR_CH4_RESERVE_VCIS": 1})
+
+
+@pytest.mark.parametrize(
+    ("function", "case", "remedy"),
+    [
+        ("MPIX_Send_enqueue", "abort_on_enqueue", "without _enqueue"),
+        ("MPIX_Threadcomm_init", "abort_on_threads_as_ranks", "parent communicator"),
+    ],
+)
+def test_refused_calls_stop_the_job(mpi, function, case, remedy):
+    require_function(mpi, function)
+    assert_stopped(launch(mpi, 2, case, env={"HEAR_UNPROTECTED": "allow"}), function, remedy)
+
+
+def test_a_shrunk_communicator_has_keys(mpi):
+    require_function(mpi, "MPIX_Comm_shrink")
+    if mpi == "mpich":
+        pytest.skip("MPICH crashes in MPIX_Comm_shrink, with or without the shim")
+    passes(mpi, 3, "shrunk_communicator")
 
 
 def test_no_pad_is_used_twice(mpi):
@@ -66,6 +120,5 @@ def test_extra_memory_is_bounded(mpi):
 
 
 def test_a_count_beyond_int(mpi):
-    if mpi != "mpich":
-        pytest.skip("Open MPI 4 has no large counts")
+    require_function(mpi, "MPI_Allreduce_c")
     passes(mpi, 2, "count_beyond_int")

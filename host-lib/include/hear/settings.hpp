@@ -37,11 +37,22 @@ inline constexpr Setting kVerifySetting{
     "HEAR_VERIFY", "0", "Shim: 1 checks every result, and seals what has no homomorphic check"};
 inline constexpr Setting kKeyFileSetting{
     "HEAR_KEY_FILE", "", "Shim: file of a pre-shared key that authenticates the key exchange"};
+inline constexpr Setting kRequireKeyFileSetting{
+    "HEAR_REQUIRE_KEY_FILE", "0", "Shim: 1 stops a job at start if it has no HEAR_KEY_FILE"};
+inline constexpr Setting kJobIdSetting{
+    "HEAR_JOB_ID", "",
+    "Shim: the job's id, in place of the scheduler's; the key exchange is bound to it"};
+inline constexpr Setting kLaunchIdSetting{
+    "HEAR_LAUNCH_ID", "",
+    "Shim: tells apart the launches within one job, for the key exchange; hear launch sets it"};
+inline constexpr Setting kStartTimeoutSetting{
+    "HEAR_START_TIMEOUT", "10",
+    "Shim: seconds to wait at start for a rank to show that it has the shim"};
 inline constexpr Setting kTrustSetting{"HEAR_TRUST", "process",
                                        "Shim: process encrypts between all ranks; node lets an "
                                        "allreduce or all-gather share plaintext inside each node"};
-inline constexpr Setting kReportSetting{"HEAR_REPORT", "",
-                                        "Shim: file for a JSON summary at MPI_Finalize"};
+inline constexpr Setting kReportSetting{
+    "HEAR_REPORT", "", "Shim: file for a JSON summary at MPI_Finalize; %j stands for the job's id"};
 inline constexpr Setting kQuietSetting{"HEAR_QUIET", "0", "Shim: 1 silences the start-up line"};
 inline constexpr Setting kBlockSizeSetting{
     "HEAR_PIPELINING_BLOCK_SIZE", "auto",
@@ -74,7 +85,8 @@ inline constexpr Setting kAllgatherSetting{
     "Shim: all-gather algorithm: auto, naive, o-ring, o-rd, o-rd2, c-ring, c-rd, hs1 or hs2"};
 inline constexpr Setting kRecordSetting{
     "HEAR_RECORD", "",
-    "Shim: file for the program's calls, sizes and compute gaps, as a scenario for hear simulate"};
+    "Shim: file for the program's calls, sizes and compute gaps, as a scenario for hear simulate; "
+    "%j as in HEAR_REPORT"};
 
 std::span<const Setting> all_settings();
 

@@ -13,7 +13,11 @@ from hearsim.errors import InputError
 
 MpiOption = Annotated[
     str | None,
-    typer.Option("--mpi", metavar="NAME", help="openmpi or mpich. Default: the launcher's MPI."),
+    typer.Option(
+        "--mpi",
+        metavar="NAME",
+        help="openmpi, or mpich for it and Intel MPI. Default: the launcher's MPI.",
+    ),
 ]
 
 
@@ -35,11 +39,17 @@ def launch(
         typer.Argument(metavar="-- COMMAND...", help="mpirun, mpiexec or srun, with arguments."),
     ] = None,
     mpi: MpiOption = None,
+    shim_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--shim", metavar="FILE", help="A libhear.so to use in place of the installed one."
+        ),
+    ] = None,
 ) -> None:
     """Run an MPI job with its traffic encrypted."""
     ignored = [n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) == signal.SIG_IGN]
     with exit_status():
-        job = shim.prepare_launch(command or [], mpi)
+        job = shim.prepare_launch(command or [], mpi, shim_file)
         # The launcher replaces this process, so signals and the exit status are its own.
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these
             signal.signal(number, signal.SIG_DFL)

@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from hearsim.errors import InputError
-from hearsim.shim.libraries import mpi_of_binary, names_mpi_init
+from hearsim.shim.libraries import loads_shared_mpi, mpi_of_binary, names_mpi_init
 
 _TAKE_TWO_VALUES = {"mca", "gmca", "omca", "prtemca", "pmixmca", "genv", "env"}
 _NAME_A_DIRECTORY = {"wd", "wdir", "path", "chdir", "D"}
@@ -53,10 +53,8 @@ def _read_part(words: list[str]) -> Part:
         if path.name == "env":
             _refuse_emptied_environment(words[index + 1 :])
         if names_mpi_init(path):
-            raise InputError(
-                f"{path} is not linked to a shared Open MPI or MPICH, so the shim cannot stand in "
-                "for its MPI; link it dynamically"
-            )
+            _refuse_static_mpi(path)
+            _refuse_privileged(path)
     for word in words:
         if re.search(r"\bLD_PRELOAD\b|^-[ux]LD_PRELOAD\b", word):
             raise InputError(
@@ -95,6 +93,14 @@ def _refuse_emptied_environment(arguments: list[str]) -> None:
     for word in takewhile(lambda word: shutil.which(word) is None, arguments):
         if re.fullmatch(r"-|-[v0]*i\w*|--ignore-e[\w-]*", word):
             raise InputError(f"`env {word}` would drop the shim; leave it out")
+
+
+def _refuse_static_mpi(program: Path) -> None:
+    if not loads_shared_mpi(program):
+        raise InputError(
+            f"{program} is not linked to a shared Open MPI or MPICH, so the shim cannot stand in "
+            "for its MPI; link it dynamically"
+        )
 
 
 def _refuse_privileged(program: Path) -> None:

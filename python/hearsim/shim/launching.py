@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -24,8 +25,15 @@ class Launch:
     environment: dict[str, str]
 
 
-def prepare_launch(command: Sequence[str | os.PathLike[str]], mpi: str | None = None) -> Launch:
-    """Check a command of mpirun, mpiexec or srun, and add the shim to it. No job is started."""
+def prepare_launch(
+    command: Sequence[str | os.PathLike[str]],
+    mpi: str | None = None,
+    shim: str | os.PathLike[str] | None = None,
+) -> Launch:
+    """Check a command of mpirun, mpiexec or srun, and add the shim to it. No job is started.
+
+    `shim` is a libhear.so to use in place of the installed one.
+    """
     if mpi is not None:
         libraries.require_known(mpi)
     if not command:
@@ -34,14 +42,21 @@ def prepare_launch(command: Sequence[str | os.PathLike[str]], mpi: str | None = 
     style = _style_of(launcher)
     parts = read_parts(arguments)
     mpi = _agreed_mpi(mpi, launcher, style, parts)
-    shim = libraries.shim_path(mpi)
+    shim = libraries.shim_path(mpi) if shim is None else Path(shim).resolve()
     libraries.require_loadable(shim, mpi)
 
     # The launcher itself runs without a preload: srun would prefer its own to the one it is given.
     environment = dict(os.environ)
     others = re.findall(r"[^\s:]+", environment.pop("LD_PRELOAD", ""))
-    # First, so that no other library can take a reduction past it.
+    # The shim goes first, and itself puts any PMPI tool among the others in front of it.
     preload = ":".join([str(shim), *(path for path in others if Path(path).name != shim.name)])
+    named = " ".join([*environment, *arguments])
+    if "HEAR_KEY_FILE" in named:
+        # MPICH's launcher gives a run no id that the key exchange could be bound to.
+        environment["HEAR_LAUNCH_ID"] = secrets.token_hex(16)
+    if style == "openmpi" and "HEAR_UNPROTECTED" in named:
+        # The job may be allowed to spawn, and Open MPI 5 otherwise keeps -x from its children.
+        environment["PRTE_MCA_rmaps_default_inherit"] = "1"
     settings = sorted(name for name in environment if name.startswith("HEAR_"))
 
     words = [launcher]
@@ -63,9 +78,13 @@ def prepare_launch(command: Sequence[str | os.PathLike[str]], mpi: str | None = 
     return Launch(mpi, shim, words, environment)
 
 
-def launch(command: Sequence[str | os.PathLike[str]], mpi: str | None = None) -> int:
+def launch(
+    command: Sequence[str | os.PathLike[str]],
+    mpi: str | None = None,
+    shim: str | os.PathLike[str] | None = None,
+) -> int:
     """Run a job under the shim. Returns the launcher's status, negative for a signal."""
-    job = prepare_launch(command, mpi)
+    job = prepare_launch(command, mpi, shim)
     with subprocess.Popen(job.command, env=job.environment) as process:
         try:
             return process.wait()
@@ -85,7 +104,7 @@ def _style_of(launcher: str) -> str:
     style = "slurm" if name.startswith("srun") else libraries.mpi_of_launcher(launcher)
     if style is None:
         raise InputError(
-            f"{launcher} belongs to neither Open MPI nor MPICH; give the ranks "
+            f"{launcher} belongs to none of Open MPI, MPICH and Intel MPI; give the ranks "
             "LD_PRELOAD=$(hear shim-path --mpi NAME) in its own way"
         )
     return style

@@ -15,7 +15,7 @@ MPIS = {"openmpi": "Open MPI", "mpich": "MPICH"}
 
 _LIBEXEC = Path(_native.__file__).parent / "libexec"
 _PACKAGES = {"openmpi": "libopenmpi-dev openmpi-bin", "mpich": "libmpich-dev mpich"}
-_VERSION_TEXTS = {"openmpi": r"Open MPI|OpenRTE", "mpich": r"HYDRA"}
+_VERSION_TEXTS = {"openmpi": r"Open MPI|OpenRTE", "mpich": r"HYDRA|Intel\(R\) MPI"}
 _SONAMES = {"openmpi": r"libmpi\.so\.[24]0", "mpich": r"libmpich\.so\.\d+|libmpi(_\w+)?\.so\.12"}
 _PROBE_SECONDS = 60
 
@@ -65,7 +65,9 @@ def shim_path(mpi: str | None = None) -> Path:
             raise InputError(f"there is no mpirun on PATH; {INSTALL_AN_MPI}, or pass --mpi")
         mpi = mpi_of_launcher(launcher)
         if mpi is None:
-            raise InputError(f"{launcher} belongs to neither Open MPI nor MPICH; pass --mpi")
+            raise InputError(
+                f"{launcher} belongs to none of Open MPI, MPICH and Intel MPI; pass --mpi"
+            )
     require_known(mpi)
     path = installed_shim(mpi)
     if path is None:
@@ -92,10 +94,21 @@ def mpi_of_binary(path: Path) -> str | None:
 
 
 def names_mpi_init(path: Path) -> bool:
+    return _contains(path, b"MPI_Init\0", b"MPI_Init_thread\0")
+
+
+def loads_shared_mpi(path: Path) -> bool:
+    """Whether it names an MPI library for dlopen, and holds no MPI's own settings."""
+    names_a_library = _contains(path, b"libmpi.so", b"libmpich.so")
+    return names_a_library and not _contains(path, b"OMPI_MCA_", b"MPIR_CVAR_")
+
+
+def _contains(path: Path, *names: bytes) -> bool:
+    """Whether it is a binary that holds any of the names."""
     if not _is_elf(path):
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
-        return any(content.find(name) >= 0 for name in (b"MPI_Init\0", b"MPI_Init_thread\0"))
+        return any(content.find(name) >= 0 for name in names)
 
 
 def _is_elf(path: Path) -> bool:
@@ -110,9 +123,13 @@ def require_loadable(shim: Path, mpi: str) -> None:
     """The loader only warns about a preload that it cannot use, and runs the program without."""
     if re.search(r"[\s:]", str(shim)):
         raise InputError(f"LD_PRELOAD cannot hold the space or colon in {shim}; move hearsim")
+    if not shim.is_file():
+        raise InputError(f"{shim} is not a file; name a libhear.so")
     done = _probe(["cat", "/proc/self/maps"], {"LD_PRELOAD": str(shim), "LD_BIND_NOW": "1"})
     if done.returncode != 0 or str(shim) not in done.stdout:
         reason = done.stderr.strip().partition("\n")[0] or f"status {done.returncode}"
         raise InputError(f"{shim} does not load ({reason}); load its MPI, or rebuild hearsim")
+    if not _contains(shim, b"hear_shim_library_function\0"):
+        raise InputError(f"{shim} is not a libhear.so of this release; rebuild it")
     if mpi_of_binary(shim) not in (mpi, None):
         raise InputError(f"{shim} is not built for {MPIS[mpi]}; rebuild hearsim")

@@ -1,5 +1,6 @@
 """Small programs for the tests of the shim, and what those tests share."""
 
+import functools
 import json
 import re
 import shutil
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from mpi_jobs import ROOT, shim_path
+from mpi_jobs import BUILD, ROOT, shim_path, version_of
 
 FOLDER = Path(__file__).parent
 _LINES = (ROOT / "libhear-compat" / "functions.txt").read_text().splitlines()
@@ -21,18 +22,21 @@ def require(*programs):
             pytest.skip(f"{program} is not installed")
 
 
-def compiled(name, mpi, folder):
+def compiled(name, mpi, folder, *options, output=None):
     require(f"mpicc.{mpi}")
-    program = folder / f"{name}-{mpi}"
-    subprocess.run([f"mpicc.{mpi}", FOLDER / f"{name}.c", "-o", program], check=True)
+    program = folder / (output or f"{name}-{mpi}")
+    words = [f"mpicc.{mpi}", f"-I{BUILD / mpi}", FOLDER / f"{name}.c", "-o", program, *options]
+    subprocess.run(words, check=True)
     return program
 
 
+def without_mpi(name, output, *options):
+    subprocess.run(["cc", "-O2", FOLDER / f"{name}.c", "-o", output, *options, "-ldl"], check=True)
+    return output
+
+
 def preload(name, folder):
-    library = folder / f"{name}.so"
-    words = ["cc", "-O2", "-shared", "-fPIC", FOLDER / f"{name}.c", "-o", library, "-ldl"]
-    subprocess.run(words, check=True)
-    return library
+    return without_mpi(name, folder / f"{name}.so", "-shared", "-fPIC")
 
 
 def exported(library):
@@ -41,10 +45,27 @@ def exported(library):
     return {name for *_, kind, name in map(str.split, lines.splitlines()) if kind in "TWi"}
 
 
-def functions_of(mpi):
+def library_of(mpi):
     listed = subprocess.check_output(["ldd", shim_path(mpi)], text=True)
     (library,) = re.findall(r"libmpi(?:ch)?\.so\S* => (\S+)", listed)
-    return {name for name in exported(library) if name.startswith(("MPI_", "MPIX_"))}
+    return Path(library)
+
+
+@functools.cache
+def functions_of(mpi):
+    return {name for name in exported(library_of(mpi)) if name.startswith(("MPI_", "MPIX_"))}
+
+
+def require_function(mpi, name):
+    assert name in {row[0] for row in ROWS}
+    if name not in functions_of(mpi):
+        pytest.skip(f"this MPI has no {name}")
+
+
+def require_sessions_of_subsets(mpi):
+    require_function(mpi, "MPI_Session_init")
+    if version_of(mpi) < (5, 0):
+        pytest.skip("MPICH 4 crashes unless a session's first communicator has all ranks")
 
 
 def functions_in(mpi, state, *classes):

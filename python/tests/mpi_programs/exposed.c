@@ -1,6 +1,6 @@
 // Makes the calls that the shim does not protect, on two ranks, and checks what they do. Each
 // argument names a part, after which rank 0 prints "done" and that name.
-#include <mpi.h>
+#include <detected_mpi.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -16,7 +16,7 @@ static MPI_Win window;
     MPI_Abort(MPI_COMM_WORLD, 9);                  \
   }
 
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Put_c
 #define BOTH_SIZES(calls) calls() calls(_c)
 #else
 #define BOTH_SIZES(calls) calls()
@@ -50,6 +50,11 @@ static void await(void) {
   ACCESS(MPI_Rget##large(IN, TARGET, window, &request); await())                          \
   CHECK(got == 4 * value)
 
+#define NOTIFYING(large)                                 \
+  ACCESS(MPIX_Put_notify##large(OUT, TARGET, 0, window)) \
+  ACCESS(MPIX_Get_notify##large(IN, TARGET, 0, window))  \
+  CHECK(got == value)
+
 #define WINDOWS(large)                                                                    \
   MPI_Win_create##large(&value, sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window); \
   MPI_Win_free(&window);                                                                  \
@@ -64,6 +69,9 @@ static void one_sided(void) {
   MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
   MPI_Win_free(&window);
   MPI_Win_allocate(64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &cell, &window);
+#if HEAR_HAS_MPIX_Put_notify
+  MPIX_Win_create_notify(window, 1);
+#endif
   MPI_Win_lock_all(0, window);
   BOTH_SIZES(ACCESSES)
   const int last = 4 * value;
@@ -71,6 +79,9 @@ static void one_sided(void) {
   CHECK(got == last)
   ACCESS(MPI_Fetch_and_op(&value, &got, MPI_INT, 1 - rank, 0, MPI_SUM, window))
   CHECK(got == value)
+#if HEAR_HAS_MPIX_Put_notify
+  BOTH_SIZES(NOTIFYING)
+#endif
   MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
 }
@@ -178,7 +189,7 @@ static void alone(void) {
 }
 
 static void partitioned(void) {
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Psend_init
   int data[3] = {0}, last = 2;
   if (rank == 0) {
     data[2] = 7;

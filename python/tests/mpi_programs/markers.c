@@ -1,14 +1,13 @@
 // Moves a vector from rank 0 to rank 1 through every protected call. Every other word is a marker
 // of that call, which a packet capture can look for. Rank 1 prints each marker and its call.
-#include <mpi.h>
+#include <detected_mpi.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
-#if MPI_VERSION >= 4
+#if HEAR_HAS_MPI_Allreduce_init
 #define PERSISTENT(name) MPI_##name
 #else
-#include <mpi-ext.h>
 #define PERSISTENT(name) MPIX_##name
 #endif
 
@@ -149,15 +148,28 @@ static void before_send(MPI_Request* receive) {
   COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, large, in, counts, zero, types, out, counts, \
              zero, types)
 
-static void usual_calls(void) {
-  EVERY_CALL(, int, int)
-}
+static void usual_calls(void){EVERY_CALL(, int, int)}
+#define ON_STREAMS(large)                                                 \
+  SEND(MPIX_Stream_send##large, , pair, 0, 0)                             \
+  SEND(MPIX_Stream_isend##large, await(), pair, 0, 0, &request)           \
+  RECEIVE(MPIX_Stream_recv##large, , 0, 0, pair, 0, 0, MPI_STATUS_IGNORE) \
+  RECEIVE(MPIX_Stream_irecv##large, await(), 0, 0, pair, 0, 0, &request)
 
-static void mpi_4_calls(void) {
-#if MPI_VERSION >= 4
-  EVERY_CALL(_c, MPI_Count, MPI_Aint)
+static void calls_of_some_libraries(void) {
+#if HEAR_HAS_MPI_Isendrecv
   EXCHANGES(Isendrecv, , &request, await())
+#endif
+#if HEAR_HAS_MPI_Send_c
+  EVERY_CALL(_c, MPI_Count, MPI_Aint)
   EXCHANGES(Isendrecv, _c, &request, await())
+#endif
+#if HEAR_HAS_MPIX_Stream_send
+  MPI_Comm neighbours = pair;
+  MPIX_Stream stream = MPIX_STREAM_NULL;
+  MPIX_Stream_comm_create_multiplex(MPI_COMM_WORLD, 1, &stream, &pair);
+  ON_STREAMS()
+  ON_STREAMS(_c)
+  pair = neighbours;  // without the shim, MPICH may crash if it frees the other
 #endif
 }
 
@@ -183,7 +195,7 @@ int main(int argc, char** argv) {
                                  MPI_INFO_NULL, 0, &pair);
   MPI_Buffer_attach(attached, sizeof attached);
   usual_calls();
-  mpi_4_calls();
+  calls_of_some_libraries();
   other_routes();
   MPI_Comm_free(&pair);
   MPI_Finalize();
