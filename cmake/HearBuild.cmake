@@ -24,6 +24,12 @@ if(HEAR_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+option(HEAR_FUZZ "Build the libFuzzer targets, which needs Clang" OFF)
+if(HEAR_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_custom_target(hear_fuzzers)
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(HEAR_X86 ON)
   set(HEAR_CPU_PATHS portable aesni vaes)
@@ -57,6 +63,17 @@ function(hear_test_each_cpu_path name)
       ${name}.${path} PROPERTIES ENVIRONMENT HEAR_CPU_PATH=${path} LABELS cpu-path-${path}
                                  SKIP_REGULAR_EXPRESSION "this CPU cannot run ${path}")
   endforeach()
+endfunction()
+
+# A libFuzzer program in the folder fuzzers, which the target hear_fuzzers builds.
+function(hear_fuzzer name source library)
+  if(NOT HEAR_FUZZ)
+    return()
+  endif()
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${library} -fsanitize=fuzzer)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzzers)
+  add_dependencies(hear_fuzzers ${name})
 endfunction()
 
 # hear_test(NAME SOURCES ... LIBRARIES ...): a GoogleTest program whose every test is one process.

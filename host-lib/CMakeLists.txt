@@ -62,4 +62,6 @@ if(HEAR_TESTS)
   endif()
 endif()
 
+hear_fuzzer(sealed_fuzzer fuzz/sealed_fuzzer.cpp hear_host)
+
 add_subdirectory(api)

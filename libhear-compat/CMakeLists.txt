@@ -39,6 +39,7 @@ add_library(
   src/loaded_object.cpp src/message_format.cpp src/options.cpp)
 target_include_directories(hear_shim_options INTERFACE src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hear_shim_options PUBLIC hear_host)
+hear_fuzzer(head_fuzzer fuzz/head_fuzzer.cpp hear_shim_options)
 
 foreach(compiler IN LISTS HEAR_MPI_COMPILERS)
   hear_find_mpi(${compiler})
