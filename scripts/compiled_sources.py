@@ -1,17 +1,44 @@
-"""Print the project's own files in a compile_commands.json, one a line."""
+"""Choose what clang-tidy reads: compiled_sources.py BUILD_FOLDER LINT_FOLDER.
+
+Prints the project's own compiled files, one a line, and writes their compile commands to
+LINT_FOLDER. The shim is compiled once for each MPI, and clang-tidy runs every command that it finds
+for a file. So a file keeps one command, unless it has preprocessor branches.
+"""
 
 import json
+import re
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+DATABASE = "compile_commands.json"
+
+Command = dict[str, str]
 
 
-def own_sources(database: Path) -> list[Path]:
-    entries = json.loads(database.read_text("utf-8"))
-    files = {Path(entry["directory"], entry["file"]).resolve() for entry in entries}
-    return sorted(f for f in files if ROOT in f.parents and ROOT / "build" not in f.parents)
+def commands_by_source(build_folder: Path) -> dict[Path, list[Command]]:
+    commands: dict[Path, list[Command]] = defaultdict(list)
+    for command in json.loads((build_folder / DATABASE).read_text("utf-8")):
+        source = Path(command["directory"], command["file"]).resolve()
+        if ROOT in source.parents and ROOT / "build" not in source.parents:
+            commands[source].append(command)
+    return commands
+
+
+def has_branches(source: Path) -> bool:
+    return re.search(r"^#\s*if", source.read_text("utf-8"), re.MULTILINE) is not None
+
+
+def main(build_folder: Path, lint_folder: Path) -> None:
+    sources = commands_by_source(build_folder)
+    chosen: list[Command] = []
+    for source, commands in sources.items():
+        chosen += commands if has_branches(source) else commands[:1]
+    lint_folder.mkdir(parents=True, exist_ok=True)
+    (lint_folder / DATABASE).write_text(json.dumps(chosen), "utf-8")
+    print(*sorted(sources), sep="\n")
 
 
 if __name__ == "__main__":
-    print(*own_sources(Path(sys.argv[1])), sep="\n")
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
