@@ -12,13 +12,15 @@ set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1)  # where t
 foreach(mpi IN LISTS HEAR_MPIS)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
   file(MAKE_DIRECTORY ${folder})
+  add_custom_target(hear_shim_tests_${mpi})
+  add_dependencies(hear_shim_tests hear_shim_tests_${mpi})
 
   add_executable(shim_cases_${mpi} harness.cpp operands.cpp trial.cpp ${cases})
   target_compile_options(shim_cases_${mpi} PRIVATE -O0)
   target_link_libraries(shim_cases_${mpi} PRIVATE hear_mpi_${mpi} Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(shim_cases_${mpi} PROPERTIES OUTPUT_NAME cases
                                                      RUNTIME_OUTPUT_DIRECTORY ${folder})
-  add_dependencies(hear_shim_tests shim_cases_${mpi})
+  add_dependencies(hear_shim_tests_${mpi} shim_cases_${mpi})
 
   foreach(preload gpu_mock nap spy tap)
     set(target shim_${preload}_${mpi})
@@ -26,7 +28,7 @@ foreach(mpi IN LISTS HEAR_MPIS)
     target_link_libraries(${target} PRIVATE hear_mpi_${mpi} ${CMAKE_DL_LIBS})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${preload} CXX_VISIBILITY_PRESET default
                                                LIBRARY_OUTPUT_DIRECTORY ${folder})
-    add_dependencies(hear_shim_tests ${target})
+    add_dependencies(hear_shim_tests_${mpi} ${target})
   endforeach()
 
   find_program(fortran_${mpi} mpif90.${mpi} NO_CACHE)
@@ -52,7 +54,7 @@ foreach(mpi IN LISTS HEAR_MPIS)
         COMMAND ${fortran_${mpi}} ${warnings} -DBINDING_${binding}
                 ${CMAKE_CURRENT_SOURCE_DIR}/bindings.F90 -o ${folder}/${name})
       add_custom_target(shim_${name}_${mpi} DEPENDS ${folder}/${name})
-      add_dependencies(hear_shim_tests shim_${name}_${mpi})
+      add_dependencies(hear_shim_tests_${mpi} shim_${name}_${mpi})
     endforeach()
   endif()
 endforeach()
