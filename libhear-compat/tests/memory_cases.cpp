@@ -133,7 +133,7 @@ CASE(many_pending_messages) {
     for (int i = 0; i < kMessages && rank_in() == 1; ++i)
       CHECK(received[i] == source.substr(i + first, length(i)));
   }
-  check_peak_within(before, static_cast<long>(parameter("PENDING_MIB", 96)) << 20);
+  check_peak_within(before, static_cast<long>(parameter("PENDING_MIB", 128)) << 20);
 }
 
 // Zeros, with its number at the start of each block. Scattered elements have 60 bytes in every 64.

@@ -74,6 +74,7 @@ def test_tampering_is_an_error_and_leaves_no_data(mpi):
 
 def test_memory_is_bounded(mpi):
     # The peak only rises, so the case with the smaller buffers goes first.
+    # It varies with timing, up to about 96 MiB. A sender without a budget would take 367 MiB.
     # Intel MPI touches more of its own shared memory: over 350 MiB without the shim.
-    env = {"NAP_POLLS": 2048, "PENDING_MIB": 192 if is_intel(mpi) else 96}
+    env = {"NAP_POLLS": 2048, "PENDING_MIB": 192 if is_intel(mpi) else 128}
     passes(mpi, 2, "many_pending_messages gibibyte_message", env=env, timeout=600)
