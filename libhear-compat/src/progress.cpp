@@ -34,12 +34,13 @@ class Progress {
   std::atomic<int> contenders = 0;  // pollers stand back for these
   std::atomic<std::size_t> pending = 0;
   bool finished = false;
+  bool watchdog_dismissed = false;
   std::vector<MPI_Request> requests;
   std::vector<Tracked> tracked;
   std::vector<std::function<void()>> actions;
 
   // True if anything happened.
-  bool poll() {
+  bool poll(bool by_watchdog = false) {
     const std::unique_lock lock = contenders.load(std::memory_order_relaxed) > 0
                                       ? std::unique_lock<std::recursive_mutex>()
                                       : std::unique_lock(mutex, std::try_to_lock);
@@ -47,6 +48,7 @@ class Progress {
       sched_yield();
       return false;
     }
+    if (by_watchdog && watchdog_dismissed) return false;
     if (finished || std::exchange(polling_, true)) return false;
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     bool any = false;
@@ -124,7 +126,7 @@ class Progress {
   // After an event, the next is usually near.
   void work_while_busy() {
     for (auto deadline = std::chrono::steady_clock::now(); pending > 0;) {
-      if (poll()) deadline = std::chrono::steady_clock::now() + 200us;
+      if (poll(/*by_watchdog=*/true)) deadline = std::chrono::steady_clock::now() + 200us;
       if (std::chrono::steady_clock::now() > deadline) return;
     }
   }
@@ -230,6 +232,12 @@ void finish_messages(MPI_Comm world) {
 void allow_progress(bool allowed) {
   const MessageLock lock;
   progress().finished = !allowed;
+  progress().watchdog_dismissed = false;
+}
+
+void dismiss_watchdog() {
+  const MessageLock lock;
+  progress().watchdog_dismissed = true;
 }
 
 }  // namespace hear::shim

@@ -59,5 +59,7 @@ void catch_up_on_messages();
 void finish_messages(MPI_Comm world);
 // While no session is open, no thread may call the library.
 void allow_progress(bool allowed);
+// Until progress is allowed anew, only the threads that wait or test move messages on.
+void dismiss_watchdog();
 
 }  // namespace hear::shim

@@ -95,7 +95,7 @@ void forget_all(const Session& session) {
 void on_release(MPI_Comm comm, MPI_Comm_delete_attr_function* callback, void* value) {
   int key = MPI_KEYVAL_INVALID;
   check(PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, callback, &key, nullptr));
-  check(PMPI_Comm_set_attr(comm, key, value));
+  check(HEAR_REAL(Comm_set_attr)(comm, key, value));
   check(PMPI_Comm_free_keyval(&key));
 }
 

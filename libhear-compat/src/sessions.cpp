@@ -111,6 +111,11 @@ void close_session(const std::shared_ptr<Session>& session) {
   free_wire_types();
 }
 
+bool only_world_is_open() {
+  const std::lock_guard lock(open_sessions().mutex);
+  return open_sessions().all.size() == 1 && open_sessions().all.front()->is_world;
+}
+
 std::shared_ptr<Session> default_session() {
   const std::lock_guard lock(open_sessions().mutex);
   const auto& open = open_sessions().all;

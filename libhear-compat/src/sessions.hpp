@@ -31,6 +31,7 @@ struct Session {
 void open_session(const std::shared_ptr<Session>& session);
 // Lets the session's messages leave, and frees all that the shim made in it.
 void close_session(const std::shared_ptr<Session>& session);
+bool only_world_is_open();
 // That of MPI_Init if it is open, or else the one opened last. Null if there is none.
 std::shared_ptr<Session> default_session();
 

@@ -26,9 +26,3 @@ HEAR_WRAP(MPI_Ibarrier, MPI_Comm comm, MPI_Request* request) {
     });
   });
 }
-
-HEAR_WRAP(MPI_Finalize, void) {
-  const Recorded recorded;
-  if_recording([] { guarded("MPI_Finalize", MPI_COMM_WORLD, write_recording); });
-  return HEAR_REAL(Finalize)();
-}

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "failure.hpp"
+#include "finalize.hpp"
 #include "options.hpp"
 #include "runtime.hpp"
 #include "sessions.hpp"
@@ -117,6 +118,7 @@ HEAR_WRAP(MPI_Session_finalize, MPI_Session* handle) {
     origins().of_handle.erase(*handle);
     std::erase_if(origins().of_group, [&](const auto& entry) { return entry.second == session; });
   }
+  prepare_library_finalize();
   return HEAR_REAL(Session_finalize)(handle);
 }
 #endif

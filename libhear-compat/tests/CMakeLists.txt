@@ -2,9 +2,9 @@
 add_custom_target(hear_shim_tests ALL)
 set(cases
     allgather_cases.cpp collective_cases.cpp communicator_cases.cpp datatype_cases.cpp
-    failure_cases.cpp key_cases.cpp matrix_cases.cpp memory_cases.cpp mpi_4_1_cases.cpp
-    receive_cases.cpp request_cases.cpp secrecy_cases.cpp send_cases.cpp session_cases.cpp
-    tampering_cases.cpp trap_cases.cpp)
+    failure_cases.cpp finalize_cases.cpp key_cases.cpp matrix_cases.cpp memory_cases.cpp
+    mpi_4_1_cases.cpp receive_cases.cpp request_cases.cpp secrecy_cases.cpp send_cases.cpp
+    session_cases.cpp tampering_cases.cpp trap_cases.cpp)
 hear_test(message_format_test SOURCES message_format_test.cpp LIBRARIES hear_shim_options)
 hear_test(allgather_schedule_test SOURCES allgather_schedule_test.cpp LIBRARIES hear_shim_options)
 set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1)  # where the run time goes
@@ -22,7 +22,7 @@ foreach(mpi IN LISTS HEAR_MPIS)
                                                      RUNTIME_OUTPUT_DIRECTORY ${folder})
   add_dependencies(hear_shim_tests_${mpi} shim_cases_${mpi})
 
-  foreach(preload gpu_mock nap spy tap)
+  foreach(preload gpu_mock lone_finalize nap spy tap)
     set(target shim_${preload}_${mpi})
     add_library(${target} MODULE preloads/${preload}.cpp)
     target_link_libraries(${target} PRIVATE hear_mpi_${mpi} ${CMAKE_DL_LIBS})
@@ -34,6 +34,13 @@ foreach(mpi IN LISTS HEAR_MPIS)
   find_program(fortran_${mpi} mpif90.${mpi} NO_CACHE)
   find_program(gfortran gfortran NO_CACHE)
   if(fortran_${mpi} AND gfortran)
+    add_custom_command(
+      OUTPUT ${folder}/fortran_finalize DEPENDS finalize.f90
+      COMMAND ${fortran_${mpi}} -w ${CMAKE_CURRENT_SOURCE_DIR}/finalize.f90
+              -o ${folder}/fortran_finalize)
+    add_custom_target(shim_fortran_finalize_${mpi} DEPENDS ${folder}/fortran_finalize)
+    add_dependencies(hear_shim_tests_${mpi} shim_fortran_finalize_${mpi})
+
     foreach(binding MPIF_H MPI MPI_F08)
       string(TOLOWER fortran_${binding} name)
       # A module that another compiler wrote cannot be read. Intel's wheels lack one for Debian's.

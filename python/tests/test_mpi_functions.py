@@ -45,6 +45,8 @@ def test_the_shim_defines_both_names_of_just_the_functions_that_need_it(mpi):
     wrapped = set().union(*(functions_in(mpi, state) for state in states))
     assert {"MPI_Allreduce", "MPI_Send", "MPI_Put", "MPI_Wait"} < wrapped
     own = {name for name in exported(shim_path(mpi)) if "MPI" in name}
+    if mpi == "mpich":
+        own.remove("MPII_Comm_set_attr")  # what Fortran calls for MPI_Comm_set_attr
     assert own == wrapped | {f"P{name}" for name in wrapped}
 
 

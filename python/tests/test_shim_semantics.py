@@ -3,7 +3,7 @@
 import pytest
 
 import hearsim
-from mpi_jobs import MPIS, is_intel, launcher, require_unsanitized, run_launcher, shim_path
+from mpi_jobs import MPIS, is_intel, launcher, require_unsanitized, run_job, run_launcher, shim_path
 from mpi_programs import require_function, require_sessions_of_subsets
 from test_shim_harness import assert_stopped, built, calls_by_scheme, launch, passes, report_of
 
@@ -34,6 +34,31 @@ def test_a_constructor_does_not_stall_the_split_into_nodes(mpi):
 def test_the_library_may_reenter(mpi, tmp_path):
     env = {"OMPI_MCA_io": "^ompio", "HEAR_UNPROTECTED": "io=allow"}
     passes(mpi, 2, "reentry_from_file_io", env=env, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "case",
+    ["overlap_in_finalize", "buffered_send_left_to_finalize", "callbacks_run_once_in_reverse"],
+)
+def test_finalize_has_the_library_to_itself(mpi, case):
+    # Open MPI keeps its locks during the callbacks, so other threads may call it then.
+    passes(mpi, 2, case, preloads=[] if mpi == "openmpi" else ["lone_finalize"])
+
+
+def test_a_message_advances_during_a_fortran_callback_in_finalize(mpi):
+    job = run_job(mpi, 2, [built(mpi, "fortran_finalize")], timeout=30)
+    assert (job.returncode, job.stdout.split()) == (0, ["called"] * 2), job.stderr
+
+
+def test_a_session_may_outlast_callbacks_in_finalize(mpi):
+    require_function(mpi, "MPI_Session_init")
+    passes(mpi, 2, "overlap_in_finalize_before_a_session_ends")
+
+
+def test_a_failed_callback_in_finalize_stops_the_job(mpi):
+    if mpi == "openmpi":
+        pytest.skip("Open MPI runs the callbacks itself")
+    assert_stopped(launch(mpi, 2, "failing_callback_in_finalize"), "MPI_Finalize", "callback")
 
 
 def test_keys_outlive_callbacks_in_finalize(mpi, tmp_path):
