@@ -5,8 +5,9 @@ start a new call in each iteration, write out of place and count plaintext bytes
 standard normal and integers uniform, with one zero in 32. Decryption starts its call too, but then
 opens a true four-rank result through the call that made it, since no other call's pads fit. An
 `-add` kernel adds one rank's ciphertext and that of its negative in turn to the other three's sum,
-so the total never outgrows its operands. `aligned` encrypts and decrypts its second round, and
-`-exponents` is one hop of its first.
+so the total never outgrows its operands. `-encrypt` and `-decrypt` cover all of a scheme's rounds,
+but not the sealing of `aligned`'s first; `-exponents` is one whole hop of that round. With
+`-ranks1024` the other 1,020 ranks hold zeros. `aes-pad` writes one pad and reads nothing.
 
 A kernel alternates with AES-128-CTR (EVP, key set once, the same size, out of place) in slices of
 250 microseconds, or one iteration if that is longer. Unless an iteration takes over a millisecond,
@@ -40,6 +41,11 @@ from hearsim.report.folder import open_folder
 from hearsim.results import FORMAT
 
 DEFAULT_SIZES = (16, 256, 4 * 2**10, 32 * 2**10, REFERENCE_BYTES, 2 * 2**20, 16 * 2**20)
+_SWEEPS = {
+    "none": [REFERENCE_BYTES],
+    "smaller": [size for size in DEFAULT_SIZES if size <= REFERENCE_BYTES],
+    "all": list(DEFAULT_SIZES),
+}
 DEFAULT_TIME = "30 ms"
 _MAX_TIME_S = 10  # a measurement cannot be interrupted
 
@@ -111,16 +117,16 @@ def kernel_names() -> list[str]:
 
 
 def plan(kernels: Sequence[str], sizes: Iterable[int | str]) -> list[Step]:
-    """Every measurement of a run. By default the slow, scalar kernels stop at 256 KiB."""
+    """Every measurement of a run. By default only the main kernels run at every size."""
     given = {_parse_kernel_size(size) for size in sizes}
-    is_slow = _native.bench_kernels()
+    sweeps = _native.bench_kernels()
 
     def sizes_of(name: str) -> list[int]:
         if name.endswith(ROUND_TRIP):
             return [SMALL_BYTES]
         if given:
             return sorted(given | {REFERENCE_BYTES})
-        return [size for size in DEFAULT_SIZES if size <= REFERENCE_BYTES or not is_slow[name]]
+        return _SWEEPS[sweeps[name]]
 
     return [Step(name, size) for name in _select(kernels) for size in sizes_of(name)]
 

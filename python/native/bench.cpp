@@ -1,15 +1,20 @@
 // The timing loops behind `hear bench`.
 #include "hear/bench.hpp"
 
+#include <array>
+
 #include "bindings.hpp"
 
 namespace hear::python {
 namespace {
 
 nb::dict kernels() {
-  nb::dict is_slow;
-  for (const bench::Kernel& kernel : bench::kernels()) is_slow[kernel.name.c_str()] = kernel.slow;
-  return is_slow;
+  constexpr std::array kSweepNames{"none", "smaller", "all"};
+  nb::dict sweeps;
+  for (const bench::Kernel& kernel : bench::kernels()) {
+    sweeps[kernel.name.c_str()] = kSweepNames[static_cast<std::size_t>(kernel.sweep)];
+  }
+  return sweeps;
 }
 
 nb::tuple measure(const std::string& kernel, std::size_t plain_bytes, double duration_s) {

@@ -40,7 +40,7 @@ def test_targets_belong_to_the_tuned_kernels_alone(result):
     assert targets["int8-xor-decrypt"] == 1.0
     assert targets["float32-hfp-add"] == 0.5
     assert targets["float32-hfp-gamma2-add"] == targets["float64-hfp-encrypt"] == 0.25
-    assert targets["int32-sum-sha1-encrypt"] is targets["float32-hfp-log-encrypt"] is None
+    assert targets["int32-sum-sha1-encrypt"] is targets["aes-pad"] is None
 
 
 def test_the_ratio_ignores_preemptions_and_a_changing_clock():

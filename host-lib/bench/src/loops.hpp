@@ -16,7 +16,7 @@ Loop repeat(std::shared_ptr<State> state, Step step) {
   };
 }
 
-// The scheme's last round. Each iteration starts a call.
+// All of the scheme's rounds, without the sealing of a sealed one. Each iteration starts a call.
 Loop encrypt_loop(const Request& request, std::size_t plain_bytes);
 Loop decrypt_loop(const Request& request, std::size_t plain_bytes);
 Loop round_trip_loop(const Request& request, std::size_t plain_bytes);
@@ -31,6 +31,9 @@ Loop sealed_round_loop(const Request& request, std::size_t plain_bytes);
 Loop seal_loop(const Request& request, std::size_t plain_bytes);
 Loop open_loop(const Request& request, std::size_t plain_bytes);
 Loop seal_and_open_loop(const Request& request, std::size_t plain_bytes);
+
+// One stream of pad, which no scheme can outrun.
+Loop pad_loop(std::size_t plain_bytes);
 
 // The masked int32 sum with pads from SHA-1, as in Figure 5 of the HEAR paper.
 Loop sha1_encrypt_loop(std::size_t plain_bytes);

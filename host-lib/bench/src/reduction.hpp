@@ -3,54 +3,70 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <memory>
+#include <vector>
 
 #include "buffer.hpp"
 #include "hear/call.hpp"
 
 namespace hear::bench {
 
+// The ranks that hold values. A request for more adds ranks of zeros, whose pads cancel.
 inline constexpr std::uint32_t kRanks = 4;
 inline constexpr std::uint32_t kRank = 1;
 
-// Standard normal floats, or integers of any bit pattern. One in 32 is zero, except in a float
-// product, which cannot hold one. `negated` flips the sign of each float.
-Buffer make_values(const Request& request, std::uint32_t rank, bool negated = false);
+// Standard normal floats, narrowed if `range` is too small for them, or integers of any bit
+// pattern. One in 32 is zero, except in a float product, which cannot hold one. `negated` flips the
+// sign of each float.
+Buffer make_values(const Request& request, std::uint32_t rank, const hfp::InputRange& range = {},
+                   bool negated = false);
 
-// The ranks of one job, each in its first call. Every job has the same key.
+// The middle rank of a job, in its first call. Every job has the same key.
 struct Job {
-  Job(Request request, std::size_t plain_bytes);
+  Job(const Request& request, std::size_t plain_bytes);
 
   const Request& request() const { return scheme->request(); }
+  const Round& round(std::size_t index) const { return scheme->plan().rounds[index]; }
   Slice slice(std::size_t round) const { return {round, 0, request().count}; }
-  Call next_call() { return {communicators[kRank], *scheme}; }
+  Call next_call() { return {communicator, *scheme}; }
 
-  // The rank's ciphertext, or its lanes if the round is sealed.
-  Buffer lanes(std::uint32_t rank, std::size_t round, const Buffer& values, const Buffer& carry);
+  Buffer values_of(std::uint32_t rank, bool negated = false) const {
+    return make_values(request(), rank, scheme->plan().input_range, negated);
+  }
+  // A rank's ciphertext in the first call, or its lanes if the round is sealed.
+  Buffer lanes(std::uint32_t rank, std::size_t index, const Buffer& values,
+               const std::byte* carry) const;
 
+  Secret secret = Secret::from_seed(1);
   std::shared_ptr<const Scheme> scheme;
-  std::deque<Communicator> communicators;
-  std::deque<Call> calls;
+  Communicator communicator;
+  Call first_call;
 };
 
-// A job that has reduced every round, with the buffers of the last.
-struct Reduction : Job {
+// A job that has reduced every round, with the buffers of each.
+class Reduction : public Job {
+ public:
   Reduction(const Request& request, std::size_t plain_bytes);
 
-  void encrypt(Call& call) { call.encrypt(last, values.data(), carry.data(), wire.data()); }
-  // Only the first call's pads fit `total`. Under any other it would decrypt to noise, which takes
-  // other branches than real sums do and fails verification.
-  void decrypt() {
-    calls[kRank].decrypt(last, {0, kRanks - 1}, total.data(), carry.data(), result.data());
-  }
+  void encrypt(Call& call);
+  // Only the first call's pads fit the totals. Under any other they would decrypt to noise, which
+  // takes other branches than real sums do and fails verification.
+  void decrypt();
 
-  Slice last;
-  Buffer values;
-  Buffer carry;
-  Buffer wire;
-  Buffer total;
-  Buffer result;
+ private:
+  struct RoundBuffers {
+    Buffer wire;
+    Buffer total;
+    Buffer result;
+  };
+
+  const std::byte* carry(std::size_t index) const {
+    return index == 0 ? nullptr : rounds_[index - 1].result.data();
+  }
+  void decrypt(std::size_t index);
+
+  Buffer values_;
+  std::vector<RoundBuffers> rounds_;
 };
 
 }  // namespace hear::bench

@@ -10,17 +10,16 @@ namespace {
 // stays a sum of three or four ranks, where one repeated operand would soon be too small to count.
 struct Accumulator {
   Accumulator(const Request& request, std::size_t plain_bytes) : job(request, plain_bytes) {
-    const auto ciphertext = [](Job& of, std::uint32_t rank, bool negated) {
-      return of.lanes(rank, 0, make_values(of.request(), rank, negated), Buffer());
+    const auto ciphertext = [&](std::uint32_t rank, bool negated) {
+      return job.lanes(rank, 0, job.values_of(rank, negated), nullptr);
     };
-    total = ciphertext(job, 0, false);
-    for (std::uint32_t rank = 1; rank + 1 < kRanks; ++rank) add(ciphertext(job, rank, false));
-    Job twin(request, plain_bytes);
-    operands = {ciphertext(job, kRanks - 1, false), ciphertext(twin, kRanks - 1, true)};
+    total = ciphertext(0, false);
+    for (std::uint32_t rank = 1; rank + 1 < kRanks; ++rank) add(ciphertext(rank, false));
+    operands = {ciphertext(kRanks - 1, false), ciphertext(kRanks - 1, true)};
   }
 
   void add(const Buffer& operand) {
-    job.scheme->plan().rounds[0].combine(total.data(), operand.data(), job.request().count);
+    job.round(0).combine(total.data(), operand.data(), job.request().count);
   }
 
   Job job;
@@ -33,25 +32,34 @@ struct Accumulator {
 struct Hop : Job {
   Hop(const Request& request, std::size_t plain_bytes)
       : Job(request, plain_bytes),
-        values(make_values(scheme->request(), kRank)),
-        sent(lanes(kRank, 0, values, Buffer())),
+        values(values_of(kRank)),
+        sent(lanes(kRank, 0, values, nullptr)),
         sealed(sealed_size(sent.size())),
         received(sent.size()),
         result(scheme->request().count * scheme->plan().rounds[0].result_bytes) {}
 
   Envelope envelope(const Call& call) const { return call.envelope(slice(0), kRank, kRank + 1, 0); }
   void seal(const Call& call) {
-    communicators[kRank].sealer().seal(envelope(call), sent.bytes(), sealed.data());
+    communicator.sealer().seal(envelope(call), sent.bytes(), sealed.data());
   }
   void open(const Call& call) {
-    communicators[kRank + 1].sealer().open(envelope(call), sealed.bytes(), received.data());
+    receiver.sealer().open(envelope(call), sealed.bytes(), received.data());
   }
 
+  Communicator receiver{secret, kRank + 1, kRanks};
   Buffer values;
   Buffer sent;
   Buffer sealed;
   Buffer received;
   Buffer result;
+};
+
+struct PadWriter {
+  explicit PadWriter(std::size_t bytes) : pad(bytes) {}
+
+  std::shared_ptr<const PadKey> key = make_pad_key(Secret::from_seed(1));
+  std::uint64_t call = 0;
+  Buffer pad;
 };
 
 }  // namespace
@@ -100,10 +108,10 @@ Loop seal_loop(const Request& request, std::size_t plain_bytes) {
 
 Loop open_loop(const Request& request, std::size_t plain_bytes) {
   auto prepared = std::make_shared<Hop>(request, plain_bytes);
-  prepared->seal(prepared->calls[kRank]);
+  prepared->seal(prepared->first_call);
   return repeat(std::move(prepared), [](Hop& hop) {
     const Call paid_for = hop.next_call();
-    hop.open(hop.calls[kRank]);
+    hop.open(hop.first_call);
   });
 }
 
@@ -112,6 +120,13 @@ Loop seal_and_open_loop(const Request& request, std::size_t plain_bytes) {
     const Call call = hop.next_call();
     hop.seal(call);
     hop.open(call);
+  });
+}
+
+Loop pad_loop(std::size_t plain_bytes) {
+  return repeat(std::make_shared<PadWriter>(plain_bytes), [](PadWriter& writer) {
+    const Pads pads(*writer.key, writer.call++, kRank, kRanks);
+    pads.fill(0, kRank, 0, writer.pad.size(), writer.pad.data());
   });
 }
 

@@ -16,9 +16,12 @@ inline constexpr std::size_t kMaxSizeBytes = std::size_t{64} * 1024 * 1024;
 // Does one kernel's work this many times, on buffers that it owns.
 using Loop = std::function<void(std::size_t iterations)>;
 
+// The sizes at which a default run measures a kernel, besides the reference size.
+enum class Sweep { none, smaller, all };
+
 struct Kernel {
   std::string name;
-  bool slow;  // bound by scalar arithmetic, so that a large size takes seconds
+  Sweep sweep;
   std::function<Loop(std::size_t plain_bytes)> prepare;
 };
 
