@@ -41,7 +41,8 @@ endif()
 
 # For the files that use the x86 vector unit. GCC 12 otherwise rebuilds vector constants from general
 # registers inside loops, which costs the HFP kernels a fifth of their speed.
-set(HEAR_AVX2_OPTIONS -mavx2 -mfma $<$<CXX_COMPILER_ID:GNU>:-mtune-ctrl=^inter_unit_moves_to_vec>)
+set(HEAR_AVX2_OPTIONS -mavx2 -mfma -mf16c
+                      $<$<CXX_COMPILER_ID:GNU>:-mtune-ctrl=^inter_unit_moves_to_vec>)
 
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 

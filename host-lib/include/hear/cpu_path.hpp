@@ -9,7 +9,8 @@
 
 namespace hear {
 
-// `portable` is OpenSSL's AES with scalar arithmetic. `aesni` and `vaes` also need AVX2 and FMA.
+// `portable` is OpenSSL's AES with scalar arithmetic. `aesni` and `vaes` also need AVX2, FMA and
+// F16C.
 enum class CpuPath { portable, aesni, vaes, neon };
 
 inline constexpr std::array<std::string_view, 4> kCpuPathNames{"portable", "aesni", "vaes", "neon"};

@@ -40,12 +40,14 @@ std::string name(CpuPath path) {
 bool is_supported(CpuPath path) {
 #if defined(__x86_64__)
   __builtin_cpu_init();
+  unsigned unused = 0;
+  unsigned features = 0;
   const bool aesni = __builtin_cpu_supports("aes") && __builtin_cpu_supports("avx2") &&
-                     __builtin_cpu_supports("fma");
+                     __builtin_cpu_supports("fma") &&
+                     __get_cpuid(1, &unused, &unused, &features, &unused) != 0 &&
+                     (features & bit_F16C) != 0;
   if (path == CpuPath::aesni) return aesni;
   if (path == CpuPath::vaes) {
-    unsigned unused = 0;
-    unsigned features = 0;
     return aesni && __get_cpuid_count(7, 0, &unused, &unused, &features, &unused) != 0 &&
            (features & bit_VAES) != 0;
   }
