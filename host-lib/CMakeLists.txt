@@ -16,6 +16,11 @@ add_library(
   src/pads/pad_key.cpp
   src/pads/kernels_portable.cpp
   src/schemes/scheme.cpp
+  src/schemes/scheme_table.cpp
+  src/schemes/scale_coding.cpp
+  src/schemes/scaled.cpp
+  src/schemes/scaled_scalar.cpp
+  src/schemes/scaled_vector.cpp
   src/schemes/native.cpp
   src/schemes/masked.cpp
   src/schemes/masked_lanes.cpp
@@ -38,6 +43,8 @@ if(HEAR_X86)
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes")
   set_source_files_properties(src/pads/kernels_vaes.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mvaes")
+  set_source_files_properties(src/schemes/scaled_vector.cpp
+                              PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS}")
   set_source_files_properties(src/schemes/aligned_vector.cpp src/schemes/linear_tag_vector.cpp
                               PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS}")
 else()
@@ -50,6 +57,7 @@ hear_test(host_test SOURCES tests/pads_test.cpp tests/call_test.cpp tests/masked
           tests/hfp_test.cpp tests/float_sums_test.cpp tests/secrecy_test.cpp
           tests/verification_test.cpp tests/sealed_test.cpp tests/key_agreement_test.cpp
           tests/known_answers_test.cpp tests/secret_test.cpp
+          tests/scaled_test.cpp tests/scheme_table_test.cpp
           LIBRARIES hear_host hear_mpfr_oracle)
 if(HEAR_TESTS)
   target_include_directories(host_test PRIVATE src)

@@ -117,7 +117,7 @@ Call::Call(Communicator& communicator, const Scheme& scheme)
   const bool in_place = in == out && in_bytes == out_bytes && round.planes.size() == 1 &&
                         round.planes[0].lane_bits % 8 == 0 && round.planes[0].group_elements == 1;
   const std::size_t carry_bytes =
-      slice.round > 0 ? slice.count * rounds[slice.round - 1].result_bytes : 0;
+      slice.round > 0 ? rounds[slice.round - 1].result_size(slice.count) : 0;
   if ((!in_place && overlap(in, in_bytes, out, out_bytes)) ||
       (carry_bytes > 0 && overlap(carry, carry_bytes, out, out_bytes))) {
     refuse("buffer: the output overlaps an input; use a separate one");
@@ -145,7 +145,7 @@ void Call::from_lanes(const Slice& slice, bool sealed, Contributors contributors
                       const std::byte* wire, const std::byte* carry, std::byte* result) {
   const Round& round = checked_round(slice, sealed);
   check_buffers(slice, wire, round.bytes(slice.count), carry, result,
-                slice.count * round.result_bytes);
+                round.result_size(slice.count));
   if (contributors.first > contributors.last || contributors.last >= pads_.ranks()) {
     refuse("contributors: they must be a run of ranks below " + std::to_string(pads_.ranks()));
   }

@@ -246,7 +246,7 @@ TEST(Auto, ChoosesASchemeThatLeaksNothing) {
                 ->plan()
                 .rounds[0]
                 .bytes(96),
-            120);
+            36);
   EXPECT_EQ(
       failure_of([&] { chosen({.scheme = "aligned", .dtype = Dtype::float32, .prefix = true}); }),
       Failure::argument);

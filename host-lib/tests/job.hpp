@@ -93,17 +93,17 @@ class Job {
 
   Bytes decrypt(const Bytes& wire, std::optional<Contributors> from = {}) {
     Call& call = calls_[random_() % calls_.size()];
-    Bytes result(count() * round().result_bytes);
+    Bytes result(round().result_size(count()));
     for (const Slice slice : slices()) {
       Misaligned part(round().bytes(slice.count), random_);
-      Misaligned out(slice.count * round().result_bytes, random_);
+      Misaligned out(round().result_size(slice.count), random_);
       for_each_plane(slice, [&](std::size_t in_whole, std::size_t in_part, std::size_t size) {
         std::copy_n(wire.data() + in_whole, size, part.data() + in_part);
       });
       (call.*(round().sealed ? &Call::conclude : &Call::decrypt))(
           slice, from.value_or(call.everyone()), part.data(), carry(slice), out.data());
-      std::copy_n(out.data(), slice.count * round().result_bytes,
-                  result.data() + slice.offset * round().result_bytes);
+      std::copy_n(out.data(), round().result_size(slice.count),
+                  result.data() + round().result_size(slice.offset));
     }
     return result;
   }
@@ -116,7 +116,7 @@ class Job {
 
   const std::byte* carry(const Slice& slice) const {
     if (round_ == 0) return nullptr;
-    return carry_.data() + slice.offset * scheme_->plan().rounds[round_ - 1].result_bytes;
+    return carry_.data() + scheme_->plan().rounds[round_ - 1].result_size(slice.offset);
   }
 
   std::vector<Slice> slices() {

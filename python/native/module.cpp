@@ -2,7 +2,7 @@
 #include "bindings.hpp"
 #include "hear/cpu_path.hpp"
 #include "hear/error.hpp"
-#include "hear/scheme.hpp"
+#include "hear/scheme_table.hpp"
 #include "hear/settings.hpp"
 
 namespace hear::python {
@@ -37,6 +37,36 @@ nb::list settings() {
   return all;
 }
 
+nb::list scheme_table() {
+  nb::list all;
+  for (const SchemeTraits& traits : all_schemes()) {
+    nb::list parameters;
+    for (const Parameter parameter : traits.parameters) {
+      parameters.append(kParameterNames[static_cast<std::size_t>(parameter)]);
+    }
+    nb::dict row;
+    row["name"] = traits.name;
+    row["covers"] = traits.covers;
+    row["parameters"] = nb::tuple(parameters);
+    row["leak"] = traits.leak;
+    row["encrypts"] = traits.encrypts;
+    row["homomorphic"] = traits.homomorphic;
+    row["needs_fpu"] = traits.needs_fpu;
+    row["serves_prefixes"] = traits.serves_prefixes;
+    row["verifies"] = traits.verifies;
+    row["allows_local_first"] = traits.allows_local_first;
+    row["keeps_infinities"] = traits.keeps_infinities;
+    row["block_relative"] = traits.block_relative;
+    row["automatic"] = traits.make == nullptr;
+    all.append(row);
+  }
+  return all;
+}
+
+bool scheme_fits(std::string_view scheme, std::string_view dtype, std::string_view op) {
+  return traits_of(scheme).fits(info(parse_dtype(dtype)), parse_op(op));
+}
+
 void bind_names(nb::module_& module) {
   nb::dict dtypes;
   for (const DtypeInfo& type : kDtypes) dtypes[nb::cast(type.name)] = type.bytes;
@@ -44,6 +74,8 @@ void bind_names(nb::module_& module) {
   module.attr("dtypes") = dtypes;
   module.attr("ops") = to_list(kOpNames);
   module.attr("schemes") = to_list(scheme_names());
+  module.def("scheme_table", scheme_table);
+  module.def("scheme_fits", scheme_fits);
   module.def("cpu_path", [] { return name(cpu_path()); });
   module.def("settings", settings);
 }

@@ -50,8 +50,10 @@ struct Round {
   Round(std::vector<Plane> round_planes, std::size_t bytes_per_result, bool is_sealed = false);
 
   std::vector<Plane> planes;
-  // What the round yields per element: the result, or in an earlier round the next one's carry.
+  // What the round yields for every `result_elements` elements: the result, or in an earlier round
+  // the next one's carry.
   std::size_t result_bytes;
+  std::size_t result_elements = 1;
   // The planes are plaintext: hosts combine them, and exchange them only in sealed messages.
   bool sealed;
   // A range starts at a multiple of this many elements, and ends at one or at the last element.
@@ -61,6 +63,10 @@ struct Round {
     std::size_t total = 0;
     for (const Plane& plane : planes) total += plane.bytes(elements);
     return total;
+  }
+
+  std::size_t result_size(std::size_t elements) const {
+    return (result_elements == 1 ? elements : ceil_div(elements, result_elements)) * result_bytes;
   }
 
   // Combines two wire forms of the same range.

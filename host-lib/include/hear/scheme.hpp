@@ -26,7 +26,9 @@ inline constexpr std::array<std::string_view, 2> kNoiseNames{"uniform", "log-uni
 // `auto` sums up to this many floats with `exact`, and more with `aligned`.
 inline constexpr std::size_t kAutoExactCount = 16;
 
-// Every rank must ask for the same. A scheme ignores the parameters of the others.
+inline constexpr std::size_t kMaxScaleBlock = std::size_t{1} << 20;
+
+// Every rank must ask for the same. `scheme_table.hpp` says which scheme takes which parameter.
 struct Request {
   std::string scheme = "auto";
   Dtype dtype = Dtype::int32;
@@ -34,13 +36,14 @@ struct Request {
   std::uint32_t ranks = 1;
   std::size_t count = 0;  // elements per rank
 
-  int gamma = 0;
+  int gamma = 0;               // bits by which a lane is wider than its value
   std::optional<int> delta;    // 2 for sums and 0 for products
   hfp::InputRange range;       // of the HFP sum
   std::optional<Noise> noise;  // uniform for the HFP sum, log-uniform for products and `hfp-log`
 
-  std::optional<int> scale_bits;   // `fixed` rounds to multiples of 2^-scale_bits
-  std::size_t exponent_block = 1;  // `aligned` shares one exponent among this many elements
+  std::optional<int> scale_bits;           // `fixed` rounds to multiples of 2^-scale_bits
+  std::size_t exponent_block = 1;          // `aligned` shares one exponent among this many elements
+  std::optional<std::size_t> scale_block;  // `scaled` shares one quantum among this many elements
 
   bool verify = false;  // add tags, and check them before decrypting
   bool prefix = false;  // results over some of the ranks will be decrypted, as in a scan
@@ -53,6 +56,7 @@ struct Plan {
   std::vector<std::string> notes;
   bool encrypted = true;
   hfp::InputRange input_range;  // of the nonzero floats that a sum admits
+  std::size_t scale_block = 0;  // the elements that share a quantum under `scaled`
 };
 
 // How far a float result may be from the true one, before its last rounding: `relative` times the
@@ -64,6 +68,9 @@ struct ErrorBound {
   std::size_t shared_scale = 1;    // `relative` refers to the largest in a block of this many reals
   bool non_finite_is_nan = false;  // an infinite input gives NaN
   bool partial_results_bounded = false;  // they overflow and underflow as the type does
+  // `relative` refers instead to the sum, over the ranks, of each one's largest in the block.
+  bool scale_sums_maxima = false;
+  bool non_finite_spoils_block = false;  // one such input makes its whole block NaN
 };
 
 // Elements `offset` to `offset + count` of one round.
@@ -84,6 +91,7 @@ class Scheme {
 
   const Request& request() const { return request_; }
   const Plan& plan() const { return plan_; }
+  void add_note(std::string note) { plan_.notes.push_back(std::move(note)); }
 
   // Throws Failure::value, naming the element, if the scheme cannot hold one of the values.
   virtual void admit(const Slice& /*slice*/, const std::byte* /*values*/,
@@ -92,6 +100,13 @@ class Scheme {
                        const std::byte* carry, std::byte* wire) const = 0;
   virtual void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
                        const std::byte* wire, const std::byte* carry, std::byte* result) const = 0;
+
+  // Under `scaled`, a number for each of the slice's blocks that grows with the largest magnitude
+  // there. If one is larger in the last round than in the first, sums can overflow unseen.
+  virtual std::vector<std::uint64_t> bounds(const Slice& /*slice*/,
+                                            const std::byte* /*values*/) const {
+    return {};
+  }
 
   // For a reduction in which no value passes through more than `depth` operations.
   virtual ErrorBound error_bound(std::size_t /*depth*/) const { return {}; }

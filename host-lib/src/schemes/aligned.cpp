@@ -182,9 +182,6 @@ SchemePtr make(const Request& request, const AlignedKernels* kernels = nullptr) 
 }  // namespace
 
 SchemePtr make_aligned(const Request& request) {
-  if (request.prefix) {
-    refuse("scheme: aligned would let a later rank's value erase a prefix; use exact or sealed");
-  }
   if (request.exponent_block < 1 || request.exponent_block > 4096 ||
       !std::has_single_bit(request.exponent_block)) {
     refuse("exponent_block: it must be a power of two from 1 to 4096");

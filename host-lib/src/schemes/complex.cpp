@@ -15,9 +15,14 @@ Plan paired(Plan plan) {
         plane.group_lanes *= 2;
       }
     }
-    round.result_bytes *= 2;
+    if (round.result_elements % 2 == 0) {
+      round.result_elements /= 2;
+    } else {
+      round.result_bytes *= 2;
+    }
     if (round.granule % 2 == 0) round.granule /= 2;
   }
+  plan.scale_block /= 2;
   return plan;
 }
 
@@ -45,6 +50,10 @@ class ComplexSum final : public Scheme {
     parts_->decrypt(pads, doubled(slice), contributors, wire, carry, result);
   }
 
+  std::vector<std::uint64_t> bounds(const Slice& slice, const std::byte* values) const override {
+    return parts_->bounds(doubled(slice), values);
+  }
+
   ErrorBound error_bound(std::size_t depth) const override { return parts_->error_bound(depth); }
 
  private:
@@ -61,6 +70,7 @@ SchemePtr make_complex_sum(const Request& request, SchemePtr (*make_real)(const 
   Request parts = request;
   parts.dtype = request.dtype == Dtype::complex64 ? Dtype::float32 : Dtype::float64;
   parts.count *= 2;
+  if (parts.scale_block) *parts.scale_block *= 2;
   return std::make_shared<ComplexSum>(request, make_real(parts));
 }
 

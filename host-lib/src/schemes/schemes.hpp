@@ -20,6 +20,7 @@ SchemePtr make_logical(const Request& request);
 SchemePtr make_fixed(const Request& request);
 SchemePtr make_exact(const Request& request);
 SchemePtr make_aligned(const Request& request);
+SchemePtr make_scaled(const Request& request);
 SchemePtr make_hfp_sum(const Request& request);
 SchemePtr make_hfp_product(const Request& request);
 SchemePtr make_hfp_log(const Request& request);

@@ -1,4 +1,4 @@
-// Verification: 64 masked tag lanes for each block of a scheme's last round.
+// Verification: 64 masked tag lanes for each block of each round that is not sealed.
 //
 // The tags are linear in the ciphertext, so the network reduces them like data, and they are
 // checked before anything is decrypted. Take the lowest bit position at which an altered block
@@ -17,29 +17,27 @@
 namespace hear {
 namespace {
 
+// Those of the last round. Each round before it takes the next two.
 constexpr Purpose kKeyPurpose = 0x80;
 constexpr Purpose kMaskPurpose = 0x81;
 constexpr std::size_t kBlockValueBytes = std::size_t{64} * 1024;
 
 Plan with_tags(Plan plan, const Request& request) {
-  Round& round = plan.rounds.back();
-  const Plane data = round.planes[0];
-  round.granule = round_up(kBlockValueBytes / info(request.dtype).bytes, round.granule);
-  round.planes.push_back({data.lane_op, data.lane_bits, kTagLanes, round.granule});
+  const std::size_t block =
+      round_up(kBlockValueBytes / info(request.dtype).bytes, plan.rounds.back().granule);
+  for (Round& round : plan.rounds) {
+    if (round.sealed) continue;
+    const Plane data = round.planes[0];
+    round.granule = block;
+    round.planes.push_back({data.lane_op, data.lane_bits, kTagLanes, block});
+  }
   return plan;
 }
 
 class Verified final : public Scheme {
  public:
   Verified(const Request& request, SchemePtr inner)
-      : Scheme(request, with_tags(inner->plan(), request)),
-        inner_(std::move(inner)),
-        last_round_(plan().rounds.size() - 1),
-        data_(plan().rounds.back().planes[0]),
-        tags_(plan().rounds.back().planes[1]),
-        lane_bytes_(data_.lane_bits / 8),
-        kernel_((float_unit() == hfp::Unit::vector ? kVectorTags : kTagKernels<16>)
-                    [data_.lane_op == LaneOp::bit_xor][std::countr_zero(lane_bytes_)]) {}
+      : Scheme(request, with_tags(inner->plan(), request)), inner_(std::move(inner)) {}
 
   void admit(const Slice& slice, const std::byte* values, const std::byte* carry) const override {
     inner_->admit(slice, values, carry);
@@ -48,54 +46,69 @@ class Verified final : public Scheme {
   void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
                const std::byte* carry, std::byte* wire) const override {
     inner_->encrypt(pads, slice, values, carry, wire);
+    if (plan().rounds[slice.round].sealed) return;
+    const Plane& plane = plan().rounds[slice.round].planes[1];
     for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
-      pads.mask(tags_, kMaskPurpose, offset, tags, tags_.bytes(1), wire + place);
+      pads.mask(plane, purpose(kMaskPurpose, slice), offset, tags, plane.bytes(1), wire + place);
     });
   }
 
   void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
                const std::byte* wire, const std::byte* carry, std::byte* result) const override {
-    Tile received(tags_.bytes(1));
-    for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
-      pads.unmask(tags_, kMaskPurpose, contributors, offset, wire + place, tags_.bytes(1),
-                  received.data());
-      if (CRYPTO_memcmp(tags, received.data(), tags_.bytes(1)) != 0) {
-        throw Error(
-            Failure::authentication,
-            "verification failed: a contribution was altered, dropped, repeated or replayed");
-      }
-    });
+    if (!plan().rounds[slice.round].sealed) check_tags(pads, slice, contributors, wire);
     inner_->decrypt(pads, slice, contributors, wire, carry, result);
+  }
+
+  std::vector<std::uint64_t> bounds(const Slice& slice, const std::byte* values) const override {
+    return inner_->bounds(slice, values);
   }
 
   ErrorBound error_bound(std::size_t depth) const override { return inner_->error_bound(depth); }
 
  private:
+  Purpose purpose(Purpose in_last_round, const Slice& slice) const {
+    return static_cast<Purpose>(in_last_round + 2 * (plan().rounds.size() - 1 - slice.round));
+  }
+
   // Calls use(the tags' place in the wire, their offset in the pad, the tags) for each block.
   void for_each_tag(const Pads& pads, const Slice& slice, const std::byte* wire, auto use) const {
-    if (slice.round != last_round_) return;
-    const std::size_t tag_bytes = tags_.bytes(1);
-    Tile key(data_.bytes(slice.count) + tag_bytes);
+    const Plane& data = plan().rounds[slice.round].planes[0];
+    const Plane& plane = plan().rounds[slice.round].planes[1];
+    const std::size_t lane_bytes = data.lane_bits / 8;
+    const TagKernel kernel = (float_unit() == hfp::Unit::vector ? kVectorTags : kTagKernels<16>)
+        [data.lane_op == LaneOp::bit_xor][std::countr_zero(lane_bytes)];
+    const std::size_t tag_bytes = plane.bytes(1);
+    Tile key(data.bytes(slice.count) + tag_bytes);
     Tile tags(tag_bytes);
-    for_each_tile(slice.count, tags_.group_elements, [&](std::size_t first, std::size_t count) {
+    for_each_tile(slice.count, plane.group_elements, [&](std::size_t first, std::size_t count) {
       std::fill_n(tags.data(), tag_bytes, std::byte{});
       for_each_tile(
-          data_.bytes(count), kTileBytes - tag_bytes, [&](std::size_t done, std::size_t bytes) {
-            pads.fill(kKeyPurpose, 0, data_.bytes(slice.offset + first) + done, bytes + tag_bytes,
-                      key.data());
-            kernel_(wire + data_.bytes(first) + done, bytes / lane_bytes_, key.data(), tags.data());
+          data.bytes(count), kTileBytes - tag_bytes, [&](std::size_t done, std::size_t bytes) {
+            pads.fill(purpose(kKeyPurpose, slice), 0, data.bytes(slice.offset + first) + done,
+                      bytes + tag_bytes, key.data());
+            kernel(wire + data.bytes(first) + done, bytes / lane_bytes, key.data(), tags.data());
           });
-      use(data_.bytes(slice.count) + tags_.bytes(first), tags_.bytes(slice.offset + first),
+      use(data.bytes(slice.count) + plane.bytes(first), plane.bytes(slice.offset + first),
           tags.data());
     });
   }
 
+  void check_tags(const Pads& pads, const Slice& slice, Contributors contributors,
+                  const std::byte* wire) const {
+    const Plane& plane = plan().rounds[slice.round].planes[1];
+    Tile received(plane.bytes(1));
+    for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
+      pads.unmask(plane, purpose(kMaskPurpose, slice), contributors, offset, wire + place,
+                  plane.bytes(1), received.data());
+      if (CRYPTO_memcmp(tags, received.data(), plane.bytes(1)) != 0) {
+        throw Error(
+            Failure::authentication,
+            "verification failed: a contribution was altered, dropped, repeated or replayed");
+      }
+    });
+  }
+
   SchemePtr inner_;
-  std::size_t last_round_;
-  Plane data_;
-  Plane tags_;
-  std::size_t lane_bytes_;
-  TagKernel kernel_;
 };
 
 }  // namespace
