@@ -19,6 +19,7 @@ add_library(
   src/schemes/scheme_table.cpp
   src/schemes/scale_coding.cpp
   src/schemes/scaled.cpp
+  src/schemes/scaled_packing_vector.cpp
   src/schemes/scaled_scalar.cpp
   src/schemes/scaled_vector.cpp
   src/schemes/native.cpp
@@ -43,7 +44,7 @@ if(HEAR_X86)
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes")
   set_source_files_properties(src/pads/kernels_vaes.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mvaes")
-  set_source_files_properties(src/schemes/scaled_vector.cpp
+  set_source_files_properties(src/schemes/scaled_vector.cpp src/schemes/scaled_packing_vector.cpp
                               PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS}")
   set_source_files_properties(src/schemes/aligned_vector.cpp src/schemes/linear_tag_vector.cpp
                               PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS}")

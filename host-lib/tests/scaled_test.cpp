@@ -161,6 +161,21 @@ TEST(Scaled, EqualsTheReferenceForAnyRangesAndOrder) {
   }
 }
 
+// The vector code changes with the width of a field, and short blocks never reach it.
+TEST(Scaled, EqualsTheReferenceInWholeVectorsAtEveryGamma) {
+  EdgeCases cases(3);
+  for (const Dtype dtype : kRealDtypes) {
+    for (int gamma = 0; gamma <= hfp::kMaxGamma; ++gamma) {
+      Request request{.scheme = "scaled", .dtype = dtype, .ranks = 2, .gamma = gamma};
+      request.count = 640;
+      request.scale_block = 16;
+      const auto inputs = hard_inputs(request, 16, cases);
+      const auto scheme = make_scheme(request);
+      ASSERT_EQ(allreduce(*scheme, inputs), reference(*scheme, inputs)) << describe(request);
+    }
+  }
+}
+
 TEST(Scaled, EqualsTheReferenceAtManyRanks) {
   EdgeCases cases(2);
   for (const Dtype dtype : kRealDtypes) {

@@ -78,8 +78,8 @@ class Scaled final : public Scheme {
         value_bytes_(type_.bytes()),
         field_bytes_(field_bytes_for(field_bits_)),
         tile_elements_(tile_elements()),
-        scalar_(scalar_scaled_kernels(type_, field_bytes_)),
-        bulk_(has_vectors() ? vector_scaled_kernels(type_, field_bytes_) : scalar_),
+        scalar_(scalar_scaled_kernels(type_, field_bits_)),
+        bulk_(has_vectors() ? vector_scaled_kernels(type_, field_bits_) : scalar_),
         packing_((has_vectors() ? vector_packing_kernels
                                 : scalar_packing_kernels)(data_.group_elements)) {}
 
@@ -87,17 +87,18 @@ class Scaled final : public Scheme {
                const std::byte* carry, std::byte* wire) const override {
     if (slice.round == 0) return encrypt_scales(pads, slice, values, wire);
     const hfp::DefaultFloatMode mode;
+    // The masking loop writes the wire, so that its cache misses overlap with AES.
+    Tile lanes(data_.bytes(slice.count));
     Tile fields(is_packed() ? staged_bytes(slice.count) : 0);
     for_each_tile(slice.count, tile_elements_, [&](std::size_t done, std::size_t count) {
-      std::byte* lanes = wire + data_.bytes(done);
-      quantise(values, carry, done, count, is_packed() ? fields.data() : lanes);
+      quantise(values, carry, done, count, (is_packed() ? fields : lanes).data());
       if (is_packed()) {
         std::fill(fields.data() + count * field_bytes_, fields.data() + staged_bytes(count),
                   std::byte{});
-        packing_.pack(fields.data(), data_.lanes(count), field_bits_, lanes);
+        packing_.pack(fields.data(), data_.lanes(count), field_bits_, lanes.data());
       }
-      pads.mask(data_, kDataPurpose, data_.bytes(slice.offset + done), lanes, data_.bytes(count),
-                lanes);
+      pads.mask(data_, kDataPurpose, data_.bytes(slice.offset + done), lanes.data(),
+                data_.bytes(count), wire + data_.bytes(done));
     });
   }
 
@@ -105,15 +106,17 @@ class Scaled final : public Scheme {
                const std::byte* wire, const std::byte* carry, std::byte* result) const override {
     if (slice.round == 0) return decrypt_scales(pads, slice, contributors, wire, result);
     const hfp::DefaultFloatMode mode;
-    Tile lanes(data_.bytes(slice.count));
+    // Where it can, the unmasking loop writes the result, for the same reason.
+    const bool fits_result =
+        field_bytes_ == value_bytes_ && slice.count % data_.group_elements == 0;
+    Tile lanes(fits_result ? 0 : data_.bytes(slice.count));
     Tile fields(is_packed() ? staged_bytes(slice.count) : 0);
     for_each_tile(slice.count, tile_elements_, [&](std::size_t done, std::size_t count) {
+      std::byte* sums = fits_result ? result + done * value_bytes_ : lanes.data();
       pads.unmask(data_, kDataPurpose, contributors, data_.bytes(slice.offset + done),
-                  wire + data_.bytes(done), data_.bytes(count), lanes.data());
-      if (is_packed()) {
-        packing_.unpack(lanes.data(), data_.lanes(count), field_bits_, fields.data());
-      }
-      dequantise((is_packed() ? fields : lanes).data(), carry, done, count, result);
+                  wire + data_.bytes(done), data_.bytes(count), sums);
+      if (is_packed()) packing_.unpack(sums, data_.lanes(count), field_bits_, fields.data());
+      dequantise(is_packed() ? fields.data() : sums, carry, done, count, result);
     });
   }
 
@@ -159,6 +162,7 @@ class Scaled final : public Scheme {
   }
 
   void find_largest(const std::byte* values, std::size_t count, std::uint64_t* largest) const {
+    const hfp::DefaultFloatMode mode;
     for_each_tile(count, block_, [&](std::size_t first, std::size_t size) {
       const std::byte* block = values + first * value_bytes_;
       const std::size_t bulk = bulk_of(size);

@@ -8,19 +8,20 @@
 
 namespace hear {
 
-// A field is a value as a signed multiple of its block's quantum. Outside a lane it is an int32, an
-// int64, or two int64: its low kLowFieldBits bits as an unsigned number, and then the rest.
+// A field is a value as a signed multiple of its block's quantum. Outside a lane it is an int16, an
+// int32, an int64, or two int64: its low kLowFieldBits bits as an unsigned number, and then the
+// rest.
 inline constexpr int kLowFieldBits = 39;
 
 constexpr std::size_t field_bytes_for(int field_bits) {
-  return field_bits <= 32 ? 4 : field_bits <= 64 ? 8 : 16;
+  return field_bits <= 16 ? 2 : field_bits <= 32 ? 4 : field_bits <= 64 ? 8 : 16;
 }
 
-// For one type and one size of field.
+// For one type and one width of field. All need the default float mode.
 struct ScaledKernels {
   // The bits of the largest magnitude, which are an infinity's or more if a value is not finite.
   std::uint64_t (*largest)(const std::byte* values, std::size_t count);
-  // The values are finite. Both need the default float mode, and round to nearest even.
+  // The values are finite. Both round to nearest even. `dequantise` can work in place.
   void (*quantise)(const std::byte* values, std::size_t count, int quantum, std::byte* fields);
   void (*dequantise)(const std::byte* fields, std::size_t count, int quantum, std::byte* values);
 };
@@ -31,9 +32,9 @@ struct PackingKernels {
   void (*unpack)(const std::byte* lanes, std::size_t lane_count, int field_bits, std::byte* fields);
 };
 
-ScaledKernels scalar_scaled_kernels(hfp::Ieee type, std::size_t field_bytes);
+ScaledKernels scalar_scaled_kernels(hfp::Ieee type, int field_bits);
 // These give the same bytes, and take multiples of kScaledVectorStep values.
-ScaledKernels vector_scaled_kernels(hfp::Ieee type, std::size_t field_bytes);
+ScaledKernels vector_scaled_kernels(hfp::Ieee type, int field_bits);
 inline constexpr std::size_t kScaledVectorStep = 16;
 
 // Two fields in 32 bits, or three in 64.

@@ -77,13 +77,17 @@ struct TwoWords {
 
 template <hfp::Ieee kType>
 ScaledKernels one_word(std::size_t field_bytes) {
+  if constexpr (kType.bytes() == 2) {
+    if (field_bytes == 2) return OneWord<kType, std::int16_t>::kTable;
+  }
   return field_bytes == 4 ? OneWord<kType, std::int32_t>::kTable
                           : OneWord<kType, std::int64_t>::kTable;
 }
 
 }  // namespace
 
-ScaledKernels scalar_scaled_kernels(hfp::Ieee type, std::size_t field_bytes) {
+ScaledKernels scalar_scaled_kernels(hfp::Ieee type, int field_bits) {
+  const std::size_t field_bytes = field_bytes_for(field_bits);
   if (type == hfp::kFloat16) return one_word<hfp::kFloat16>(field_bytes);
   if (type == hfp::kBfloat16) return one_word<hfp::kBfloat16>(field_bytes);
   if (type == hfp::kFloat32) return one_word<hfp::kFloat32>(field_bytes);
@@ -91,7 +95,7 @@ ScaledKernels scalar_scaled_kernels(hfp::Ieee type, std::size_t field_bytes) {
 }
 
 PackingKernels scalar_packing_kernels(std::size_t fields_per_lane) {
-  return packing_kernels(fields_per_lane);
+  return fields_per_lane == 2 ? FieldPairs::kTable : FieldTriples::kTable;
 }
 
 }  // namespace hear

@@ -138,14 +138,19 @@ template <hfp::Ieee kType>
   }
 }
 
+// Rounds to nearest even, and leaves the low halves meaningless. Those of a NaN must be zero.
+inline Vector<std::uint32_t> bfloat16_in_top_half(Vector<float> value) {
+  const auto bits = reinterpret_cast<Vector<std::uint32_t>>(value);
+  return bits + 0x7fff + (bits >> 16 & 1);
+}
+
 // Rounds to nearest even. For bfloat16, a NaN's low 16 bits must be zero.
 template <hfp::Ieee kType>
 [[gnu::always_inline]] inline void store_floats(std::byte* target, Vector<float> value) {
   if constexpr (kType == hfp::kFloat16) {
     store_float16(target, value);
   } else if constexpr (kType == hfp::kBfloat16) {
-    const auto bits = reinterpret_cast<Vector<std::uint32_t>>(value);
-    store_halfwords(target, (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    store_halfwords(target, bfloat16_in_top_half(value) >> 16);
   } else {
     store(target, value);
   }
