@@ -78,6 +78,15 @@ std::string computed_answers() {
     sealer.seal({2, 1, 3, 4, 5}, Bytes(size, std::byte{0x5a}), sealed.data());
     text += "sealed/" + std::to_string(size) + " " + summary(sealed) + "\n";
   }
+
+  for (const Dtype dtype : kRealDtypes) {
+    for (const int gamma : {0, 5, 16, 32}) {
+      add({.scheme = "scaled", .dtype = dtype, .gamma = gamma, .scale_block = 12},
+          "/gamma" + std::to_string(gamma));
+    }
+  }
+  add({"scaled", Dtype::complex64});
+  add({.scheme = "scaled", .dtype = Dtype::float32, .verify = true}, "/verified");
   return text;
 }
 

@@ -68,16 +68,51 @@ bool hides(Request request, std::byte fill) {
 
 TEST(Secrecy, ZerosAndEqualValuesEncryptToNoise) {
   const std::vector<Request> requests{
-      {"masked", Dtype::int8, Op::sum},       {"masked", Dtype::int64, Op::bxor},
-      {"masked", Dtype::uint8, Op::prod},     {"masked", Dtype::int32, Op::prod},
-      {"masked", Dtype::int32, Op::land},     {"masked", Dtype::boolean, Op::lxor},
-      {"masked", Dtype::int16, Op::lor},      {.scheme = "masked", .verify = true},
-      {"fixed", Dtype::float32, Op::sum},     {"fixed", Dtype::float16, Op::prod},
-      {"exact", Dtype::float64, Op::sum},     {"aligned", Dtype::float32, Op::sum},
-      {"aligned", Dtype::complex128, Op::sum}};
+      {"masked", Dtype::int8, Op::sum},        {"masked", Dtype::int64, Op::bxor},
+      {"masked", Dtype::uint8, Op::prod},      {"masked", Dtype::int32, Op::prod},
+      {"masked", Dtype::int32, Op::land},      {"masked", Dtype::boolean, Op::lxor},
+      {"masked", Dtype::int16, Op::lor},       {.scheme = "masked", .verify = true},
+      {"fixed", Dtype::float32, Op::sum},      {"fixed", Dtype::float16, Op::prod},
+      {"exact", Dtype::float64, Op::sum},      {"aligned", Dtype::float32, Op::sum},
+      {"aligned", Dtype::complex128, Op::sum}, {"scaled", Dtype::float32, Op::sum},
+      {"scaled", Dtype::complex128, Op::sum}};
   for (const Request& request : requests) {
     for (const std::byte fill : {std::byte{0}, std::byte{0x3c}}) {
       EXPECT_TRUE(hides(request, fill)) << request.scheme << " " << name(request.op);
+    }
+  }
+}
+
+// One observer sees both rounds, so a pad that served in each would show as a repeated block.
+TEST(Secrecy, BothRoundsOfScaledAreNoise) {
+  for (const Dtype dtype : {Dtype::float16, Dtype::bfloat16, Dtype::float32, Dtype::float64}) {
+    for (const int gamma : {0, 5, 16}) {
+      // 0xff makes every value a NaN.
+      for (const std::byte fill : {std::byte{0}, std::byte{0x3c}, std::byte{0xff}}) {
+        constexpr std::size_t kCount = 4096;
+        Job job({.scheme = "scaled",
+                 .dtype = dtype,
+                 .ranks = 3,
+                 .count = kCount,
+                 .gamma = gamma,
+                 .scale_block = 16,
+                 .verify = true});
+        const Bytes values(kCount * info(dtype).bytes, fill);
+        const auto key = make_pad_key(Secret::from_seed(1));
+        const Round& scales = job.scheme().plan().rounds[0];
+        Observer observer;
+        for (std::uint32_t call = 0; call < 2; ++call) {
+          const std::vector<Bytes> data = job.encrypt({values, values, values});
+          for (std::uint32_t rank = 0; rank < 3; ++rank) {
+            Bytes wire(scales.bytes(kCount));
+            job.scheme().encrypt(Pads(*key, call, rank, 3), {0, 0, kCount}, values.data(), nullptr,
+                                 wire.data());
+            observer.see(scales.planes[0], wire.data(), wire.size());
+            observer.see(job.last_round().planes[0], data[rank].data(), data[rank].size());
+          }
+        }
+        EXPECT_TRUE(observer.sees_only_noise()) << name(dtype) << " at gamma " << gamma;
+      }
     }
   }
 }
