@@ -3,7 +3,8 @@
 // that the first rounding created, so the result is rounded once.
 #include "batch_vector.hpp"
 
-#include "hear/hfp/batch.hpp"
+#include <limits>
+
 #include "hear/hfp/float_mode.hpp"
 #include "hear/hfp/packing.hpp"
 #include "hear/hfp/simd.hpp"
@@ -243,7 +244,7 @@ struct Kernel {
       if (simd::sign_bits(unusual) == 0) [[likely]] {
         write(lanes, results);
       } else {
-        scale_lanes(Unit::scalar, shared, values, noise, lanes, kGranuleLanes);
+        scale_granule(shared, values, noise, lanes);
       }
     }
   }
@@ -264,7 +265,7 @@ struct Kernel {
         for (std::size_t v = 0; v < kVectors; ++v)
           simd::store(values + v * simd::kBytes, results[v]);
       } else {
-        unscale_lanes(Unit::scalar, shared, lanes, noise, values, kGranuleLanes);
+        unscale_granule(shared, lanes, noise, values);
       }
     }
   }
@@ -312,7 +313,32 @@ struct Kernel {
                                         unscale, scale_few, unscale_few};
 };
 
+// The compiler vectorises this loop. The words are signed, as AVX2's comparisons are.
+template <typename Int>
+Extremes extremes_as(const std::byte* values, std::size_t count) {
+  constexpr Int kMagnitude = std::numeric_limits<Int>::max();
+  Int least = kMagnitude;
+  Int below_least_nonzero = kMagnitude;
+  Int most = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Int magnitude = simd::load<Int>(values + i * sizeof(Int)) & kMagnitude;
+    const Int below = (magnitude - 1) & kMagnitude;
+    least = magnitude < least ? magnitude : least;
+    below_least_nonzero = below < below_least_nonzero ? below : below_least_nonzero;
+    most = magnitude > most ? magnitude : most;
+  }
+  return {static_cast<std::uint64_t>(least),
+          (static_cast<std::uint64_t>(below_least_nonzero) + 1) & kMagnitude,
+          static_cast<std::uint64_t>(most)};
+}
+
 }  // namespace
+
+Extremes extreme_magnitudes_vector(int value_bytes, const std::byte* values, std::size_t count) {
+  if (value_bytes == 2) return extremes_as<std::int16_t>(values, count);
+  if (value_bytes == 4) return extremes_as<std::int32_t>(values, count);
+  return extremes_as<std::int64_t>(values, count);
+}
 
 constinit const VectorKernels kVectorKernels[6] = {
     Kernel<float, 0>::kTable,  Kernel<float, 1>::kTable,  Kernel<float, 2>::kTable,

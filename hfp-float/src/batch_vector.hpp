@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "hear/hfp/sum_coding.hpp"
+#include "hear/hfp/batch.hpp"
 
 namespace hear::hfp {
 
@@ -26,5 +26,14 @@ struct VectorKernels {
 };
 
 extern const VectorKernels kVectorKernels[6];
+
+// The scalar code for one granule with uniform noise, to which the kernels leave unusual lanes.
+void scale_granule(const SumCoding& coding, const std::byte* values, const std::byte* noise,
+                   std::byte* lanes);
+void unscale_granule(const SumCoding& coding, const std::byte* lanes, const std::byte* noise,
+                     std::byte* values);
+
+// For values of 2, 4 or 8 bytes.
+Extremes extreme_magnitudes_vector(int value_bytes, const std::byte* values, std::size_t count);
 
 }  // namespace hear::hfp

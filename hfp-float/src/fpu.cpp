@@ -4,6 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "quotient_digits.hpp"
+
 namespace hear::hfp {
 namespace {
 
@@ -44,6 +46,10 @@ Bits divide_by_words(std::uint64_t dividend, std::uint64_t divisor, int step, in
     dividend %= divisor;
   }
   return result | static_cast<Bits>(dividend != 0);
+}
+
+constexpr bool words_suffice(int step, int digits) {
+  return step >= 8 && digits <= 60;
 }
 
 Bits divide_by_bits(Bits dividend, Bits divisor, int digits) {
@@ -138,12 +144,18 @@ Value quotient(const Value& dividend, const Value& divisor, int operand_bits, in
   const int digits = result_bits + 2;
   const int step = 64 - operand_bits;
   const Bits significand =
-      step >= 8 && digits <= 60
+      words_suffice(step, digits)
           ? divide_by_words(high_half(dividend.significand) >> step,
                             high_half(divisor.significand) >> step, step, digits)
           : divide_by_bits(shift_sticky(dividend.significand, 2), divisor.significand >> 2, digits);
   return normalise_by_one(dividend.negative != divisor.negative,
                           dividend.exponent - divisor.exponent, significand);
+}
+
+int quotient_digits(int operand_bits, int result_bits) {
+  const int digits = result_bits + 2;
+  const int step = 64 - operand_bits;
+  return words_suffice(step, digits) ? (digits + step - 1) / step * step : digits;
 }
 
 Bits multiply(Format format, Bits left, Bits right) {

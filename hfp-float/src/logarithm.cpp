@@ -48,6 +48,10 @@ Exponential::Exponential(Format format) : format_(format) {
   while (kCoefficients[degree_ + 1] >> (128 - 5 - format.fraction_bits) != 0) ++degree_;
 }
 
+std::uint64_t Exponential::coefficient(int k) {
+  return static_cast<std::uint64_t>(kCoefficients[k] >> 64);
+}
+
 Bits Exponential::power_of_two(bool negative, std::int64_t exponent, Bits fraction) const {
   const Bits above_one = format_.fraction_bits <= 52 ? series<std::uint64_t>(fraction, degree_)
                                                      : series<Bits>(fraction, degree_);
@@ -55,11 +59,10 @@ Bits Exponential::power_of_two(bool negative, std::int64_t exponent, Bits fracti
 }
 
 Bits Exponential::log_uniform(Bits random) const {
-  constexpr int kExponentBits = 23;
-  static_assert(kFloat64.exponent_bits + kMaxDelta <= kExponentBits);
+  static_assert(kFloat64.exponent_bits + kMaxDelta <= kRandomExponentBits);
   return power_of_two((random & 1) != 0,
-                      static_cast<std::int64_t>(random >> 1 & low_bits(kExponentBits)),
-                      random & ~low_bits(kExponentBits + 1));
+                      static_cast<std::int64_t>(random >> 1 & low_bits(kRandomExponentBits)),
+                      random & ~low_bits(kRandomExponentBits + 1));
 }
 
 Bits Exponential::natural(const Value& value) const {

@@ -4,6 +4,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "non_finite.hpp"
+
 namespace hear::hfp {
 namespace {
 
@@ -97,6 +99,18 @@ std::uint64_t SumCoding::unscale(Bits lane, const Value& noise, int noise_bits) 
   if (value.exponent < flush_exponent_) return 0;
   if (holds_non_finite_ && value.exponent >= nan_exponent_) return plain_.nan();
   return to_ieee(plain_, value);
+}
+
+int non_finite_exponent(const SumCoding& coding) {
+  const Format format = coding.format();
+  const Bits stand_in = coding.scale(coding.plain().infinity(), power_of_two(0));
+  return static_cast<int>(
+      unwrap(format, unpack(format, stand_in), coding.lowest_exponent()).exponent);
+}
+
+int last_finite_exponent(const SumCoding& coding) {
+  if (coding.admits(coding.plain().infinity())) return non_finite_exponent(coding) - 2;
+  return coding.lowest_exponent() + static_cast<int>(coding.format().ring());
 }
 
 }  // namespace hear::hfp

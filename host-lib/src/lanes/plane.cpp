@@ -33,7 +33,8 @@ void Plane::combine(std::byte* total, const std::byte* operand, std::size_t lane
     case LaneOp::bit_xor:
       return combine_integer_lanes(Op::bxor, lane_bits, total, operand, lane_count);
     case LaneOp::hfp_add: return hfp::add_lanes(float_unit(), format, total, operand, lane_count);
-    case LaneOp::hfp_multiply: return hfp::multiply_lanes(format, total, operand, lane_count);
+    case LaneOp::hfp_multiply:
+      return hfp::multiply_lanes(float_unit(), format, total, operand, lane_count);
     case LaneOp::native: return combine_native(dtype, op, total, operand, lane_count);
   }
 }

@@ -1,44 +1,33 @@
-// HFP noise from the pad. Uniform noise is the pad read as packed lanes. Log-uniform noise takes
-// one AES block per element.
+// What the HFP schemes share: their noise, drawn from the pad a tile at a time, and their input
+// check.
 #pragma once
 
-#include "hear/hfp/logarithm.hpp"
+#include "hear/cpu_path.hpp"
+#include "hear/hfp/batch.hpp"
 #include "schemes/schemes.hpp"
 
 namespace hear {
 
-class NoiseSource {
- public:
-  NoiseSource(hfp::Format ciphertext, Noise kind)
-      : uniform_(kind == Noise::uniform),
-        format_(uniform_ ? ciphertext : hfp::log_noise_format(ciphertext)),
-        exponential_(format_),
-        pad_bits_(uniform_ ? format_.width() : 128),
-        // 128 lanes of any width are whole AES blocks.
-        tile_elements_(kTileBytes / pad_bytes(128) * 128) {}
+// 128 lanes of any width are whole AES blocks.
+inline std::size_t noise_tile_elements(const hfp::NoiseCoding& noise) {
+  return kTileBytes / noise.pad_bytes(128) * 128;
+}
 
-  bool is_uniform() const { return uniform_; }
-  std::size_t tile_elements() const { return tile_elements_; }
-  int precision_bits() const { return format_.fraction_bits + 1; }
-  std::size_t pad_bytes(std::size_t count) const { return hfp::packed_bytes(pad_bits_, count); }
+// Returns the tile's bytes.
+inline const std::byte* fill_noise(const hfp::NoiseCoding& noise, const Pads& pads,
+                                   std::uint32_t stream, std::size_t offset, std::size_t count,
+                                   Tile& tile) {
+  pads.fill(0, stream, noise.pad_bytes(offset), noise.pad_bytes(count), tile.data());
+  return tile.data();
+}
 
-  void fill(const Pads& pads, std::uint32_t stream, std::size_t offset, std::size_t count,
-            Tile& tile) const {
-    pads.fill(0, stream, pad_bytes(offset), pad_bytes(count), tile.data());
-  }
-
-  hfp::Value at(Tile& tile, std::size_t index) const {
-    return hfp::unpack(
-        format_, uniform_ ? hfp::load_lane(pad_bits_, tile.data(), index)
-                          : exponential_.log_uniform(hfp::load<hfp::Bits>(tile.data(), index)));
-  }
-
- private:
-  bool uniform_;
-  hfp::Format format_;
-  hfp::Exponential exponential_;
-  int pad_bits_;
-  std::size_t tile_elements_;
-};
+// A quicker admit_reals, for a test that passes one interval of magnitudes and perhaps zero.
+void admit_magnitudes(hfp::Unit unit, hfp::Ieee type, const Slice& slice, const std::byte* values,
+                      auto admits, auto reason) {
+  if (slice.count == 0) return;
+  const hfp::Extremes found = hfp::extreme_magnitudes(unit, type, values, slice.count);
+  if (admits(found.least) && admits(found.least_nonzero) && admits(found.most)) return;
+  admit_reals(type, slice, values, admits, reason);
+}
 
 }  // namespace hear

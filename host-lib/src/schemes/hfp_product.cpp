@@ -27,83 +27,66 @@ Plan plan_of(const Request& request, const char* scheme_name) {
 
 class HfpMultiplication : public Scheme {
  public:
-  HfpMultiplication(const Request& request, Plan plan, int factor_bits)
+  HfpMultiplication(const Request& request, Plan plan, hfp::Factor factor)
       : Scheme(request, std::move(plan)),
         type_(info(request.dtype).ieee),
         format_(format_of(request)),
-        noise_(format_, noise_of(request)),
-        factor_bits_(factor_bits) {}
+        coding_(type_, format_, factor, noise_of(request) == Noise::uniform) {}
 
   void encrypt(const Pads& pads, const Slice& slice, const std::byte* values, const std::byte*,
                std::byte* wire) const override {
-    const int precision = format_.fraction_bits + 1;
-    with_noise(pads, slice, pads.rank(), pads.rank() + 1, factor_bits_, precision,
-               [&](std::size_t done, std::size_t count, auto apply) {
-                 hfp::store_lanes(format_.width(), wire + hfp::packed_bytes(format_.width(), done),
-                                  count, [&](std::size_t i) {
-                                    const auto bits = hfp::load_ieee(type_, values, done + i);
-                                    return hfp::pack(format_, apply(factor(bits), i));
-                                  });
+    with_noise(pads, slice, pads.rank(), pads.rank() + 1,
+               [&](std::size_t done, std::size_t count, hfp::PadRatio noise) {
+                 hfp::scale_lanes(unit_, coding_, values + done * type_.bytes(), noise,
+                                  wire + hfp::packed_bytes(format_.width(), done), count);
                });
   }
 
   void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
                const std::byte* wire, const std::byte*, std::byte* result) const override {
-    with_noise(pads, slice, contributors.last + 1, contributors.first, format_.fraction_bits + 1,
-               factor_bits_, [&](std::size_t done, std::size_t count, auto apply) {
-                 for (std::size_t i = 0; i < count; ++i) {
-                   const hfp::Bits lane = hfp::load_lane(format_.width(), wire, done + i);
-                   const hfp::Value total = hfp::unwrap(
-                       format_, apply(hfp::unpack(format_, lane), i), 1 - format_.ring() / 2);
-                   hfp::store_bytes(result, done + i, type_.bytes(), finish(total));
-                 }
+    with_noise(pads, slice, contributors.last + 1, contributors.first,
+               [&](std::size_t done, std::size_t count, hfp::PadRatio noise) {
+                 hfp::unscale_lanes(unit_, coding_, wire + hfp::packed_bytes(format_.width(), done),
+                                    noise, result + done * type_.bytes(), count);
                });
   }
 
  protected:
-  // From a value to a factor of at most `factor_bits`, and from a product to the result.
-  virtual hfp::Value factor(std::uint64_t bits) const = 0;
-  virtual std::uint64_t finish(const hfp::Value& total) const = 0;
-
   hfp::Ieee type_;
   hfp::Format format_;
+  hfp::Unit unit_ = float_unit();
 
  private:
-  // Calls use(elements done, count, apply) for each tile. apply(value, index) is the value times
-  // the noise of stream `above` over that of stream `below`, unrounded. Stream `ranks` is ones.
+  // Calls use(elements done, count, noise) for each tile, with the noise of stream `above` over
+  // that of stream `below`. Stream `ranks` is ones.
   void with_noise(const Pads& pads, const Slice& slice, std::uint32_t above, std::uint32_t below,
-                  int value_bits, int result_bits, auto use) const {
-    const bool multiplies = above < pads.ranks();
-    const bool divides = below < pads.ranks();
-    const int operand_bits = multiplies ? value_bits + noise_.precision_bits()
-                                        : std::max(value_bits, noise_.precision_bits());
-    Tile upper(noise_.pad_bytes(slice.count));
-    Tile lower(noise_.pad_bytes(slice.count));
-    for_each_tile(slice.count, noise_.tile_elements(), [&](std::size_t done, std::size_t count) {
-      if (multiplies) noise_.fill(pads, above, slice.offset + done, count, upper);
-      if (divides) noise_.fill(pads, below, slice.offset + done, count, lower);
-      use(done, count, [&](hfp::Value value, std::size_t i) {
-        if (multiplies) value = hfp::product(value, noise_.at(upper, i));
-        return divides ? hfp::quotient(value, noise_.at(lower, i), operand_bits, result_bits)
-                       : value;
-      });
-    });
+                  auto use) const {
+    const hfp::NoiseCoding& noise = coding_.noise();
+    Tile upper(noise.pad_bytes(slice.count));
+    Tile lower(noise.pad_bytes(slice.count));
+    for_each_tile(slice.count, noise_tile_elements(noise),
+                  [&](std::size_t done, std::size_t count) {
+                    const auto pad_of = [&](std::uint32_t stream, Tile& tile) {
+                      return stream < pads.ranks()
+                                 ? fill_noise(noise, pads, stream, slice.offset + done, count, tile)
+                                 : nullptr;
+                    };
+                    use(done, count, hfp::PadRatio{pad_of(above, upper), pad_of(below, lower)});
+                  });
   }
 
-  NoiseSource noise_;
-  int factor_bits_;
+  hfp::ProductCoding coding_;
 };
 
 class HfpProduct final : public HfpMultiplication {
  public:
   explicit HfpProduct(const Request& request)
-      : HfpMultiplication(request, noted(plan_of(request, "hfp")),
-                          info(request.dtype).ieee.fraction_bits + 1) {}
+      : HfpMultiplication(request, noted(plan_of(request, "hfp")), hfp::Factor::value) {}
 
   void admit(const Slice& slice, const std::byte* values, const std::byte*) const override {
     const bool holds_subnormals = format_.exponent_bits > type_.exponent_bits;
-    admit_reals(
-        type_, slice, values,
+    admit_magnitudes(
+        unit_, type_, slice, values,
         [&](std::uint64_t bits) {
           return type_.is_normal(bits) ||
                  (holds_subnormals && type_.is_finite(bits) && type_.magnitude(bits) != 0);
@@ -122,25 +105,18 @@ class HfpProduct final : public HfpMultiplication {
     plan.notes.emplace_back("An HFP product beyond the exponent's ring wraps round it unseen.");
     return plan;
   }
-
-  hfp::Value factor(std::uint64_t bits) const override { return hfp::from_ieee(type_, bits); }
-  std::uint64_t finish(const hfp::Value& total) const override {
-    return hfp::to_ieee(type_, total);
-  }
 };
 
 class HfpLog final : public HfpMultiplication {
  public:
   explicit HfpLog(const Request& request)
-      : HfpMultiplication(request, ranged(request),
-                          hfp::log_noise_format(format_of(request)).fraction_bits + 1),
-        exponential_(hfp::log_noise_format(format_)) {}
+      : HfpMultiplication(request, ranged(request), hfp::Factor::exponential) {}
 
   void admit(const Slice& slice, const std::byte* values, const std::byte*) const override {
     const double limit = plan().input_range.max_magnitude;
     const std::uint64_t limit_bits = hfp::from_double(type_, limit);
-    admit_reals(
-        type_, slice, values,
+    admit_magnitudes(
+        unit_, type_, slice, values,
         [&](std::uint64_t bits) { return type_.magnitude(bits) <= limit_bits; },
         [&](std::uint64_t) {
           return "could take the sum out of hfp-log's range: magnitudes must be at most " +
@@ -173,17 +149,6 @@ class HfpLog final : public HfpMultiplication {
     plan.input_range.max_magnitude = hfp::to_double(type, bits > 0 ? bits - 1 : 0);
     return plan;
   }
-
-  hfp::Value factor(std::uint64_t bits) const override {
-    if (type_.magnitude(bits) == 0) return hfp::power_of_two(0);
-    return hfp::unpack(exponential_.format(), exponential_.natural(hfp::from_ieee(type_, bits)));
-  }
-
-  std::uint64_t finish(const hfp::Value& total) const override {
-    return hfp::from_double(type_, static_cast<double>(hfp::natural_logarithm(total)));
-  }
-
-  hfp::Exponential exponential_;
 };
 
 }  // namespace

@@ -1,6 +1,4 @@
 // The `hfp` sum (equation 7 of the HEAR paper): every rank multiplies by the same noise.
-#include "hear/cpu_path.hpp"
-#include "hear/hfp/batch.hpp"
 #include "schemes/hfp_noise.hpp"
 
 namespace hear {
@@ -28,14 +26,16 @@ class HfpSum final : public Scheme {
   HfpSum(const Request& request, const hfp::SumCoding& coding)
       : Scheme(request, plan_of(request, coding)),
         coding_(coding),
-        noise_(coding.format(), request.noise.value_or(Noise::uniform)),
+        noise_(coding.format(), request.noise.value_or(Noise::uniform) == Noise::uniform),
+        tile_elements_(noise_tile_elements(noise_)),
         plane_(plan().rounds[0].planes[0]),
         value_bytes_(coding.plain().bytes()) {}
 
   void admit(const Slice& slice, const std::byte* values, const std::byte*) const override {
     if (coding_.admits_everything()) return;
-    admit_reals(
-        coding_.plain(), slice, values, [&](std::uint64_t bits) { return coding_.admits(bits); },
+    admit_magnitudes(
+        unit_, coding_.plain(), slice, values,
+        [&](std::uint64_t bits) { return coding_.admits(bits); },
         [&](std::uint64_t bits) {
           return coding_.plain().is_finite(bits) || std::isfinite(request().range.max_magnitude)
                      ? "is outside the declared range; widen min_magnitude or max_magnitude"
@@ -45,30 +45,18 @@ class HfpSum final : public Scheme {
 
   [[gnu::flatten]] void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
                                 const std::byte*, std::byte* wire) const override {
-    with_noise(pads, slice, [&](std::size_t done, std::size_t count, Tile& noise) {
-      const std::byte* in = values + done * value_bytes_;
-      std::byte* out = wire + plane_.bytes(done);
-      if (noise_.is_uniform())
-        return hfp::scale_lanes(unit_, coding_, in, noise.data(), out, count);
-      hfp::store_lanes(plane_.lane_bits, out, count, [&](std::size_t i) {
-        return coding_.scale(hfp::load_ieee(coding_.plain(), in, i), noise_.at(noise, i));
-      });
+    with_noise(pads, slice, [&](std::size_t done, std::size_t count, const std::byte* pad) {
+      hfp::scale_lanes(unit_, coding_, noise_, values + done * value_bytes_, pad,
+                       wire + plane_.bytes(done), count);
     });
   }
 
   [[gnu::flatten]] void decrypt(const Pads& pads, const Slice& slice, Contributors,
                                 const std::byte* wire, const std::byte*,
                                 std::byte* result) const override {
-    with_noise(pads, slice, [&](std::size_t done, std::size_t count, Tile& noise) {
-      const std::byte* in = wire + plane_.bytes(done);
-      std::byte* out = result + done * value_bytes_;
-      if (noise_.is_uniform())
-        return hfp::unscale_lanes(unit_, coding_, in, noise.data(), out, count);
-      for (std::size_t i = 0; i < count; ++i) {
-        hfp::store_bytes(out, i, value_bytes_,
-                         coding_.unscale(hfp::load_lane(plane_.lane_bits, in, i),
-                                         noise_.at(noise, i), noise_.precision_bits()));
-      }
+    with_noise(pads, slice, [&](std::size_t done, std::size_t count, const std::byte* pad) {
+      hfp::unscale_lanes(unit_, coding_, noise_, wire + plane_.bytes(done), pad,
+                         result + done * value_bytes_, count);
     });
   }
 
@@ -82,15 +70,15 @@ class HfpSum final : public Scheme {
  private:
   // Every rank takes stream 0.
   void with_noise(const Pads& pads, const Slice& slice, auto use) const {
-    Tile noise(noise_.pad_bytes(slice.count));
-    for_each_tile(slice.count, noise_.tile_elements(), [&](std::size_t done, std::size_t count) {
-      noise_.fill(pads, 0, slice.offset + done, count, noise);
-      use(done, count, noise);
+    Tile tile(noise_.pad_bytes(slice.count));
+    for_each_tile(slice.count, tile_elements_, [&](std::size_t done, std::size_t count) {
+      use(done, count, fill_noise(noise_, pads, 0, slice.offset + done, count, tile));
     });
   }
 
   hfp::SumCoding coding_;
-  NoiseSource noise_;
+  hfp::NoiseCoding noise_;
+  std::size_t tile_elements_;
   Plane plane_;
   std::size_t value_bytes_;
   hfp::Unit unit_ = float_unit();

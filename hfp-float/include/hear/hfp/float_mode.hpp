@@ -8,26 +8,29 @@
 
 namespace hear::hfp {
 
-// While it lives, hardware floats round to nearest even, keep subnormals and raise no trap.
-class DefaultFloatMode {
+enum class Rounding { nearest_even, toward_zero };
+
+// While it lives, hardware floats round as given, keep subnormals and raise no trap.
+template <Rounding kRounding>
+class FloatMode {
  public:
-  DefaultFloatMode() : saved_(read()) {
-    if (changed()) write(kDefault);
+  FloatMode() : saved_(read()) {
+    if (changed()) write(kWanted);
   }
-  ~DefaultFloatMode() {
+  ~FloatMode() {
     if (changed()) write(saved_);
   }
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
 
  private:
 #if defined(__x86_64__)
-  static constexpr std::uint64_t kDefault = 0x1f80;
+  static constexpr std::uint64_t kWanted = kRounding == Rounding::nearest_even ? 0x1f80 : 0x7f80;
   static constexpr std::uint64_t kStatusFlags = 0x3f;
   static std::uint64_t read() { return _mm_getcsr(); }
   static void write(std::uint64_t mode) { _mm_setcsr(static_cast<unsigned>(mode)); }
 #else
-  static constexpr std::uint64_t kDefault = 0;
+  static constexpr std::uint64_t kWanted = kRounding == Rounding::nearest_even ? 0 : 0xc00000;
   static constexpr std::uint64_t kStatusFlags = 0;
   static std::uint64_t read() {
     std::uint64_t mode = 0;
@@ -36,9 +39,11 @@ class DefaultFloatMode {
   }
   static void write(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 #endif
-  bool changed() const { return (saved_ & ~kStatusFlags) != kDefault; }
+  bool changed() const { return (saved_ & ~kStatusFlags) != kWanted; }
 
   std::uint64_t saved_;
 };
+
+using DefaultFloatMode = FloatMode<Rounding::nearest_even>;
 
 }  // namespace hear::hfp

@@ -17,9 +17,17 @@ constexpr Format log_noise_format(Format ciphertext) {
 // indexes a table with it.
 class Exponential {
  public:
+  // log_uniform takes the sign from bit 0, the exponent from this many bits above it, and the
+  // logarithm of the mantissa from the top.
+  static constexpr int kRandomExponentBits = 23;
+
   explicit Exponential(Format format);
 
   Format format() const { return format_; }
+
+  // 2^u - 1 is a polynomial of this degree, whose coefficient k is given here times 2^64.
+  int degree() const { return degree_; }
+  static std::uint64_t coefficient(int k);
 
   // 2^(exponent + fraction / 2^128), as a lane.
   Bits power_of_two(bool negative, std::int64_t exponent, Bits fraction) const;

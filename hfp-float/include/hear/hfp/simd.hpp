@@ -63,6 +63,9 @@ template <typename V>
 
 // fused: left * right + addend, rounded once. round: to the nearest integer, ties to even.
 // sign_bits: bit i is the top bit of lane i. widen_halfwords: one uint16 from memory in each lane.
+// widen_words: the same for uint32. store_low_halfwords, store_low_words: their inverses.
+// multiply_high: the top half of each product. any: whether a comparison held in some lane.
+// every_other: lanes kFirst, kFirst + 2 and so on of two vectors.
 #if defined(__x86_64__)
 inline Vector<float> fused(Vector<float> left, Vector<float> right, Vector<float> addend) {
   return _mm256_fmadd_ps(left, right, addend);
@@ -89,6 +92,30 @@ inline Vector<std::int64_t> widen_halfwords(const std::byte* source, std::int64_
   return reinterpret_cast<Vector<std::int64_t>>(
       _mm256_cvtepu16_epi64(_mm_cvtsi64_si128(load<long long>(source))));
 }
+inline Vector<std::uint64_t> widen_words(const std::byte* source) {
+  return reinterpret_cast<Vector<std::uint64_t>>(_mm256_cvtepu32_epi64(load<__m128i>(source)));
+}
+inline void store_low_words(std::byte* target, Vector<std::uint64_t> value) {
+  const auto parts = reinterpret_cast<Vector<std::uint32_t>>(value);
+  store(target, __builtin_shufflevector(parts, parts, 0, 2, 4, 6));
+}
+inline void store_low_halfwords(std::byte* target, Vector<std::uint64_t> value) {
+  const auto parts = reinterpret_cast<Vector<std::uint32_t>>(value & 0xffff);
+  const auto low = reinterpret_cast<__m128i>(__builtin_shufflevector(parts, parts, 0, 2, 4, 6));
+  store(target, _mm_cvtsi128_si64(_mm_packus_epi32(low, low)));
+}
+inline Vector<std::uint16_t> multiply_high(Vector<std::uint16_t> left,
+                                           Vector<std::uint16_t> right) {
+  return reinterpret_cast<Vector<std::uint16_t>>(
+      _mm256_mulhi_epu16(reinterpret_cast<__m256i>(left), reinterpret_cast<__m256i>(right)));
+}
+inline bool any(Vector<std::int16_t> mask) {
+  return _mm256_movemask_epi8(reinterpret_cast<__m256i>(mask)) != 0;
+}
+template <int kFirst>
+Vector<std::uint64_t> every_other(Vector<std::uint64_t> first, Vector<std::uint64_t> second) {
+  return __builtin_shufflevector(first, second, kFirst, kFirst + 2, kFirst + 4, kFirst + 6);
+}
 #else
 inline Vector<float> fused(Vector<float> left, Vector<float> right, Vector<float> addend) {
   return vfmaq_f32(addend, left, right);
@@ -113,6 +140,28 @@ inline Vector<std::int32_t> widen_halfwords(const std::byte* source, std::int32_
 }
 inline Vector<std::int64_t> widen_halfwords(const std::byte* source, std::int64_t) {
   return Vector<std::int64_t>{load<std::uint16_t>(source), load<std::uint16_t>(source + 2)};
+}
+inline Vector<std::uint64_t> widen_words(const std::byte* source) {
+  return vmovl_u32(load<uint32x2_t>(source));
+}
+inline void store_low_words(std::byte* target, Vector<std::uint64_t> value) {
+  store(target, vmovn_u64(value));
+}
+inline void store_low_halfwords(std::byte* target, Vector<std::uint64_t> value) {
+  store(target, static_cast<std::uint16_t>(value[0]));
+  store(target + 2, static_cast<std::uint16_t>(value[1]));
+}
+inline Vector<std::uint16_t> multiply_high(Vector<std::uint16_t> left,
+                                           Vector<std::uint16_t> right) {
+  return vuzp2q_u16(vreinterpretq_u16_u32(vmull_u16(vget_low_u16(left), vget_low_u16(right))),
+                    vreinterpretq_u16_u32(vmull_high_u16(left, right)));
+}
+inline bool any(Vector<std::int16_t> mask) {
+  return vminvq_s16(mask) != 0;
+}
+template <int kFirst>
+Vector<std::uint64_t> every_other(Vector<std::uint64_t> first, Vector<std::uint64_t> second) {
+  return __builtin_shufflevector(first, second, kFirst, kFirst + 2);
 }
 #endif
 
