@@ -13,8 +13,9 @@ from pydantic.fields import FieldInfo
 
 import hearsim
 from hearsim.fields import OneOf
+from hearsim.host_rates import DEFAULT_RATES, kernels_of
 from hearsim.keys import flatten, known_keys
-from hearsim.scenario import Alus, Scenario
+from hearsim.scenario import Alus, Scenario, SchemeRates
 from hearsim.workload import Group, Step
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -38,7 +39,24 @@ def rows() -> Iterator[tuple[str, str]]:
             if parts[2] != "add":
                 continue
             key = f"switch.alu.ALU.{parts[3]}"
+        if key.startswith("host.rates."):
+            continue
         yield parts[0] if len(parts) > 1 else "", f"| `{key}` | {default} | {meaning(field)} |"
+
+
+def rates_reference() -> Iterator[str]:
+    for step in ("encrypt", "decrypt"):
+        text = meaning(SchemeRates.model_fields[step])
+        yield f"| `host.rates.SCHEME.KERNEL.{step}` | below | {text} It counts all rounds. |"
+        yield f"| `host.rates.SCHEME.{step}` | below | The same, for [all kernels](#host-rates). |"
+    text = meaning(SchemeRates.model_fields["startup"])
+    yield f"| `host.rates.SCHEME.startup` | below | {text} |"
+    yield "\n| `SCHEME` | `KERNEL` | `encrypt` | `decrypt` | `startup` |\n|---|---|---|---|---|"
+    for scheme, table in DEFAULT_RATES.items():
+        for kernel in kernels_of(scheme) or [""]:
+            rates, name = (table[kernel], f"`{kernel}`") if kernel else (table, "")
+            cells = (f"`{scheme}`", name, rates["encrypt"], rates["decrypt"], table["startup"])
+            yield f"| {' | '.join(cells)} |"
 
 
 def reference() -> Iterator[str]:
@@ -46,6 +64,8 @@ def reference() -> Iterator[str]:
         yield f"\n### `[{section}]`\n" if section else "\n### Top level\n"
         yield "| Key | Default | Meaning |\n|---|---|---|"
         yield from (row for _, row in group)
+        if section == "host":
+            yield from rates_reference()
         if section == "switch":
             yield "\n| `ALU` | Does |\n|---|---|"
             yield from (f"| `{name}` | {f.description} |" for name, f in Alus.model_fields.items())

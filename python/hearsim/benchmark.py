@@ -49,15 +49,9 @@ _SWEEPS = {
 DEFAULT_TIME = "30 ms"
 _MAX_TIME_S = 10  # a measurement cannot be interrupted
 
-# The kernels that stand for each scheme in a scenario.
-_SCHEME_KERNELS = {
-    "masked": ("int32-sum", "encrypt", "decrypt"),
-    **{
-        scheme: (f"float32-{scheme}", "encrypt", "decrypt")
-        for scheme in ("fixed", "exact", "aligned", "hfp", "hfp-log")
-    },
-    "sealed": ("sealed", "seal", "open"),
-}
+_RATE_KEYS = {"encrypt": "encrypt", "decrypt": "decrypt", "seal": "encrypt", "open": "decrypt"}
+# The variants that also give a scheme's own keys.
+_MAIN_VARIANTS = ("float32", "int32", "")
 
 
 @dataclass(frozen=True)
@@ -119,7 +113,7 @@ def kernel_names() -> list[str]:
 def plan(kernels: Sequence[str], sizes: Iterable[int | str]) -> list[Step]:
     """Every measurement of a run. By default only the main kernels run at every size."""
     given = {_parse_kernel_size(size) for size in sizes}
-    sweeps = _native.bench_kernels()
+    sweeps = {name: sweep for name, (sweep, _, _) in _native.bench_kernels().items()}
 
     def sizes_of(name: str) -> list[int]:
         if name.endswith(ROUND_TRIP):
@@ -167,14 +161,21 @@ def _host_table(measured: Mapping[str, Measurement]) -> dict[str, Any]:
     def rate(name: str) -> str:
         return units.write_rate(rounded(measured[name]["bytes_per_s"]))
 
-    rates: dict[str, dict[str, str]] = {}
-    for scheme, (stem, *steps) in _SCHEME_KERNELS.items():
-        for key, step in zip(("encrypt", "decrypt"), steps, strict=True):
-            if f"{stem}-{step}" in measured:
-                rates.setdefault(scheme, {})[key] = rate(f"{stem}-{step}")
-        if trip := measured.get(stem + ROUND_TRIP):
-            one_way_ps = round(rounded(trip["time_s"] / 2 * units.PS_PER_S))
+    rates: dict[str, dict[str, Any]] = {}
+    for name, (_, scheme, variant) in _native.bench_kernels().items():
+        if name not in measured or not scheme:
+            continue
+        if name.endswith(ROUND_TRIP):
+            one_way_ps = round(rounded(measured[name]["time_s"] / 2 * units.PS_PER_S))
             rates.setdefault(scheme, {})["startup"] = units.write_time(one_way_ps)
+        elif key := _RATE_KEYS.get(name.rpartition("-")[2]):
+            table = rates.setdefault(scheme, {})
+            if variant in _MAIN_VARIANTS:
+                table[key] = rate(name)
+            if variant:
+                table.setdefault(variant, {})[key] = rate(name)
+    for scheme, table in rates.items():  # a scheme's own keys come before its kernels'
+        rates[scheme] = dict(sorted(table.items(), key=lambda item: isinstance(item[1], dict)))
     reduce = {"reduce": rate("float32-add")} if "float32-add" in measured else {}
     return reduce | ({"rates": rates} if rates else {})
 

@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ MAX_RUNS = 10_000
 _INPUT, _SIZE = "allreduce.input", "allreduce.size"
 _PATHS = (_INPUT, "network.edges")
 _DISPLACES = {_INPUT: _SIZE, _SIZE: _INPUT}
+_KERNEL_RATE = re.compile(r"^(host\.rates\.[^.]+)\.[^.]+(\.[^.]+)$")
 
 Settings = dict[str, Any]
 """Values by dotted key."""
@@ -107,11 +109,18 @@ def _read_sweep(table: object) -> dict[str, list[Any]]:
     return sweep
 
 
+def _scheme_rate_over(key: str) -> str | None:
+    """For a kernel's rate, the key that sets it for all the kernels of the scheme."""
+    match = _KERNEL_RATE.match(key)
+    return match[1] + match[2] if match else None
+
+
 def _layered(*layers: Settings) -> Settings:
-    """Later layers win, and `input` and `size` displace each other."""
+    """Later layers win. `input` and `size` displace each other, a scheme's rate its kernels'."""
     merged: Settings = {}
     for layer in layers:
         displaced = {_DISPLACES.get(key) for key in layer}
+        displaced |= {key for key in merged if _scheme_rate_over(key) in layer}
         merged = {key: value for key, value in merged.items() if key not in displaced} | layer
     return merged
 

@@ -1,13 +1,21 @@
 """What each scheme costs a simulated host, unless the scenario says otherwise."""
 
-# Plaintext bytes per second on one core, and the fixed cost of a call, measured by `hear bench`
-# on the machine of docs/performance.md. After a change, run scripts/write_reference.py.
-DEFAULT_RATES = {
-    "masked": {"encrypt": "8.39 GB/s", "decrypt": "18 GB/s", "startup": "62.2 ns"},
-    "fixed": {"encrypt": "385 MB/s", "decrypt": "229 MB/s", "startup": "103 ns"},
-    "exact": {"encrypt": "171 MB/s", "decrypt": "54.4 MB/s", "startup": "218 ns"},
-    "aligned": {"encrypt": "4.46 GB/s", "decrypt": "8.45 GB/s", "startup": "118 ns"},
-    "hfp": {"encrypt": "4.07 GB/s", "decrypt": "5.09 GB/s", "startup": "178 ns"},
-    "hfp-log": {"encrypt": "19.2 MB/s", "decrypt": "19.8 MB/s", "startup": "903 ns"},
-    "sealed": {"encrypt": "3.23 GB/s", "decrypt": "3.44 GB/s", "startup": "324 ns"},
-}
+import tomllib
+from pathlib import Path
+from typing import Any
+
+DEFAULTS_FILE = Path(__file__).with_name("host_rates.toml")
+DEFAULT_RATES: dict[str, dict[str, Any]] = tomllib.loads(DEFAULTS_FILE.read_text())["host"]["rates"]
+
+
+def kernels_of(scheme: str) -> list[str]:
+    """The types and variants that have rates of their own."""
+    return [name for name, value in DEFAULT_RATES[scheme].items() if isinstance(value, dict)]
+
+
+def with_default_rates(scheme: str, given: dict[str, Any]) -> dict[str, Any]:
+    """A kernel has its own given rate, or else the scheme's given rate, or else its default."""
+    defaults = DEFAULT_RATES[scheme]
+    for_all = {step: given[step] for step in ("encrypt", "decrypt") if step in given}
+    kernels = {name: defaults[name] | for_all | given.get(name, {}) for name in kernels_of(scheme)}
+    return defaults | given | kernels

@@ -11,9 +11,9 @@ from pydantic_core import ErrorDetails
 
 from hearsim.errors import InputError, nearest
 from hearsim.fields import Section
-from hearsim.host_rates import DEFAULT_RATES
+from hearsim.host_rates import DEFAULT_RATES, kernels_of
 from hearsim.presets import PRESETS
-from hearsim.scenario import Scenario, SchemeRates
+from hearsim.scenario import KernelRates, Scenario, SchemeRates
 from hearsim.workload import Group, Step
 
 
@@ -23,6 +23,8 @@ def _fields_of(section: type[Section], prefix: str) -> Iterator[tuple[str, Field
         if key == "host.rates":
             for scheme in DEFAULT_RATES:
                 yield from _fields_of(SchemeRates, f"{key}.{scheme}.")
+                for kernel in kernels_of(scheme):
+                    yield from _fields_of(KernelRates, f"{key}.{scheme}.{kernel}.")
         elif isinstance(field.annotation, type) and issubclass(field.annotation, Section):
             yield from _fields_of(field.annotation, f"{key}.")
         else:

@@ -7,6 +7,7 @@ from hearsim import _native, memory, units
 from hearsim.edge_list import EdgeList, read_edge_list
 from hearsim.errors import InputError, located
 from hearsim.experiment import Run
+from hearsim.host_kernels import stand_in_notes
 from hearsim.parallelism import Parallelism
 from hearsim.program import compile_program
 from hearsim.scenario import Scenario
@@ -168,6 +169,7 @@ def prepare(run: Run) -> PreparedRun:
     _check_events(plan)
 
     notes, stated = _notes(scenario, plan), run.scenario.allreduce
+    notes += stand_in_notes(scenario, program, (call["rates"] for call in plan["calls"]))
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:
         notes.append(f"allreduce.input holds {array.dtype}, which replaces dtype {stated.dtype}")
     if edges:

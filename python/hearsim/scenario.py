@@ -6,7 +6,7 @@ Attributes hold bytes, picoseconds and bytes per second. `model_dump` writes the
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import field_validator
+from pydantic import ConfigDict, field_validator
 
 from hearsim import _native
 from hearsim.engines import ENGINES
@@ -28,7 +28,7 @@ from hearsim.fields import (
     WideCount,
     key,
 )
-from hearsim.host_rates import DEFAULT_RATES
+from hearsim.host_rates import DEFAULT_RATES, with_default_rates
 from hearsim.presets import PRESETS
 from hearsim.workload import Workload
 
@@ -107,10 +107,22 @@ class Switch(Section):
     alu: Alus = key({}, "One ALU per lane operation.")
 
 
-class SchemeRates(Section):
+class KernelRates(Section):
     encrypt: HostRate = key("ideal", 'Plaintext bytes one core encrypts per second, or `"ideal"`.')
     decrypt: HostRate = key("ideal", 'Plaintext bytes one core decrypts per second, or `"ideal"`.')
+
+
+class SchemeRates(KernelRates):
+    """Its further keys are the scheme's kernels, such as `bfloat16` and `float32-prod`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, KernelRates]
+
     startup: Picoseconds = key("0 ns", "Fixed cost of a call with this scheme.")
+
+    @property
+    def kernels(self) -> dict[str, KernelRates]:
+        return self.__pydantic_extra__
 
 
 class Host(Section):
@@ -140,7 +152,9 @@ class Host(Section):
     @field_validator("rates", mode="before")
     @classmethod
     def _merge_with_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return given | {name: rates | given.get(name, {}) for name, rates in DEFAULT_RATES.items()}
+        return given | {
+            name: with_default_rates(name, given.get(name, {})) for name in DEFAULT_RATES
+        }
 
 
 class Allreduce(Section):

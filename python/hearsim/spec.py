@@ -2,6 +2,7 @@
 
 from hearsim import _native
 from hearsim.fields import ABSENT, IDEAL
+from hearsim.host_kernels import charges
 from hearsim.program import Program, program_spec
 from hearsim.scenario import Scenario
 
@@ -92,6 +93,10 @@ def make_spec(scenario: Scenario, program: Program, edges: str | None = None) ->
         values[f"host.rates.{name}.encrypt"] = _rate(rates.encrypt)
         values[f"host.rates.{name}.decrypt"] = _rate(rates.decrypt)
         values[f"host.rates.{name}.startup_ps"] = rates.startup
+    for name, charge in charges(scenario, program).items():
+        values[f"host.rates.{name}.encrypt"] = _rate(charge.rates.encrypt)
+        values[f"host.rates.{name}.decrypt"] = _rate(charge.rates.decrypt)
+        values[f"host.rates.{name}.startup_ps"] = charge.startup_ps
     return {
         key: str(int(value) if isinstance(value, bool) else value)
         for key, value in values.items()

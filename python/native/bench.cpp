@@ -10,11 +10,12 @@ namespace {
 
 nb::dict kernels() {
   constexpr std::array kSweepNames{"none", "smaller", "all"};
-  nb::dict sweeps;
+  nb::dict rows;
   for (const bench::Kernel& kernel : bench::kernels()) {
-    sweeps[kernel.name.c_str()] = kSweepNames[static_cast<std::size_t>(kernel.sweep)];
+    rows[kernel.name.c_str()] = nb::make_tuple(kSweepNames[static_cast<std::size_t>(kernel.sweep)],
+                                               kernel.scheme, kernel.variant);
   }
-  return sweeps;
+  return rows;
 }
 
 nb::tuple measure(const std::string& kernel, std::size_t plain_bytes, double duration_s) {

@@ -46,6 +46,7 @@ nb::dict describe_call(const sim::Model& model, const sim::CallPlan& call) {
   row["step"] = call.step;
   row["reduces"] = reduction != nullptr;
   row["scheme"] = plan.scheme;
+  row["rates"] = reduction != nullptr ? reduction->rates_name : plan.scheme;
   row["leak"] = plan.leak;
   row["notes"] = plan.notes;
   row["group_ranks"] = call.team->ranks.size();

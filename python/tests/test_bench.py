@@ -1,6 +1,7 @@
 """The shape and sanity of `hear bench`. Nothing here depends on the machine's speed."""
 
 import csv
+import fnmatch
 import json
 import os
 import tomllib
@@ -8,11 +9,11 @@ import tomllib
 import pytest
 
 import hearsim
-from hearsim import benchmark, units
+from hearsim import bench_results, benchmark, units
 from hearsim.report.bench_text import host_toml
+from hearsim.schemes import SCHEMES
 
 QUICK = ("--time", "1ms")
-SCHEMES = {"masked", "fixed", "exact", "aligned", "hfp", "hfp-log", "sealed"}
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +44,11 @@ def test_targets_belong_to_the_tuned_kernels_alone(result):
     assert targets["int32-sum-sha1-encrypt"] is targets["aes-pad"] is None
 
 
+def test_every_target_has_a_kernel():
+    names = benchmark.kernel_names()
+    assert [each for each in bench_results._RATIO_TARGETS if not fnmatch.filter(names, each)] == []
+
+
 def test_the_ratio_ignores_preemptions_and_a_changing_clock():
     clock = [1, 1, 1, 2, 2, 2, 3, 3, 3]
     kernel_s, aes_ctr_s = [4e-6 * c for c in clock], [1e-6 * c for c in clock]
@@ -59,34 +65,44 @@ def test_the_default_sweep_spans_16_bytes_to_16_mib():
 
 def test_the_host_table_holds_the_measured_figures(result):
     host = tomllib.loads(host_toml(result["host"]))["host"]
-    assert {scheme: set(rates) for scheme, rates in host["rates"].items()} == {
-        scheme: {"encrypt", "decrypt", "startup"} for scheme in SCHEMES
-    }
+    assert set(host["rates"]) == {n for n, s in SCHEMES.items() if s.encrypts and not s.automatic}
+    assert all({"encrypt", "decrypt", "startup"} <= set(each) for each in host["rates"].values())
     rates = {row["name"]: row["bytes_per_s"] for row in result["kernels"]}
     trips = {row["name"]: row["time_s"] for row in result["round_trips"]}
     assert units.parse_rate(host["reduce"]) == pytest.approx(rates["float32-add"], rel=0.01)
     opening = units.parse_rate(host["rates"]["sealed"]["decrypt"])
     assert opening == pytest.approx(rates["sealed-open"], rel=0.01)
+    for table, kernel in (
+        (host["rates"]["scaled"], "float32-scaled"),
+        (host["rates"]["scaled"]["bfloat16-gamma5"], "bfloat16-scaled-gamma5"),
+        (host["rates"]["masked"]["int8"], "int8-sum"),
+    ):
+        for step in ("encrypt", "decrypt"):
+            measured = rates[f"{kernel}-{step}"]
+            assert units.parse_rate(table[step]) == pytest.approx(measured, rel=0.01)
     startup_s = units.parse_time(host["rates"]["hfp"]["startup"]) / units.PS_PER_S
     assert startup_s == pytest.approx(trips["float32-hfp-round-trip"] / 2, rel=0.01)
 
 
 def test_the_printed_host_table_can_be_pasted_into_a_scenario(hear):
-    done = hear("bench", "--size", "256KiB", *QUICK)
+    done = hear(
+        "bench", "--kernel", "-scaled", "--kernel", "float32-add", "--size", "256KiB", *QUICK
+    )
     assert done.returncode == 0, done.stderr
     pasted = done.stdout[done.stdout.index("# Paste") :]
     hear.append(pasted)
     used, printed = hear.run()["scenario"]["host"], tomllib.loads(pasted)["host"]
-    assert (used["reduce"], used["rates"]) == (printed["reduce"], printed["rates"])
+    assert used["reduce"] == printed["reduce"]
+    assert used["rates"]["scaled"] == printed["rates"]["scaled"]
 
 
 def test_json_and_files_hold_the_chosen_kernels(hear):
-    chosen = ("--kernel", "int64-*-decrypt", "--kernel", "int32-sum-round-trip")
+    chosen = ("--kernel", "int16-*-decrypt", "--kernel", "int32-sum-round-trip")
     done = hear("bench", *chosen, "--size", "64B", *QUICK, "--json", "--out", "out")
     assert done.returncode == 0, done.stderr
     report, out = json.loads(done.stdout), hear.folder / "out"
     assert (report["format"], report["cpu_path"]) == (1, hearsim.info()["cpu_path"])
-    assert [row["name"] for row in report["kernels"]] == ["int64-sum-decrypt", "int64-xor-decrypt"]
+    assert [row["name"] for row in report["kernels"]] == ["int16-sum-decrypt", "int16-xor-decrypt"]
     assert json.loads((out / "bench.json").read_text()) == report
     rows = csv.DictReader((out / "bench.csv").read_text().splitlines())
     assert [int(row["size_bytes"]) for row in rows] == [64, 262144, 64, 262144, 16]

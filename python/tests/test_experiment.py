@@ -45,7 +45,11 @@ def test_input_and_size_displace_each_other():
 
 def test_one_host_rate_leaves_the_others_at_their_defaults():
     default, changed = only({}).host.rates, only({}, ["host.rates.hfp.encrypt=1B/s"]).host.rates
-    assert changed == default | {"hfp": default["hfp"].model_copy(update={"encrypt": 1.0})}
+    slowed = {
+        name: rates.model_copy(update={"encrypt": 1.0})
+        for name, rates in default["hfp"].kernels.items()
+    }
+    assert changed == default | {"hfp": default["hfp"].model_copy(update={"encrypt": 1.0} | slowed)}
 
 
 def test_every_scheme_has_finite_default_rates():

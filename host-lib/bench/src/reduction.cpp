@@ -75,8 +75,7 @@ Reduction::Reduction(const Request& request, std::size_t plain_bytes) : Job(requ
       round(index).combine(total.data(), operand.data(), count);
     }
     Buffer wire(total.size());
-    rounds_.push_back(
-        {std::move(wire), std::move(total), Buffer(count * round(index).result_bytes)});
+    rounds_.push_back({std::move(wire), std::move(total), Buffer(round(index).result_size(count))});
     decrypt(index);
   }
   values_ = std::move(inputs[kRank]);

@@ -36,7 +36,7 @@ struct Hop : Job {
         sent(lanes(kRank, 0, values, nullptr)),
         sealed(sealed_size(sent.size())),
         received(sent.size()),
-        result(scheme->request().count * scheme->plan().rounds[0].result_bytes) {}
+        result(round(0).result_size(scheme->request().count)) {}
 
   Envelope envelope(const Call& call) const { return call.envelope(slice(0), kRank, kRank + 1, 0); }
   void seal(const Call& call) {

@@ -3,7 +3,7 @@
 import math
 import re
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from matplotlib.axes import Axes
@@ -19,7 +19,7 @@ _FAMILIES = {
     "Other integer kernels, and SHA-1 pads": r"int|bool",
     "HFP sum": r"float(32|64)-hfp(-gamma2)?-(encrypt|decrypt|add)",
     "Other HFP kernels": r".*-hfp-",
-    "Aligned, fixed and exact": r".*-(aligned|fixed|exact)-",
+    "Float sums on integer lanes": r"b?float\d+-(?!add)",
     "Sealed messages and plain addition": r"",
 }
 _LINE_STYLES = {"decrypt": "--", "open": "--", "add": ":", "exponents": ":"}
@@ -63,10 +63,12 @@ def _panel(axes: Axes, rows: Sequence[Measurement]) -> None:
 
 
 def draw_bench(result: BenchResult) -> Figure:
+    sizes = Counter(row["name"] for row in result["sweep"])
+    curves = [row for row in result["sweep"] if sizes[row["name"]] > 1] or result["sweep"]
     families = {
         title: rows
         for title in _FAMILIES
-        if (rows := [row for row in result["sweep"] if _family(row["name"]) == title])
+        if (rows := [row for row in curves if _family(row["name"]) == title])
     }
     columns = min(len(families), _COLUMNS)
     lines = math.ceil(len(families) / columns)

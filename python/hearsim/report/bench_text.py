@@ -19,11 +19,17 @@ def to_csv(result: BenchResult) -> str:
     return rows_as_csv([*result["sweep"], *result["round_trips"]], columns)
 
 
+def _toml_value(value: str | Mapping[str, str]) -> str:
+    if isinstance(value, str):
+        return f'"{value}"'
+    return "{ " + ", ".join(f'{key} = "{rate}"' for key, rate in value.items()) + " }"
+
+
 def host_toml(host: Mapping[str, Any]) -> str:
     tables = {"host": {key: value for key, value in host.items() if key != "rates"}}
     tables |= {f"host.rates.{scheme}": rates for scheme, rates in host.get("rates", {}).items()}
     return "\n".join(
-        f"[{title}]\n" + "".join(f'{key} = "{value}"\n' for key, value in table.items())
+        f"[{title}]\n" + "".join(f"{key} = {_toml_value(value)}\n" for key, value in table.items())
         for title, table in tables.items()
     )
 
@@ -45,8 +51,8 @@ def _verdict(target: float | None, low: float, high: float) -> Sequence[str]:
 
 
 def _kernels(result: BenchResult) -> Table:
-    title = f"Kernel, on {units.show_size(REFERENCE_BYTES)}"
-    table = _table(title, "Measured\nGB/s", "Measured\nratio", "Quartiles", "Target\nratio", "")
+    title = f"Kernel, measured on {units.show_size(REFERENCE_BYTES)}"
+    table = _table(title, "GB/s", "Ratio", "Quartiles", "Target", "")
     for row in result["kernels"]:
         ratio, target = row["ratio_to_aes_ctr"], row["target_ratio"]
         table.add_row(
@@ -74,7 +80,7 @@ def _sweep(result: BenchResult, sizes: Sequence[int]) -> Table:
         "Measured ratio by size", *(units.show_size(s).replace(" ", "\n") for s in sizes)
     )
     ratios = {(row["name"], row["size_bytes"]): row["ratio_to_aes_ctr"] for row in result["sweep"]}
-    for name in (row["name"] for row in result["kernels"]):
+    for name in dict.fromkeys(name for name, size in ratios if size != REFERENCE_BYTES):
         table.add_row(
             name, *(f"{ratios[name, s]:.3f}" if (name, s) in ratios else "" for s in sizes)
         )

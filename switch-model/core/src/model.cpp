@@ -4,6 +4,7 @@
 
 #include "hear/sim/switch_node.hpp"
 #include "host_node.hpp"
+#include "kernel_rates.hpp"
 
 namespace hear::sim {
 namespace {
@@ -41,7 +42,8 @@ Reduction make_reduction(const Spec& spec, const Workload& workload, std::uint32
     step.refuse_because(error.what());
   }
   const Plan& plan = reduction.scheme->plan();
-  reduction.cost = read_cipher_cost(spec, plan.scheme);
+  reduction.rates_name = kernel_rates_name(spec, *reduction.scheme);
+  reduction.cost = read_cipher_cost(spec, reduction.rates_name);
   reduction.inputs = spec.has("allreduce.input") && workload.is_single_call
                          ? file_inputs(reduction.request, spec.text("allreduce.input"))
                          : generated_inputs(reduction.request, plan.input_range,

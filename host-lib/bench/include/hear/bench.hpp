@@ -23,6 +23,10 @@ struct Kernel {
   std::string name;
   Sweep sweep;
   std::function<Loop(std::size_t plain_bytes)> prepare;
+  // The scheme, and the type with whatever else is varied, such as "bfloat16-gamma5". A simulated
+  // host's rates have the keys `host.rates.SCHEME.VARIANT`.
+  std::string scheme{};
+  std::string variant{};
 };
 
 // A name that ends in "-round-trip" starts a call, encrypts and decrypts.

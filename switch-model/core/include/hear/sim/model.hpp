@@ -25,6 +25,7 @@ struct Reduction {
   std::shared_ptr<const Scheme> local;   // inside a host; null if each rank is a member
   Request request;                       // among all the ranks of a group
   std::unique_ptr<Inputs> inputs;
+  std::string rates_name;  // what follows `host.rates.` in the keys that gave the cost
   CipherCost cost;
 };
 
