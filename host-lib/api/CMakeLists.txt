@@ -1,5 +1,6 @@
 # What the C API and the Python binding share.
-add_library(hear_api STATIC src/member.cpp src/messages.cpp src/public_plan.cpp src/reduction.cpp)
+add_library(hear_api STATIC src/member.cpp src/messages.cpp src/public_plan.cpp src/reduction.cpp
+                            src/sealed_range.cpp)
 target_include_directories(hear_api PUBLIC include)
 target_link_libraries(hear_api PUBLIC hear_host)
 

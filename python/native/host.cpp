@@ -5,6 +5,8 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/unique_ptr.h>
 
+#include <algorithm>
+
 #include "bindings.hpp"
 #include "hear/api/messages.hpp"
 #include "hear/api/reduction.hpp"
@@ -67,8 +69,8 @@ auto without_gil(auto action) {
 PublicPlan make_plan(const std::string& scheme, std::string_view dtype, std::string_view op,
                      uint32_t ranks, size_t count, int gamma, std::optional<int> delta,
                      std::pair<double, double> range, const std::optional<std::string>& noise,
-                     std::optional<int> scale_bits, size_t exponent_block, bool verify,
-                     bool prefix) {
+                     std::optional<int> scale_bits, size_t exponent_block, bool verify, bool prefix,
+                     std::optional<size_t> scale_block) {
   return without_gil([&] {
     Request request{.scheme = scheme,
                     .dtype = parse_dtype(dtype),
@@ -80,6 +82,7 @@ PublicPlan make_plan(const std::string& scheme, std::string_view dtype, std::str
                     .range = {range.first, range.second},
                     .scale_bits = scale_bits,
                     .exponent_block = exponent_block,
+                    .scale_block = scale_block,
                     .verify = verify,
                     .prefix = prefix};
     if (noise) request.noise = static_cast<Noise>(choose("noise", *noise, kNoiseNames));
@@ -105,14 +108,25 @@ nb::list planes(const PublicPlan& self, size_t round, size_t count) {
   return all;
 }
 
+void combine_all(const PublicPlan& self, size_t round, size_t count,
+                 const std::vector<Source>& operands, const Target& total) {
+  without_gil([&] {
+    std::vector<api::In> all(operands.size());
+    std::ranges::transform(operands, all.begin(), in);
+    self.combine_all(round, count, all, out(total));
+  });
+}
+
 void bind_plan(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<PublicPlan>(module, "PublicPlan")
       .def_static("make", make_plan, "scheme"_a, "dtype"_a, "op"_a, "ranks"_a, "count"_a, "gamma"_a,
                   "delta"_a.none(), "input_range"_a, "noise"_a.none(), "scale_bits"_a.none(),
-                  "exponent_block"_a, "verify"_a, "prefix"_a)
+                  "exponent_block"_a, "verify"_a, "prefix"_a, "scale_block"_a.none() = nb::none())
       .def("describe", describe)
+      .def("scale_block", [](const PublicPlan& self) { return self.plan().scale_block; })
       .def("planes", planes)
+      .def("combine_all", combine_all)
       .def("wire_bytes",
            [](const PublicPlan& self, size_t round, size_t count) {
              return checked([&] { return self.wire_bytes(round, count); });
@@ -171,6 +185,16 @@ void encrypt(Reduction& self, size_t round, size_t offset, std::string_view dtyp
   });
 }
 
+void merge(Reduction& self, size_t round, size_t offset, size_t count,
+           const std::vector<std::pair<Run, Source>>& parts, const Target& wire) {
+  without_gil([&] {
+    std::vector<api::Part> all;
+    all.reserve(parts.size());
+    for (const auto& [ranks, data] : parts) all.push_back({{ranks.first, ranks.second}, in(data)});
+    self.merge({round, offset, count}, all, out(wire));
+  });
+}
+
 void decrypt(Reduction& self, size_t round, size_t offset, size_t count, Run ranks,
              const Source& wire, std::string_view dtype, const Target& result) {
   without_gil([&] {
@@ -192,11 +216,13 @@ void bind_reduction(nb::module_& module) {
              return Run{ranks.first, ranks.last};
            })
       .def("encrypt", encrypt)
+      .def("merge", merge)
       .def("decrypt", decrypt);
 }
 
 void bind_messages(nb::module_& module) {
   module.attr("header_bytes") = kSealHeaderBytes;
+  module.attr("merger_bytes") = api::kMergerBytes;
   module.attr("tag_bytes") = kSealTagBytes;
   module.attr("segment_bytes") = kSealSegmentBytes;
   module.def("sealed_size", sealed_size);

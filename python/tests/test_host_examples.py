@@ -77,5 +77,5 @@ def test_pkg_config(library, tmp_path, compiler):
     flags = run("pkg-config", "--cflags", "--libs", "hearsim", PKG_CONFIG_PATH=folder / "pkgconfig")
     strict = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
     run(*compiler.split(), *strict, EXAMPLE / "allreduce.c", "-o", program, *shlex.split(flags))
-    for scheme in ("exact", "sealed"):
+    for scheme in ("exact", "scaled", "sealed"):
         assert run(program, scheme, LD_LIBRARY_PATH=folder).splitlines()[1:] == SUMS

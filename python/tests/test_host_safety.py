@@ -88,7 +88,7 @@ def test_importing_loads_no_numpy():
     assert python("import hearsim, sys; print('numpy' in sys.modules)").stdout == "False\n"
 
 
-@pytest.mark.parametrize("scheme", ["exact", "aligned", "sealed"])
+@pytest.mark.parametrize("scheme", ["exact", "aligned", "scaled", "sealed"])
 @pytest.mark.parametrize(
     ("values", "options", "message"),
     [

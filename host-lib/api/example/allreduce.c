@@ -12,26 +12,45 @@ static void check(hear_status status) {
   exit(EXIT_FAILURE);
 }
 
+// Only a key holder can reduce a sealed round. In this binary tree the left rank of each pair does,
+// and keeps the result in place of its own part.
+static void merge_in_a_tree(size_t round, hear_call* calls[RANKS], hear_part parts[RANKS],
+                            char* wire, size_t merged_bytes) {
+  for (int step = 1; step < RANKS; step *= 2) {
+    for (int rank = 0; rank + step < RANKS; rank += 2 * step) {
+      const hear_part pair[2] = {parts[rank], parts[rank + step]};
+      check(hear_merge(calls[rank], round, 0, COUNT, pair, 2, wire + rank * merged_bytes,
+                       merged_bytes));
+      parts[rank].contributors.last = pair[1].contributors.last;
+      parts[rank].bytes = merged_bytes;
+    }
+  }
+}
+
 static void run_round(const hear_plan* plan, size_t round, hear_call* calls[RANKS],
                       float values[RANKS][COUNT], float sums[RANKS][COUNT]) {
   hear_round_info info;
   check(hear_plan_round(plan, round, COUNT, &info));
-  char* wire = (char*)malloc(RANKS * info.bytes);
+  const size_t room = info.bytes + HEAR_MERGER_BYTES;
+  char* wire = (char*)malloc(RANKS * room);
   if (wire == NULL) exit(EXIT_FAILURE);
 
-  for (int rank = 0; rank < RANKS; ++rank) {
-    check(hear_encrypt(calls[rank], round, 0, COUNT, HEAR_FLOAT32, values[rank],
-                       wire + rank * info.bytes, info.bytes));
+  hear_part parts[RANKS];
+  for (uint32_t rank = 0; rank < RANKS; ++rank) {
+    char* own = wire + rank * room;
+    check(hear_encrypt(calls[rank], round, 0, COUNT, HEAR_FLOAT32, values[rank], own, room));
+    const hear_part part = {{rank, rank}, own, info.bytes};
+    parts[rank] = part;
   }
 
-  // The network combines the ciphertexts. In a sealed round it delivers them all, in rank order.
-  const size_t delivered = info.sealed ? RANKS * info.bytes : info.bytes;
+  if (info.sealed) merge_in_a_tree(round, calls, parts, wire, room);
+  // The network combines any other round.
   for (int rank = 1; rank < RANKS && !info.sealed; ++rank) {
-    check(hear_combine(plan, round, COUNT, wire, wire + rank * info.bytes, info.bytes));
+    check(hear_combine(plan, round, COUNT, wire, parts[rank].data, info.bytes));
   }
 
   for (int rank = 0; rank < RANKS; ++rank) {
-    check(hear_decrypt(calls[rank], round, 0, COUNT, NULL, wire, delivered, HEAR_FLOAT32,
+    check(hear_decrypt(calls[rank], round, 0, COUNT, NULL, wire, parts[0].bytes, HEAR_FLOAT32,
                        sums[rank], sizeof(sums[rank])));
   }
   free(wire);

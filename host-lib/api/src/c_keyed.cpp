@@ -7,6 +7,7 @@ using namespace hear;
 using namespace hear::api;
 
 static_assert(HEAR_NONCE_BYTES == kNonceBytes && HEAR_MIN_SECRET_BYTES == kMinSecretBytes);
+static_assert(HEAR_MERGER_BYTES == kMergerBytes);
 static_assert(HEAR_HEADER_BYTES == kSealHeaderBytes && HEAR_TAG_BYTES == kSealTagBytes &&
               HEAR_SEGMENT_BYTES == kSealSegmentBytes);
 
@@ -68,6 +69,22 @@ hear_status hear_encrypt(hear_call* call, size_t round, size_t offset, size_t co
     required("call", call)
         .reduction.encrypt({round, offset, count}, to_dtype(dtype),
                            static_cast<const std::byte*>(in), output("out", out, out_bytes));
+  });
+}
+
+hear_status hear_merge(hear_call* call, size_t round, size_t offset, size_t count,
+                       const hear_part* parts, size_t part_count, void* out, size_t out_bytes) {
+  return guarded([&] {
+    Reduction& reduction = required("call", call).reduction;
+    require_buffer("parts", parts, part_count);
+    if (part_count > reduction.everyone().count()) refuse("parts: there are more than ranks");
+    std::vector<Part> checked;
+    checked.reserve(part_count);
+    for (const hear_part& part : std::span(parts, part_count)) {
+      checked.push_back({{part.contributors.first, part.contributors.last},
+                         input("parts", part.data, part.bytes)});
+    }
+    reduction.merge({round, offset, count}, checked, output("out", out, out_bytes));
   });
 }
 

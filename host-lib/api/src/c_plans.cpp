@@ -52,6 +52,7 @@ Request to_request(hear_dtype dtype, hear_op op, uint32_t ranks, size_t count,
   request.range.min_magnitude = options.min_magnitude;
   if (options.max_magnitude != 0) request.range.max_magnitude = options.max_magnitude;
   if (options.exponent_block != 0) request.exponent_block = options.exponent_block;
+  if (options.scale_block != 0) request.scale_block = options.scale_block;
   return request;
 }
 
@@ -82,6 +83,11 @@ hear_status hear_plan_describe(const hear_plan* plan, hear_plan_info* info) {
                               made.input_range.min_magnitude,
                               made.input_range.max_magnitude};
   });
+}
+
+hear_status hear_plan_scale_block(const hear_plan* plan, size_t* elements) {
+  return guarded(
+      [&] { required("elements", elements) = required("plan", plan).plan.plan().scale_block; });
 }
 
 hear_status hear_plan_round(const hear_plan* plan, size_t round, size_t count,

@@ -1,5 +1,6 @@
 #include "hear/api/public_plan.hpp"
 
+#include "accumulator.hpp"
 #include "hear/sealed.hpp"
 
 namespace hear::api {
@@ -39,15 +40,33 @@ std::vector<PlaneLayout> PublicPlan::planes(std::size_t round, std::size_t count
   return all;
 }
 
-void PublicPlan::combine(std::size_t round, std::size_t count, Out total, In operand) const {
+const Round& PublicPlan::unsealed_round(std::size_t round, std::size_t count) const {
   const Round& found = round_of({round, 0, count});
   if (found.sealed) {
-    refuse("round: it is sealed, so it cannot be combined; join the ciphertexts in rank order");
+    refuse("round: it is sealed, so it cannot be combined; merge it, or join it in rank order");
   }
+  return found;
+}
+
+void PublicPlan::combine(std::size_t round, std::size_t count, Out total, In operand) const {
+  const Round& found = unsealed_round(round, count);
   require_bytes("ciphertext", total.size(), found.bytes(count));
   require_bytes("ciphertext", operand.size(), found.bytes(count));
   require_apart(operand, total);
   if (count > 0) found.combine(total.data(), operand.data(), count);
+}
+
+void PublicPlan::combine_all(std::size_t round, std::size_t count, std::span<const In> operands,
+                             Out total) const {
+  const Round& found = unsealed_round(round, count);
+  if (operands.empty()) refuse("ciphertexts: give one or more");
+  total = room_for(found.bytes(count), total);
+  for (const In operand : operands) require_bytes("ciphertext", operand.size(), found.bytes(count));
+  Accumulator accumulator(found, count, operands.size());
+  for (const In operand : operands) {
+    accumulator.add([&](std::byte* lanes) { std::ranges::copy(operand, lanes); });
+  }
+  std::ranges::copy(accumulator.total(), total.begin());
 }
 
 }  // namespace hear::api

@@ -3,28 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "scratch.hpp"
+#include "sealed_range.hpp"
+
 namespace hear::api {
 namespace {
-
-// Room for plaintext, wiped on release. A small one lives on the stack.
-class Scratch {
- public:
-  explicit Scratch(std::size_t bytes)
-      : large_(bytes > kSmallBytes ? std::make_unique_for_overwrite<std::byte[]>(bytes) : nullptr),
-        bytes_(large_ ? large_.get() : small_, bytes) {}
-  ~Scratch() { wipe(bytes_.data(), bytes_.size()); }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
-  Out bytes() const { return bytes_; }
-  std::byte* data() const { return bytes_.data(); }
-
- private:
-  static constexpr std::size_t kSmallBytes = 4096;
-  std::byte small_[kSmallBytes];
-  std::unique_ptr<std::byte[]> large_;
-  Out bytes_;
-};
 
 std::string describe(Contributors ranks) {
   return "ranks " + std::to_string(ranks.first) + " to " + std::to_string(ranks.last);
@@ -45,9 +28,12 @@ void Reduction::restart(const PublicPlan& plan) {
            ", but the communicator has " + std::to_string(member_->ranks()));
   }
   for (std::size_t round = 0; round + 1 < plan.rounds(); ++round) {
-    const std::size_t bytes = plan.request().count * plan.plan().rounds[round].result_bytes;
+    const std::size_t bytes = plan.plan().rounds[round].result_size(plan.request().count);
     if (carries_.at(round).size() < bytes) carries_[round].resize(bytes);
   }
+  const std::size_t block = plan.plan().scale_block;
+  const std::size_t blocks = block == 0 ? 0 : ceil_div(plan.request().count, block);
+  declared_.assign(blocks, 0);
   call_.reset();
   plan_ = plan;
   decrypted_ = {};
@@ -86,7 +72,7 @@ std::size_t Reduction::value_bytes(Dtype dtype, std::size_t count) const {
 }
 
 std::byte* Reduction::carry_from(std::size_t round, std::size_t offset) {
-  return carries_[round].data() + offset * plan_.plan().rounds[round].result_bytes;
+  return carries_[round].data() + plan_.plan().rounds[round].result_size(offset);
 }
 
 const std::byte* Reduction::carry_into(Slice slice) {
@@ -95,6 +81,12 @@ const std::byte* Reduction::carry_into(Slice slice) {
     refuse("round: decrypt round " + std::to_string(slice.round - 1) + " of this range first");
   }
   return carry_from(slice.round - 1, slice.offset);
+}
+
+void Reduction::require_run(Contributors contributors) const {
+  if (contributors.first > contributors.last || contributors.last >= member_->ranks()) {
+    refuse("contributors: they must be a run of ranks below " + std::to_string(member_->ranks()));
+  }
 }
 
 // A carry speaks for its contributors alone: another rank's infinity would be lost or invented.
@@ -117,23 +109,59 @@ void Reduction::encrypt(Slice slice, Dtype dtype, const std::byte* values, Out w
       refuse("contributors: this call began with " + describe(ranks) + ", so only they can go on");
     }
   }
+  if (!declared_.empty()) return encrypt_within_bounds(slice, values, carry, wire);
   if (!round.sealed) return own.encrypt(slice, values, carry, wire.data());
 
   if (values != nullptr) require_apart({values, in_bytes}, wire);
   const Scratch lanes(round.bytes(slice.count));
   own.contribute(slice, values, carry, lanes.data());
-  member_->communicator().sealer().seal(own.envelope(slice, rank, kEveryRank, 0), lanes.bytes(),
-                                        wire.data());
+  SealedRange(member_->communicator(), own, round, slice).seal_own(lanes.bytes(), wire);
+}
+
+// The quantum leaves room only for what the ranks declared. More would wrap round unseen.
+void Reduction::encrypt_within_bounds(Slice slice, const std::byte* values, const std::byte* carry,
+                                      Out wire) {
+  const std::size_t block = plan_.plan().scale_block;
+  std::vector<std::uint64_t> bounds;
+  // The call refuses null values, and a range that starts inside a block.
+  if (values != nullptr && slice.offset % block == 0) bounds = plan_.scheme().bounds(slice, values);
+  std::uint64_t* declared = declared_.data() + slice.offset / block;
+  for (std::size_t i = 0; slice.round > 0 && i < bounds.size(); ++i) {
+    if (bounds[i] > declared[i]) {
+      throw Error(Failure::value, "the block at element " +
+                                      std::to_string(slice.offset + i * block) +
+                                      " is larger than in the first round; give both the same");
+    }
+  }
+  call().encrypt(slice, values, carry, wire.data());
+  if (slice.round == 0) std::ranges::copy(bounds, declared);
+}
+
+void Reduction::merge(Slice slice, std::span<const Part> parts, Out wire) {
+  Call& own = call();
+  const Round& round = plan_.round_of(slice);
+  if (parts.empty()) refuse("parts: give one or more");
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    require_run(parts[i].ranks);
+    if (i > 0 && parts[i].ranks.first != parts[i - 1].ranks.last + 1) {
+      refuse("parts: " + describe(parts[i].ranks) + " do not follow " +
+             describe(parts[i - 1].ranks) + "; give adjacent runs in rank order");
+    }
+  }
+  if (!round.sealed) {
+    std::vector<In> operands(parts.size());
+    std::ranges::transform(parts, operands.begin(), &Part::wire);
+    return plan_.combine_all(slice.round, slice.count, operands, wire);
+  }
+  wire = room_for(kMergerBytes + plan_.wire_bytes(slice.round, slice.count), wire);
+  SealedRange(member_->communicator(), own, round, slice).merge(parts, wire);
 }
 
 void Reduction::decrypt(Slice slice, Contributors contributors, In wire, Dtype dtype, Out result) {
   const Round& round = plan_.round_of(slice);
   const std::size_t out_bytes = value_bytes(dtype, slice.count);
-  if (contributors.first > contributors.last || contributors.last >= member_->ranks()) {
-    refuse("contributors: they must be a run of ranks below " + std::to_string(member_->ranks()));
-  }
-  const std::size_t messages = round.sealed ? contributors.count() : 1;
-  require_bytes("ciphertext", wire.size(), messages * plan_.wire_bytes(slice.round, slice.count));
+  require_run(contributors);
+  if (!round.sealed) require_bytes("ciphertext", wire.size(), round.bytes(slice.count));
   const std::byte* carry = carry_into(slice);
   if (slice.round + 1 < plan_.rounds()) return advance(slice, contributors, wire, carry);
   if (slice.round > 0) {
@@ -150,21 +178,13 @@ void Reduction::finish(Slice slice, Contributors contributors, In wire, const st
   if (!round.sealed) return own.decrypt(slice, contributors, wire.data(), carry, result.data());
 
   require_apart(wire, result);
-  Sealer& sealer = member_->communicator().sealer();
-  const std::size_t message_bytes = wire.size() / contributors.count();
-  const Scratch total(round.bytes(slice.count));
-  const Scratch operand(contributors.count() > 1 ? round.bytes(slice.count) : 0);
-  for (std::uint32_t i = 0; i < contributors.count(); ++i) {
-    sealer.open(own.envelope(slice, contributors.first + i, kEveryRank, 0),
-                wire.subspan(i * message_bytes, message_bytes), (i == 0 ? total : operand).data());
-    if (i > 0) round.combine(total.data(), operand.data(), slice.count);
-  }
-  own.conclude(slice, contributors, total.data(), carry, result.data());
+  SealedRange(member_->communicator(), own, round, slice)
+      .conclude({contributors, wire}, carry, result);
 }
 
 // The carry changes only once the whole step has succeeded, and only where no thread reads it yet.
 void Reduction::advance(Slice slice, Contributors contributors, In wire, const std::byte* carry) {
-  const Scratch yielded(slice.count * plan_.round_of(slice).result_bytes);
+  const Scratch yielded(plan_.round_of(slice).result_size(slice.count));
   finish(slice, contributors, wire, carry, yielded.bytes());
   const std::lock_guard lock(mutex_);
   require_agreed(contributors);

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cstddef>
 #include <string>
 #include <thread>
 #include <utility>
@@ -169,6 +170,78 @@ TEST(CApi, OptionsReachThePlanAndCanGrow) {
   }
   REFUSED(hear_plan_create(HEAR_FLOAT32, -1, 2, 8, nullptr, &plan));
   EXPECT_EQ(plan, nullptr);
+}
+
+TEST(CApi, OptionsOfTheFirstVersionEndBeforeTheScaleBlock) {
+  static_assert(offsetof(hear_options, scale_block) == 72);
+  hear_options options = with_scheme("scaled");
+  options.scale_block = 2;
+  for (const auto& [struct_bytes, expected] : {std::pair{sizeof(options), 2}, {72, 256}}) {
+    options.struct_bytes = struct_bytes;
+    const Pair pair(HEAR_FLOAT32, options);
+    size_t block = 0;
+    OK(hear_plan_scale_block(pair.plan, &block));
+    EXPECT_EQ(block, expected);
+  }
+}
+
+TEST(CApi, EachScaledCallHoldsItsValuesToItsOwnFirstRound) {
+  Pair pair(HEAR_FLOAT32, with_scheme("scaled"));
+  hear_call* call = pair.calls[0];
+  const hear_contributors own{0, 0};
+  hear_round_info scales;
+  OK(hear_plan_round(pair.plan, 0, 4, &scales));
+  Bytes wire(scales.bytes);
+  for (const float largest : {100.0F, 4.0F}) {
+    using Floats = std::array<float, 4>;
+    const Floats values{1, -2, 3, largest};
+    const Floats larger{1, -2, 3, 2 * largest};
+    OK(hear_encrypt(call, 0, 0, 4, HEAR_FLOAT32, &values, wire.data(), wire.size()));
+    OK(hear_decrypt(call, 0, 0, 4, &own, wire.data(), wire.size(), HEAR_FLOAT32, nullptr, 0));
+    Floats data = values;
+    REFUSED(hear_encrypt(call, 1, 0, 4, HEAR_FLOAT32, nullptr, &data, 16));
+    EXPECT_EQ(hear_encrypt(call, 1, 0, 4, HEAR_FLOAT32, &larger, &data, 16), HEAR_ERROR_VALUE);
+    OK(hear_encrypt(call, 1, 0, 4, HEAR_FLOAT32, &data, &data, 16));
+    OK(hear_decrypt(call, 1, 0, 4, &own, &data, 16, HEAR_FLOAT32, &data, 16));
+    EXPECT_EQ(data, values);
+    OK(hear_call_next(call, nullptr));
+  }
+}
+
+TEST(CApi, MergingChecksItsPartsAndWorksInPlace) {
+  for (const char* scheme : {"masked", "sealed"}) {
+    Pair pair(HEAR_INT32, with_scheme(scheme));
+    hear_round_info round;
+    OK(hear_plan_round(pair.plan, 0, 4, &round));
+    const size_t own = round.bytes;
+    const size_t merged = own + (round.sealed ? HEAR_MERGER_BYTES : 0);
+    const Ints in[2] = {{1, 2, 3, 4}, {10, 20, 30, 40}};
+    Bytes wire(2 * own);
+    for (int rank : {0, 1}) {
+      OK(hear_encrypt(pair.calls[rank], 0, 0, 4, HEAR_INT32, &in[rank], &wire[rank * own], own));
+    }
+    const hear_part first{{0, 0}, wire.data(), own};
+    const hear_part second{{1, 1}, &wire[own], own};
+    const auto merge = [&](const std::vector<hear_part>& parts, size_t room) {
+      return hear_merge(pair.calls[1], 0, 0, 4, parts.data(), parts.size(), wire.data(), room);
+    };
+    const Bytes before = wire;
+    REFUSED(merge({}, merged));
+    REFUSED(merge({second, first}, merged));
+    REFUSED(merge({first, first}, merged));
+    REFUSED(merge({first, second}, merged - 1));
+    REFUSED(merge({first, {{1, 2}, &wire[own], own}}, merged));
+    REFUSED(merge({first, {{1, 1}, &wire[own], own - 1}}, merged));
+    REFUSED(merge({first, {{1, 1}, nullptr, own}}, merged));
+    REFUSED(hear_merge(pair.calls[1], 0, 0, 4, nullptr, 1, wire.data(), merged));
+    REFUSED(hear_merge(pair.calls[1], 1, 0, 4, &first, 1, wire.data(), merged));
+    EXPECT_EQ(wire, before);
+
+    OK(merge({first, second}, merged));
+    Ints sum{};
+    OK(hear_decrypt(pair.calls[0], 0, 0, 4, nullptr, wire.data(), merged, HEAR_INT32, &sum, 16));
+    EXPECT_EQ(sum, (Ints{11, 22, 33, 44}));
+  }
 }
 
 TEST(CApi, EachThreadHasItsOwnMessage) {

@@ -1,6 +1,7 @@
 """One rank's part in one reduction."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from hearsim import _native
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array, Buffer, integer, readable, require_values, writable
-from hearsim.host.ciphertext import Ciphertext
+from hearsim.host.ciphertext import Ciphertext, combine, in_rank_order, merged_bytes
 from hearsim.host.plan import Plan
 
 
@@ -66,6 +67,22 @@ class Call(Keyed):
         own, agreed = range(self._rank, self._rank + 1), range(first, last + 1)
         return Ciphertext(plan, self._key_id, self._number, round, offset, count, own, agreed, data)
 
+    def merge(self, ciphertexts: Iterable[Ciphertext], *, out: Buffer | None = None) -> Ciphertext:
+        """Do one hop of a reduction, on any rank. The ciphertexts' ranks must join into one run.
+
+        A sealed round is opened, reduced and sealed again as one message that every rank can open.
+        Any other round is combined. Floats are added pairwise.
+        """
+        parts = in_rank_order(ciphertexts)
+        first = parts[0]
+        self._require_same_call(first)
+        if not first.sealed:
+            return combine(parts, out=out)
+        data = writable(out, merged_bytes(self._plan, first.round, first.count))
+        runs = [((part.ranks.start, part.ranks.stop - 1), part.data) for part in parts]
+        self._native.merge(first.round, first.offset, first.count, runs, data)
+        return replace(first, ranks=range(first.ranks.start, parts[-1].ranks.stop), data=data)
+
     def decrypt(
         self, ciphertext: Ciphertext, *, partial: bool = False, out: Array | None = None
     ) -> Array | None:
@@ -110,7 +127,7 @@ class Call(Keyed):
         writable(out, out.nbytes)
         return out
 
-    def _require_own(self, ciphertext: Ciphertext, partial: bool) -> None:
+    def _require_same_call(self, ciphertext: Ciphertext) -> None:
         if not isinstance(ciphertext, Ciphertext):
             raise InputError("ciphertext: label raw bytes with Ciphertext.with_data or from_bytes")
         if ciphertext.plan != self._plan:
@@ -122,6 +139,9 @@ class Call(Keyed):
                 f"ciphertext: it is from call {ciphertext.call}, not {self._number}; "
                 "all ranks must start their calls in one order"
             )
+
+    def _require_own(self, ciphertext: Ciphertext, partial: bool) -> None:
+        self._require_same_call(ciphertext)
         if ciphertext.round > 0 and ciphertext.ranks != ciphertext.agreed:
             raise InputError(f"ciphertext: every round must cover the ranks {ciphertext.agreed}")
         if not partial and len(ciphertext.ranks) != self._plan.ranks:

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hearsim import _native
 from hearsim.errors import InputError
 from hearsim.host.arguments import Buffer, Bytes, readable, writable
 from hearsim.host.plan import Plan
@@ -42,13 +43,18 @@ class Ciphertext:
         ):
             raise InputError(f"ranks: they must be a run within range({self.plan.ranks})")
         size = self.plan.wire_bytes(self.round, self.count) * (len(ranks) if self.sealed else 1)
-        if self.data.size != size:
+        if self.data.size != size and not self.merged:
             raise InputError(f"data: it has {self.data.size} bytes, but must have {size}")
 
     @property
     def sealed(self) -> bool:
-        """Whether `data` is one sealed message for each of `ranks`, in order."""
+        """Whether `data` is one sealed message for each of `ranks`, in order, or a merged one."""
         return self.plan.rounds[self.round].sealed
+
+    @property
+    def merged(self) -> bool:
+        """Whether `data` is one sealed message for all of `ranks`, from `Call.merge`."""
+        return self.sealed and self.data.size == merged_bytes(self.plan, self.round, self.count)
 
     def with_data(self, data: Buffer, ranks: range | None = None) -> "Ciphertext":
         """Label what your own reduction made of this ciphertext and those of `ranks`.
@@ -89,17 +95,30 @@ class Ciphertext:
         }
 
 
-def combine(ciphertexts: Iterable[Ciphertext], *, out: Buffer | None = None) -> Ciphertext:
-    """Do the network's part, without a key. The ciphertexts' ranks must join into one run.
+def merged_bytes(plan: Plan, round: int, count: int) -> int:
+    return _native.merger_bytes + plan.wire_bytes(round, count)
 
-    `out` may be the data of one of them. A sealed round is joined in rank order.
-    """
+
+def in_rank_order(ciphertexts: Iterable[Ciphertext]) -> list[Ciphertext]:
+    """Refuses ciphertexts that do not belong together, or whose ranks are not one run."""
     parts = list(ciphertexts)
     if not parts or not all(isinstance(part, Ciphertext) for part in parts):
         raise InputError("ciphertexts: give one or more Ciphertext objects")
     parts.sort(key=lambda part: part.ranks.start)
     for left, right in pairwise(parts):
         _require_neighbours(left, right)
+    return parts
+
+
+def combine(ciphertexts: Iterable[Ciphertext], *, out: Buffer | None = None) -> Ciphertext:
+    """Do the network's part, without a key. The ciphertexts' ranks must join into one run.
+
+    `out` may be the data of one of them. HFP floats are added pairwise. A sealed round is joined
+    in rank order; `Call.merge` reduces it.
+    """
+    parts = in_rank_order(ciphertexts)
+    if len(parts) > 1 and any(part.merged for part in parts):
+        raise InputError("ciphertexts: a merged one cannot be joined to others; use Call.merge")
     first, ranks = parts[0], range(parts[0].ranks.start, parts[-1].ranks.stop)
 
     total = writable(out, sum(p.data.size for p in parts) if first.sealed else first.data.size)
@@ -110,6 +129,9 @@ def combine(ciphertexts: Iterable[Ciphertext], *, out: Buffer | None = None) -> 
 
     if first.sealed:
         np.concatenate([part.data for part in parts], out=total)
+    elif len(parts) > 2 and first.plan.planes(first.round)[0].lane_op == "hfp_add":
+        operands = [part.data for part in parts]
+        first.plan._native.combine_all(first.round, first.count, operands, total)
     else:
         if not shared:
             total[:] = base.data

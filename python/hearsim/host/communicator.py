@@ -9,7 +9,6 @@ from hearsim import _native
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array, Buffer, Bytes, integer, rank_number, readable, writable
 from hearsim.host.call import Call, Keyed
-from hearsim.host.ciphertext import combine
 from hearsim.host.plan import Plan
 from hearsim.host.streams import OpeningStream, SealingStream
 
@@ -96,7 +95,8 @@ def allreduce(arrays: Sequence[Array] | Array, **options: Any) -> Array:
     plan = Plan(inputs[0].dtype, inputs[0].shape, len(inputs), **options)
     calls = [communicator.start(plan) for communicator in local_communicators(plan.ranks)]
     while True:
-        total = combine(call.encrypt(array) for call, array in zip(calls, inputs, strict=True))
+        sent = [call.encrypt(array) for call, array in zip(calls, inputs, strict=True)]
+        total = calls[0].merge(sent)
         if (result := calls[0].decrypt(total)) is not None:
             return result
         for call in calls[1:]:

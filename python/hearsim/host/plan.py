@@ -15,7 +15,7 @@ from hearsim.host.arguments import integer, rank_number
 
 
 class Round(NamedTuple):
-    """One exchange. The network combines it or, if it is sealed, only collects it."""
+    """One exchange. The network combines it, unless it is sealed: then only a key holder can."""
 
     sealed: bool
     granule: int
@@ -57,6 +57,7 @@ class Plan:
         input_range: tuple[float, float] = (0.0, math.inf),
         scale_bits: int | None = None,
         exponent_block: int = 1,
+        scale_block: int | None = None,
     ) -> None:
         try:
             self._dtype: np.dtype[Any] = np.dtype(dtype)
@@ -83,11 +84,14 @@ class Plan:
             bool(verify),
             bool(prefix),
         )
-        self._native = _native.PublicPlan.make(str(scheme), *request)
+        block = None if scale_block is None else integer("scale_block", scale_block)
+        self._native = _native.PublicPlan.make(str(scheme), *request, block)
         self._scheme, self._leak, notes, rounds, self._input_range = self._native.describe()
         self._notes = tuple(notes)
         self._rounds = tuple(Round(*fields) for fields in rounds)
-        self._id = hashlib.sha256(repr((str(scheme), self._shape, request)).encode()).digest()[:16]
+        # Stored ciphertexts hold the id, so a newer option enters it only when it is given.
+        identity = (str(scheme), self._shape, request if block is None else (*request, block))
+        self._id = hashlib.sha256(repr(identity).encode()).digest()[:16]
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -127,6 +131,11 @@ class Plan:
     def input_range(self) -> tuple[float, float]:
         """The magnitudes of the nonzero floats that a sum admits."""
         return self._input_range
+
+    @property
+    def scale_block(self) -> int | None:
+        """How many elements share a quantum under `scaled`."""
+        return self._native.scale_block() or None
 
     @property
     def rounds(self) -> tuple[Round, ...]:

@@ -99,7 +99,7 @@ typedef struct hear_options {
   const char* scheme;     // null is "auto"
   int verify;             // add tags, and check them before decrypting
   int prefix;             // results over some of the ranks will be decrypted, as in a scan
-  int gamma;              // HFP: how many bits wider than the plaintext a lane is
+  int gamma;              // HFP and "scaled": how many bits wider than the plaintext a lane is
   int noise;              // HFP: a HEAR_NOISE_ constant
   int has_delta;          // nonzero if `delta` is set
   int delta;              // HFP: extra exponent bits
@@ -108,9 +108,10 @@ typedef struct hear_options {
   double min_magnitude;   // HFP sum: the smallest nonzero input
   double max_magnitude;   // HFP sum: the largest input; zero sets no limit
   size_t exponent_block;  // "aligned" shares one exponent among this many elements
+  size_t scale_block;     // "scaled" shares one quantum among this many elements
 } hear_options;
 
-#define HEAR_OPTIONS_INIT {sizeof(hear_options), NULL, 0, 0, 0, 0, 0, 0, 0, 0, 0.0, 0.0, 0}
+#define HEAR_OPTIONS_INIT {sizeof(hear_options), NULL, 0, 0, 0, 0, 0, 0, 0, 0, 0.0, 0.0, 0, 0}
 
 // Plans a reduction of `count` elements per rank. Every rank must ask for the same.
 // `options` may be null.
@@ -129,9 +130,11 @@ typedef struct hear_plan_info {
 } hear_plan_info;
 
 hear_status hear_plan_describe(const hear_plan* plan, hear_plan_info* info);
+// How many elements share a quantum under "scaled", and zero under any other scheme.
+hear_status hear_plan_scale_block(const hear_plan* plan, size_t* elements);
 
 typedef struct hear_round_info {
-  int sealed;      // the network cannot combine this round, only collect it in rank order
+  int sealed;      // only a key holder can reduce this round, with hear_merge or hear_decrypt
   size_t granule;  // ranges start at a multiple of this, and end at one or at the last element
   size_t planes;   // zero in a sealed round
   size_t bytes;    // of one rank's ciphertext
@@ -188,15 +191,33 @@ void hear_call_free(hear_call* call);
 
 // Encrypts `count` elements of `dtype`, starting at element `offset` of the call, once per round.
 // Every round takes the same values, and needs the round before it decrypted for this range.
+// Values that exceed what the first round allowed for are HEAR_ERROR_VALUE.
 // `out` may equal `in` if the round has one plane, as wide as the values, but must not otherwise
 // overlap it.
 hear_status hear_encrypt(hear_call* call, size_t round, size_t offset, size_t count,
                          hear_dtype dtype, const void* in, void* out, size_t out_bytes);
 
+// The ciphertext of a run of ranks. In a sealed round that is the contributors' own ciphertexts one
+// after another in rank order, or one message that hear_merge made for exactly these contributors.
+typedef struct hear_part {
+  hear_contributors contributors;
+  const void* data;
+  size_t bytes;
+} hear_part;
+
+enum { HEAR_MERGER_BYTES = 4 };
+
+// One hop of a reduction, on any rank. Reduces one or more parts of a range, whose runs of ranks
+// follow one another, and adds floats pairwise. In a sealed round it opens them, and seals the
+// result for every rank in HEAR_MERGER_BYTES more than one rank's ciphertext has. In any other it
+// writes as many bytes as a part has. `out` may overlap the parts.
+hear_status hear_merge(hear_call* call, size_t round, size_t offset, size_t count,
+                       const hear_part* parts, size_t part_count, void* out, size_t out_bytes);
+
 // Decrypts `count` elements of `dtype`, starting at element `offset`. `in` is the combination of
-// the contributors' ciphertexts or, in a sealed round, those ciphertexts one after another in rank
-// order. Null `contributors` means all ranks; every round of a call takes the same ones. Only the
-// last round writes to `out`, which may be null before it. Buffers overlap as in hear_encrypt.
+// the contributors' ciphertexts or, in a sealed round, the data of a hear_part. Null `contributors`
+// means all ranks; every round of a call takes the same ones. Only the last round writes to `out`,
+// which may be null before it. Buffers overlap as in hear_encrypt.
 hear_status hear_decrypt(hear_call* call, size_t round, size_t offset, size_t count,
                          const hear_contributors* contributors, const void* in, size_t in_bytes,
                          hear_dtype dtype, void* out, size_t out_bytes);

@@ -35,8 +35,13 @@ class PublicPlan {
   std::vector<PlaneLayout> planes(std::size_t round, std::size_t count) const;
 
   void combine(std::size_t round, std::size_t count, Out total, In operand) const;
+  // Adds floats pairwise. `total` may overlap the operands.
+  void combine_all(std::size_t round, std::size_t count, std::span<const In> operands,
+                   Out total) const;
 
  private:
+  const Round& unsealed_round(std::size_t round, std::size_t count) const;
+
   std::shared_ptr<const Scheme> scheme_;
 };
 

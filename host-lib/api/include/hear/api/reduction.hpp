@@ -7,6 +7,16 @@
 
 namespace hear::api {
 
+// A merged message is this much longer than one rank's own.
+inline constexpr std::size_t kMergerBytes = 4;
+
+// The ciphertext of a run of ranks. In a sealed round that is their messages in rank order, or one
+// merged message for them.
+struct Part {
+  Contributors ranks;
+  In wire;
+};
+
 // Threads may work on different ranges at once. On failure nothing is written.
 class Reduction {
  public:
@@ -25,8 +35,10 @@ class Reduction {
 
   // `values` holds the slice's elements.
   void encrypt(Slice slice, Dtype dtype, const std::byte* values, Out wire);
-  // In a sealed round, `wire` is the contributors' messages in rank order. Only the last round
-  // writes to `result`.
+  // Reduces parts whose runs follow one another to one ciphertext, which in a sealed round is a
+  // merged message. `wire` may overlap them.
+  void merge(Slice slice, std::span<const Part> parts, Out wire);
+  // `contributors` and `wire` are a Part. Only the last round writes to `result`.
   void decrypt(Slice slice, Contributors contributors, In wire, Dtype dtype, Out result);
 
  private:
@@ -34,6 +46,9 @@ class Reduction {
   std::size_t value_bytes(Dtype dtype, std::size_t count) const;
   std::byte* carry_from(std::size_t round, std::size_t offset);
   const std::byte* carry_into(Slice slice);
+  void require_run(Contributors contributors) const;
+  void encrypt_within_bounds(Slice slice, const std::byte* values, const std::byte* carry,
+                             Out wire);
   void require_agreed(Contributors contributors) const;
   void finish(Slice slice, Contributors contributors, In wire, const std::byte* carry, Out result);
   void advance(Slice slice, Contributors contributors, In wire, const std::byte* carry);
@@ -47,6 +62,8 @@ class Reduction {
   std::array<std::vector<std::byte>, Call::kMaxRounds - 1> carries_;
   std::array<RangeSet, Call::kMaxRounds - 1> decrypted_;
   std::optional<Contributors> agreed_;
+  // For each scale block, the bound that this rank declared in the first round.
+  std::vector<std::uint64_t> declared_;
 };
 
 }  // namespace hear::api
