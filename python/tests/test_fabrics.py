@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 EDGES = "h1 a\nh2 a\nh3 b\nh10 b\na b 25 Gb/s 1 us\n"
+RACKS = "h1 s1\nh2 s1\nh3 s2\nh4 s2\n"
 TREE = ("network.topology=fat-tree", "network.radix=8", "network.hosts=16")
 DRAGONFLY = ("network.topology=dragonfly", "network.radix=8", "network.hosts=16")
 
@@ -49,6 +50,11 @@ def test_a_switch_with_one_link_is_named_as_a_host(custom):
     assert "hosts: h1 to h10, spine1." in " ".join(custom.run()["notes"])
 
 
+def test_a_name_spelled_in_two_ways_is_noted(custom):
+    custom.write(EDGES + "a core\nb Core\n", "links")
+    assert '"core" (line 6) and "Core" (line 7) one node?' in " ".join(custom.run()["notes"])
+
+
 @pytest.mark.parametrize(
     ("text", "fragment"),
     [
@@ -56,7 +62,10 @@ def test_a_switch_with_one_link_is_named_as_a_host(custom):
         (EDGES + "a b 100", "line 6"),
         (EDGES + "a a", "itself"),
         (EDGES + "x y", "x and y"),
-        (EDGES + "x c\ny c", "parts"),
+        (EDGES + "x c\ny c", "2 parts: no links lead from h1 (line 1) to x (line 6)."),
+        (RACKS + "s1 core\ns2 Core", 'Are "core" (line 5) and "Core" (line 6) one node?'),
+        (RACKS + "s1 top-01\ns2 top1", 'Are "top-01" (line 5) and "top1" (line 6) one node?'),
+        (RACKS + "s1 spine\ns2 spien", 'Are "spine" (line 5) and "spien" (line 6) one node?'),
     ],
 )
 def test_a_bad_edge_list_is_refused(custom, text, fragment):
