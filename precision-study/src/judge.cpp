@@ -30,6 +30,8 @@ class Real {
   mpfr_ptr get() { return value_; }
   mpfr_srcptr get() const { return value_; }
   bool is_zero() const { return mpfr_zero_p(value_) != 0; }
+  // Rounded toward zero, so that it never overflows.
+  double magnitude() const { return std::abs(mpfr_get_d(value_, MPFR_RNDZ)); }
 
  private:
   mpfr_t value_;
@@ -92,13 +94,21 @@ std::vector<Deviation> Judge::deviations(const std::byte* results) const {
     const bool truth_is_finite = mpfr_number_p(truth->value.get()) != 0;
     if (!truth_is_finite || !std::isfinite(result)) {
       const double verdict = truth_is_finite || std::isfinite(result) ? kInfinite : kUndefined;
-      all.push_back({verdict, verdict});
+      all.push_back({verdict, verdict, verdict});
       continue;
     }
     mpfr_sub_d(error.get(), truth->value.get(), result, MPFR_RNDN);
     all.push_back({.of_result = truth->value.is_zero() ? kUndefined : ratio(error, truth->value),
-                   .of_magnitudes = ratio(error, truth->magnitudes)});
+                   .of_magnitudes = ratio(error, truth->magnitudes),
+                   .absolute = error.magnitude()});
   }
+  return all;
+}
+
+std::vector<double> Judge::true_magnitudes() const {
+  std::vector<double> all;
+  all.reserve(truths_.size());
+  for (const auto& truth : truths_) all.push_back(truth->value.magnitude());
   return all;
 }
 

@@ -71,7 +71,7 @@ std::vector<Bytes> run_round(const Scheme& scheme, const Inputs& inputs, const S
   const auto receive = round.sealed ? &Call::conclude : &Call::decrypt;
   std::vector<Bytes> results;
   for (Combiner& combiner : combiners) {
-    Bytes& result = results.emplace_back(inputs.trials * round.result_bytes);
+    Bytes& result = results.emplace_back(round.result_size(inputs.trials));
     (receiver.call.*receive)(slice, receiver.call.everyone(), combiner.total().data(), carry,
                              result.data());
   }

@@ -29,7 +29,7 @@ T field(nb::handle object, const char* field_name) {
   return nb::cast<T>(object.attr(field_name));
 }
 
-// From a hearsim.precision.workloads.Workload.
+// From a hearsim.precision.library.Inputs.
 Inputs inputs_of(nb::handle workload, std::uint64_t first_trial, std::size_t trials) {
   Inputs inputs{.dtype = parse_dtype(field<std::string>(workload, "dtype")),
                 .op = parse_op(field<std::string>(workload, "op")),
@@ -45,30 +45,45 @@ Inputs inputs_of(nb::handle workload, std::uint64_t first_trial, std::size_t tri
   return inputs;
 }
 
-// From a hearsim.precision.subjects.Subject.
+// From a hearsim.precision.library.Subject.
 std::shared_ptr<const Scheme> scheme_of(nb::handle subject, const Inputs& inputs) {
-  Request request{.scheme = field<std::string>(subject, "scheme"),
-                  .dtype = inputs.dtype,
-                  .op = inputs.op,
-                  .ranks = inputs.ranks,
-                  .count = inputs.trials,
-                  .gamma = field<std::optional<int> >(subject, "gamma").value_or(0),
-                  .delta = field<std::optional<int> >(subject, "delta"),
-                  .scale_bits = field<std::optional<int> >(subject, "scale_bits")};
+  Request request{
+      .scheme = field<std::string>(subject, "scheme"),
+      .dtype = inputs.dtype,
+      .op = inputs.op,
+      .ranks = inputs.ranks,
+      .count = inputs.trials,
+      .gamma = field<std::optional<int> >(subject, "gamma").value_or(0),
+      .delta = field<std::optional<int> >(subject, "delta"),
+      .scale_bits = field<std::optional<int> >(subject, "scale_bits"),
+      .exponent_block = field<std::optional<std::size_t> >(subject, "exponent_block").value_or(1)};
+  request.scale_block = field<std::optional<std::size_t> >(subject, "scale_block");
   if (const auto noise = field<std::optional<std::string> >(subject, "noise")) {
     request.noise = static_cast<Noise>(choose("noise", *noise, kNoiseNames));
   }
   return make_scheme(request);
 }
 
-nb::tuple describe(nb::handle workload, nb::handle subject, std::size_t count) {
+// As a hearsim.precision.library.Description.
+nb::dict describe(nb::handle workload, nb::handle subject, std::size_t count) {
   const auto scheme = scheme_of(subject, inputs_of(workload, 0, count));
   const Plan& plan = scheme->plan();
   nb::list rounds;
   for (const Round& round : plan.rounds) {
     rounds.append(nb::make_tuple(round.sealed, round.bytes(count)));
   }
-  return nb::make_tuple(plan.leak, plan.notes, rounds, plan.input_range.max_magnitude);
+  const ErrorBound bound = scheme->error_bound(1);
+  nb::dict description;
+  description["leak"] = plan.leak;
+  description["notes"] = plan.notes;
+  description["rounds"] = rounds;
+  description["largest_input"] = plan.input_range.max_magnitude;
+  const int ring_bits = plan.rounds.back().planes[0].format.exponent_bits;
+  description["delta"] = ring_bits - info(scheme->request().dtype).ieee.exponent_bits;
+  description["block"] = bound.shared_scale;
+  description["infinity_is_nan"] = bound.non_finite_is_nan;
+  description["infinity_spoils_block"] = bound.non_finite_spoils_block;
+  return description;
 }
 
 // Throws if the scheme cannot hold one of the values.
@@ -87,8 +102,8 @@ nb::bytes draw(nb::handle workload, std::size_t trials) {
   return nb::bytes(all.data(), all.size());
 }
 
-// Doubles, by subject, shape, trial and the two scales of a Deviation.
-nb::bytes measure(nb::handle workload, const nb::list& subjects,
+// Doubles: a Deviation for each subject, shape and trial, and |truth| for each trial.
+nb::tuple measure(nb::handle workload, const nb::list& subjects,
                   const std::vector<std::string>& shape_names, std::uint64_t first_trial,
                   std::size_t trials, const std::optional<Values>& given,
                   precision::Progress& progress) {
@@ -109,9 +124,11 @@ nb::bytes measure(nb::handle workload, const nb::list& subjects,
   }
 
   std::vector<precision::Deviation> all;
+  std::vector<double> truths;
   {
     const nb::gil_scoped_release released;
     const precision::Judge judge(inputs);
+    truths = judge.true_magnitudes();
     for (const auto& scheme : schemes) {
       for (const precision::Bytes& result : precision::reduce(*scheme, inputs, shapes)) {
         const auto deviations = judge.deviations(result.data());
@@ -119,7 +136,8 @@ nb::bytes measure(nb::handle workload, const nb::list& subjects,
       }
     }
   }
-  return nb::bytes(all.data(), all.size() * sizeof(precision::Deviation));
+  return nb::make_tuple(nb::bytes(all.data(), all.size() * sizeof(precision::Deviation)),
+                        nb::bytes(truths.data(), truths.size() * sizeof(double)));
 }
 
 }  // namespace

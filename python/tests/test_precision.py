@@ -9,10 +9,11 @@ import pytest
 
 import hearsim
 from hearsim import precision
+from hearsim.data import REAL_TYPES
 from hearsim.precision import runner
 from hearsim.precision.library import library
 from hearsim.precision.summaries import summarise
-from hearsim.precision.workloads import DISTRIBUTIONS, DTYPES, Workload
+from hearsim.precision.workloads import DISTRIBUTIONS, Workload
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def assert_summarises(summary, errors):
     assert summary == pytest.approx(expected, rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("dtype", REAL_TYPES)
 @pytest.mark.parametrize("op", ["sum", "prod"])
 @pytest.mark.parametrize("shape", ["chain", "tree"])
 def test_native_error_is_numpys_against_fractions(saved, dtype, op, shape):
@@ -110,7 +111,9 @@ def test_wire_bytes_count_every_round():
     rows = by_scheme(precision.compare(ranks=32, gamma=2, distribution="normal", trials=8))
     sizes = {scheme: row["wire_bytes"] for scheme, row in rows.items()}
     lanes = {"plain": 4, "hfp": 34 / 8, "hfp-log": 34 / 8, "fixed": 4, "exact": 48, "sealed": 4}
-    assert sizes == pytest.approx(lanes | {"aligned": 4 + 1 + 2 / 8}, abs=0.002)
+    # Under scaled, 34 bits take a lane of 64, and five more lanes hold each block's scale.
+    two_rounds = {"aligned": 4 + 1 + 2 / 8, "scaled": 8 + 5 * 8 / 256}
+    assert sizes == pytest.approx(lanes | two_rounds, abs=0.002)
     assert sizes["sealed"] > 4
 
 

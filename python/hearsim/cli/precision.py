@@ -8,6 +8,7 @@ import typer
 from hearsim.cli.common import JsonFlag, exit_status, show
 from hearsim.errors import InputError
 from hearsim.report.terminal import labelled_bar
+from hearsim.schemes import SCHEMES
 
 precision_app = typer.Typer(rich_markup_mode=None)
 
@@ -18,7 +19,10 @@ def _option(flag: str, metavar: str, help_text: str) -> Any:
 
 Texts = list[str] | None
 Dtypes = Annotated[
-    Texts, _option("--dtype", "LIST", "float16, bfloat16, float32 (default), float64.")
+    Texts,
+    _option(
+        "--dtype", "LIST", "float16, bfloat16, float32 (default), float64, complex64, complex128."
+    ),
 ]
 Ops = Annotated[Texts, _option("--op", "LIST", "sum (default), prod.")]
 Ranks = Annotated[Texts, _option("--ranks", "LIST", "Values in each reduction (default: 256).")]
@@ -28,18 +32,37 @@ Distributions = Annotated[
 ]
 Input = Annotated[
     Path | None,
-    _option("--input", "FILE", "Your own data: .npy, .npz, safetensors, CSV or a folder."),
+    _option(
+        "--input",
+        "FILE",
+        "Your own data: .npy, .npz, safetensors, CSV or a folder; FILE:PREFIX* picks tensors.",
+    ),
 ]
+_FLOAT_SCHEMES = (name for name, t in SCHEMES.items() if t.fits("float32") and not t.automatic)
+_BLOCK_ERROR = "The error of scaled is relative to the block and not the element."
 Schemes = Annotated[
-    Texts, _option("--scheme", "LIST", "plain, hfp, hfp-log, fixed, exact, aligned, sealed.")
+    Texts, _option("--scheme", "LIST", f"{', '.join(_FLOAT_SCHEMES)}. {_BLOCK_ERROR}")
 ]
-Gammas = Annotated[Texts, _option("--gamma", "LIST", "Extra bits in an HFP lane, 0 to 32.")]
+Gammas = Annotated[
+    Texts, _option("--gamma", "LIST", "Extra bits in a lane of HFP or scaled, 0 to 32.")
+]
 Deltas = Annotated[Texts, _option("--delta", "LIST", "Extra HFP exponent bits, 0 to 12.")]
 Noise = Annotated[str | None, _option("--noise", "NAME", "HFP noise: uniform or log-uniform.")]
 ScaleBits = Annotated[
     int | None, _option("--scale-bits", "N", "Scale of fixed (default: the finest that fits).")
 ]
-Trials = Annotated[int | None, _option("--trials", "N", "Reductions behind each row.")]
+ScaleBlocks = Annotated[
+    Texts, _option("--scale-block", "LIST", "Elements that share a scale in scaled.")
+]
+ExponentBlocks = Annotated[
+    Texts, _option("--exponent-block", "LIST", "Elements that share an exponent in aligned.")
+]
+Sample = Annotated[
+    int | None, _option("--sample", "N", "Measure about N elements of --input, from every tensor.")
+]
+Trials = Annotated[
+    int | None, _option("--trials", "N", "Reductions behind each row; of --input, its first N.")
+]
 Seed = Annotated[int, _option("--seed", "N", "Of the data and the keys (default: 1).")]
 Out = Annotated[Path | None, _option("--out", "DIR", "Write JSON, CSV and a plot here.")]
 Paper = Annotated[bool, typer.Option("--paper", help="Use the paper's sample size.")]
@@ -66,7 +89,10 @@ def compare(
     delta: Deltas = None,
     noise: Noise = None,
     scale_bits: ScaleBits = None,
+    scale_block: ScaleBlocks = None,
+    exponent_block: ExponentBlocks = None,
     trials: Trials = None,
+    sample: Sample = None,
     seed: Seed = 1,
     out: Out = None,
     as_json: JsonFlag = False,
@@ -74,7 +100,8 @@ def compare(
     """Measure each float scheme's error against MPFR.
 
     A LIST is repeated or comma-separated, and every combination is one row. By default that is
-    every scheme and distribution, with gamma 0, 1 and 2.
+    every scheme and distribution, HFP with gamma 0, 1 and 2, and scaled with 0 and 16, and 5 too
+    for 16-bit types. With --input, --dtype and --ranks extrapolate your data.
     """
     with exit_status():
         if context.invoked_subcommand:
@@ -95,7 +122,10 @@ def compare(
                 delta=delta or (),
                 noise=noise,
                 scale_bits=scale_bits,
+                scale_block=scale_block or (),
+                exponent_block=exponent_block or (),
                 trials=trials,
+                sample=sample,
                 seed=seed,
                 out=out,
                 progress=progress,
@@ -107,10 +137,10 @@ def compare(
 def recommend(
     budget: Annotated[float, _option("--budget", "ERROR", "The largest relative error to accept.")],
     relative_to: Annotated[
-        str, _option("--relative-to", "NAME", "magnitudes (their sum; default) or result.")
-    ] = "magnitudes",
+        str | None, _option("--relative-to", "NAME", "magnitudes (their sum; default) or result.")
+    ] = None,
     statistic: Annotated[
-        str, _option("--statistic", "NAME", "median, mean, p99 or worst (default).")
+        str, _option("--statistic", "NAME", "median, mean, p99, worst (default) or l2.")
     ] = "worst",
     dtype: Dtypes = None,
     op: Ops = None,
@@ -123,7 +153,10 @@ def recommend(
     delta: Deltas = None,
     noise: Noise = None,
     scale_bits: ScaleBits = None,
+    scale_block: ScaleBlocks = None,
+    exponent_block: ExponentBlocks = None,
     trials: Trials = None,
+    sample: Sample = None,
     seed: Seed = 1,
     out: Out = None,
     as_json: JsonFlag = False,
@@ -131,7 +164,7 @@ def recommend(
     """Name the cheapest scheme within an error budget.
 
     Takes one type, operation, rank count, shape and distribution (default: normal). By default it
-    tries every scheme, with gamma from 0 to 16.
+    tries every scheme, HFP with gamma from 0 to 16, and samples a large file.
     """
     with exit_status():
         from hearsim.precision import recommendation, text
@@ -152,7 +185,10 @@ def recommend(
                 delta=delta or (),
                 noise=noise,
                 scale_bits=scale_bits,
+                scale_block=scale_block or (),
+                exponent_block=exponent_block or (),
                 trials=trials,
+                sample=sample,
                 seed=seed,
                 out=out,
                 progress=progress,

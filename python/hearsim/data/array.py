@@ -1,8 +1,11 @@
 """Checked data that is read only when, and as far as, it is needed."""
 
 import os
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from math import prod
 from pathlib import Path
 from typing import IO, Any
@@ -29,6 +32,15 @@ class Tensor:
     def size(self) -> int:
         return prod(self.shape)
 
+    def in_parts(self, real_dtype: str) -> "Tensor":
+        """Of complex values: a further axis holds the real and the imaginary part."""
+
+        def load() -> NDArray[Any]:
+            values = self.load()
+            return values[..., None].view(values.real.dtype)
+
+        return Tensor((*self.shape, 2), real_dtype, load)
+
 
 def dtype_name(stored: np.dtype[Any]) -> str:
     if stored.hasobject:
@@ -45,29 +57,56 @@ def _native_order(values: NDArray[Any], dtype: str) -> NDArray[Any]:
     return np.ascontiguousarray(values, little_endian).view(dtype)
 
 
-def _flat_part(tensors: Sequence[Tensor], elements: range) -> list[NDArray[Any]]:
-    """These elements of the tensors, laid end to end."""
-    parts, first = [], 0
-    for tensor in tensors:
-        begin, end = max(elements.start - first, 0), min(elements.stop - first, tensor.size)
-        if begin < end:
-            values = tensor.load()
-            flat = values.reshape(-1) if values.flags.c_contiguous else values.flat
-            parts.append(_native_order(flat[begin:end], tensor.dtype))
-        first += tensor.size
-    return parts
+def _flat(values: NDArray[Any], elements: slice) -> NDArray[Any]:
+    return (values.reshape(-1) if values.flags.c_contiguous else values.flat)[elements]
+
+
+@dataclass(frozen=True)
+class Part:
+    """One tensor of every rank: an array whose first axis is the ranks, or an array for each."""
+
+    name: str
+    dtype: str
+    count: int  # elements of one rank
+    stored: Tensor | Sequence[Tensor]
+
+    def read(self, ranks: slice, elements: slice) -> NDArray[Any]:
+        if not isinstance(self.stored, Tensor):
+            rows = [_flat(tensor.load(), elements) for tensor in self.stored[ranks]]
+        elif (values := self.stored.load()).ndim == 2 or values.flags.c_contiguous:
+            return _native_order(values.reshape(len(values), -1)[ranks, elements], self.dtype)
+        else:
+            rows = [_flat(row, elements) for row in values[ranks]]
+        return np.stack([_native_order(row, self.dtype) for row in rows])
+
+
+@dataclass(frozen=True)
+class Span:
+    """Where a tensor lies in a rank's vector. A file's only array may have an empty name."""
+
+    name: str
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)
 class InputArray:
-    """Either one matrix with a row for each rank, or for each rank some tensors."""
+    """A vector for each rank: its tensors, flattened, rounded to `dtype` and laid end to end."""
 
     files: tuple[Path, ...]
     ranks: int
-    count: int
     dtype: str
-    stored: Tensor | Sequence[Sequence[Tensor]]
+    parts: Sequence[Part]
     note: str | None = None  # what was assumed of it
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        stops = accumulate(part.count for part in self.parts)
+        return [Span(p.name, end - p.count, end) for p, end in zip(self.parts, stops, strict=True)]
+
+    @property
+    def count(self) -> int:
+        return self.spans[-1].stop
 
     @property
     def path(self) -> Path:
@@ -77,14 +116,22 @@ class InputArray:
     def read(self, ranks: slice, elements: slice) -> NDArray[Any]:
         """A block in C order and native byte order."""
         rows, columns = range(self.ranks)[ranks], range(self.count)[elements]
-        if not rows or not columns:
-            return np.empty((len(rows), len(columns)), self.dtype)
+        block = np.empty((len(rows), len(columns)), self.dtype)
+        if not block.size:
+            return block
+        first = bisect_right(self.spans, columns.start, key=lambda span: span.stop)
         try:
-            if isinstance(self.stored, Tensor):
-                return _native_order(self.stored.load()[ranks, elements], self.dtype)
-            return np.stack([np.concatenate(_flat_part(self.stored[r], columns)) for r in rows])
+            for part, span in zip(self.parts[first:], self.spans[first:], strict=True):
+                if span.start >= columns.stop:
+                    break
+                begin, end = max(span.start, columns.start), min(span.stop, columns.stop)
+                if begin < end:
+                    values = part.read(ranks, slice(begin - span.start, end - span.start))
+                    with np.errstate(over="ignore", invalid="ignore"):
+                        block[:, begin - columns.start : end - columns.start] = values
         except (OSError, ValueError) as error:
             raise InputError(f"{self.path}: it changed while in use ({error})") from None
+        return block
 
     def write_to(self, file: IO[bytes]) -> None:
         """Write the raw values rank by rank, a piece at a time."""

@@ -1,17 +1,20 @@
 """NumPy's `.npy` and `.npz`, and safetensors. Nothing here ever unpickles."""
 
+import json
+import os
 import shutil
 import tempfile
+import threading
 import tokenize
 import warnings
 import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache, partial
+from functools import partial
 from math import prod
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 import safetensors
@@ -32,8 +35,22 @@ _SAFETENSORS_TYPES = {
 _BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
-def _npy_tensor(file: IO[bytes], size: int, source: Callable[[], Path | IO[bytes]]) -> Tensor:
-    """`file` gives the header now, and `source` the whole of it later."""
+# Maps an array, given its type, the offset of its values, its shape and its order.
+_Mapper = Callable[[np.dtype[Any], int, tuple[int, ...], Literal["C", "F"]], NDArray[Any]]
+
+
+def _map(
+    file: Path | IO[bytes],
+    stored: np.dtype[Any],
+    offset: int,
+    shape: tuple[int, ...],
+    order: Literal["C", "F"],
+) -> NDArray[Any]:
+    return np.memmap(file, stored, "r", offset, shape or (1,), order)
+
+
+def _npy_tensor(file: IO[bytes], size: int, mapper: _Mapper) -> Tensor:
+    """`file` gives the header now, and `mapper` the values later."""
     try:
         with warnings.catch_warnings(action="ignore"):
             major, _ = npy.read_magic(file)
@@ -48,26 +65,47 @@ def _npy_tensor(file: IO[bytes], size: int, source: Callable[[], Path | IO[bytes
     if held < needed:
         raise InputError(f"it is cut off after {held:,} of {needed:,} bytes; copy or save it again")
 
-    def load() -> NDArray[Any]:
-        return np.memmap(source(), stored, "r", offset, shape, "F" if fortran_order else "C")
-
-    return Tensor(shape, dtype, load)
+    return Tensor(
+        shape, dtype, partial(mapper, stored, offset, shape, "F" if fortran_order else "C")
+    )
 
 
 def read_npy(path: Path) -> dict[str, Tensor]:
     with path.open("rb") as file:
-        return {"": _npy_tensor(file, path.stat().st_size, lambda: path)}
+        return {"": _npy_tensor(file, path.stat().st_size, partial(_map, path))}
 
 
 class _Unpacked:
-    """A member of an archive, in a temporary file that lasts as long as this."""
+    """An archive's members, each unpacked on first use to a temporary file that lasts as this."""
 
-    def __init__(self, path: Path, member: str) -> None:
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: IO[bytes] | None = None
+        self._starts: dict[str, int] = {}
+        self._lock = threading.Lock()
+
+    def map(
+        self,
+        member: str,
+        stored: np.dtype[Any],
+        offset: int,
+        shape: tuple[int, ...],
+        order: Literal["C", "F"],
+    ) -> NDArray[Any]:
+        with self._lock:
+            file = self._holding(member)
+            return _map(file, stored, self._starts[member] + offset, shape, order)
+
+    def _holding(self, member: str) -> IO[bytes]:
+        path = self._path
         try:
-            with zipfile.ZipFile(path) as archive, archive.open(member) as packed:
-                shutil.copyfileobj(packed, self.file)
-            self.file.flush()
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            if member not in self._starts:
+                start = self._file.seek(0, os.SEEK_END)
+                with zipfile.ZipFile(path) as archive, archive.open(member) as packed:
+                    shutil.copyfileobj(packed, self._file)
+                self._file.flush()
+                self._starts[member] = start
         except _BAD_ARCHIVE as error:
             raise InputError(f"{path}: the archive is damaged ({error}); save it again") from None
         except OSError as error:
@@ -75,14 +113,16 @@ class _Unpacked:
                 f"cannot unpack {path} in {tempfile.gettempdir()}: {error.strerror}; "
                 "set TMPDIR to a place with room"
             ) from None
+        return self._file
 
     def __del__(self) -> None:
         with suppress(OSError):  # closing writes out what did not fit before
-            self.file.close()
+            if self._file:
+                self._file.close()
 
 
 def read_npz(path: Path) -> dict[str, Tensor]:
-    unpack = lru_cache(maxsize=1)(partial(_Unpacked, path))
+    unpacked = _Unpacked(path)
     tensors = {}
     try:
         with zipfile.ZipFile(path) as archive:
@@ -93,8 +133,8 @@ def read_npz(path: Path) -> dict[str, Tensor]:
                         "this is a PyTorch pickle, which is never loaded; save it as safetensors"
                     )
                 with located(f'array "{name.removesuffix(".npy")}"'), archive.open(member) as file:
-                    source = partial(lambda name: unpack(name).file, name)
-                    tensors[name.removesuffix(".npy")] = _npy_tensor(file, member.file_size, source)
+                    mapper = partial(unpacked.map, name)
+                    tensors[name.removesuffix(".npy")] = _npy_tensor(file, member.file_size, mapper)
     except InputError:
         raise
     except _BAD_ARCHIVE:
@@ -103,22 +143,21 @@ def read_npz(path: Path) -> dict[str, Tensor]:
 
 
 def read_safetensors(path: Path) -> dict[str, Tensor]:
-    def load(name: str) -> NDArray[Any]:
-        with safetensors.safe_open(path, "numpy") as opened:
-            return np.asarray(opened.get_tensor(name))
-
-    tensors = {}
+    """A tensor of a type that NumPy lacks keeps the file's name for it, and cannot be loaded."""
+    # The library checks the header, but can only copy tensors. Its offsets let them be mapped.
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            for name in file.keys():  # noqa: SIM118
-                described = file.get_slice(name)
-                stored = described.get_dtype()
-                if stored not in _SAFETENSORS_TYPES:
-                    raise InputError(f'"{name}" holds {stored}; convert it to float16 or wider')
-                shape = tuple(described.get_shape())
-                tensors[name] = Tensor(
-                    shape, _SAFETENSORS_TYPES[stored], cache(partial(load, name))
-                )
+        with safetensors.safe_open(path, "numpy") as checked:
+            names = checked.keys()
     except safetensors.SafetensorError as error:
         raise InputError(f"it is cut off or damaged ({error}); copy or save it again") from None
-    return tensors
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        values_start = file.tell()
+
+    def tensor(name: str) -> Tensor:
+        shape, stored = tuple(header[name]["shape"]), header[name]["dtype"]
+        dtype = _SAFETENSORS_TYPES.get(stored, stored)
+        offset = values_start + header[name]["data_offsets"][0]
+        return Tensor(shape, dtype, lambda: _map(path, np.dtype(dtype), offset, shape, "C"))
+
+    return {name: tensor(name) for name in names}

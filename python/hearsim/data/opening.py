@@ -3,32 +3,37 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
+from math import prod
 from pathlib import Path
 
 from hearsim.data import binary, table
-from hearsim.data.array import InputArray, Tensor
+from hearsim.data.array import InputArray, Part, Tensor
+from hearsim.data.labels import printable
+from hearsim.data.tensors import Tensors, listing, parts_by_rank
 from hearsim.errors import InputError, located
 from hearsim.scenario_files import natural_order
 
 _SUFFIXES = (".npy", ".npz", ".safetensors", ".csv", ".tsv", ".txt")
-_RANK_NAME = re.compile(r"(rank|host|worker|gpu|arr)[ _-]?\d+", re.IGNORECASE)
-_LISTED = 6
+# A rank's only array, or with a second group one of its tensors.
+_RANK_NAME = re.compile(r"((?:rank|host|worker|gpu|arr)[ _-]?\d+)(?:[./](.+))?", re.IGNORECASE)
+_ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 
 
-def _listing(names: Sequence[str]) -> str:
-    return ", ".join(names[:_LISTED]) + (", ..." if len(names) > _LISTED else "")
+def _is_safetensors(start: bytes) -> bool:
+    """It opens with its header's length in 8 bytes, so the first few can spell anything."""
+    return start[8:9] == b"{" and start[4:8] == bytes(4)
 
 
-def _tensors(path: Path, name: str | None, text_dtype: str) -> tuple[dict[str, Tensor], bool]:
-    """A file's arrays or the named one, and whether the file is text."""
+def _read(path: Path, text_dtype: str) -> tuple[dict[str, Tensor], bool]:
+    """A file's arrays in the order of their names, and whether the file is text."""
     with path.open("rb") as file:
         start = file.read(10)
     suffix, is_text = path.suffix.lower(), False
-    if start.startswith(b"PK"):
-        tensors = binary.read_npz(path)
-    elif start[8:9] == b"{" and start[5:8] == bytes(3):
+    if _is_safetensors(start):
         tensors = binary.read_safetensors(path)
+    elif start.startswith(_ZIP_STARTS) or (suffix == ".npz" and start.startswith(b"PK")):
+        tensors = binary.read_npz(path)
     elif start.startswith(b"\x80"):
         raise InputError("this is a pickle, which is never loaded; save it with numpy.save")
     elif start.startswith(b"\x93NUMPY") or (suffix == ".npy" and b"\x93NUMPY".startswith(start)):
@@ -38,104 +43,127 @@ def _tensors(path: Path, name: str | None, text_dtype: str) -> tuple[dict[str, T
     else:
         values, is_text = table.read_table(path, text_dtype), True
         tensors = {"": Tensor(values.shape, text_dtype, lambda: values)}
-    names = sorted(tensors, key=natural_order)
-    if not names:
+    if not tensors:
         raise InputError("it holds no array; save it again")
-    if name is not None and name not in tensors:
-        raise InputError(
-            f'it has no array "{name}"; it has {_listing(names) or "only an unnamed one"}'
-        )
-    return {key: tensors[key] for key in names if name in (None, key)}, is_text
+    return {name: tensors[name] for name in sorted(tensors, key=natural_order)}, is_text
 
 
-def _require_no_gap(names: Sequence[str]) -> None:
-    numbers = [[int(digits) for digits in re.findall(r"\d+", name)] for name in names]
-    if len({len(found) for found in numbers}) > 1:
-        raise InputError(f"these are not numbered alike: {_listing(names)}; name only the ranks'")
-    varying = [column for column in zip(*numbers, strict=True) if len(set(column)) > 1]
-    if len(varying) != 1:
-        return
-    for expected, (number, name) in enumerate(
-        zip(varying[0], names, strict=True), min(varying[0][0], 1)
-    ):
-        if number != expected:
-            raise InputError(
-                f"{name} stands where rank {expected} should; one is missing or there twice"
-            )
+def _selected(tensors: Mapping[str, Tensor], name: str | None) -> dict[str, Tensor]:
+    """The tensor of this name, or else all that it matches with `*` for any text."""
+    if name is None:
+        return dict(tensors)
+    if name in tensors:
+        return {name: tensors[name]}
+    pattern = re.compile(".*".join(map(re.escape, name.split("*"))), re.DOTALL)
 
+    def matches(key: str) -> bool:
+        of_rank = _RANK_NAME.fullmatch(key)
+        return any(pattern.fullmatch(n) for n in (key, (of_rank and of_rank[2]) or key))
 
-def _by_rank(files: Sequence[Path], ranks: dict[str, list[Tensor]], note: str | None) -> InputArray:
-    _require_no_gap(list(ranks))
-    held = {
-        name: (sum(t.size for t in row), sorted({t.dtype for t in row}))
-        for name, row in ranks.items()
-    }
-    first, (count, dtypes) = next(iter(held.items()))
-    if len(dtypes) > 1:
-        raise InputError(
-            f"{first} mixes {' and '.join(dtypes)}; add :NAME to the path to take one array"
-        )
-    for name, (own_count, own_dtypes) in held.items():
-        if (own_count, own_dtypes) != (count, dtypes):
-            raise InputError(
-                f"{name} holds {own_count:,} of {', '.join(own_dtypes)}, but {first} holds "
-                f"{count:,} of {dtypes[0]}; every rank needs the same"
-            )
-    return InputArray(tuple(files), len(ranks), count, dtypes[0], list(ranks.values()), note)
+    if found := {key: tensor for key, tensor in tensors.items() if matches(key)}:
+        return found
+    held = listing(list(tensors)) or "only an unnamed one"
+    raise InputError(f'it has no array "{name}"; it has {held}')
 
 
 def _text_note(is_text: bool, dtype: str) -> str | None:
     return f"Text has no type, so the input was read as {dtype}." if is_text else None
 
 
-def _one_file(path: Path, name: str | None, text_dtype: str) -> InputArray:
-    tensors, is_text = _tensors(path, name, text_dtype)
-    if len(tensors) > 1 and all(map(_RANK_NAME.fullmatch, tensors)):
-        return _by_rank([path], {key: [tensor] for key, tensor in tensors.items()}, None)
-    if len(tensors) > 1:
-        names = list(tensors)
-        raise InputError(
-            f"it holds several arrays ({_listing(names)}); choose one as {path.name}:{names[0]}"
-        )
-    (matrix,) = tensors.values()
-    if len(matrix.shape) != 2:
-        raise InputError(f"its shape is {matrix.shape}; reshape it to (ranks, elements)")
-    ranks, count = matrix.shape
-    return InputArray((path,), ranks, count, matrix.dtype, matrix, _text_note(is_text, text_dtype))
+def _several(path: Path, names: list[str]) -> str:
+    choice = printable(names[0])
+    return f"it holds several arrays ({listing(names)}); choose one as {path.name}:{choice}"
 
 
-def _many_files(files: list[Path], name: str | None, text_dtype: str) -> InputArray:
+def _one_file(path: Path, name: str | None, text_dtype: str, *, take_all: bool) -> Tensors:
+    stored, is_text = _read(path, text_dtype)
+    tensors = _selected(stored, name)
+    names = list(tensors)
+    of_ranks = [found for key in names if (found := _RANK_NAME.fullmatch(key))]
+    if len(names) > 1 and len(of_ranks) == len(names):
+        ranks: dict[str, dict[str, Tensor]] = {}
+        for found in of_ranks:
+            ranks.setdefault(found[1], {})[found[2] or ""] = tensors[found[0]]
+        return Tensors((path,), len(ranks), parts_by_rank(ranks))
+
+    shapes = [tensor.shape for tensor in tensors.values()]
+    note = _text_note(is_text, text_dtype)
+    if len(names) > 1:
+        if name is None and not take_all:
+            raise InputError(f"{_several(path, names)}, or all as {path.name}:*")
+        if len({shape[:1] for shape in shapes}) > 1 or max(map(len, shapes)) < 2:
+            raise InputError(
+                f"{_several(path, names)}; together they need the ranks as their first axis, "
+                "or one file for each rank"
+            )
+        note = f"The first axis of each of the {len(names):,} arrays was taken for the ranks."
+    elif len(shapes[0]) < 2 or (len(shapes[0]) > 2 and name is None):
+        raise InputError(f"its shape is {shapes[0]}; reshape it to (ranks, elements)")
+    parts = [Part(key, each.dtype, prod(each.shape[1:]), each) for key, each in tensors.items()]
+    return Tensors((path,), shapes[0][0], parts, note)
+
+
+def _many_files(files: list[Path], name: str | None, text_dtype: str) -> Tensors:
     if not files:
         raise InputError(f"it names no data file ({', '.join(_SUFFIXES)})")
     files.sort(key=lambda file: natural_order(str(file)))
     folder = os.path.commonpath([file.parent for file in files])
-    ranks, any_text, arrays = {}, False, None
+    ranks, any_text = {}, False
     for file in files:
         label = str(file.relative_to(folder))
         with located(label):
-            tensors, is_text = _tensors(file, name, text_dtype)
-            if arrays not in (None, list(tensors)) and len(tensors) > 1:
-                raise InputError(f"its arrays are not named as those of {files[0].name}")
-        ranks[label], arrays = list(tensors.values()), list(tensors)
+            tensors, is_text = _read(file, text_dtype)
+            ranks[label] = _selected(tensors, name)
         any_text |= is_text
-    return _by_rank(files, ranks, _text_note(any_text, text_dtype))
+    return Tensors(tuple(files), len(ranks), parts_by_rank(ranks), _text_note(any_text, text_dtype))
 
 
-def open_input(path: Path, text_dtype: str = "float32") -> InputArray:
-    """A file, or a folder or pattern of one file per rank. `:NAME` picks an array."""
+def _matching_files(path: Path) -> list[Path]:
+    return [Path(file) for file in glob.glob(str(path))]  # noqa: PTH207
+
+
+def _split_name(path: Path) -> tuple[Path, str | None]:
+    """At the first colon that follows the name of something. A tensor's may hold slashes."""
+    text = str(path)
+    if os.path.exists(text):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+        return path, None
+    for colon in re.finditer(r"(?<=.):(?=.)", text):
+        before, name = Path(text[: colon.start()]), text[colon.end() :]
+        if before.is_file() or (not _matching_files(path) and _matching_files(before)):
+            return before, name
+    if found := re.fullmatch(r"(.+?):(.+)", path.name):
+        return path.with_name(found[1]), found[2]
+    return path, None
+
+
+def _open(path: Path, text_dtype: str, *, take_all: bool) -> Tensors:
     try:
-        name = None
-        if not path.exists() and (found := re.fullmatch(r"(.+?):(.+)", path.name)):
-            path, name = path.with_name(found[1]), found[2]
+        path, name = _split_name(path)
         if path.is_dir():
             files = [
                 f for f in path.iterdir() if f.suffix.lower() in _SUFFIXES and f.name[0] != "."
             ]
             return _many_files(files, name, text_dtype)
         if not path.exists() and re.search(r"[*?[]", str(path)):
-            return _many_files([Path(f) for f in glob.glob(str(path))], name, text_dtype)  # noqa: PTH207
+            return _many_files(_matching_files(path), name, text_dtype)
         if path.exists() and not path.is_file():
             raise InputError("this is not a regular file; save the data in one")
-        return _one_file(path, name, text_dtype)
+        return _one_file(path, name, text_dtype, take_all=take_all)
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror or error}") from None
+
+
+def open_tensors(path: Path, text_dtype: str = "float32") -> Tensors:
+    """A file, or a folder or pattern of one file per rank. `:NAME` or `:PREFIX*` picks tensors."""
+    return _open(path, text_dtype, take_all=True)
+
+
+def open_input(path: Path, text_dtype: str = "float32") -> InputArray:
+    """As `open_tensors`, for one call: the tensors must have one type."""
+    tensors = _open(path, text_dtype, take_all=False)
+    if len(tensors.dtypes) > 1:
+        raise InputError(
+            f"it mixes {' and '.join(sorted(tensors.dtypes))}; "
+            "add :NAME or :PREFIX* to the path to take arrays of one type"
+        )
+    return tensors.vector(tensors.dtypes[0])

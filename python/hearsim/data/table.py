@@ -25,6 +25,9 @@ _INDEX_HEADING = re.compile(
     rf"(rank|host|node|worker|gpu|element|step|epoch|iteration){_ID}",
     re.IGNORECASE,
 )
+_NAME_HEADING = re.compile(
+    r"(layer|module|param(eter)?|tensor)([ _-]?name)?|name|key", re.IGNORECASE
+)
 _MISSING = re.compile(r"#?n/?a|null|none|#[a-z/0]+[!?]", re.IGNORECASE)
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _MOST_DIGITS = 18
@@ -35,6 +38,7 @@ Row = tuple[int, list[str]]  # its line, and its cells
 
 def _rows(text: str) -> Iterator[Row]:
     lines = text.replace("\N{MINUS SIGN}", "-").split("\n")
+    lines = ["" if line.startswith("```") else line for line in lines]  # a Markdown fence
     last = next((line for line in reversed(lines) if line.strip(" ;,\t") and line[0] != "#"), "")
     delimiter = next(
         (mark for mark in ";\t|," if mark in last), " " if " " in last.strip() else ","
@@ -82,6 +86,12 @@ def _has_fractions(rows: list[Row]) -> bool:
     return any(not number.lstrip("+-").isdigit() for number in numbers)
 
 
+def _names_ranks(header: list[str]) -> bool:
+    """In one column, or as a column for each."""
+    columns = [name for name in header if _RANK.fullmatch(name)]
+    return len(columns) > 1 or any(map(_RANK_HEADING.fullmatch, header))
+
+
 def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     """A name for each column, or none at all, and the rows below."""
     first = next((index for index, (_, cells) in enumerate(rows) if not _is_heading(cells)), None)
@@ -92,7 +102,7 @@ def _split_header(rows: list[Row]) -> tuple[list[str], list[Row]]:
     if fitting := [cells for cells in above if len(cells) == len(top)]:
         # Of a title, names and units, only the names can say which columns are not values.
         return max(fitting, key=lambda cells: sum(map(_is_known_name, cells))), body
-    if above and len(above[-1]) > len(top) and any(map(_RANK_HEADING.fullmatch, above[-1])):
+    if above and len(above[-1]) > len(top) and _names_ranks(above[-1]):
         raise InputError(
             f'line {body[0][0]}, column "{above[-1][len(top)]}": it is empty; fill or remove it'
         )
@@ -140,6 +150,24 @@ def _check_shape(body: list[Row]) -> None:
             )
 
 
+def _holds_numbers(column: int, body: list[Row]) -> bool:
+    return any(_NUMBER.fullmatch(cells[column]) for _, cells in body)
+
+
+def _labels_beside_ranks(header: list[str], body: list[Row], known: set[int]) -> set[int]:
+    """If columns are headed as ranks, the others. They may start as numbers, as `0.weight` does."""
+    others = {index for index, name in enumerate(header) if not _RANK.fullmatch(name)}
+    if len(header) - len(others) < 2:
+        return set()
+    for index in sorted(others - known):
+        if _holds_numbers(index, body) and not _NAME_HEADING.fullmatch(header[index]):
+            raise InputError(
+                f'column "{header[index]}" holds numbers, but is not headed as a rank like the '
+                'others; correct its heading, or head it "name" if it holds labels'
+            )
+    return others
+
+
 def _without_labels(header: list[str], body: list[Row]) -> tuple[list[str], list[Row]]:
     """The columns of values, with the rows in the order that a column of ranks gives."""
     labels = {
@@ -147,7 +175,9 @@ def _without_labels(header: list[str], body: list[Row]) -> tuple[list[str], list
         for index, name in enumerate(header)
         if (_INDEX_HEADING.fullmatch(name) and (name or not any(header[:index])))
         or all(cells[index][:1].isalpha() and not _is_value(cells[index]) for _, cells in body)
+        or (_NAME_HEADING.fullmatch(name) and not _holds_numbers(index, body))
     }
+    labels |= _labels_beside_ranks(header, body, labels)
     first_column = [cells[0] for _, cells in body]
     if not any(map(_is_value, first_column)):
         labels.add(0)

@@ -7,8 +7,8 @@ from hearsim.precision.files import save
 from hearsim.precision.options import Names, Numbers
 from hearsim.precision.results import Report
 from hearsim.precision.runner import Job, Progress, run
-from hearsim.precision.subjects import fit, make_subjects
-from hearsim.precision.workloads import SHAPES, make_workloads
+from hearsim.precision.subjects import checked_parameters, fit, make_subjects
+from hearsim.precision.workloads import SHAPES, checked_sample, make_workloads
 from hearsim.report.folder import open_folder
 
 
@@ -25,7 +25,10 @@ def compare(
     delta: Numbers = (),
     noise: str | None = None,
     scale_bits: int | None = None,
+    scale_block: Numbers = (),
+    exponent_block: Numbers = (),
     trials: int | None = None,
+    sample: int | None = None,
     seed: int = 1,
     out: Path | str | None = None,
     progress: Progress | None = None,
@@ -36,10 +39,14 @@ def compare(
     InputError. `progress` is told a label and the fraction done.
     """
     shapes = options.names("--shape", shape, SHAPES) or ["tree"]
+    wanted = checked_parameters(
+        scheme, gamma, delta, noise, scale_bits, scale_block, exponent_block
+    )
+    most = checked_sample(sample, input)
     jobs = []
     for workload in make_workloads(dtype, op, ranks, distribution, input, trials, seed):
-        subjects = make_subjects(workload.op, scheme, gamma, delta, noise, scale_bits, (0, 1, 2))
-        jobs.append(Job(workload, [fit(workload, subject) for subject in subjects], shapes))
+        entries = [fit(workload, subject) for subject in make_subjects(workload, wanted)]
+        jobs.append(Job(workload, entries, shapes, most))
     folder = open_folder(out)
     report = run("precision", jobs, progress)
     save(folder, report)

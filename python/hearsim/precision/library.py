@@ -1,7 +1,8 @@
-"""The native half of the study, which a build without MPFR lacks."""
+"""The native half of the study, which a build without MPFR lacks, and what it is given."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol, cast
+from dataclasses import dataclass
+from typing import Protocol, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +10,43 @@ from numpy.typing import NDArray
 from hearsim import _native
 from hearsim.errors import InputError
 
-if TYPE_CHECKING:
-    from hearsim.precision.subjects import Subject
-    from hearsim.precision.workloads import Workload
-
 RawValues = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`trials` separate reductions, each of one value from every rank."""
+
+    dtype: str
+    op: str
+    ranks: int
+    trials: int
+    seed: int
+    distribution: str | None = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A parameter is None if the scheme has no such parameter, or if it is still to be fitted."""
+
+    scheme: str
+    gamma: int | None = None
+    delta: int | None = None
+    noise: str | None = None
+    scale_bits: int | None = None
+    scale_block: int | None = None
+    exponent_block: int | None = None
+
+
+class Description(TypedDict):
+    leak: str
+    notes: list[str]
+    rounds: list[tuple[bool, int]]  # whether each is sealed, and its bytes
+    largest_input: float
+    delta: int  # of HFP lanes
+    block: int  # the elements that share a scale
+    infinity_is_nan: bool
+    infinity_spoils_block: bool
 
 
 class Counter(Protocol):
@@ -25,27 +58,23 @@ class Library(Protocol):
     max_ranks: int
     Progress: type[Counter]
 
-    def largest_drawn(self, workload: "Workload", /) -> float: ...
-    def draw(self, workload: "Workload", trials: int, /) -> bytes: ...
-    def admit(self, workload: "Workload", subject: "Subject", values: RawValues, /) -> None: ...
-
-    def describe(
-        self, workload: "Workload", subject: "Subject", count: int, /
-    ) -> tuple[str, list[str], list[tuple[bool, int]], float]:
-        """The leak, the notes, whether each round is sealed and its bytes, the largest input."""
+    def largest_drawn(self, inputs: Inputs, /) -> float: ...
+    def draw(self, inputs: Inputs, trials: int, /) -> bytes: ...
+    def admit(self, inputs: Inputs, subject: Subject, values: RawValues, /) -> None: ...
+    def describe(self, inputs: Inputs, subject: Subject, count: int, /) -> Description: ...
 
     def measure(
         self,
-        workload: "Workload",
-        subjects: list["Subject"],
+        inputs: Inputs,
+        subjects: list[Subject],
         shapes: Sequence[str],
         first_trial: int,
         trials: int,
         given: RawValues | None,
         counter: Counter,
         /,
-    ) -> bytes:
-        """Doubles, by subject, shape, trial and scale."""
+    ) -> tuple[bytes, bytes]:
+        """Doubles: the errors by subject, shape, trial and scale, and each trial's |truth|."""
 
 
 def library() -> Library:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from hearsim.precision import options
 from hearsim.precision.files import save
-from hearsim.precision.library import library
+from hearsim.precision.library import Subject, library
 from hearsim.precision.results import Claim, Reproduction, Row, by_setting, figure, scheme_label
 from hearsim.precision.runner import Job, Progress, run
-from hearsim.precision.subjects import NATIVE, Subject, fit
+from hearsim.precision.subjects import NATIVE, fit
 from hearsim.precision.workloads import OPS, SHAPES, Workload, checked_seed, checked_trials
 from hearsim.report.folder import open_folder
 

@@ -1,28 +1,46 @@
 """`hear precision recommend`: the cheapest scheme that meets an error budget."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from hearsim.data.tensors import listing
 from hearsim.errors import InputError
 from hearsim.precision import options
 from hearsim.precision.files import save
 from hearsim.precision.options import Names, Numbers
-from hearsim.precision.results import Budget, Recommendation, Report, Row, Scale, Statistic, figure
+from hearsim.precision.results import (
+    Budget,
+    Choice,
+    Figures,
+    Recommendation,
+    Report,
+    Row,
+    Scale,
+    Statistic,
+    block_of,
+    figure,
+    scheme_label,
+)
 from hearsim.precision.runner import Job, Progress, run
-from hearsim.precision.subjects import fit, make_subjects
-from hearsim.precision.workloads import SHAPES, make_workloads
+from hearsim.precision.subjects import NATIVE, checked_parameters, fit_for_choice, make_subjects
+from hearsim.precision.workloads import DTYPES, SHAPES, checked_sample, make_workloads
 from hearsim.report.folder import open_folder
 
 _SCALES: dict[str, Scale] = {"magnitudes": "error_of_magnitudes", "result": "error_of_result"}
-_STATISTICS: tuple[Statistic, ...] = ("median", "mean", "p99", "worst")
-_GAMMAS = range(17)
+_STATISTICS: tuple[Statistic, ...] = ("median", "mean", "p99", "worst", "l2")
+_HFP_GAMMAS = range(17)
+_SAMPLED_VALUES = 2**20  # over all ranks; each goes through some forty schemes
 
 
-def _budget(error: float, relative_to: str, statistic: str) -> Budget:
+def _budget(error: float, relative_to: str | None, statistic: str) -> Budget:
     if not 0 <= error < math.inf:
         raise InputError(f"--budget: give a relative error of 0 or more, such as 1e-6, not {error}")
     options.name("--statistic", statistic, _STATISTICS)
+    if relative_to is None:
+        relative_to = "result" if statistic == "l2" else "magnitudes"
+    elif statistic == "l2" and relative_to != "result":
+        raise InputError("--relative-to: the L2 error is relative to the result; leave it out")
     return {
         "error": error,
         "scale": _SCALES[options.name("--relative-to", relative_to, list(_SCALES))],
@@ -30,37 +48,86 @@ def _budget(error: float, relative_to: str, statistic: str) -> Budget:
     }
 
 
-def choose(report: Report, budget: Budget) -> Recommendation:
-    """Among equally cheap schemes, one that leaks nothing wins, and then the more precise."""
+def _error(figures: Figures, budget: Budget) -> float:
+    value = figure(figures, budget["scale"], budget["statistic"])
+    return math.inf if value is None or figures["infinite_errors"] else value
 
-    def error(row: Row) -> float:
-        value = figure(row, budget["scale"], budget["statistic"])
-        return math.inf if value is None or row["infinite_errors"] else value
 
-    def cheapest(rows: Iterable[Row]) -> Row | None:
-        return min(
-            rows, key=lambda r: (r["wire_bytes"], r["leak"] != "nothing", error(r)), default=None
+def _cheapest(rows: Iterable[Row], budget: Budget) -> Row | None:
+    """Hosts reduce only if the network cannot.
+
+    A tie goes to no leak, then to taking an infinity, then to the smaller error.
+    """
+
+    def cost(row: Row) -> tuple[bool, float | None, bool, bool, float]:
+        return (
+            not row["in_network"],
+            row["wire_bytes"],
+            row["leak"] != "nothing",
+            row["infinity"] == "refused",
+            _error(row, budget),
         )
 
-    usable = [row for row in report["rows"] if row["scheme"] != "plain" and error(row) < math.inf]
-    within = [row for row in usable if error(row) <= budget["error"]]
-    in_network = [row for row in within if row["in_network"]]
-    on_hosts = cheapest(row for row in within if not row["in_network"])
+    return min(rows, key=cost, default=None)
+
+
+def _warnings(row: Row, within: list[Row], budget: Budget) -> Iterator[str]:
+    """What the budget does not show of a choice."""
+    label = scheme_label(row)
+    if row["infinity"] == "refused":
+        as_private = [r for r in within if row["leak"] != "nothing" or r["leak"] == "nothing"]
+        other = _cheapest((r for r in as_private if r["infinity"] != "refused"), budget)
+        remedy = f" The cheapest that can is {scheme_label(other)}." if other else ""
+        yield (
+            f"{label} cannot hold an infinity or NaN at {row['ranks']:,} ranks: one overflow, as "
+            f"loss scaling provokes, would be refused and stop the job.{remedy}"
+        )
+    if block := block_of(row):
+        worst = figure(row, "error_of_magnitudes", "worst")
+        yield (
+            f"The error of {label} is relative to the largest values in each block of {block:,} "
+            "elements and not to the element, so small elements can be lost. The worst one "
+            f"measured was off by {worst:.2g} of its sum of magnitudes."
+        )
+    over = [t for t in row["tensors"] if t["trials"] and _error(t, budget) > budget["error"]]
+    if over:
+        over.sort(key=lambda tensor: -_error(tensor, budget))
+        yield (
+            f"{label} meets the budget over the whole vector, but not in {len(over):,} of its "
+            f"{len(row['tensors']):,} tensors: {listing([tensor['name'] for tensor in over])}."
+        )
+
+
+def _choice(rows: list[Row], budget: Budget) -> Choice:
+    usable = [r for r in rows if r["scheme"] != NATIVE.scheme and _error(r, budget) < math.inf]
+    within = [row for row in usable if _error(row, budget) <= budget["error"]]
+    cheapest = _cheapest(within, budget)
+    private = _cheapest((row for row in within if row["leak"] == "nothing"), budget)
+    warnings = (w for row in (cheapest, private) if row for w in _warnings(row, within, budget))
     return {
-        **report,
-        "budget": budget,
-        "cheapest": cheapest(in_network) or on_hosts,
-        "cheapest_without_leak": cheapest(r for r in in_network if r["leak"] == "nothing")
-        or on_hosts,
-        "on_hosts": on_hosts,
-        "most_precise": min(usable, key=lambda r: (error(r), r["wire_bytes"]), default=None),
+        "cheapest": cheapest,
+        "cheapest_without_leak": private,
+        "on_hosts": _cheapest((row for row in within if not row["in_network"]), budget),
+        "most_precise": min(
+            usable, key=lambda row: (_error(row, budget), row["wire_bytes"]), default=None
+        ),
+        "warnings": list(dict.fromkeys(warnings)),
     }
+
+
+def choose(report: Report, budget: Budget) -> Recommendation:
+    """A choice for each type among the rows. The first type's is also the report's own."""
+    by_dtype = {
+        dtype: _choice([row for row in report["rows"] if row["dtype"] == dtype], budget)
+        for dtype in dict.fromkeys(row["dtype"] for row in report["rows"])
+    }
+    return {**report, "budget": budget, **next(iter(by_dtype.values())), "by_dtype": by_dtype}
 
 
 def recommend(
     budget: float,
     *,
-    relative_to: str = "magnitudes",
+    relative_to: str | None = None,
     statistic: str = "worst",
     dtype: Names = (),
     op: Names = (),
@@ -73,28 +140,41 @@ def recommend(
     delta: Numbers = (),
     noise: str | None = None,
     scale_bits: int | None = None,
+    scale_block: Numbers = (),
+    exponent_block: Numbers = (),
     trials: int | None = None,
+    sample: int | None = None,
     seed: int = 1,
     out: Path | str | None = None,
     progress: Progress | None = None,
 ) -> Recommendation:
-    """Measure every scheme on one kind of data, with γ from 0 to 16, and choose by wire bytes.
+    """Measure every scheme on one kind of data, HFP with γ from 0 to 16, and choose by wire bytes.
 
     Reducing on the hosts saves no traffic, so `sealed` is chosen only if nothing in the network
-    will do. A choice is None if nothing meets the budget.
+    will do. A choice is None if nothing meets the budget. A large file is sampled.
     """
-    wanted = _budget(budget, relative_to, statistic)
+    limit = _budget(budget, relative_to, statistic)
     shapes = options.names("--shape", shape, SHAPES) or ["tree"]
     drawn = distribution or ("normal" if input is None else ())
-    workload, *others = make_workloads(dtype, op, ranks, drawn, input, trials, seed)
-    if others or len(shapes) > 1:
+    wanted = checked_parameters(
+        scheme, gamma, delta, noise, scale_bits, scale_block, exponent_block
+    )
+    most = checked_sample(sample, input)
+    workloads = make_workloads(dtype, op, ranks, drawn, input, trials, seed)
+    cases = {(each.op, each.ranks, each.distribution) for each in workloads}
+    if len(cases) > 1 or len(shapes) > 1 or len(options.names("--dtype", dtype, DTYPES)) > 1:
         raise InputError(
             "a recommendation is for one case; "
             "give one value each to --dtype, --op, --ranks, --shape and --distribution"
         )
-    subjects = make_subjects(workload.op, scheme, gamma, delta, noise, scale_bits, _GAMMAS)
-    job = Job(workload, [fit(workload, subject, widen=True) for subject in subjects], shapes)
+    if input is not None and most is None:
+        most = max(_SAMPLED_VALUES // workloads[0].ranks // len(workloads), 1)
+    jobs = []
+    for workload in workloads:
+        subjects = make_subjects(workload, wanted, _HFP_GAMMAS)
+        entries = [entry for subject in subjects for entry in fit_for_choice(workload, subject)]
+        jobs.append(Job(workload, entries, shapes, most))
     folder = open_folder(out)
-    report = choose(run("recommend", [job], progress), wanted)
+    report = choose(run("recommend", jobs, progress), limit)
     save(folder, report)
     return report

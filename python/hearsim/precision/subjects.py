@@ -1,41 +1,36 @@
 """The schemes under study: their parameters, whether they hold the data, and what they cost."""
 
+import math
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hearsim import _native
+from hearsim import _native, schemes
+from hearsim.errors import InputError
 from hearsim.precision import options
-from hearsim.precision.library import library
+from hearsim.precision.library import Description, Subject, library
 from hearsim.precision.options import Names, Numbers
+from hearsim.precision.results import Infinity
 from hearsim.precision.workloads import Workload
 
-SCHEMES = ("plain", "hfp", "hfp-log", "fixed", "exact", "aligned", "sealed")
-_PRODUCT_SCHEMES = ("plain", "hfp", "fixed", "sealed")
+# Every scheme for floats: native arithmetic, the paper's, and then the others.
+SCHEMES = tuple(
+    traits.name
+    for traits in sorted(schemes.SCHEMES.values(), key=lambda t: (t.encrypts, not t.needs_fpu))
+    if traits.fits("float32") and not traits.automatic
+)
+NATIVE = Subject("plain")
+
 _MAX_GAMMA = 32
 _MAX_DELTA = 12
 _MAX_SCALE_BITS = 1100
+_MAX_BLOCK = 2**20
 _WIRE_ELEMENTS = 2**16  # the length of vector at which drawn data is priced
-
-
-@dataclass(frozen=True)
-class Subject:
-    """A parameter is None if the scheme has no such parameter, or if it is still to be fitted."""
-
-    scheme: str
-    gamma: int | None = None
-    delta: int | None = None
-    noise: str | None = None
-    scale_bits: int | None = None
-
-
-NATIVE = Subject("plain")
 
 
 @dataclass(frozen=True)
@@ -49,50 +44,91 @@ class Entry:
     rounds: int = 0
     wire_bytes: float | None = None
     in_network: bool | None = None
+    block: int = 1  # the elements that share a scale
+    infinity: Infinity | None = None
+    largest_input: float | None = None  # if the scheme has a limit of its own
+
+
+def _takes(scheme: str, parameter: str) -> bool:
+    return parameter in schemes.SCHEMES[scheme].parameters
+
+
+def _objection_to(value: float, workload: Workload, subject: Subject) -> str | None:
+    """Why the scheme cannot hold this value, which the reason calls "element 0"."""
+    try:
+        library().admit(workload, subject, np.array([value], workload.dtype).view(np.uint8))
+    except _native.InputError as error:
+        return str(error)
+    return None
 
 
 def _objection(workload: Workload, subject: Subject) -> str | None:
     """Why the scheme cannot hold the data, if it cannot."""
-
-    def objection_to(values: NDArray[Any]) -> str | None:
-        try:
-            library().admit(workload, subject, values.view(np.uint8))
-        except _native.InputError as error:
-            return str(error)
-        return None
-
     if workload.file is None:
-        reason = objection_to(np.array([workload.largest], workload.dtype))
+        reason = _objection_to(workload.largest, workload, subject)
         return reason and reason.replace("element 0", "the largest value that may be drawn")
-    for first_rank, start, block in workload.pieces():
-        if not objection_to(block):
-            continue
-        for rank, values in enumerate(block, first_rank):
-            if reason := objection_to(values):
-                offset = f", counting from element {start}" if start else ""
-                return f"{workload.file.path.name}, rank {rank}{offset}: {reason}"
+    for extreme in workload.file.extremes:
+        if reason := _objection_to(extreme.value, workload, subject):
+            rank = "a drawn rank" if extreme.rank is None else f"rank {extreme.rank}"
+            reason = reason.replace("element 0", f"element {extreme.element}")
+            return f"{workload.file.name}, {rank}: {reason}"
     return None
 
 
+def _infinity(workload: Workload, subject: Subject, plan: Description) -> Infinity:
+    if _objection_to(math.inf, workload, subject):
+        return "refused"
+    if plan["infinity_spoils_block"]:
+        return "block of NaN"
+    return "NaN" if plan["infinity_is_nan"] else "kept"
+
+
 def _entry(workload: Workload, subject: Subject) -> Entry:
-    count = workload.file.count if workload.file else _WIRE_ELEMENTS
+    count = workload.file.array.count if workload.file else _WIRE_ELEMENTS
     try:
-        leak, notes, rounds, _ = library().describe(workload, subject, count)
+        plan = library().describe(workload, subject, count)
     except _native.InputError as error:
         return Entry(subject, str(error))
     if reason := _objection(workload, subject):
         return Entry(subject, reason)
+    if _takes(subject.scheme, "scale_block"):
+        subject = replace(subject, scale_block=plan["block"])
+    if _takes(subject.scheme, "exponent_block"):
+        subject = replace(subject, exponent_block=plan["block"])
+    rounds = plan["rounds"]
     wire = sum(_native.sealed_size(size) if sealed else size for sealed, size in rounds)
-    return Entry(subject, None, leak, tuple(notes), len(rounds), wire / count, not rounds[-1][0])
+    return Entry(
+        subject,
+        leak=plan["leak"],
+        notes=tuple(plan["notes"]),
+        rounds=len(rounds),
+        wire_bytes=wire / count,
+        in_network=not rounds[-1][0],
+        block=plan["block"],
+        infinity=_infinity(workload, subject, plan),
+        largest_input=plan["largest_input"] if math.isfinite(plan["largest_input"]) else None,
+    )
 
 
 def _finest_scale(workload: Workload, subject: Subject) -> int:
     def overflows(scale_bits: int) -> bool:
-        *_, limit = library().describe(workload, replace(subject, scale_bits=scale_bits), 1)
-        return limit < workload.largest
+        plan = library().describe(workload, replace(subject, scale_bits=scale_bits), 1)
+        return plan["largest_input"] < workload.largest
 
     scales = range(-_MAX_SCALE_BITS, _MAX_SCALE_BITS + 1)
     return scales[max(bisect_left(scales, True, key=overflows) - 1, 0)]
+
+
+def _with_delta(workload: Workload, subject: Subject, *, widen: bool) -> Entry:
+    # A single rank shows the scheme's default, even where that cannot hold them all.
+    alone = library().describe(replace(workload, ranks=1), subject, 1)
+    first = _entry(workload, replace(subject, delta=alone["delta"]))
+    if first.refused and (widen or math.isfinite(alone["largest_input"])):
+        for delta in range(alone["delta"] + 1, _MAX_DELTA + 1):
+            if not (wider := _entry(workload, replace(subject, delta=delta))).refused:
+                return wider
+        return replace(first, refused=f"{first.refused} (no larger delta holds it either)")
+    return first
 
 
 def fit(workload: Workload, subject: Subject, *, widen: bool = False) -> Entry:
@@ -101,44 +137,78 @@ def fit(workload: Workload, subject: Subject, *, widen: bool = False) -> Entry:
     `fixed` takes the finest scale that holds the data, and `hfp-log` the least delta. `hfp` takes
     its default delta, or with `widen` the least from there up that holds the data.
     """
-    if subject.scheme == "fixed" and subject.scale_bits is None:
-        with suppress(_native.InputError):  # the entry reports it
+    with suppress(_native.InputError):  # the entry reports it
+        if _takes(subject.scheme, "scale_bits") and subject.scale_bits is None:
             subject = replace(subject, scale_bits=_finest_scale(workload, subject))
-    if subject.gamma is None or subject.delta is not None:
-        return _entry(workload, subject)
-
-    default = 2 if (subject.scheme, workload.op) == ("hfp", "sum") else 0
-    first = _entry(workload, replace(subject, delta=default))
-    if first.refused and (widen or subject.scheme == "hfp-log"):
-        for delta in range(default + 1, _MAX_DELTA + 1):
-            if not (wider := _entry(workload, replace(subject, delta=delta))).refused:
-                return wider
-        return replace(first, refused=f"{first.refused} (no larger delta holds it either)")
-    return first
+        if _takes(subject.scheme, "delta") and subject.delta is None:
+            return _with_delta(workload, subject, widen=widen)
+    return _entry(workload, subject)
 
 
-def make_subjects(
-    op: str,
+def fit_for_choice(workload: Workload, subject: Subject) -> list[Entry]:
+    """The widened fit, and if that refuses an infinity, the least delta that takes one too."""
+    entry = fit(workload, subject, widen=True)
+    if entry.infinity == "refused" and subject.delta is None and entry.subject.delta is not None:
+        for delta in range(entry.subject.delta + 1, _MAX_DELTA + 1):
+            wider = _entry(workload, replace(subject, delta=delta))
+            if not wider.refused and wider.infinity != "refused":
+                return [entry, wider]
+    return [entry]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The schemes that were asked for, and the values of each parameter. Empty means default."""
+
+    schemes: Sequence[str]
+    parameters: Mapping[str, Sequence[Any]]
+
+
+def checked_parameters(
     scheme: Names,
     gamma: Numbers,
     delta: Numbers,
     noise: str | None,
     scale_bits: int | None,
-    default_gammas: Sequence[int],
+    scale_block: Numbers,
+    exponent_block: Numbers,
+) -> Wanted:
+    named = options.names("--scheme", scheme, SCHEMES)
+    scales = () if scale_bits is None else scale_bits
+    parameters: dict[str, Sequence[Any]] = {
+        "gamma": options.numbers("--gamma", gamma, 0, _MAX_GAMMA),
+        "delta": options.numbers("--delta", delta, 0, _MAX_DELTA),
+        "noise": [] if noise is None else [options.name("--noise", noise, _native.noises)],
+        "scale_bits": options.numbers("--scale-bits", scales, -_MAX_SCALE_BITS, _MAX_SCALE_BITS),
+    }
+    for name, given in (("scale_block", scale_block), ("exponent_block", exponent_block)):
+        option = "--" + name.replace("_", "-")
+        parameters[name] = options.numbers(option, given, 1, _MAX_BLOCK)
+        takers = [each for each in SCHEMES if _takes(each, name)]
+        if parameters[name] and named and not set(named) & set(takers):
+            raise InputError(f"{option}: it is for {', '.join(takers)}; add that to --scheme")
+    return Wanted(named, parameters)
+
+
+def _lane_filling_gammas(dtype: str) -> Sequence[int]:
+    """Integer lanes widen in steps, so a gamma between two of these costs as much as the larger."""
+    return (0, 5, 16) if _native.dtypes[dtype] == 2 else (0, 16)
+
+
+def make_subjects(
+    workload: Workload, wanted: Wanted, hfp_gammas: Sequence[int] = (0, 1, 2)
 ) -> list[Subject]:
     """Each scheme with every combination of its own parameters."""
-    schemes = options.names("--scheme", scheme, SCHEMES)
-    gammas = options.numbers("--gamma", gamma, 0, _MAX_GAMMA) or default_gammas
-    deltas: Sequence[int | None] = options.numbers("--delta", delta, 0, _MAX_DELTA)
-    if noise is not None:
-        options.name("--noise", noise, _native.noises)
-    if scale_bits is not None:
-        options.number("--scale-bits", scale_bits, -_MAX_SCALE_BITS, _MAX_SCALE_BITS)
-
+    covering = (name for name in SCHEMES if schemes.SCHEMES[name].fits(workload.dtype, workload.op))
     subjects = []
-    for name in schemes or (SCHEMES if op == "sum" else _PRODUCT_SCHEMES):
-        if name in ("hfp", "hfp-log"):
-            subjects += [Subject(name, *pair, noise) for pair in product(gammas, deltas or [None])]
-        else:
-            subjects.append(Subject(name, scale_bits=scale_bits if name == "fixed" else None))
+    for scheme in wanted.schemes or covering:
+        is_hfp = schemes.SCHEMES[scheme].needs_fpu
+        defaults = {"gamma": hfp_gammas if is_hfp else _lane_filling_gammas(workload.dtype)}
+        own: dict[str, Sequence[Any]] = {
+            name: values or defaults.get(name, [None])
+            for name, values in wanted.parameters.items()
+            if _takes(scheme, name)
+        }
+        for values in product(*own.values()):
+            subjects.append(Subject(scheme, **dict(zip(own, values, strict=True))))
     return subjects

@@ -1,70 +1,40 @@
 """The data that schemes are tried on: drawn from a distribution, or read from the user's files."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from hearsim.data import InputArray, open_input
+from hearsim.data import REAL_TYPES, InputArray, open_tensors
+from hearsim.data.tensors import COMPLEX_NOTE, PART_TYPES, listing
 from hearsim.errors import InputError, located
 from hearsim.precision import options
-from hearsim.precision.library import RawValues, library
+from hearsim.precision.library import Inputs, library
 from hearsim.precision.options import Names, Numbers
+from hearsim.precision.user_data import UserData
 
-DTYPES = ("float16", "bfloat16", "float32", "float64")
+DTYPES = (*REAL_TYPES, *PART_TYPES)
 OPS = ("sum", "prod")
 SHAPES = ("tree", "chain")
 DISTRIBUTIONS = ("exponential", "uniform", "normal", "cancellation")
 DEFAULT_RANKS = 256
 MOST_TRIALS = 10**12
 
-_PIECE_VALUES = 2**20
-
 
 @dataclass(frozen=True)
-class Workload:
-    """`trials` separate reductions, each of one value from every rank."""
+class Workload(Inputs):
+    """With a `file`, `trials` is its length, though its all-zero columns do not count as trials."""
 
-    dtype: str
-    op: str
-    ranks: int
-    trials: int
-    seed: int
-    distribution: str | None = None
-    file: InputArray | None = None
-
-    def _read(self, ranks: slice, trials: slice) -> NDArray[Any]:
-        assert self.file is not None
-        return self.file.read(ranks, trials)
-
-    def given(self, first_trial: int, trials: int) -> RawValues | None:
-        """The file's values for a batch of trials."""
-        if self.file is None:
-            return None
-        return self._read(slice(None), slice(first_trial, first_trial + trials)).view(np.uint8)
-
-    def pieces(self) -> Iterator[tuple[int, int, NDArray[Any]]]:
-        """The file in blocks of ranks by trials, each after its first rank and first trial."""
-        height = max(1, _PIECE_VALUES // self.trials)
-        for rank, start in product(
-            range(0, self.ranks, height), range(0, self.trials, _PIECE_VALUES)
-        ):
-            trials = slice(start, min(start + _PIECE_VALUES, self.trials))
-            yield rank, start, self._read(slice(rank, rank + height), trials)
+    file: UserData | None = None
+    notes: tuple[str, ...] = ()  # on how the options were taken
 
     @cached_property
     def largest(self) -> float:
         """No finite magnitude is larger."""
         if self.file is None:
             return library().largest_drawn(self)
-        with np.errstate(invalid="ignore"):  # signalling NaNs
-            pieces = (np.abs(values.astype(np.float64)) for *_, values in self.pieces())
-            return max(float(piece.max(initial=0, where=np.isfinite(piece))) for piece in pieces)
+        return max((e.value for e in self.file.extremes if math.isfinite(e.value)), default=0)
 
 
 def checked_seed(seed: int) -> int:
@@ -75,15 +45,63 @@ def checked_trials(trials: int | None, default: int) -> int:
     return default if trials is None else options.number("--trials", trials, 1, MOST_TRIALS)
 
 
-def _open(path: Path, text_dtype: str) -> InputArray:
+def checked_sample(sample: int | None, input_path: Path | str | None) -> int | None:
+    if sample is not None and input_path is None:
+        raise InputError("--sample: it samples --input; for drawn data, give --trials")
+    return None if sample is None else options.number("--sample", sample, 1, MOST_TRIALS)
+
+
+def _complex_notes(has_complex: bool, ops: list[str]) -> tuple[str, ...]:
+    if has_complex and ops != ["sum"]:
+        raise InputError("--op: the network reduces no complex product; study sums, or real data")
+    return (COMPLEX_NOTE,) if has_complex else ()
+
+
+def _vectors(path: Path, dtypes: list[str], ops: list[str]) -> tuple[list[InputArray], list[str]]:
+    """A vector for each of `dtypes`, or else for each float type in the file; and notes."""
+    text_dtype = dtypes[0] if len(dtypes) == 1 else "float64" if dtypes else "float32"
+    tensors = open_tensors(path, text_dtype)
+    notes, tensors = list(_complex_notes(tensors.has_complex, ops)), tensors.in_parts()
+    if not (1 <= tensors.ranks <= library().max_ranks and any(p.count for p in tensors.parts)):
+        shape = (tensors.ranks, sum(part.count for part in tensors.parts))
+        limits = f"1 to {library().max_ranks:,} ranks and at least one element"
+        raise InputError(f"its shape is {shape}; it needs {limits}")
+    if not (stored := tensors.real_dtypes):
+        raise InputError(f"it holds {listing(tensors.dtypes)}; the study takes {', '.join(DTYPES)}")
+    notes += [note for note in (tensors.note, tensors.note_on_others(stored)) if note]
+    if dtypes:
+        return [tensors.vector(dtype, stored) for dtype in dtypes], notes
+    if len(stored) > 1:
+        notes.append("The tensors of each type are one vector; --dtype would join them all.")
+    return [tensors.vector(dtype) for dtype in stored], notes
+
+
+def _user_data(
+    path: Path,
+    dtypes: list[str],
+    ops: list[str],
+    rank_counts: list[int],
+    trials: int | None,
+    seed: int,
+) -> list[UserData]:
+    most = checked_trials(trials, MOST_TRIALS)
     with located(f"--input: {path}"):
-        file = open_input(path, text_dtype)
-        if file.dtype not in DTYPES:
-            raise InputError(f"it holds {file.dtype}; the study takes {', '.join(DTYPES)}")
-        if not (1 <= file.ranks <= library().max_ranks and file.count):
-            limits = f"1 to {library().max_ranks:,} ranks and at least one element"
-            raise InputError(f"its shape is {(file.ranks, file.count)}; it needs {limits}")
-    return file
+        vectors, notes = _vectors(path, dtypes, ops)
+        found = [
+            UserData(vector, ranks, min(most, vector.count), seed, tuple(notes))
+            for vector in vectors
+            for ranks in rank_counts or [vector.ranks]
+        ]
+        empty = [f"{d.array.dtype} on {d.ranks:,} ranks" for d in found if not d.live.any()]
+        if len(empty) == len(found):
+            raise InputError(
+                f"as {empty[0]}, its {found[0].count:,} elements under study are all zero; "
+                "give other data, or take more of it"
+            )
+    if empty:
+        notes.append(f"Left out because every value is zero: {', '.join(empty)}.")
+        return [replace(data, assumed=tuple(notes)) for data in found if data.live.any()]
+    return found
 
 
 def make_workloads(
@@ -97,23 +115,23 @@ def make_workloads(
 ) -> list[Workload]:
     """Every combination of the options, with defaults for those that are empty."""
     ops = options.names("--op", op, OPS) or ["sum"]
-    dtypes = options.names("--dtype", dtype, DTYPES)
+    named = options.names("--dtype", dtype, DTYPES)
+    notes = _complex_notes(any(name in PART_TYPES for name in named), ops)
+    dtypes = list(dict.fromkeys(PART_TYPES.get(name, name) for name in named))
     rank_counts = options.numbers("--ranks", ranks, 1, library().max_ranks)
     distributions = options.names("--distribution", distribution, DISTRIBUTIONS)
     seed = checked_seed(seed)
 
     if input_path is not None:
-        file = _open(Path(input_path), dtypes[0] if dtypes else "float32")
-        for option, clashes in (
-            ("--dtype", dtypes not in ([], [file.dtype])),
-            ("--ranks", rank_counts not in ([], [file.ranks])),
-            ("--distribution", bool(distributions)),
-        ):
-            if clashes:
-                holds = f"{file.ranks:,} ranks of {file.dtype}"
-                raise InputError(f"{option}: --input gives the data, {holds}; leave out {option}")
-        count = min(checked_trials(trials, file.count), file.count)
-        return [Workload(file.dtype, each, file.ranks, count, seed, file=file) for each in ops]
+        if distributions:
+            raise InputError("--distribution: --input gives the data; leave out --distribution")
+        return [
+            Workload(
+                data.array.dtype, each_op, data.ranks, data.count, seed, file=data, notes=notes
+            )
+            for data in _user_data(Path(input_path), dtypes, ops, rank_counts, trials, seed)
+            for each_op in ops
+        ]
 
     workloads = [
         Workload(
@@ -123,6 +141,7 @@ def make_workloads(
             checked_trials(trials, min(4096, max(128, 2**20 // count))),
             seed,
             drawn,
+            notes=notes,
         )
         for each_dtype, each_op, count, drawn in product(
             dtypes or ["float32"],

@@ -9,11 +9,12 @@
 
 namespace hear::precision {
 
-// |result - truth| over two scales. Infinite if only one of the two is finite. NaN where it is
-// undefined: neither is finite, or for `of_result`, the truth is zero.
+// |result - truth| over two scales, and by itself. Infinite if only one of the two is finite. NaN
+// where it is undefined: neither is finite, or for `of_result`, the truth is zero.
 struct Deviation {
   double of_result;      // over |truth|
   double of_magnitudes;  // over the sum of the inputs' magnitudes, or a product's |truth|
+  double absolute;
 };
 
 class Judge {
@@ -25,6 +26,9 @@ class Judge {
 
   // `results` holds one value of the inputs' type for each trial.
   std::vector<Deviation> deviations(const std::byte* results) const;
+
+  // |truth| for each trial. A finite one beyond the range of doubles is the largest double.
+  std::vector<double> true_magnitudes() const;
 
  private:
   struct Truth;
