@@ -132,6 +132,7 @@ class Capture:
         self, dtype: str, gamma: int, delta: int, rank: int, known: Array, /
     ) -> Array: ...
     def read_from_zeros(self, dtype: str, gamma: int, delta: int, /) -> Array: ...
+    def find_equal_columns(self) -> Array: ...
     def read_trailing_zeros(self, value_bits: int, /) -> Array: ...
     def tell_apart_in_product(
         self, dtype: str, gamma: int, delta: int, others: Array, first: float, second: float, /
@@ -139,6 +140,17 @@ class Capture:
 
 def ieee_fields(dtype: str, /) -> tuple[int, int]: ...
 def hfp_fraction_bits(exponent_bits: int, fraction_bits: int, gamma: int, delta: int, /) -> int: ...
+def intercept_rounds(
+    scheme: str,
+    dtype: str,
+    ranks: int,
+    count: int,
+    gamma: int,
+    scale_bits: int,
+    values: Bytes,
+    seed: int,
+    /,
+) -> list[Capture | None]: ...
 def intercept(
     scheme: str,
     dtype: str,

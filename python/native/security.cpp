@@ -1,5 +1,6 @@
 // The counts and observers behind `hear security`. Every long call releases the GIL.
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 
 #include <memory>
@@ -7,6 +8,7 @@
 #include "bindings.hpp"
 #include "hear/error.hpp"
 #include "hear/hfp/logarithm.hpp"
+#include "hear/scheme_table.hpp"
 #include "hear/security/channel.hpp"
 #include "hear/security/observers.hpp"
 
@@ -102,11 +104,29 @@ Capture capture(const std::string& scheme, const std::string& dtype, const std::
                            : intercept(request, bytes, seed);
 }
 
+// For the float sum of a scheme that takes `gamma`, `scale_bits` or neither.
+std::vector<std::optional<Capture>> capture_rounds(const std::string& scheme,
+                                                   const std::string& dtype, std::uint32_t ranks,
+                                                   std::size_t count, int gamma, int scale_bits,
+                                                   const Input<std::uint8_t>& values,
+                                                   std::uint64_t seed) {
+  const Request request{.scheme = scheme,
+                        .dtype = parse_dtype(dtype),
+                        .ranks = ranks,
+                        .count = count,
+                        .gamma = gamma,
+                        .scale_bits = scale_bits};
+  const auto bytes = std::as_bytes(span_of(values));
+  const nb::gil_scoped_release unlocked;
+  return intercept_rounds(without_unused_parameters(request), bytes, seed);
+}
+
 void bind_observers(nb::module_& module) {
   const auto coding = [](const Capture& seen, const std::string& dtype, int gamma, int delta) {
     return hfp::SumCoding(info(parse_dtype(dtype)).ieee, gamma, delta, seen.ranks);
   };
   module.def("intercept", capture);
+  module.def("intercept_rounds", capture_rounds);
   nb::class_<Capture>(module, "Capture")
       .def("random_like", random_like, nb::call_guard<nb::gil_scoped_release>())
       .def("read_from_known_rank",
@@ -122,6 +142,8 @@ void bind_observers(nb::module_& module) {
              return released(
                  [&] { return read_from_zeros(self, coding(self, dtype, gamma, delta)); });
            })
+      .def("find_equal_columns",
+           [](const Capture& self) { return released([&] { return find_equal_columns(self); }); })
       .def("read_trailing_zeros",
            [](const Capture& self, int value_bits) {
              return released([&] { return read_trailing_zeros(self, value_bits); });

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -54,13 +55,48 @@ def layers(path, row):
     safetensors.numpy.save_file({"layer10": row[4:], "layer2": row[:4].reshape(2, 2)}, path)
 
 
+def header_of(length):
+    """A safetensors file, whose first bytes are this length."""
+
+    def save(path):
+        entry = {"dtype": "F32", "shape": DATA.shape, "data_offsets": [0, DATA.nbytes]}
+        header = json.dumps({"g": entry}).encode().ljust(length)
+        Path(path).write_bytes(length.to_bytes(8, "little") + header + DATA.tobytes())
+
+    return saved("a.safetensors", save)
+
+
+def model(path):
+    halves = {"h/10": DATA[:, 4:], "h/2": DATA[:, :4].reshape(11, 2, 2), "step": np.arange(3)}
+    np.savez(path, **{name: np.asfortranarray(values) for name, values in halves.items()})
+
+
+def ranks_and_layers(path):
+    parts = {"h.a": DATA[:, :1], "h.b": DATA[:, 1:], "other": DATA.astype(np.float16)}
+    np.savez(path, **{f"rank{r}.{name}": parts[name][r] for r in range(11) for name in parts})
+
+
+def mixed_layers(path, row):
+    eight_bits = row.astype(ml_dtypes.float8_e4m3fn)
+    safetensors.numpy.save_file({"h.0": row[:5], "h.1": row[5:], "head": eight_bits}, path)
+
+
 NAMES = ",".join(f"w{i}" for i in range(6))
+RANKS = ",".join(f"rank{r}" for r in range(11))
 SAME = {
     "npy": saved("a.npy", lambda path: np.save(path, np.asfortranarray(DATA.astype(">f4")))),
     "npz": saved("a.npz", lambda path: np.savez(path, DATA)),
     "compressed": saved("a.npz", lambda path: np.savez_compressed(path, g=DATA, x=[1]), ":g"),
     "npz by rank": saved("a.npz", lambda path: np.savez(path, *DATA)),
     "safetensors": saved("a.safetensors", lambda p: safetensors.numpy.save_file({"g": DATA}, p)),
+    "header length spells PK": header_of(0x4B50),
+    "header length starts as a pickle": header_of(0x0480),
+    "header length starts as npy": header_of(0x4E93),
+    "heading starts with PK": text(table(before="PK1,b,c,d,e,f\n")),
+    "prefix": saved("a.npz", model, ":h/*"),
+    "prefix in each rank's arrays": saved("a.npz", ranks_and_layers, ":h.*"),
+    "prefix in a folder": per_rank(".safetensors", mixed_layers, ":h.*"),
+    "prefix in a pattern": per_rank(".safetensors", mixed_layers, "step*:h.*"),
     "folder": per_rank(".npy", np.save),
     "pattern": per_rank(
         ".npy", lambda p, row: np.save(p, np.asfortranarray(row.reshape(2, 3))), "*.npy"
@@ -87,10 +123,17 @@ SAME = {
     ),
     "remarks": text(table(before=f"{NAMES},note\n", label="{},checked")),
     "an unnamed column": text(table(before="a,b,,d,e,f\n")),
+    "a Markdown fence": text(f"```csv\n{table()}\n```\n"),
     "labels": text(table(label="node {rank},{}")),
-    "a column for each rank": text(
-        table(DATA.T, before=",".join(f"rank{r}" for r in range(11)) + "\n")
+    "a column for each rank": text(table(DATA.T, before=f"{RANKS}\n")),
+    "names that start as numbers": text(
+        table(DATA.T, before=f"name,{RANKS}\n", label="{rank}.weight,{}")
     ),
+    "such names under any heading": text(
+        table(DATA.T, before=f"{RANKS},what\n", label="{},{rank}x1.bias")
+    ),
+    "such names beside a rank's row": text(table(before=f"name,{NAMES}\n", label="{rank}a,{}")),
+    "numbered layers": text(table(DATA.T, before=f"layer,{RANKS}\n", label="{rank},{}")),
 }
 
 
@@ -109,6 +152,9 @@ REFUSED = {
     'no array "y"; it has g': saved("a.npz", lambda path: np.savez(path, g=DATA), ":y"),
     "step7_rank3.npy stands where rank 2 should": per_rank(".npy", np.save, ranks=(0, 1, 3)),
     "every rank needs the same": per_rank(".npy", lambda path, row: np.save(path, row[row > 0])),
+    "need the ranks as their first axis": saved("a.npz", model, ":*"),
+    "mixes float16 and float32; add :NAME or :PREFIX*": saved("a.npz", ranks_and_layers),
+    '"head" holds F8_E4M3': per_rank(".safetensors", mixed_layers, ":head"),
     "names no data file": per_rank(".npy", np.save, "*.npz"),
     "line 3 has 1 values, but line 1 has 2": text("1,2\n\n3\n"),
     "line 2, value 2: it is empty": text("1,2,3\n4,,6\n"),
@@ -120,6 +166,9 @@ REFUSED = {
     "line 3: rank 0 is there twice": text("rank,element,value\n0,0,.5\n0,1,.2\n1,0,.1\n1,1,.3\n"),
     "line 3: rank 1 is missing": text("rank,a,b\n0,.5,.2\n2,.1,.3\n"),
     'column "rank2": rank 1 is missing': text("rank0,rank2\n.5,.2\n"),
+    'line 2, column "rank2": it is empty': text("rank0,rank1,rank2\n.5,.2,\n.1,.3,\n"),
+    'column "rnak2" holds numbers': text("rank0,rank1,rnak2\n.5,.2,.1\n"),
+    'line 2, column "a": "1 kg" is not': text("a,b\n1 kg,.5\n2 kg,.2\n"),
     'line 4: "Total" is not a rank': text("rank,a,b\n0,.5,.2\n1,.1,.3\nTotal,.6,.5\n"),
     'line 2, column "a": "NA" is not': text("a,b\nNA,NA\n.1,.2\n"),
     'line 2, value 1: "#N/A" is not': text(".5,.2\n#N/A,.2\n.1,.3\n"),
@@ -156,6 +205,10 @@ def test_every_command_takes_every_form(hear):
         assert any("read as float32" in note for note in run["notes"]) == (form == "spreadsheet")
         studies = (("precision", "--input", path), ("security", "audit", path))
         outputs = [json.loads(hear(*words, "--json").stdout) for words in studies]
+        for row in outputs[0]["rows"]:
+            assert len(row.pop("tensors")) == 2 * (form == "layers" and not row["refused"])
+        for output in outputs:
+            del output["notes"]
         return run["check"], json.dumps(outputs).replace(str(path), "").replace(path.name, "")
 
     clean = figures("npy")

@@ -126,9 +126,51 @@ def test_the_audit_finds_planted_leaks_and_no_others(tmp_path, dtype):
     assert report["share_beside_a_zero"] == 4000 / 19000
     paper = rows.pop(("trailing zeros", "paper product"))
     assert (paper["share"], paper["zeros_found"]) == (1, 1000)
-    assert len(rows) == 10
+    controls = {"fixed", "exact", "aligned", "scaled", "scaled round 0"}
+    for observer in ("known rank", "zeros", "equality", "trailing zeros"):
+        assert controls < {scheme for who, scheme in rows if who == observer}
     for row in rows.values():
         assert row["share"] <= row["chance"] + 0.002, row
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.float32, np.float64])
+def test_equal_ciphertexts_give_away_all_zero_columns_under_hfp_alone(tmp_path, dtype):
+    values = np.random.default_rng(4).normal(size=(6, 3000))
+    values[:, :2100] = 0  # whole blocks, whose scales are zero too
+    values[2, :50] = -0.0
+    values[:, 2500:2507] = 1.5
+    values[:5, 2600:2700] = 0
+    report = security.audit(save(tmp_path, values.astype(dtype)), 2)
+    assert (report["zero_columns"], report["control_gammas"]) == (2100, {"scaled": 2})
+    found = {
+        row["scheme"]: (row["share"], row["zeros_found"], row["false_alarms"])
+        for row in report["rows"]
+        if row["observer"] == "equality"
+    }
+    assert found.pop("hfp") == (1, 2100, 7)
+    assert {"scaled", "scaled round 0"} < set(found)
+    assert set(found.values()) == {(0, 0, 0)}
+
+
+def test_the_audit_takes_each_type_of_a_mixed_file(hear):
+    half = np.random.default_rng(5).normal(size=(3, 40)).astype(np.float16)
+    tensors = {"weight": half, "norm": np.zeros((3, 9), np.float32), "step": np.ones((3, 1), int)}
+    np.savez(hear.folder / "mixed.npz", **tensors)
+    report = security.audit(hear.folder / "mixed.npz")
+    parts = [report, *report["other_types"]]
+    found = [(p["dtype"], p["elements"], rows_of(p)["equality", "hfp"]["recovered"]) for p in parts]
+    assert found == [("float16", 40, 0), ("float32", 9, 9)]
+    assert "step (int64)" in report["notes"][1]
+    assert (
+        security.map_adversary("float16", prior=hear.folder / "mixed.npz")["prior"]["values"] == 120
+    )
+
+
+def test_the_audit_takes_complex_values_as_their_parts(tmp_path):
+    values = np.random.default_rng(6).normal(size=(3, 50)).astype(np.complex64)
+    report = security.audit(save(tmp_path, values))
+    assert (report["dtype"], report["elements"]) == ("float32", 100)
+    assert rows_of(report)["equality", "hfp"]["recovered"] == 50
 
 
 def test_the_audit_takes_integers_in_any_layout(tmp_path):
@@ -174,7 +216,7 @@ def test_bad_requests_are_refused(study, options, remedy):
         (np.array([[1.0], [np.inf]]), "element 0 of rank 1 is not finite"),
         (np.ones((1, 4)), "rank count"),
         (np.ones((2, 0)), "no values"),
-        (np.ones((2, 2), complex), "real floats"),
+        (np.ones((2, 2), bool), "integers or floats"),
         (np.ones((2048, 1), np.float16), "use delta = 3"),
     ],
 )

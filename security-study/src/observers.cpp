@@ -88,6 +88,16 @@ std::vector<double> read_from_zeros(const Capture& capture, const hfp::SumCoding
   return guesses;
 }
 
+std::vector<double> find_equal_columns(const Capture& capture) {
+  std::vector<double> guesses(capture.count, 1);
+  for (std::size_t rank = 1; rank < capture.ranks; ++rank) {
+    for (std::size_t i = 0; i < capture.count; ++i) {
+      if (capture.at(rank, i) != capture.at(0, i)) guesses[i] = 0;
+    }
+  }
+  return guesses;
+}
+
 std::vector<double> read_trailing_zeros(const Capture& capture, int value_bits) {
   std::vector<double> guesses;
   guesses.reserve(capture.lanes.size());

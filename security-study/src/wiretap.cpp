@@ -7,14 +7,26 @@
 #include "hear/error.hpp"
 
 namespace hear::security {
+namespace {
 
-Capture intercept(const Request& request, std::span<const std::byte> values, std::uint64_t seed) {
+void append_lanes(const Plane& plane, const std::byte* wire, Capture& capture) {
+  for (std::size_t i = 0; i < capture.count; ++i) {
+    const std::size_t lane =
+        i / plane.group_elements * plane.group_lanes + i % plane.group_elements % plane.group_lanes;
+    capture.lanes.push_back(hfp::load_lane(plane.lane_bits, wire, lane));
+  }
+}
+
+}  // namespace
+
+std::vector<std::optional<Capture>> intercept_rounds(const Request& request,
+                                                     std::span<const std::byte> values,
+                                                     std::uint64_t seed) {
   const auto scheme = make_scheme(request);
   const std::vector<Round>& rounds = scheme->plan().rounds;
   const std::size_t count = request.count;
   const std::size_t rank_bytes = count * info(request.dtype).bytes;
   if (values.size() != request.ranks * rank_bytes) refuse("values: give ranks times count of them");
-  if (rounds.back().sealed) refuse("scheme: a sealed round shows the network no lanes");
 
   std::deque<Communicator> communicators;
   std::deque<Call> calls;
@@ -32,28 +44,35 @@ Capture intercept(const Request& request, std::span<const std::byte> values, std
     return wire;
   };
 
-  const std::size_t last = rounds.size() - 1;
-  for (std::size_t round = 0; round < last; ++round) {
-    std::vector<std::byte> total = send(round, 0);
-    for (std::size_t rank = 1; rank < request.ranks; ++rank) {
-      rounds[round].combine(total.data(), send(round, rank).data(), count);
+  std::vector<std::optional<Capture>> captures;
+  for (std::size_t index = 0; index < rounds.size(); ++index) {
+    const Round& round = rounds[index];
+    const bool has_carry = index + 1 < rounds.size();
+    Capture capture{request.ranks, count, round.planes[0].lane_bits, {}};
+    capture.lanes.reserve(round.sealed ? 0 : request.ranks * count);
+    std::vector<std::byte> total;
+    for (std::size_t rank = 0; rank < request.ranks; ++rank) {
+      const std::vector<std::byte> wire = send(index, rank);
+      if (!round.sealed) append_lanes(round.planes[0], wire.data(), capture);
+      if (has_carry && rank == 0) total = wire;
+      if (has_carry && rank > 0) round.combine(total.data(), wire.data(), count);
     }
-    std::vector<std::byte> result(count * rounds[round].result_bytes);
-    (calls[0].*(rounds[round].sealed ? &Call::conclude : &Call::decrypt))(
-        {round, 0, count}, calls[0].everyone(), total.data(), carried(), result.data());
+    captures.push_back(round.sealed ? std::nullopt : std::optional(std::move(capture)));
+    if (!has_carry) break;
+
+    std::vector<std::byte> result(round.result_size(count));
+    (calls[0].*(round.sealed ? &Call::conclude : &Call::decrypt))(
+        {index, 0, count}, calls[0].everyone(), total.data(), carried(), result.data());
     carry = std::move(result);
   }
+  return captures;
+}
 
-  const Plane& plane = rounds[last].planes[0];
-  Capture capture{request.ranks, count, plane.lane_bits, {}};
-  capture.lanes.reserve(request.ranks * count);
-  for (std::size_t rank = 0; rank < request.ranks; ++rank) {
-    const std::vector<std::byte> wire = send(last, rank);
-    for (std::size_t i = 0; i < count; ++i) {
-      capture.lanes.push_back(hfp::load_lane(plane.lane_bits, wire.data(), plane.lanes(i)));
-    }
-  }
-  return capture;
+Capture intercept(const Request& request, std::span<const std::byte> values, std::uint64_t seed) {
+  auto captures = intercept_rounds(request, values, seed);
+  std::optional<Capture>& last = captures.back();
+  if (!last) refuse("scheme: a sealed round shows the network no lanes");
+  return std::move(*last);
 }
 
 Capture intercept_paper_product(Request request, std::span<const std::byte> values,

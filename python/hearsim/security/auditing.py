@@ -1,24 +1,39 @@
 """The leakage audit: observers read real ciphertexts of the user's data, and are then scored."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from hearsim import _native
+from hearsim.data import REAL_TYPES
 from hearsim.errors import InputError, located
 from hearsim.host.arguments import Array
 from hearsim.host.plan import Plan
 from hearsim.report.folder import open_folder
 from hearsim.results import FORMAT
+from hearsim.schemes import SCHEMES
 from hearsim.security import data, files, work
-from hearsim.security.subject import REAL_TYPES, Subject
+from hearsim.security.subject import Subject
 from hearsim.security.work import Progress, Report
 
 _PIECE_VALUES = 2**16
 _MAX_RANKS = 2**14
+_MAX_GAMMA = 32
 _EXACT = 64  # the correct bits of a guess that has no error
+
+# The float sums that the network reduces and that claim to leak nothing.
+_CONTROLS = [
+    traits.name
+    for traits in SCHEMES.values()
+    if traits.fits("float32")
+    and traits.homomorphic
+    and traits.leak == "nothing"
+    and not traits.automatic
+]
 
 # Counts by (observer, scheme), which add up over pieces of the data.
 _Tallies = dict[tuple[str, str], Array]
@@ -27,6 +42,7 @@ _Tallies = dict[tuple[str, str], Array]
 @dataclass(frozen=True)
 class _Setting:
     subject: Subject
+    ranks: int
     known_rank: int
     largest: float
 
@@ -40,6 +56,34 @@ class _Setting:
         ranks, count = values.shape
         request = (scheme, values.dtype.name, op, ranks, count, hfp.gamma, hfp.delta, hfp.noise)
         return _native.intercept(*request, data.as_bytes(values), key)
+
+    @cached_property
+    def gammas(self) -> dict[str, int]:
+        """For each control that takes one: the chosen gamma, or the next that holds the ranks."""
+
+        def serves(scheme: str, gamma: int) -> bool:
+            try:
+                Plan(self.subject.dtype, 1, self.ranks, scheme=scheme, gamma=gamma)
+            except (InputError, _native.InputError):
+                return False
+            return True
+
+        wider = range(self.subject.gamma, _MAX_GAMMA + 1)
+        return {
+            scheme: next((gamma for gamma in wider if serves(scheme, gamma)), _MAX_GAMMA)
+            for scheme in _CONTROLS
+            if "gamma" in SCHEMES[scheme].parameters
+        }
+
+    def intercept_control(self, scheme: str, reals: Array, key: int) -> dict[str, _native.Capture]:
+        """Every round that is not sealed. The last has the scheme's own name."""
+        # A scale at which the sum of the largest values stays well inside 32 bits.
+        scale_bits = 29 - self.ranks.bit_length() - math.frexp(self.largest)[1]
+        ranks, count = reals.shape
+        request = (scheme, reals.dtype.name, ranks, count, self.gammas.get(scheme, 0), scale_bits)
+        rounds = _native.intercept_rounds(*request, data.as_bytes(reals), key)
+        names = [f"{scheme} round {index}" for index in range(len(rounds) - 1)] + [scheme]
+        return {name: seen for name, seen in zip(names, rounds, strict=True) if seen}
 
     def integers(self, values: Array) -> Array:
         if values.dtype.name not in REAL_TYPES:
@@ -68,31 +112,35 @@ def _trailing_zeros(integers: Array) -> Array:
 def _observe(setting: _Setting, values: Array, random: np.random.Generator) -> _Tallies:
     hfp = setting.subject
     reals, integers = values.astype(hfp.dtype), setting.integers(values)
-    subjects = {
-        "hfp": ("hfp", "sum", reals),
-        "masked": ("masked", "sum", reals.view(f"u{reals.itemsize}")),
-        "exact": ("exact", "sum", reals),
-        "aligned": ("aligned", "sum", reals),
-        "paper product": ("paper", "prod", integers),
-        "masked product": ("masked", "prod", integers),
-        "masked sum": ("masked", "sum", integers),
+    sums = {"hfp": reals, "masked": reals.view(f"u{reals.itemsize}")}
+    floats = {s: setting.intercept(s, "sum", v, work.draw_key(random)) for s, v in sums.items()}
+    controls: dict[str, _native.Capture] = {}
+    for scheme in _CONTROLS:
+        controls |= setting.intercept_control(scheme, reals, work.draw_key(random))
+    floats |= controls | {"chance": floats["hfp"].random_like(work.draw_key(random))}
+    on_integers = {
+        "paper product": setting.intercept("paper", "prod", integers, work.draw_key(random)),
+        "masked product": setting.intercept("masked", "prod", integers, work.draw_key(random)),
+        "masked sum": setting.intercept("masked", "sum", integers, work.draw_key(random)),
     }
-    seen = {name: setting.intercept(*how, work.draw_key(random)) for name, how in subjects.items()}
-    seen["chance"] = seen["hfp"].random_like(work.draw_key(random))
 
     tallies: _Tallies = {}
     truth, public = reals.astype(np.float64), (hfp.dtype, hfp.gamma, hfp.delta)
     nonzero, known = truth != 0, setting.known_rank
     unknown = nonzero & (np.arange(len(truth)) != known)[:, None]
-    for scheme in ("hfp", "masked", "exact", "aligned", "chance"):
-        guesses = seen[scheme].read_from_known_rank(*public, known, truth[known])
+    all_zero = ~nonzero.any(axis=0)
+    for scheme, seen in floats.items():
+        guesses = seen.read_from_known_rank(*public, known, truth[known])
         tallies["known rank", scheme] = _correct_bits(guesses, truth, unknown)
-        guesses = seen[scheme].read_from_zeros(*public)
-        tallies["zeros", scheme] = _correct_bits(guesses, truth, nonzero)
+        tallies["zeros", scheme] = _correct_bits(seen.read_from_zeros(*public), truth, nonzero)
+        equal = seen.find_equal_columns() == 1
+        tallies["equality", scheme] = np.array(
+            [(equal & all_zero).sum(), (equal & ~all_zero).sum()]
+        )
 
     width, twos = 8 * integers.itemsize, _trailing_zeros(integers).ravel()
-    for scheme in ("paper product", "masked product", "masked sum", "exact", "aligned"):
-        right = seen[scheme].read_trailing_zeros(width) == twos
+    for scheme, seen in (on_integers | controls).items():
+        right = seen.read_trailing_zeros(width) == twos
         tallies["trailing zeros", scheme] = np.bincount(twos[right], minlength=width + 1)
     tallies["trailing zeros", "truth"] = np.bincount(twos, minlength=width + 1)
     return tallies
@@ -106,15 +154,16 @@ def _row(observer: str, scheme: str, values: int, recovered: int, chance: int) -
         "recovered": int(recovered),
         "share": float(recovered / max(values, 1)),
         "chance": float(chance / max(values, 1)),
-        **dict.fromkeys(("median_bits", "worst_bits", "zeros_found")),
+        **dict.fromkeys(("median_bits", "worst_bits", "zeros_found", "false_alarms")),
     }
 
 
-def _rows(setting: _Setting, tallies: _Tallies) -> Iterator[Report]:
+def _rows(setting: _Setting, tallies: _Tallies, zero_columns: int) -> Iterator[Report]:
     needed = setting.needed_bits
+    floats = [scheme for observer, scheme in tallies if observer == "zeros" and scheme != "chance"]
     for observer in ("known rank", "zeros"):
         chance = tallies[observer, "chance"][needed:].sum()
-        for scheme in ("hfp", "masked", "exact", "aligned"):
+        for scheme in floats:
             tally = tallies[observer, scheme]
             running = np.cumsum(tally[needed:])
             row = _row(observer, scheme, tally.sum(), running[-1], chance)
@@ -123,11 +172,63 @@ def _rows(setting: _Setting, tallies: _Tallies) -> Iterator[Report]:
                 worst, median = np.minimum(places, setting.subject.plain_bits + 1).tolist()
                 row |= {"median_bits": median, "worst_bits": worst}
             yield row
+    for scheme in floats:
+        found, false_alarms = tallies["equality", scheme].tolist()
+        row = _row("equality", scheme, zero_columns, found, tallies["equality", "chance"][0])
+        yield row | {"zeros_found": found, "false_alarms": false_alarms}
     truth = tallies["trailing zeros", "truth"]
     for (observer, scheme), tally in tallies.items():
         if observer == "trailing zeros" and scheme != "truth":
             row = _row(observer, scheme, truth.sum(), tally.sum(), truth.max())
             yield row | {"zeros_found": int(tally[-1])}
+
+
+def _setting(
+    values: Array, path: Path | str, hfp: tuple[int, int, str], known_rank: int
+) -> _Setting:
+    ranks, count = values.shape
+    if not 2 <= ranks <= _MAX_RANKS:
+        raise InputError(f"{path}: its rank count is {ranks:,}; give 2 to {_MAX_RANKS:,} rows")
+    work.require_within("--known-rank", known_rank, 0, ranks - 1)
+    dtype = values.dtype.name if values.dtype.name in REAL_TYPES else "float64"
+    subject = Subject.parse(dtype, *hfp)
+    with located(str(path)):
+        try:
+            Plan(dtype, count, ranks, scheme="hfp", gamma=subject.gamma, delta=subject.delta)
+        except _native.InputError as error:
+            raise InputError(str(error)) from None
+    return _Setting(subject, ranks, known_rank, max(float(values.max()), -float(values.min())))
+
+
+def _audit_type(setting: _Setting, values: Array, seed: int, progress: Progress) -> Report:
+    def observe(piece: range) -> _Tallies:
+        part = values[:, piece.start : piece.stop]
+        return _observe(setting, part, work.generator(seed, piece.start))
+
+    ranks, count = values.shape
+    pieces = work.split(count, max(_PIECE_VALUES // ranks, 16))
+    parts = work.on_all_cores(observe, pieces, "Observing", progress)
+    tallies = {key: np.sum([part[key] for part in parts], axis=0) for key in parts[0]}
+
+    nonzero = values != 0
+    beside_zero = np.count_nonzero(nonzero[:, ~nonzero.all(axis=0)])
+    zero_columns = int(np.count_nonzero(~nonzero.any(axis=0)))
+    dtype = {"dtype": setting.subject.dtype}
+    return {
+        "ranks": ranks,
+        "elements": count,
+        **setting.subject.describe(),
+        "seed": seed,
+        "known_rank": setting.known_rank,
+        "method": "counted",
+        "needed_bits": setting.needed_bits,
+        "integer_dtype": setting.integers(values[:1, :1]).dtype.name,
+        "integer_zeros": int(tallies["trailing zeros", "truth"][-1]),
+        "share_beside_a_zero": float(beside_zero / max(int(np.count_nonzero(nonzero)), 1)),
+        "zero_columns": zero_columns,
+        "control_gammas": setting.gammas,
+        "rows": [row | dtype for row in _rows(setting, tallies, zero_columns)],
+    }
 
 
 def audit(
@@ -145,44 +246,19 @@ def audit(
     """One row for each observer and scheme, on a data file of ranks by elements.
 
     Float schemes take an integer file as float64. Integer products take a float file as int16,
-    scaled to its largest magnitude.
+    scaled to its largest magnitude. If the file mixes float types, the report is on the one with
+    the most elements, and "other_types" has a report on each of the others.
     """
     work.require_seed(seed)
     if elements is not None:
         work.require_within("--elements", elements, 1, 2**40)
-    values = data.load(Path(path), elements)
-    ranks, count = values.shape
-    if not 2 <= ranks <= _MAX_RANKS:
-        raise InputError(f"{path}: its rank count is {ranks:,}; give 2 to {_MAX_RANKS:,} rows")
-    work.require_within("--known-rank", known_rank, 0, ranks - 1)
-    dtype = values.dtype.name if values.dtype.name in REAL_TYPES else "float64"
-    subject = Subject.parse(dtype, gamma, delta, noise)
-    with located(str(path)):
-        try:
-            Plan(dtype, count, ranks, scheme="hfp", gamma=gamma, delta=delta)
-        except _native.InputError as error:
-            raise InputError(str(error)) from None
-    setting = _Setting(subject, known_rank, max(float(values.max()), -float(values.min())))
+    arrays, notes = data.load(Path(path), elements)
+    settings = [_setting(values, path, (gamma, delta, noise), known_rank) for values in arrays]
     folder = open_folder(out)
-
-    def observe(piece: range) -> _Tallies:
-        part = values[:, piece.start : piece.stop]
-        return _observe(setting, part, work.generator(seed, piece.start))
-
-    pieces = work.split(count, max(_PIECE_VALUES // ranks, 16))
-    parts = work.on_all_cores(observe, pieces, "Observing", progress)
-    tallies = {key: np.sum([part[key] for part in parts], axis=0) for key in parts[0]}
-
-    nonzero = values != 0
-    beside_zero = np.count_nonzero(nonzero[:, ~nonzero.all(axis=0)])
-    report: Report = {"format": FORMAT, "file": str(path), "ranks": ranks, "elements": count}
-    report |= subject.describe() | {"seed": seed, "known_rank": known_rank, "method": "counted"}
-    report |= {
-        "needed_bits": setting.needed_bits,
-        "integer_dtype": setting.integers(values[:1, :1]).dtype.name,
-        "integer_zeros": int(tallies["trailing zeros", "truth"][-1]),
-        "share_beside_a_zero": float(beside_zero / max(int(np.count_nonzero(nonzero)), 1)),
-        "rows": list(_rows(setting, tallies)),
-    }
+    first, *others = (
+        _audit_type(setting, values, seed, progress)
+        for setting, values in zip(settings, arrays, strict=True)
+    )
+    report = {"format": FORMAT, "file": str(path), **first, "other_types": others, "notes": notes}
     files.save(folder, "audit", report)
     return report

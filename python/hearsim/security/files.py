@@ -1,5 +1,6 @@
 """What `--out` writes: security-NAME.json, .csv and .png."""
 
+from hearsim.data.labels import as_csv_cells
 from hearsim.keys import flatten
 from hearsim.report.folder import OutputFolder
 from hearsim.report.formats import rows_as_csv, to_json
@@ -7,8 +8,9 @@ from hearsim.security.work import Report
 
 
 def _to_csv(report: Report) -> str:
-    rows = [flatten(row) for row in report.get("rows", [report])]
-    return rows_as_csv(rows)
+    parts = (report, *report.get("other_types", []))
+    rows = [row for part in parts for row in part.get("rows", [part])]
+    return rows_as_csv([as_csv_cells(flatten(row)) for row in rows])
 
 
 def save(folder: OutputFolder | None, name: str, report: Report) -> None:

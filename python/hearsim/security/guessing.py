@@ -33,8 +33,8 @@ class _Prior:
 
 
 def _read_prior(path: Path, elements: int | None, bits: int) -> _Prior:
-    values = data.load(path, elements)
-    nonzero = values[values != 0]
+    arrays, _ = data.load(path, elements)
+    nonzero = np.concatenate([values[values != 0].astype(np.float64) for values in arrays])
     if not nonzero.size:
         raise InputError(f"{path}: it holds only zeros, which have no mantissa; give other data")
     fractions, counts = np.unique(data.fractions(nonzero, bits), return_counts=True)

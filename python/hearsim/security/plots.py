@@ -64,16 +64,19 @@ def _noise(figure: Figure, report: Report) -> None:
 
 def _audit(figure: Figure, report: Report) -> None:
     titles = {
-        "known rank": "Knows one rank's input: % of the others' nonzero values read",
+        "known rank": "Knows one rank's input: % of other nonzero values read",
         "zeros": "Exploits zeros: % of nonzero values read",
+        "equality": "Compares ciphertexts: % of all-zero columns found",
         "trailing zeros": "Reads trailing zero bits: % of counts right",
     }
-    figure.set_figheight(6.5)
-    for axes, (observer, title) in zip(figure.subplots(3), titles.items(), strict=True):
+    figure.set_size_inches(11, 5.5)
+    for axes, (observer, title) in zip(figure.subplots(2, 2).flat, titles.items(), strict=True):
         rows = [row for row in report["rows"] if row["observer"] == observer]
-        _bars(axes, title, [(r["scheme"], 100 * r["share"], f"{r['share']:.1%}") for r in rows])
+        labels = [f"{r['share']:.1%}" if r["values"] else "nothing to find" for r in rows]
+        bars = [(r["scheme"], 100 * r["share"], text) for r, text in zip(rows, labels, strict=True)]
+        _bars(axes, title, bars)
         axes.axvline(100 * rows[0]["chance"], color="C3", linestyle="--", label="chance")
-        axes.set_xlim(0, 112)
+        axes.set_xlim(0, 116)
         axes.legend(loc="lower right")
 
 

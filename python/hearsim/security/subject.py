@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hearsim import _native
+from hearsim.data import REAL_TYPES
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
 from hearsim.security import work
 from hearsim.security.work import Progress, Report
 
-REAL_TYPES = ("float16", "bfloat16", "float32", "float64")
 NOISES = ("uniform", "log-uniform")
 
 # In likelihoods evaluated, which take some tens of nanoseconds each.

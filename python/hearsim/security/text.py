@@ -6,6 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from hearsim.data.labels import printable
 from hearsim.security.work import Report
 
 
@@ -52,7 +53,7 @@ def print_map(report: Report) -> None:
         notes.append(f"Extremes are over {report['ciphertexts_visited']:,} ciphertext fractions.")
     if prior := report["prior"]:
         notes.append(
-            f"Both guesses know the histogram of {prior['file']}: "
+            f"Both guesses know the histogram of {printable(prior['file'])}: "
             f"{prior['distinct_fractions']:,} mantissas in {prior['values']:,} nonzero values."
         )
     width = 3 if paper else 2
@@ -104,13 +105,21 @@ def print_noise(report: Report) -> None:
     _print(format_text(report), ["", "Uniform", "Log-uniform"], rows, note)
 
 
-def print_audit(report: Report) -> None:
+def _equality_note(report: Report) -> str:
+    (row,) = (r for r in report["rows"] if (r["observer"], r["scheme"]) == ("equality", "hfp"))
+    return (
+        f"{report['zero_columns']:,} columns are zero on every rank, and equal hfp ciphertexts "
+        f"give away {row['recovered']:,} of them. In {row['false_alarms']:,} others they show "
+        "that all ranks hold one value."
+    )
+
+
+def _print_audit_of_type(report: Report) -> None:
     rows = [
         [
             row["observer"],
             row["scheme"],
-            f"{row['share']:.2%}",
-            f"{row['chance']:.2%}",
+            *(f"{row[key]:.2%}" if row["values"] else "-" for key in ("share", "chance")),
             *(_shown(row[key], ",") for key in ("median_bits", "worst_bits", "zeros_found")),
         ]
         for row in report["rows"]
@@ -129,6 +138,16 @@ def print_audit(report: Report) -> None:
         rows,
         f"A nonzero value is recovered if {report['needed_bits']} bits or more are right.",
         f"{report['share_beside_a_zero']:.2%} of the nonzero values share an index with a zero.",
+        _equality_note(report),
         f"The last observer recovers only the count of trailing zero bits. As "
         f"{report['integer_dtype']}, {report['integer_zeros']:,} values are zero.",
+        *(f"{scheme} ran at gamma {gamma}." for scheme, gamma in report["control_gammas"].items()),
+        *report.get("notes", []),
     )
+
+
+def print_audit(report: Report) -> None:
+    _print_audit_of_type(report)
+    for other in report["other_types"]:
+        print()
+        _print_audit_of_type(other)

@@ -1,8 +1,10 @@
 """Running pieces of a study on all cores. No piece depends on how many cores there are."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,21 +16,39 @@ Report = dict[str, Any]
 Piece = TypeVar("Piece")
 Outcome = TypeVar("Outcome")
 
+_POLL_S = 0.1
+
 
 def on_all_cores(
     work: Callable[[Piece], Outcome], pieces: Sequence[Piece], label: str, progress: Progress
 ) -> list[Outcome]:
     """The outcomes in order. Pieces must be short, since an interrupt waits for running ones."""
-    pool = ThreadPoolExecutor(len(os.sched_getaffinity(0)))
-    outcomes = []
-    try:
-        for outcome in pool.map(work, pieces):
-            outcomes.append(outcome)
-            if progress:
-                progress(label, len(outcomes) / len(pieces))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return outcomes
+    pending = deque(range(len(pieces)))
+    outcomes: dict[int, Outcome] = {}
+
+    def take() -> int | None:
+        with suppress(IndexError):
+            return pending.popleft()
+        return None
+
+    def work_through() -> None:
+        for index in iter(take, None):
+            outcomes[index] = work(pieces[index])
+
+    # One task for each core: an interrupt in the middle of `submit` can break the pool's locks.
+    cores = len(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(cores) as pool:
+        try:
+            running = {pool.submit(work_through) for _ in range(cores)}
+            while running:
+                finished, running = wait(running, _POLL_S, FIRST_EXCEPTION)
+                for worker in finished:
+                    worker.result()
+                if progress and pieces:
+                    progress(label, len(outcomes) / len(pieces))
+        finally:
+            pending.clear()
+    return [outcomes[index] for index in range(len(pieces))]
 
 
 def split(total: int, step: int) -> list[range]:

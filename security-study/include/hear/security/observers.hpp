@@ -18,6 +18,10 @@ std::vector<double> read_from_known_rank(const Capture& capture, const hfp::SumC
 // Knows no input. Takes a ciphertext far below the others on the ring for a zero.
 std::vector<double> read_from_zeros(const Capture& capture, const hfp::SumCoding& coding);
 
+// Knows no input, and not the format either. One guess for each element: 1 if all ranks' lanes are
+// equal there, which it takes for zero on every rank, and otherwise 0.
+std::vector<double> find_equal_columns(const Capture& capture);
+
 // The trailing zero bits of each lane, at most `value_bits`, which stands for zero.
 std::vector<double> read_trailing_zeros(const Capture& capture, int value_bits);
 

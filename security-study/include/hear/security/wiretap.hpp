@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -10,7 +11,8 @@
 
 namespace hear::security {
 
-// The first lane of each element in the last round, for every rank.
+// A lane of each element in one round, for every rank: its first, or the one that it shares.
+// Elements that share several lanes take them in turn, so that each of those is seen.
 struct Capture {
   std::size_t ranks;
   std::size_t count;
@@ -20,7 +22,13 @@ struct Capture {
   hfp::Bits at(std::size_t rank, std::size_t index) const { return lanes[rank * count + index]; }
 };
 
-// `values` holds each rank's elements in turn. The key comes from `seed`.
+// A capture of each round, or nothing for a sealed one. `values` holds each rank's elements in
+// turn. The key comes from `seed`.
+std::vector<std::optional<Capture>> intercept_rounds(const Request& request,
+                                                     std::span<const std::byte> values,
+                                                     std::uint64_t seed);
+
+// The last round, which must not be sealed.
 Capture intercept(const Request& request, std::span<const std::byte> values, std::uint64_t seed);
 
 // The integer product of the HEAR paper (section 5.1.2): each value times an odd mask. Insecure.
