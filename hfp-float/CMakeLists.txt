@@ -1,5 +1,5 @@
 set(vector_sources src/batch_vector.cpp src/halves_vector.cpp src/widened_vector.cpp
-                   src/log_noise_vector.cpp)
+                   src/log_noise_vector.cpp src/logarithm_vector.cpp)
 add_library(hear_hfp STATIC src/format.cpp src/fpu.cpp src/sum_coding.cpp src/product_coding.cpp
                             src/batch.cpp src/logarithm.cpp ${vector_sources})
 target_include_directories(hear_hfp PUBLIC include)

@@ -71,11 +71,6 @@ inline Numbers pick(Ints mask, const Numbers& set, const Numbers& clear) {
           mask ? set.magnitude : clear.magnitude};
 }
 
-// The lanes of a granule, right-aligned.
-struct Granule {
-  Words vectors[kVectors];
-};
-
 // Reads and writes granules whose lanes have two or four whole bytes.
 class Packing {
  public:
@@ -83,38 +78,41 @@ class Packing {
 
   std::size_t granule_bytes() const { return static_cast<std::size_t>(bits_); }
 
-  Granule read(const std::byte* bytes) const {
-    Granule granule;
-    for (std::size_t v = 0; v < kVectors; ++v) {
-      granule.vectors[v] =
-          whole_bits_ == 16 ? words(simd::widen_halfwords(bytes + 2 * kLanes * v, std::int64_t{}))
-                            : simd::widen_words(bytes + 4 * kLanes * v);
-    }
-    for (int bit = whole_bits_; bit < bits_; ++bit) {
-      const Words plane = all(static_cast<std::uint64_t>(bytes[bit]));
+  // Each granule takes kVectors vectors, in which the lanes are right-aligned.
+  void read(const std::byte* bytes, Words* vectors, std::size_t granules) const {
+    for (; granules > 0; --granules, bytes += bits_, vectors += kVectors) {
       for (std::size_t v = 0; v < kVectors; ++v) {
-        Words places;
-        for (std::size_t i = 0; i < kLanes; ++i) places[i] = v * kLanes + i;
-        granule.vectors[v] |= (plane >> places & 1) << bit;
+        vectors[v] = whole_bits_ == 16
+                         ? words(simd::widen_halfwords(bytes + 2 * kLanes * v, std::int64_t{}))
+                         : simd::widen_words(bytes + 4 * kLanes * v);
+      }
+      for (int bit = whole_bits_; bit < bits_; ++bit) {
+        const Words plane = all(static_cast<std::uint64_t>(bytes[bit]));
+        for (std::size_t v = 0; v < kVectors; ++v) {
+          Words places;
+          for (std::size_t i = 0; i < kLanes; ++i) places[i] = v * kLanes + i;
+          vectors[v] |= (plane >> places & 1) << bit;
+        }
       }
     }
-    return granule;
   }
 
-  void write(std::byte* bytes, const Granule& granule) const {
-    for (std::size_t v = 0; v < kVectors; ++v) {
-      if (whole_bits_ == 16) {
-        simd::store_low_halfwords(bytes + 2 * kLanes * v, granule.vectors[v]);
-      } else {
-        simd::store_low_words(bytes + 4 * kLanes * v, granule.vectors[v]);
-      }
-    }
-    for (int bit = whole_bits_; bit < bits_; ++bit) {
-      unsigned plane = 0;
+  void write(std::byte* bytes, const Words* vectors, std::size_t granules) const {
+    for (; granules > 0; --granules, bytes += bits_, vectors += kVectors) {
       for (std::size_t v = 0; v < kVectors; ++v) {
-        plane |= simd::sign_bits(ints(granule.vectors[v] << (63 - bit))) << (v * kLanes);
+        if (whole_bits_ == 16) {
+          simd::store_low_halfwords(bytes + 2 * kLanes * v, vectors[v]);
+        } else {
+          simd::store_low_words(bytes + 4 * kLanes * v, vectors[v]);
+        }
       }
-      bytes[bit] = static_cast<std::byte>(plane);
+      for (int bit = whole_bits_; bit < bits_; ++bit) {
+        unsigned plane = 0;
+        for (std::size_t v = 0; v < kVectors; ++v) {
+          plane |= simd::sign_bits(ints(vectors[v] << (63 - bit))) << (v * kLanes);
+        }
+        bytes[bit] = static_cast<std::byte>(plane);
+      }
     }
   }
 

@@ -55,4 +55,10 @@ void scale(const ProductCoding& coding, const Noise& noise, std::size_t first,
 void unscale(const ProductCoding& coding, const Noise& noise, std::size_t first,
              const std::byte* lanes, std::byte* values, std::size_t granules);
 
+// The last two, for Factor::exponential.
+void scale_exponentials(const ProductCoding& coding, const Noise& noise, std::size_t first,
+                        const std::byte* values, std::byte* lanes, std::size_t granules);
+void unscale_logarithms(const ProductCoding& coding, const Noise& noise, std::size_t first,
+                        const std::byte* lanes, std::byte* values, std::size_t granules);
+
 }  // namespace hear::hfp::widened

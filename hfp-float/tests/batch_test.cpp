@@ -219,6 +219,25 @@ TEST_F(VectorPath, GivesTheScalarBitsAtAnyDeltaAndWithEitherNoise) {
   }
 }
 
+// Sums of zeros are among the elements that `hfp-log` leaves to the scalar code, which must still
+// find their lanes.
+TEST_F(VectorPath, WorksInPlaceWhenLanesAreAsWideAsValues) {
+  constexpr std::size_t kCount = 603;
+  for (const Ieee type : {kFloat16, kBfloat16, kFloat32}) {
+    const ProductCoding coding(type, make_format(type, 0, 0), Factor::exponential, true);
+    const Array pad = some_pad(coding.noise(), kCount, cases_);
+    const Array values(type.width(), kCount, [&](std::size_t i) {
+      return from_double(type, static_cast<double>(i % 7) - 3);
+    });
+    expect_same_bits("round trip", coding.format(), values, kCount,
+                     [&](Unit unit, Array& out, auto first, auto size) {
+                       std::byte* place = out.from(first);
+                       scale_lanes(unit, coding, place, {pad.from(first), nullptr}, place, size);
+                       unscale_lanes(unit, coding, place, {nullptr, pad.from(first)}, place, size);
+                     });
+  }
+}
+
 // Where the noise steps from one lane to the next, an error of 2^-64 in any step can show.
 TEST_F(VectorPath, RoundsLogUniformNoiseAsTheScalarCodeDoesBesideEachStep) {
   constexpr std::size_t kCount = 64 * widened::kNoiseGroup;
