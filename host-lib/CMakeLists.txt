@@ -1,6 +1,13 @@
 # Everything that a switch may link: types, wire layout and lane operations. It holds no key.
-add_library(hear_lanes STATIC src/lanes/types.cpp src/lanes/settings.cpp src/lanes/cpu_path.cpp
-                              src/lanes/plane.cpp src/lanes/native_ops.cpp src/lanes/schedule.cpp)
+add_library(
+  hear_lanes STATIC
+  src/lanes/types.cpp
+  src/lanes/settings.cpp
+  src/lanes/cpu_path.cpp
+  src/lanes/plane.cpp
+  src/lanes/native_ops.cpp
+  src/lanes/native_ops_vector.cpp
+  src/lanes/schedule.cpp)
 target_include_directories(hear_lanes PUBLIC include)
 target_link_libraries(hear_lanes PUBLIC hear_hfp)
 
@@ -25,10 +32,14 @@ add_library(
   src/schemes/native.cpp
   src/schemes/masked.cpp
   src/schemes/masked_lanes.cpp
+  src/schemes/masked_product.cpp
+  src/schemes/masked_product_vector.cpp
   src/schemes/logical.cpp
   src/schemes/digits.cpp
   src/schemes/fixed.cpp
+  src/schemes/fixed_vector.cpp
   src/schemes/exact.cpp
+  src/schemes/exact_vector.cpp
   src/schemes/aligned.cpp
   src/schemes/aligned_vector.cpp
   src/schemes/hfp_sum.cpp
@@ -44,10 +55,20 @@ if(HEAR_X86)
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes")
   set_source_files_properties(src/pads/kernels_vaes.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mvaes")
-  set_source_files_properties(src/schemes/scaled_vector.cpp src/schemes/scaled_packing_vector.cpp
-                              PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS}")
-  set_source_files_properties(src/schemes/aligned_vector.cpp src/schemes/linear_tag_vector.cpp
-                              PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS}")
+  target_sources(hear_host PRIVATE src/schemes/linear_tag_avx512.cpp)
+  set_source_files_properties(
+    src/schemes/linear_tag_avx512.cpp
+    PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512dq;-mavx512vbmi;-mavx512vnni")
+  set_source_files_properties(
+    src/lanes/native_ops_vector.cpp
+    src/schemes/aligned_vector.cpp
+    src/schemes/exact_vector.cpp
+    src/schemes/fixed_vector.cpp
+    src/schemes/linear_tag_vector.cpp
+    src/schemes/masked_product_vector.cpp
+    src/schemes/scaled_packing_vector.cpp
+    src/schemes/scaled_vector.cpp
+    PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS}")
 else()
   target_sources(hear_host PRIVATE src/pads/kernels_neon.cpp)
   set_source_files_properties(src/pads/kernels_neon.cpp
@@ -57,7 +78,7 @@ endif()
 hear_test(host_test SOURCES tests/pads_test.cpp tests/call_test.cpp tests/masked_test.cpp
           tests/hfp_test.cpp tests/float_sums_test.cpp tests/secrecy_test.cpp
           tests/verification_test.cpp tests/sealed_test.cpp tests/key_agreement_test.cpp
-          tests/known_answers_test.cpp tests/secret_test.cpp
+          tests/known_answers_test.cpp tests/secret_test.cpp tests/lane_kernels_test.cpp
           tests/scaled_test.cpp tests/scheme_table_test.cpp
           LIBRARIES hear_host hear_mpfr_oracle)
 if(HEAR_TESTS)

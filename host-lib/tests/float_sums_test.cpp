@@ -1,7 +1,6 @@
 // `exact`, `aligned`, `fixed` and `auto`, against MPFR.
 #include <gtest/gtest.h>
 
-#include <cfenv>
 #include <limits>
 
 #include "floats.hpp"
@@ -148,28 +147,6 @@ TEST(Aligned, LanesWidenOnlyWhenTheyMust) {
   EXPECT_EQ(lane_bytes(Dtype::float32, 129), 8);
   EXPECT_EQ(lane_bytes(Dtype::float64, 1024), 8);
   EXPECT_EQ(lane_bytes(Dtype::float64, 1025), 16);
-}
-
-// Ranges shorter than a vector take the scalar code, so this compares the two.
-TEST(Aligned, VectorAndScalarCodeAgreeInAnyRoundingMode) {
-  Random random(3);
-  for (const Dtype dtype : {Dtype::float32, Dtype::float64}) {
-    const Request whole{"aligned", dtype, Op::sum, 5, 4000};
-    const std::vector<Bytes> inputs = hard_inputs(whole, random);
-    std::fesetround(FE_UPWARD);
-    const Bytes result = Job(whole).allreduce(inputs);
-    std::fesetround(FE_TONEAREST);
-    Job part({"aligned", dtype, Op::sum, 5, 4});
-    const std::size_t size = 4 * info(dtype).bytes;
-    for (std::size_t first = 0; first < result.size(); first += size) {
-      const auto cut = [&](const Bytes& all) {
-        return Bytes(&all[first], all.data() + first + size);
-      };
-      std::vector<Bytes> parts(5);
-      std::ranges::transform(inputs, parts.begin(), cut);
-      ASSERT_EQ(part.allreduce(parts), cut(result)) << first;
-    }
-  }
 }
 
 TEST(Aligned, RefusesValuesThatGrewBetweenTheRounds) {

@@ -72,6 +72,25 @@ TEST(Masked, IsExactForAnyRunOfRanks) {
   }
 }
 
+// Enough elements for several tiles.
+TEST(Masked, MultipliesEveryPairOfTrailingZeroCounts) {
+  Random random(2);
+  for (const Dtype dtype : {Dtype::int8, Dtype::int16, Dtype::int32, Dtype::int64}) {
+    const std::size_t size = info(dtype).bytes;
+    const std::size_t counts = 8 * size + 1;  // the last is that of zero
+    const Request request{"masked", dtype, Op::prod, 2, 64 / size * counts * counts};
+    std::vector inputs(2, Bytes(request.count * size));
+    for (std::size_t i = 0; i < request.count; ++i) {
+      const std::size_t zeros[] = {i % counts, i / counts % counts};
+      for (std::size_t rank = 0; rank < 2; ++rank) {
+        const std::uint64_t odd[] = {1, ~std::uint64_t{}, random() | 1};
+        hfp::store_bytes(inputs[rank].data(), i, size, hfp::Bits{odd[random() % 3]} << zeros[rank]);
+      }
+    }
+    EXPECT_EQ(Job(request).allreduce(inputs), expected_result(request, inputs)) << name(dtype);
+  }
+}
+
 // The integer columns of Table 3 in the HEAR paper, whose 4-bit lanes are the low half of a byte.
 // Its noise takes the place of AES, as a table of one block per rank stream.
 Bytes paper_noise[2];

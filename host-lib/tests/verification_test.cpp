@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
 #include "floats.hpp"
+#include "hear/cpu_path.hpp"
+#include "schemes/linear_tag.hpp"
 
 namespace hear::testing {
 namespace {
@@ -98,6 +100,39 @@ INSTANTIATE_TEST_SUITE_P(Schemes, Verification,
                          [](const auto& test) {
                            return test.param.scheme + "_" + name(test.param.dtype);
                          });
+
+// Lengths on both sides of the faster method's steps, in a block that does not start the pad.
+TEST(VerificationTags, FollowTheirDefinition) {
+  Random random(1);
+  const auto key = make_pad_key(Secret::from_seed(1));
+  const Pads pads(*key, 5, 0, 1);
+  const TagKernels& kernels = float_unit() == hfp::Unit::vector ? kVectorTags : kTagKernels<16>;
+  const auto check = [&](bool xored, std::size_t log_bytes, std::size_t count) {
+    const std::size_t size = std::size_t{1} << log_bytes;
+    const std::size_t offset = size * (random() % 100);
+    Misaligned lanes(random_data(count * size, random).data(), count * size, random);
+    Bytes pad((count + kTagLanes) * size);
+    pads.fill(0x80, 0, offset, pad.size(), pad.data());
+    Bytes tags = random_data(kTagLanes * size, random);
+    Bytes expected = tags;
+    for (std::size_t k = 0; k < kTagLanes; ++k) {
+      hfp::Bits tag = hfp::load_bytes(expected.data(), k, size);
+      for (std::size_t j = 0; j < count; ++j) {
+        if (pad[(j + k + 1) * size - 1] < std::byte{0x80}) continue;
+        const hfp::Bits lane = hfp::load_bytes(lanes.data(), j, size);
+        tag = xored ? tag ^ lane : tag + lane;
+      }
+      hfp::store_bytes(expected.data(), k, size, tag);
+    }
+    kernels[xored][log_bytes]({pads, 0x80, offset}, lanes.data(), count, tags.data());
+    EXPECT_EQ(tags, expected) << count << " lanes of " << size << " bytes";
+  };
+  for (const std::size_t count :
+       {1, 511, 512, 1023, 1024, 1279, 1280, 2047, 2048, 3071, 3333, 8200}) {
+    check(false, 2, count);
+  }
+  for (std::size_t kind = 0; kind < 8; ++kind) check(kind >= 4, kind % 4, 4200 >> kind % 4);
+}
 
 // One tag would miss half of these.
 TEST(VerificationOdds, NoFlippedTopBitGetsThrough) {

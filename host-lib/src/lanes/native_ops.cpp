@@ -6,7 +6,9 @@
 #include <limits>
 #include <type_traits>
 
+#include "hear/cpu_path.hpp"
 #include "hear/hfp/fpu.hpp"
+#include "native_ops_vector.hpp"
 
 namespace hear {
 namespace {
@@ -57,11 +59,14 @@ void combine_reals(Op op, std::byte* total, const std::byte* operand, std::size_
 // A double has over twice the precision of these types, so rounding through it is harmless.
 void combine_halves(hfp::Ieee type, Op op, std::byte* total, const std::byte* operand,
                     std::size_t count) {
+  const std::size_t done =
+      float_unit() == hfp::Unit::vector ? combine_half_vectors(type, op, total, operand, count) : 0;
   with_real_operation(op, [&](auto operation) {
-    apply<std::uint16_t>(total, operand, count, [&](std::uint16_t left, std::uint16_t right) {
-      return hfp::from_double(type,
-                              operation(hfp::to_double(type, left), hfp::to_double(type, right)));
-    });
+    apply<std::uint16_t>(total + 2 * done, operand + 2 * done, count - done,
+                         [&](std::uint16_t left, std::uint16_t right) {
+                           return hfp::from_double(type, operation(hfp::to_double(type, left),
+                                                                   hfp::to_double(type, right)));
+                         });
   });
 }
 

@@ -11,8 +11,6 @@
 namespace hear {
 namespace {
 
-constexpr std::size_t kFlagsPerByte = 4;
-
 Digits digits_of(const Request& request) {
   const hfp::Ieee type = info(request.dtype).ieee;
   const int needed = type.fraction_bits + 2 + hfp::ceil_log2(request.ranks);
@@ -35,24 +33,26 @@ Plan plan_of(const Request& request, const Digits& digits) {
   return plan;
 }
 
-// `Bits` holds a value, and `Field` its exponent field.
-template <typename Bits, typename Field, hfp::Ieee kType>
+const ExponentKernels& exponent_kernels(hfp::Ieee type) {
+  if (float_unit() == hfp::Unit::vector) return vector_exponent_kernels(type);
+  return *with_ieee(type, []<hfp::Ieee kType> { return &ExponentLoops<kType>::kTable; });
+}
+
 class Aligned final : public MaskedLanes {
  public:
-  Aligned(const Request& request, const Digits& digits, const AlignedKernels* kernels)
+  Aligned(const Request& request, const Digits& digits)
       : MaskedLanes(request, plan_of(request, digits)),
+        type_(info(request.dtype).ieee),
         digits_(digits),
         block_(request.exponent_block),
-        kernels_(float_unit() == hfp::Unit::vector && plane().bytes(1) == sizeof(Bits) ? kernels
-                                                                                       : nullptr) {}
+        exponents_(exponent_kernels(type_)),
+        kernels_(float_unit() == hfp::Unit::vector ? &vector_aligned_kernels(type_, digits)
+                                                   : nullptr) {}
 
   void admit(const Slice& slice, const std::byte* values, const std::byte* carry) const override {
-    if (slice.round == 0) return;
-    const std::size_t head = vector_count(slice.count);
-    for (std::size_t i = head > 0 && kernels_->within(values, carry, head) ? head : 0;
-         i < slice.count; ++i) {
-      if (field_of(hfp::load<Bits>(values, i)) >
-          (hfp::load<Agreement>(carry, i) & kAgreementField)) {
+    if (slice.round == 0 || exponents_.within(values, carry, slice.count)) return;
+    for (std::size_t i = 0; i < slice.count; ++i) {
+      if (!exponents_.within(values + i * type_.bytes(), carry + i * sizeof(Agreement), 1)) {
         throw Error(Failure::value, "element " + std::to_string(slice.offset + i) +
                                         " is larger than in the first round; give both the same");
       }
@@ -61,13 +61,13 @@ class Aligned final : public MaskedLanes {
 
   void encrypt(const Pads& pads, const Slice& slice, const std::byte* values,
                const std::byte* carry, std::byte* wire) const override {
-    if (slice.round == 0) return propose(values, slice.count, wire);
+    if (slice.round == 0) return exponents_.propose(values, slice.count, block_, wire);
     MaskedLanes::encrypt(pads, slice, values, carry, wire);
   }
 
   void decrypt(const Pads& pads, const Slice& slice, Contributors contributors,
                const std::byte* wire, const std::byte* carry, std::byte* result) const override {
-    if (slice.round == 0) return agree(wire, slice.count, result);
+    if (slice.round == 0) return exponents_.agree(wire, slice.count, block_, result);
     MaskedLanes::decrypt(pads, slice, contributors, wire, carry, result);
   }
 
@@ -79,69 +79,12 @@ class Aligned final : public MaskedLanes {
   }
 
  private:
-  static constexpr Bits kTopField = (Bits{1} << kType.exponent_bits) - 1;
-
-  static Field raw_field(Bits bits) { return bits >> kType.fraction_bits & kTopField; }
-  // Subnormals share the smallest normal's scale, and non-finite values ask for none.
-  static Field field_of(Bits bits) {
-    const Field field = raw_field(bits);
-    return field == 0 || field == kTopField ? 1 : field;
-  }
-
   std::size_t vector_count(std::size_t count) const {
-    return kernels_ != nullptr ? count - count % AlignedKernels::kStep : 0;
+    return kernels_ != nullptr ? count - count % kVectorStep : 0;
   }
 
   int quantum(Agreement agreed) const {
-    return (agreed & kAgreementField) - kType.max_exponent() + 1 - digits_.precision_bits();
-  }
-
-  void propose(const std::byte* __restrict values, std::size_t count,
-               std::byte* __restrict lanes) const {
-    Field any_infinite = 0;
-    if (block_ == 1) {
-      for (std::size_t i = 0; i < count; ++i) {
-        hfp::store(lanes, i, field_of(hfp::load<Bits>(values, i)));
-        any_infinite |= raw_field(hfp::load<Bits>(values, i)) == kTopField;
-      }
-    } else {
-      for_each_tile(count, block_, [&](std::size_t first, std::size_t size) {
-        Field largest = 0;
-        for (std::size_t i = first; i < first + size; ++i) {
-          largest = std::max(largest, field_of(hfp::load<Bits>(values, i)));
-          any_infinite |= raw_field(hfp::load<Bits>(values, i)) == kTopField;
-        }
-        hfp::store(lanes, first / block_, largest);
-      });
-    }
-    std::byte* flags = lanes + ceil_div(count, block_) * sizeof(Field);
-    std::fill_n(flags, ceil_div(count, kFlagsPerByte), std::byte{});
-    for (std::size_t i = 0; any_infinite != 0 && i < count; ++i) {
-      flags[i / kFlagsPerByte] |= static_cast<std::byte>(
-          infinity_flags(kType, hfp::load<Bits>(values, i)) << 2 * (i % kFlagsPerByte));
-    }
-  }
-
-  void agree(const std::byte* __restrict lanes, std::size_t count,
-             std::byte* __restrict agreed) const {
-    if (block_ == 1) {
-      for (std::size_t i = 0; i < count; ++i)
-        hfp::store<Agreement>(agreed, i, hfp::load<Field>(lanes, i));
-    } else {
-      for_each_tile(count, block_, [&](std::size_t first, std::size_t size) {
-        const Agreement field = hfp::load<Field>(lanes, first / block_);
-        for (std::size_t i = first; i < first + size; ++i) hfp::store(agreed, i, field);
-      });
-    }
-    const std::byte* flags = lanes + ceil_div(count, block_) * sizeof(Field);
-    std::byte any{};
-    for (std::size_t i = 0; i < ceil_div(count, kFlagsPerByte); ++i) any |= flags[i];
-    for (std::size_t i = 0; any != std::byte{} && i < count; ++i) {
-      const unsigned pair =
-          std::to_integer<unsigned>(flags[i / kFlagsPerByte]) >> 2 * (i % kFlagsPerByte);
-      hfp::store<Agreement>(agreed, i,
-                            hfp::load<Agreement>(agreed, i) | (pair & 3) << kAgreementFlagShift);
-    }
+    return (agreed & kAgreementField) - type_.max_exponent() + 1 - digits_.precision_bits();
   }
 
   void encode(const std::byte* values, const std::byte* carry, std::size_t count,
@@ -149,8 +92,8 @@ class Aligned final : public MaskedLanes {
     const std::size_t head = vector_count(count);
     if (head > 0) kernels_->encode(values, carry, head, digits_.precision_bits(), lanes);
     for (std::size_t i = head; i < count; ++i) {
-      const Bits bits = hfp::load<Bits>(values, i);
-      digits_.spread(kType, kType.is_finite(bits) ? bits : 0,
+      const std::uint64_t bits = hfp::load_ieee(type_, values, i);
+      digits_.spread(type_, type_.is_finite(bits) ? bits : 0,
                      quantum(hfp::load<Agreement>(carry, i)), lanes + plane().bytes(i));
     }
   }
@@ -162,37 +105,28 @@ class Aligned final : public MaskedLanes {
     for (std::size_t i = head; i < count; ++i) {
       const auto agreed = hfp::load<Agreement>(carry, i);
       const unsigned flags = agreed >> kAgreementFlagShift;
-      hfp::store<Bits>(result, i,
+      hfp::store_bytes(result, i, type_.bytes(),
                        flags != 0
-                           ? flagged_result(kType, flags)
-                           : digits_.gather(kType, lanes + plane().bytes(i), quantum(agreed)));
+                           ? flagged_result(type_, flags)
+                           : digits_.gather(type_, lanes + plane().bytes(i), quantum(agreed)));
     }
   }
 
+  hfp::Ieee type_;
   Digits digits_;
   std::size_t block_;
+  const ExponentKernels& exponents_;
   const AlignedKernels* kernels_;
 };
-
-template <typename Bits, typename Field, hfp::Ieee kType>
-SchemePtr make(const Request& request, const AlignedKernels* kernels = nullptr) {
-  return std::make_shared<Aligned<Bits, Field, kType>>(request, digits_of(request), kernels);
-}
 
 }  // namespace
 
 SchemePtr make_aligned(const Request& request) {
-  if (request.exponent_block < 1 || request.exponent_block > 4096 ||
+  if (request.exponent_block < 1 || request.exponent_block > kMaxExponentBlock ||
       !std::has_single_bit(request.exponent_block)) {
     refuse("exponent_block: it must be a power of two from 1 to 4096");
   }
-  switch (request.dtype) {
-    case Dtype::float16: return make<std::uint16_t, std::uint8_t, hfp::kFloat16>(request);
-    case Dtype::bfloat16: return make<std::uint16_t, std::uint8_t, hfp::kBfloat16>(request);
-    case Dtype::float32:
-      return make<std::uint32_t, std::uint8_t, hfp::kFloat32>(request, &kAlignedFloat32);
-    default: return make<std::uint64_t, std::uint16_t, hfp::kFloat64>(request, &kAlignedFloat64);
-  }
+  return std::make_shared<Aligned>(request, digits_of(request));
 }
 
 }  // namespace hear

@@ -5,89 +5,128 @@
 #include "schemes/aligned_vector.hpp"
 
 #include "hear/hfp/float_mode.hpp"
-#include "hear/hfp/simd.hpp"
-#include "schemes/digits.hpp"
+#include "schemes/real_vectors.hpp"
 
 namespace hear {
 namespace {
 
-template <typename Real>
-struct Kernel {
-  using Int = typename simd::Types<Real>::Int;
-  using Reals = typename simd::Types<Real>::Reals;
-  using Ints = typename simd::Types<Real>::Ints;
-  using Words = typename simd::Types<Real>::Words;
+using Doubles = simd::Vector<double>;
+using Longs = simd::Vector<std::int64_t>;
+using UnsignedLongs = simd::Vector<std::uint64_t>;
 
-  static constexpr hfp::Ieee kType = simd::Types<Real>::kIeee;
-  static constexpr Int kBias = kType.max_exponent();
-  static constexpr std::size_t kLanes = simd::kBytes / sizeof(Real);
+// float64 in two digits of at most 52 bits.
+class TwoDigits {
+ public:
+  explicit TwoDigits(int precision_bits)
+      : bits_(precision_bits / 2), radix_(static_cast<double>(std::int64_t{1} << bits_)) {}
+
+  // Both digits have the value's sign.
+  void store(std::byte* lanes, std::size_t index, Doubles value) const {
+    const auto sign = reinterpret_cast<Longs>(value) < 0;
+    const Doubles whole = simd::round(sign ? -value : value);
+    const Doubles ratio = whole * (1 / radix_);
+    const Doubles nearest = simd::round(ratio);
+    const Doubles high = nearest > ratio ? nearest - 1 : nearest;
+    const auto signed_digit = [&](Doubles digit) {
+      const auto bits = reinterpret_cast<Longs>(digit + 0x1p52) & ((std::int64_t{1} << 52) - 1);
+      return (bits ^ sign) - sign;
+    };
+    simd::store_pairs(lanes + 16 * index, signed_digit(whole - high * radix_), signed_digit(high));
+  }
+
+  // Splits the sum into two exact doubles, so that adding them is the only rounding.
+  Doubles load(const std::byte* lanes, std::size_t index) const {
+    const auto [low, high] = simd::load_pairs(lanes + 16 * index);
+    const auto upper =
+        reinterpret_cast<UnsignedLongs>(high) + reinterpret_cast<UnsignedLongs>(low >> bits_);
+    const auto lower = reinterpret_cast<UnsignedLongs>(low) & ((std::uint64_t{1} << bits_) - 1);
+    // The 11 bits that a long upper part has too many move down, and push out as many there.
+    const Longs fits = (upper + (std::uint64_t{1} << 53)) >> 54 == 0;
+    const UnsignedLongs moved = ~reinterpret_cast<UnsignedLongs>(fits) & 0x7ff;
+    const UnsignedLongs rest = round_to_odd((upper & moved) << bits_ | lower, moved);
+    return simd::to_double(reinterpret_cast<Longs>(upper & ~moved)) * radix_ +
+           simd::to_double(reinterpret_cast<Longs>(rest));
+  }
+
+ private:
+  int bits_;
+  double radix_;
+};
+
+template <typename Vectors>
+struct OneDigit {
+  explicit OneDigit(int) {}
+  static void store(std::byte* lanes, std::size_t index, typename Vectors::Reals value) {
+    Vectors::store_lanes(lanes, index, value);
+  }
+  static auto load(const std::byte* lanes, std::size_t index) {
+    return Vectors::load_lanes(lanes, index);
+  }
+};
+
+template <hfp::Ieee kType, typename Lane, typename Layout = OneDigit<RealVectors<kType, Lane>>>
+struct Kernel {
+  using Vectors = RealVectors<kType, Lane>;
+  using Int = typename Vectors::Int;
+  using Reals = typename Vectors::Reals;
+  using Ints = typename Vectors::Ints;
 
   static Ints agreement(const std::byte* agreed, std::size_t index) {
     return simd::widen_halfwords(agreed + index * sizeof(Agreement), Int{});
   }
 
-  static Ints field_of(const std::byte* values, std::size_t index) {
-    const auto bits = simd::load<Words>(values + index * sizeof(Real));
-    return reinterpret_cast<Ints>(bits << 1 >> (kType.fraction_bits + 1));
-  }
+  // A scale of one step shifts the flags out by itself.
+  static Ints field(Ints agreed) { return Vectors::kOneStep ? agreed : agreed & kAgreementField; }
 
-  // In two steps, as 2^exponent itself may lie outside the type.
-  static Reals scale(Reals value, Ints exponent) {
-    const auto fields = reinterpret_cast<Words>(exponent + 2 * kBias);
-    const Words first = fields >> 1;
-    return value * reinterpret_cast<Reals>(first << kType.fraction_bits) *
-           reinterpret_cast<Reals>((fields - first) << kType.fraction_bits);
-  }
+  // The quantum's exponent is the agreed field less this.
+  static Int quantum_bias(int precision_bits) { return kType.max_exponent() - 1 + precision_bits; }
 
-  static Ints quantum(Ints agreed, int precision_bits) {
-    return (agreed & kAgreementField) + static_cast<Int>(1 - kBias - precision_bits);
-  }
-
-  static bool within(const std::byte* values, const std::byte* agreed, std::size_t count) {
-    Ints above{};
-    for (std::size_t i = 0; i < count; i += kLanes) {
-      // Adding 1 wraps the field of a non-finite value to 0.
-      above |= (agreement(agreed, i) & kAgreementField) + 1 -
-               ((field_of(values, i) + 1) & (2 * kBias + 1));
-    }
-    return simd::sign_bits(above) == 0;
-  }
-
-  static void encode(const std::byte* values, const std::byte* agreed, std::size_t count,
-                     int precision_bits, std::byte* lanes) {
+  [[gnu::flatten]] static void encode(const std::byte* values, const std::byte* agreed,
+                                      std::size_t count, int precision_bits, std::byte* lanes) {
     const hfp::DefaultFloatMode mode;
-    for (std::size_t i = 0; i < count; i += kLanes) {
-      const Ints finite =
-          simd::load<Ints>(values + i * sizeof(Real)) & ~(field_of(values, i) == 2 * kBias + 1);
-      const Reals scaled =
-          scale(reinterpret_cast<Reals>(finite), -quantum(agreement(agreed, i), precision_bits));
-      simd::store(lanes + i * sizeof(Real), __builtin_convertvector(simd::round(scaled), Ints));
-    }
+    const Layout layout(precision_bits);
+    const Int bias = quantum_bias(precision_bits);
+    Vectors::template read<true>(values, count, [=](std::size_t i, Reals finite) {
+      layout.store(lanes, i, Vectors::scale(finite, bias, -field(agreement(agreed, i))));
+    });
   }
 
-  static void decode(const std::byte* lanes, const std::byte* agreed, std::size_t count,
-                     int precision_bits, std::byte* result) {
+  [[gnu::flatten]] static void decode(const std::byte* lanes, const std::byte* agreed,
+                                      std::size_t count, int precision_bits, std::byte* result) {
     const hfp::DefaultFloatMode mode;
-    for (std::size_t i = 0; i < count; i += kLanes) {
+    const Layout layout(precision_bits);
+    const Int bias = quantum_bias(precision_bits);
+    Vectors::write(result, count, [=](std::size_t i) {
       const Ints word = agreement(agreed, i);
-      const Reals sum = __builtin_convertvector(simd::load<Ints>(lanes + i * sizeof(Real)), Reals);
-      auto bits = reinterpret_cast<Ints>(scale(sum, quantum(word, precision_bits)));
-      if (simd::sign_bits(kAgreementField - word) != 0) [[unlikely]] {
-        for (Int flags = 1; flags <= 3; ++flags) {
-          const auto special = static_cast<Int>(flagged_result(kType, flags));
-          bits = word >> kAgreementFlagShift == flags ? special : bits;
-        }
-      }
-      simd::store(result + i * sizeof(Real), bits);
-    }
+      const Reals sum = Vectors::scale(layout.load(lanes, i), -bias, field(word));
+      if (simd::sign_bits(kAgreementField - word) == 0) [[likely]]
+        return sum;
+      const Ints flags = word >> kAgreementFlagShift;
+      return Vectors::flagged(sum, (flags & Int{kPlusInfinity}) != 0,
+                              (flags & Int{kMinusInfinity}) != 0);
+    });
   }
 
-  static constexpr AlignedKernels kTable{within, encode, decode};
+  static constexpr AlignedKernels kTable{encode, decode};
 };
 
 }  // namespace
 
-constinit const AlignedKernels kAlignedFloat32 = Kernel<float>::kTable;
-constinit const AlignedKernels kAlignedFloat64 = Kernel<double>::kTable;
+const ExponentKernels& vector_exponent_kernels(hfp::Ieee type) {
+  return *with_ieee(type, []<hfp::Ieee kType> { return &ExponentLoops<kType>::kTable; });
+}
+
+const AlignedKernels& vector_aligned_kernels(hfp::Ieee type, const Digits& digits) {
+  if (digits.lanes == 2) return Kernel<hfp::kFloat64, std::int64_t, TwoDigits>::kTable;
+  return *with_ieee(type, [&]<hfp::Ieee kType> {
+    if constexpr (kType.bytes() <= 2) {
+      if (digits.lane_bytes == 2) return &Kernel<kType, std::int16_t>::kTable;
+    }
+    if constexpr (kType.bytes() <= 4) {
+      if (digits.lane_bytes == 4) return &Kernel<kType, std::int32_t>::kTable;
+    }
+    return &Kernel<kType, std::int64_t>::kTable;
+  });
+}
 
 }  // namespace hear

@@ -4,10 +4,29 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include "hear/hfp/format.hpp"
 
 namespace hear {
+
+// Vector kernels take multiples of this many values, and scalar code takes the rest.
+inline constexpr std::size_t kVectorStep = 8;
+
+template <hfp::Ieee kType>
+using BitsOf =
+    std::conditional_t<kType.bytes() == 2, std::uint16_t,
+                       std::conditional_t<kType.bytes() == 4, std::uint32_t, std::uint64_t>>;
+
+// Calls `visit` with one of the four real types as its template argument.
+auto with_ieee(hfp::Ieee type, auto visit) {
+  switch (type.fraction_bits) {
+    case hfp::kFloat16.fraction_bits: return visit.template operator()<hfp::kFloat16>();
+    case hfp::kBfloat16.fraction_bits: return visit.template operator()<hfp::kBfloat16>();
+    case hfp::kFloat32.fraction_bits: return visit.template operator()<hfp::kFloat32>();
+    default: return visit.template operator()<hfp::kFloat64>();
+  }
+}
 
 struct Digits {
   // As few lanes as give `precision_bits` bits of magnitude in a sum over `ranks` ranks.

@@ -7,14 +7,21 @@
 #include <cstring>
 #include <type_traits>
 
+#include "hear/pads.hpp"
+
 namespace hear {
 
 inline constexpr std::size_t kTagLanes = 64;
 
-// Adds `count` lanes to the tags. `key` has count + kTagLanes lanes, whose top bits are the key
-// bits; it is overwritten.
-using TagKernel = void (*)(const std::byte* lanes, std::size_t count, std::byte* key,
-                           std::byte* tags);
+// Key bit j is the top bit of lane j of this pad, in stream 0 and from byte `offset`.
+struct TagKey {
+  const Pads& pads;
+  Purpose purpose;
+  std::size_t offset;
+};
+
+// Adds `count` lanes to the tags.
+using TagKernel = void (*)(TagKey key, const std::byte* lanes, std::size_t count, std::byte* tags);
 
 // By whether the lanes are xored, and then by the logarithm of their bytes.
 using TagKernels = std::array<std::array<TagKernel, 4>, 2>;
@@ -23,8 +30,9 @@ extern const TagKernels kVectorTags;
 // Each including file is built for other instructions, so none may share code with another.
 namespace {
 
+// By the definition. `key` has count + kTagLanes lanes of the pad, and is overwritten.
 template <typename Lane, bool kXor, std::size_t kVectorBytes>
-void accumulate_tags(const std::byte* lanes, std::size_t count, std::byte* key, std::byte* tags) {
+void select_lanes(const std::byte* lanes, std::size_t count, std::byte* key, std::byte* tags) {
   using Vector [[gnu::vector_size(kVectorBytes)]] = Lane;
   for (std::size_t j = 0; j < count + kTagLanes; ++j) {
     std::make_signed_t<Lane> word;
@@ -52,15 +60,29 @@ void accumulate_tags(const std::byte* lanes, std::size_t count, std::byte* key, 
   }
 }
 
-template <bool kXor, std::size_t kVectorBytes>
-constexpr std::array<TagKernel, 4> kTagsByWidth{accumulate_tags<std::uint8_t, kXor, kVectorBytes>,
-                                                accumulate_tags<std::uint16_t, kXor, kVectorBytes>,
-                                                accumulate_tags<std::uint32_t, kXor, kVectorBytes>,
-                                                accumulate_tags<std::uint64_t, kXor, kVectorBytes>};
+template <typename Lane, bool kXor, std::size_t kVectorBytes>
+void accumulate_tags(TagKey key, const std::byte* lanes, std::size_t count, std::byte* tags) {
+  constexpr std::size_t kPadBytes = 4096;
+  alignas(64) std::byte pad[kPadBytes];
+  constexpr std::size_t kTile = kPadBytes / sizeof(Lane) - kTagLanes;
+  for (std::size_t done = 0; done < count; done += kTile) {
+    const std::size_t size = count - done < kTile ? count - done : kTile;
+    key.pads.fill(key.purpose, 0, key.offset + done * sizeof(Lane),
+                  (size + kTagLanes) * sizeof(Lane), pad);
+    select_lanes<Lane, kXor, kVectorBytes>(lanes + done * sizeof(Lane), size, pad, tags);
+  }
+  wipe(pad, count < kTile ? (count + kTagLanes) * sizeof(Lane) : kPadBytes);
+}
 
-template <std::size_t kVectorBytes>
-constexpr TagKernels kTagKernels{kTagsByWidth<false, kVectorBytes>,
-                                 kTagsByWidth<true, kVectorBytes>};
+template <std::size_t kVectorBytes,
+          TagKernel kAdd32 = accumulate_tags<std::uint32_t, false, kVectorBytes>>
+constexpr TagKernels kTagKernels{{{accumulate_tags<std::uint8_t, false, kVectorBytes>,
+                                   accumulate_tags<std::uint16_t, false, kVectorBytes>, kAdd32,
+                                   accumulate_tags<std::uint64_t, false, kVectorBytes>},
+                                  {accumulate_tags<std::uint8_t, true, kVectorBytes>,
+                                   accumulate_tags<std::uint16_t, true, kVectorBytes>,
+                                   accumulate_tags<std::uint32_t, true, kVectorBytes>,
+                                   accumulate_tags<std::uint64_t, true, kVectorBytes>}}};
 
 }  // namespace
 }  // namespace hear

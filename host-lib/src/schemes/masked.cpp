@@ -26,26 +26,12 @@ class Masked final : public Scheme {
   std::size_t bytes_;
 };
 
-template <typename Lane>
-class IntegerProduct final : public MaskedProduct<Lane> {
- public:
-  explicit IntegerProduct(const Request& request) : MaskedProduct<Lane>(request, "masked") {}
-
- private:
-  Lane factor(const std::byte* value) const override { return hfp::load<Lane>(value); }
-  void finish(Lane product, std::uint32_t, std::byte* result) const override {
-    hfp::store(result, 0, product);
-  }
-};
-
 }  // namespace
 
 SchemePtr make_masked(const Request& request) {
   if (is_logical(request.op)) return make_logical(request);
   if (request.op == Op::prod) {
-    return with_unsigned(info(request.dtype).bytes, [&]<typename Lane>(Lane) -> SchemePtr {
-      return std::make_shared<IntegerProduct<Lane>>(request);
-    });
+    return std::make_shared<MaskedProduct>(request, "masked", info(request.dtype).bytes);
   }
   return std::make_shared<Masked>(request,
                                   Plane{request.op == Op::sum ? LaneOp::add : LaneOp::bit_xor,

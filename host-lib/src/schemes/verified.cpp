@@ -78,16 +78,11 @@ class Verified final : public Scheme {
     const TagKernel kernel = (float_unit() == hfp::Unit::vector ? kVectorTags : kTagKernels<16>)
         [data.lane_op == LaneOp::bit_xor][std::countr_zero(lane_bytes)];
     const std::size_t tag_bytes = plane.bytes(1);
-    Tile key(data.bytes(slice.count) + tag_bytes);
     Tile tags(tag_bytes);
     for_each_tile(slice.count, plane.group_elements, [&](std::size_t first, std::size_t count) {
       std::fill_n(tags.data(), tag_bytes, std::byte{});
-      for_each_tile(
-          data.bytes(count), kTileBytes - tag_bytes, [&](std::size_t done, std::size_t bytes) {
-            pads.fill(purpose(kKeyPurpose, slice), 0, data.bytes(slice.offset + first) + done,
-                      bytes + tag_bytes, key.data());
-            kernel(wire + data.bytes(first) + done, bytes / lane_bytes, key.data(), tags.data());
-          });
+      kernel({pads, purpose(kKeyPurpose, slice), data.bytes(slice.offset + first)},
+             wire + data.bytes(first), data.lanes(count), tags.data());
       use(data.bytes(slice.count) + plane.bytes(first), plane.bytes(slice.offset + first),
           tags.data());
     });
