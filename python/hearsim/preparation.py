@@ -11,6 +11,7 @@ from hearsim.host_kernels import stand_in_notes
 from hearsim.parallelism import Parallelism
 from hearsim.program import compile_program
 from hearsim.scenario import Scenario
+from hearsim.schemes import SCHEMES
 from hearsim.spec import Spec, make_spec
 
 if TYPE_CHECKING:
@@ -53,6 +54,8 @@ def _open_input(scenario: Scenario) -> "InputArray | None":
         return None
     if scenario.workload.step:
         raise InputError("allreduce.input: a workload's data is generated; remove one of the two")
+    if call.decades:
+        raise InputError("allreduce.decades: allreduce.input is not generated; remove one of them")
     from hearsim.data import open_input  # NumPy is slow to import
 
     with located(f"allreduce.input: {call.input}"):
@@ -140,6 +143,11 @@ def check_memory(prepared: PreparedRun, parallelism: Parallelism) -> None:
     )
 
 
+def _checks_like_magnitudes(scenario: Scenario) -> bool:
+    call = scenario.allreduce
+    return call.payload != "none" and call.input is None and not call.decades
+
+
 def _notes(scenario: Scenario, plan: dict[str, Any]) -> list[str]:
     notes = [*plan["notes"], *(note for call in plan["calls"] for note in call["notes"])]
     for call in plan["calls"]:
@@ -147,6 +155,11 @@ def _notes(scenario: Scenario, plan: dict[str, Any]) -> list[str]:
         if scenario.allreduce.algorithm == "inc" and call["reduces"] and last["sealed"]:
             notes.append(
                 f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}."
+            )
+        if SCHEMES[call["scheme"]].block_relative and _checks_like_magnitudes(scenario):
+            notes.append(
+                f"The error of {call['scheme']} is relative to a block, which these uniform "
+                "values hide; set allreduce.decades or allreduce.input."
             )
     if scenario.workload.step and scenario.allreduce.size != Scenario().allreduce.size:
         notes.append("Each step of a workload has its own size, so allreduce.size was not used.")

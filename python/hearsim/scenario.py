@@ -173,12 +173,13 @@ class Allreduce(Section):
     local: bool = key(False, "Reduce in the clear inside each host first, and encrypt its total.")
     scheme: Annotated[str, OneOf(_native.schemes)] = key(
         "auto",
-        "Encryption. `auto` leaks nothing. `hfp` shows the network the ratios between ranks' "
-        "values, and `hfp-log` a bias; see [Schemes](schemes.md).",
+        "Encryption. `auto` leaks nothing. Nor does `scaled`, but its error is relative to a "
+        "block, so small elements lose precision. `hfp` shows the network the ratios between "
+        "ranks' values, and `hfp-log` a bias; see [Schemes](schemes.md).",
     )
     dtype: Annotated[str, OneOf(_native.dtypes)] = key("float32", "Element type.")
     op: Annotated[str, OneOf(_native.ops)] = key("sum", "Reduction.")
-    gamma: Count = key(0, "HFP: bits by which a ciphertext is wider than its plaintext.")
+    gamma: Count = key(0, "HFP and `scaled`: bits by which a lane is wider than its value.")
     delta: Count | None = key(None, "HFP: extra exponent bits. Unset, 2 for sums, else 0.")
     min_magnitude: Magnitude | None = key(None, "HFP: smallest nonzero input; it is enforced.")
     max_magnitude: Magnitude | None = key(None, "HFP: largest input; it is enforced.")
@@ -189,8 +190,16 @@ class Allreduce(Section):
         None, "`fixed`: bits after the point. Unset, sums hold magnitudes below 16, products 2."
     )
     exponent_block: PositiveCount = key(1, "`aligned`: elements that share one exponent.")
+    scale_block: PositiveCount | None = key(
+        None, "`scaled`: elements that share one scale. Unset, 1 KiB of them, or 8 KiB of float64."
+    )
     verify: bool = key(False, "Add tags that let hosts detect a tampered result.")
     size: Bytes = key("1 MiB", "Plaintext per rank, generated from the seed.")
+    decades: Count = key(
+        0,
+        "Powers of ten over which the magnitudes of generated floats spread, from element to "
+        "element. This shows the error of a scheme that scales by blocks.",
+    )
     input: Path | None = key(None, "[Your own data](data.md). It sets `dtype` and `size`.")
     payload: Annotated[str, OneOf(("full", "sampled", "none"))] = key(
         "full", "Which packets carry real data and are checked. The time is the same."

@@ -34,9 +34,10 @@ nb::dict describe_round(const sim::RoundPlan& plan, std::uint64_t count,
 nb::dict describe_call(const sim::Model& model, const sim::CallPlan& call) {
   const sim::Reduction* reduction = model.reduction(call);
   const bool sealed = model.fabric().workload.seals;
-  const Plan plan = reduction != nullptr ? reduction->scheme->plan()
-                                         : Plan{.scheme = sealed ? "sealed" : "plain",
-                                                .leak = sealed ? "nothing" : "everything"};
+  Plan plan = reduction != nullptr ? reduction->scheme->plan()
+                                   : Plan{.scheme = sealed ? "sealed" : "plain",
+                                          .leak = sealed ? "nothing" : "everything"};
+  if (reduction != nullptr && !reduction->note.empty()) plan.notes.push_back(reduction->note);
   const auto& tree = call.rounds.back().tree;
   nb::list rounds;
   for (const sim::RoundPlan& round : call.rounds) {

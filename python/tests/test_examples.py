@@ -55,7 +55,7 @@ def test_scenario_example_runs(hear):
 
 def test_python_example_runs(capsys):
     exec(example("results.md", "python"))
-    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()] == ["0"] * 3
+    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()] == ["0"] * 4
 
 
 def test_every_result_field_is_documented(hear):

@@ -41,6 +41,13 @@ allreduce = { scheme = "exact", dtype = "float64", size = "1 KiB" }
 name = "aligned"
 allreduce = { scheme = "aligned", dtype = "float32" }
 [[case]]
+name = "scaled"
+allreduce = { scheme = "scaled", dtype = "float32", decades = 6, size = "64 KiB" }
+[[case]]
+name = "scaled, verified, in two slots"
+allreduce = { scheme = "scaled", dtype = "bfloat16", gamma = 5, scale_block = 48, verify = true }
+switch.slots = 2
+[[case]]
 name = "hfp"
 allreduce = { scheme = "hfp", dtype = "float32", gamma = 2 }
 [[case]]

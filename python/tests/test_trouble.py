@@ -14,6 +14,8 @@ fault.loss = "1%"
         ("hfp", "inc"),
         ("aligned", "inc"),
         ("aligned", "ring"),
+        ("scaled", "inc"),
+        ("scaled", "rabenseifner"),
         ("sealed", "ring"),
         ("sealed", "recursive-doubling"),
         ("sealed", "rabenseifner"),

@@ -10,9 +10,9 @@ target_link_libraries(hear_switch PUBLIC hear_lanes)
 
 add_library(
   hear_sim STATIC
-  src/checker.cpp src/footprint.cpp src/host_exchange.cpp src/host_lanes.cpp src/host_node.cpp
-  src/inputs.cpp src/ledger.cpp src/model.cpp src/nic.cpp src/rank.cpp src/rank_data.cpp
-  src/tree_exchange.cpp)
+  src/checker.cpp src/estimate.cpp src/footprint.cpp src/host_exchange.cpp src/host_lanes.cpp
+  src/host_node.cpp src/inputs.cpp src/ledger.cpp src/model.cpp src/nic.cpp src/rank.cpp
+  src/rank_data.cpp src/tree_exchange.cpp)
 target_link_libraries(hear_sim PUBLIC hear_switch hear_host)
 
 if(HEAR_TESTS)
@@ -22,5 +22,5 @@ if(HEAR_TESTS)
 endif()
 hear_test(switch_test SOURCES tests/switch_test.cpp LIBRARIES hear_switch)
 hear_test(sim_test SOURCES tests/tree_test.cpp tests/host_algorithms_test.cpp
-          tests/machines_test.cpp tests/trouble_test.cpp tests/workload_test.cpp
-          LIBRARIES hear_sim_testing)
+          tests/machines_test.cpp tests/rounds_test.cpp tests/trouble_test.cpp
+          tests/workload_test.cpp LIBRARIES hear_sim_testing)

@@ -15,7 +15,8 @@ _HEADER = """\
 #
 # Each host and switch prints its result as a line of JSON. The run took the largest `finish_ps`.
 # The spec at the end may be edited, apart from the keys that the wiring follows from: the `network`
-# keys, the algorithms, the schemes, the fallback and the background load.
+# keys, the algorithms, the schemes, the fallback and the background load. What the scheme `auto`
+# stands for follows from sizes and rates too, so name a scheme before you export to vary those.
 
 """
 

@@ -67,6 +67,13 @@ struct Reference {
   bool may_leave_range = false;  // some partial result may overflow or underflow the type
 };
 
+// Of the reals that share a scale.
+struct Block {
+  long double scale = 0;  // what the error bound is relative to
+  bool has_non_finite = false;
+  bool may_leave_range = false;
+};
+
 template <typename Wide>
 void widen(hfp::Ieee type, const std::byte* values, std::vector<Wide>& out) {
   const auto fill = [&](auto value_at) {
@@ -85,7 +92,8 @@ class FloatJudge {
         type_(info(reduction.request.dtype)),
         bound_(bound),
         largest_(hfp::to_double(type_.ieee, type_.ieee.infinity() - 1)),
-        references_(elements.size() * type_.parts()) {
+        references_(elements.size() * type_.parts()),
+        blocks_(ceil_div(references_.size(), bound.shared_scale)) {
     if (reduction.request.op == Op::prod) {
       multiply();
     } else if (reduction.request.op != Op::sum) {
@@ -95,6 +103,7 @@ class FloatJudge {
     } else {
       add<double>();
     }
+    summarise_blocks();
   }
 
   void judge(const std::byte* result, Verdict& verdict) const {
@@ -103,7 +112,8 @@ class FloatJudge {
     for (std::size_t i = 0; i < got.size(); i += type_.parts()) {
       bool right = true;
       for (std::size_t part = i; part < i + type_.parts(); ++part) {
-        right &= accepts(references_[part], scale_of(part), got[part], verdict.max_error);
+        right &= accepts(references_[part], blocks_[part / bound_.shared_scale], got[part],
+                         verdict.max_error);
       }
       verdict.wrong += !right;
     }
@@ -127,10 +137,23 @@ class FloatJudge {
         high[i] = total;
         scale[i] += std::abs(terms[i]);
       }
+      if (bound_.scale_sums_maxima) add_maxima(terms);
     });
     for (std::size_t i = 0; i < count; ++i) {
       references_[i] = {high[i], low[i], scale[i], bound_.per_input * reduction_.request.ranks,
                         scale[i] * (1 + bound_.relative) > largest_};
+    }
+  }
+
+  template <typename Wide>
+  void add_maxima(const std::vector<Wide>& terms) {
+    for (std::size_t block = 0; block < blocks_.size(); ++block) {
+      const std::size_t end = std::min((block + 1) * bound_.shared_scale, terms.size());
+      Wide largest = 0;
+      for (std::size_t i = block * bound_.shared_scale; i < end; ++i) {
+        largest = std::max(largest, std::abs(terms[i]));
+      }
+      blocks_[block].scale += largest;
     }
   }
 
@@ -184,20 +207,24 @@ class FloatJudge {
     });
   }
 
-  // What the bound is relative to: the largest scale among the reals that share one.
-  long double scale_of(std::size_t part) const {
-    const std::size_t first = part - part % bound_.shared_scale;
-    long double largest = references_[part].scale;
-    for (std::size_t i = first; i < std::min(first + bound_.shared_scale, references_.size());
-         ++i) {
-      largest =
-          std::isnan(references_[i].scale) ? INFINITY : std::max(largest, references_[i].scale);
+  // A sum of the ranks' maxima is at least the largest scale in its block, so it stays.
+  void summarise_blocks() {
+    for (std::size_t i = 0; i < references_.size(); ++i) {
+      const Reference& reference = references_[i];
+      Block& block = blocks_[i / bound_.shared_scale];
+      block.scale = std::isnan(reference.scale) ? INFINITY : std::max(block.scale, reference.scale);
+      block.has_non_finite |= !std::isfinite(reference.high);
+      block.may_leave_range |= reference.may_leave_range;
     }
-    return largest;
   }
 
-  bool accepts(const Reference& reference, long double scale, long double got,
+  bool accepts(const Reference& reference, const Block& block, long double got,
                double& max_error) const {
+    if (bound_.non_finite_spoils_block) {
+      if (block.has_non_finite) return std::isnan(got);
+      // A host's own total may have overflowed.
+      if (bound_.partial_results_bounded && block.may_leave_range && std::isnan(got)) return true;
+    }
     const bool excused = bound_.partial_results_bounded && reference.may_leave_range &&
                          (reduction_.request.op == Op::prod || !std::isfinite(got));
     if (!std::isfinite(reference.high)) {
@@ -208,7 +235,7 @@ class FloatJudge {
     const long double value = reference.high + reference.low;
     // The second term covers the reference's own rounding.
     const long double slack =
-        (bound_.relative + 0x1p-90L) * scale + bound_.absolute + reference.moved;
+        (bound_.relative + 0x1p-90L) * block.scale + bound_.absolute + reference.moved;
     if (!std::isfinite(got)) {
       return excused || (std::isinf(got) && (got > 0 ? value : -value) + slack > largest_);
     }
@@ -229,6 +256,7 @@ class FloatJudge {
   ErrorBound bound_;
   long double largest_;
   std::vector<Reference> references_;
+  std::vector<Block> blocks_;
 };
 
 }  // namespace

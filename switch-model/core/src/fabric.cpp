@@ -1,6 +1,8 @@
 #include "hear/sim/fabric.hpp"
 
 #include <map>
+#include <numeric>
+#include <stdexcept>
 #include <string>
 
 namespace hear::sim {
@@ -29,9 +31,36 @@ Round round_of_bytes(bool sealed) {
   return {{{.lane_op = LaneOp::native, .lane_bits = 8}}, 1, sealed};
 }
 
-Algorithm on_hosts(const Config& config, const CallPlan& call, const Round& round) {
-  const HostAlgorithm by_size = algorithm_by_size(round.bytes(call.count), config.short_bytes);
-  return config.host_algorithm.value_or(static_cast<Algorithm>(1 + static_cast<int>(by_size)));
+// The elements on which hosts run their pattern at a time. A round that runs alone takes the whole
+// vector. Otherwise each range pays the latency of every step, so its bytes must outlast that.
+std::uint64_t range_elements(const Config& config, const CallPlan& call) {
+  constexpr double kLinksPerStep = 4;
+  constexpr double kBytesOverLatency = 4;
+  constexpr std::uint64_t kMostSteps = 1U << 30;
+  if (call.rounds.size() == 1 || call.count == 0) return call.count;
+  const Link& link = config.network.tiers[0];
+  const auto hop_ps = static_cast<double>(link.latency_ps + config.switches.latency_ps);
+  const auto host_ps = static_cast<double>(config.host.message_ps + config.host.gap_ps +
+                                           2 * config.host.seal.startup_ps);
+  const double step_bytes = kLinksPerStep * static_cast<double>(config.network.packet_bytes) +
+                            (kLinksPerStep * hop_ps + host_ps) * 1e-12 * link.rate;
+  const double step_elements = step_bytes * static_cast<double>(call.count) /
+                               static_cast<double>(call.rounds.back().round.bytes(call.count));
+  std::uint64_t granule = 1;
+  std::uint64_t blocks = 1;
+  std::uint64_t steps = 1;
+  for (const RoundPlan& plan : call.rounds) {
+    granule = std::lcm(granule, plan.round.granule);
+    if (plan.tree) continue;
+    const Schedule schedule = schedule_of(config, plan.algorithm, call.team->members());
+    blocks = std::max<std::uint64_t>(blocks, schedule.blocks());
+    steps = std::max<std::uint64_t>(steps, schedule.steps());
+  }
+  const double least = std::max(kBytesOverLatency * step_elements * static_cast<double>(steps),
+                                static_cast<double>(granule * blocks));
+  const std::uint64_t ranges = std::clamp<std::uint64_t>(
+      static_cast<std::uint64_t>(static_cast<double>(call.count) / least), 1, kMostSteps / steps);
+  return round_up(ceil_div(call.count, ranges), granule * blocks);
 }
 
 // The last round carries what the payload mode asks for, and each earlier one what the next needs.
@@ -76,6 +105,17 @@ void check_fault(const std::vector<CallPlan>& calls, const std::string& key,
 
 }  // namespace
 
+Algorithm on_hosts(const Config& config, Algorithm asked, std::uint64_t bytes) {
+  if (asked != Algorithm::inc && asked != Algorithm::hosts) return asked;
+  const HostAlgorithm by_size = algorithm_by_size(bytes, config.short_bytes);
+  return config.host_algorithm.value_or(static_cast<Algorithm>(1 + static_cast<int>(by_size)));
+}
+
+Schedule schedule_of(const Config& config, Algorithm algorithm, std::uint32_t members) {
+  return {static_cast<HostAlgorithm>(static_cast<int>(algorithm) - 1), members,
+          config.farthest_first};
+}
+
 Fabric::Fabric(const Spec& spec, const RoundsOf& rounds_of)
     : config(spec),
       placement(config),
@@ -86,6 +126,7 @@ Fabric::Fabric(const Spec& spec, const RoundsOf& rounds_of)
   add_calls(rounds_of);
   bool all_paths = config.switches.fallback || config.trouble.background_load > 0;
   for (const CallPlan& call : calls_) {
+    contended |= call.rounds.size() > 1;
     for (const RoundPlan& plan : call.rounds) all_paths |= plan.algorithm != Algorithm::inc;
   }
   topology_.emplace(config.network, all_paths);
@@ -125,8 +166,8 @@ void Fabric::add_calls(const RoundsOf& rounds_of) {
       if (step.count > (std::uint64_t{1} << 62) / team.members() / 1024) refuse_endless_run();
       CallPlan call{static_cast<std::uint32_t>(calls_.size()), index, &team,
                     step.count * (counts_blocks ? team.members() : 1)};
-      for (const Round& round : reduces ? rounds_of(workload, index, team.members())
-                                        : std::vector{round_of_bytes(workload.seals)}) {
+      for (const Round& round :
+           reduces ? rounds_of(*this, call) : std::vector{round_of_bytes(workload.seals)}) {
         call.rounds.push_back({round, reduces ? algorithm_for(call, round) : Algorithm::ring});
       }
       calls_.push_back(std::move(call));
@@ -136,12 +177,11 @@ void Fabric::add_calls(const RoundsOf& rounds_of) {
 
 Algorithm Fabric::algorithm_for(const CallPlan& call, const Round& round) {
   const Algorithm asked = step_of(call).algorithm;
-  if (asked != Algorithm::inc && asked != Algorithm::hosts) return asked;
-  if (asked == Algorithm::hosts || round.sealed) return on_hosts(config, call, round);
-  const auto& hosts = call.team->hosts;
-  if (config.host.ranks > 1 && std::ranges::count(hosts, hosts[0]) == std::ssize(hosts)) {
+  if (asked != Algorithm::inc || round.sealed)
+    return on_hosts(config, asked, round.bytes(call.count));
+  if (config.host.ranks > 1 && call.team->within_one_host()) {
     note("Groups that lie within one host reduce there, without a switch.");
-    return on_hosts(config, call, round);
+    return on_hosts(config, asked, round.bytes(call.count));
   }
   try {
     require_alus(config.switches, round);
@@ -155,7 +195,7 @@ Algorithm Fabric::fall_back(const CallPlan& call, const Round& round, const Erro
   const std::string message = obstacle.what();
   if (!config.switches.fallback) step_of(call).refuse_because(message);
   note("The hosts reduced instead of the switches (" + message.substr(0, message.find(';')) + ").");
-  return on_hosts(config, call, round);
+  return on_hosts(config, Algorithm::hosts, round.bytes(call.count));
 }
 
 void Fabric::note(const std::string& text) {
@@ -178,21 +218,28 @@ void Fabric::plan_trees() {
   });
   for_each_inc_round([&](CallPlan& call, RoundPlan& plan) {
     try {
-      plan.tree.emplace(config, *call.team->tree, plan.round, call.count, tenants);
+      plan.tree.emplace(config, *call.team->tree, plan.round, call.count, tenants,
+                        call.rounds.size() == 1);
     } catch (const Error& obstacle) {
       plan.algorithm = fall_back(call, plan.round, obstacle);
     }
   });
+  for (CallPlan& call : calls_) {
+    if (call.rounds.size() > 2) throw std::logic_error("switches are shared by two rounds at most");
+    if (call.rounds.size() == 2 && call.rounds[0].tree && call.rounds[1].tree) {
+      share_switches(*call.rounds[0].tree, *call.rounds[1].tree);
+    }
+  }
 }
 
 void Fabric::plan_hosts(CallPlan& call) const {
   if (step_of(call).action == Action::allreduce) choose_carried(config, call);
   const std::uint32_t members = call.team->members();
+  const std::uint64_t range = range_elements(config, call);
   for (RoundPlan& plan : call.rounds) {
     if (plan.tree) continue;
-    const Schedule schedule(static_cast<HostAlgorithm>(static_cast<int>(plan.algorithm) - 1),
-                            members, config.farthest_first);
-    plan.hosts.emplace(Pattern(step_of(call), schedule, members), plan.round, call.count,
+    const Schedule schedule = schedule_of(config, plan.algorithm, members);
+    plan.hosts.emplace(Pattern(step_of(call), schedule, members), plan.round, call.count, range,
                        plan.carried);
   }
 }

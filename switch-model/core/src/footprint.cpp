@@ -19,12 +19,12 @@ double real(std::uint64_t value) {
 }
 
 // Per member.
-Footprint of_tree(const Config& config, const RoundPlan& plan) {
+Footprint of_tree(const RoundPlan& plan) {
   const TreePlan& tree = *plan.tree;
   const std::uint64_t packets = tree.layout.packets();
   const std::uint64_t in_flight = std::min(tree.window, packets);
   if (packets == 0) return {};
-  const double trains = real(ceil_div(in_flight, config.network.segment_packets));
+  const double trains = real(ceil_div(in_flight, tree.train_packets));
   const double carried = real(plan.round.bytes(plan.carried.size()));
   const double window = real(in_flight * tree.layout.largest_packet_bytes() +
                              2 * plan.round.bytes(tree.layout.unit_elements()));
@@ -32,7 +32,14 @@ Footprint of_tree(const Config& config, const RoundPlan& plan) {
           2 * trains * real(packets) / real(in_flight)};
 }
 
-// Per member, which holds all its lanes and a message on the way to each of two steps.
+// The elements of a round that a member has under way or, for a tree, has asked the round before
+// for.
+std::uint64_t elements_at_once(const RoundPlan& plan) {
+  return plan.tree ? (plan.tree->lead + 1) * plan.tree->layout.unit_elements()
+                   : kRangesAtOnce * plan.hosts->elements(0).size();
+}
+
+// Per member, which holds the lanes of its ranges and a message on the way to each of two steps.
 Footprint of_hosts(const Fabric& fabric, const CallPlan& call, const RoundPlan& plan) {
   const NetworkConfig& network = fabric.config.network;
   const Pattern& pattern = plan.hosts->pattern();
@@ -41,14 +48,16 @@ Footprint of_hosts(const Fabric& fabric, const CallPlan& call, const RoundPlan& 
                              ? pattern.schedule().depth()
                          : fabric.step_of(call).action == Action::allreduce ? 2
                                                                             : 1;
-  const std::uint64_t packets = ceil_div(plan.round.bytes(call.count), network.packet_bytes);
+  const std::uint64_t packets =
+      ceil_div(plan.round.bytes(plan.hosts->elements(0).size()), network.packet_bytes);
   const double per_vector =
       real(packets) / real(plan.hosts->train_packets(network, fabric.contended, packets));
   const double trains = vectors * per_vector + std::min<double>(pattern.steps(), 2 * bytes);
-  return {std::min(trains, 32 + per_vector) * kTrainBytes +
+  const std::uint32_t ranges = plan.hosts->ranges();
+  return {std::min(ranges, kRangesAtOnce) * std::min(trains, 32 + per_vector) * kTrainBytes +
               kSealerBytes * (plan.round.sealed ? 1 : 0) +
-              3 * real(plan.round.bytes(plan.carried.size())),
-          kLinksCrossed * trains};
+              3 * real(plan.round.bytes(std::min(plan.carried.size(), elements_at_once(plan)))),
+          kLinksCrossed * trains * ranges};
 }
 
 }  // namespace
@@ -61,13 +70,15 @@ Footprint estimate_footprint(const Model& model) {
   double events = 0;
   for (const CallPlan& call : fabric.calls()) {
     double peak = 0;
-    double carries = 0;
     for (const RoundPlan& plan : call.rounds) {
-      const Footprint round =
-          plan.tree ? of_tree(fabric.config, plan) : of_hosts(fabric, call, plan);
-      peak = std::max(peak, carries + round.memory_bytes);
+      const Footprint round = plan.tree ? of_tree(plan) : of_hosts(fabric, call, plan);
+      peak += round.memory_bytes;
       events += round.events * call.team->members() * passes[call.step];
-      carries += real(plan.carried.size() * plan.round.result_bytes);
+      if (&plan == &call.rounds.back()) continue;
+      // A buffer of carries holds as many again that are no longer needed, and grows by doubling.
+      const std::uint64_t held =
+          3 * (elements_at_once(plan) + 2 * elements_at_once(call.rounds.back()));
+      peak += real(plan.round.result_size(std::min(plan.carried.size(), held)));
     }
     step_bytes[call.step] += peak * call.team->members();
   }

@@ -2,22 +2,23 @@
 
 namespace hear::sim {
 
-HostLanes::HostLanes(const ExchangeContext& context)
+HostLanes::HostLanes(const ExchangeContext& context, std::uint32_t range)
     : context_(context),
       round_(context.plan().round),
       plan_(*context.plan().hosts),
-      cells_(plan_.cells({0, context.call.count})),
+      range_(range),
+      cells_(plan_.cells(plan_.elements(range))),
       lanes_(bytes_of(cells_).size()) {
   for (const Cell& cell : cells_) {
-    context_.data->encrypt(context_.round, cell.elements, &lanes_[cell.bytes.begin]);
+    context_.data->encrypt(context_.round, cell.elements, at(cell.bytes.begin));
   }
 }
 
 std::shared_ptr<const Bytes> HostLanes::message(const Leg& leg, std::uint32_t step) {
-  const Range elements = plan_.elements(leg.blocks);
+  const Range elements = plan_.elements(range_, leg.blocks);
   const Range bytes = bytes_of(plan_.cells(elements));
   if (bytes.size() == 0) return nullptr;
-  const std::span lanes(&lanes_[bytes.begin], bytes.size());
+  const std::span lanes(at(bytes.begin), bytes.size());
   if (!round_.sealed) return std::make_shared<Bytes>(lanes.begin(), lanes.end());
   auto sealed = std::make_shared<Bytes>(sealed_size(lanes.size()));
   RankData& data = *context_.data;
@@ -27,7 +28,7 @@ std::shared_ptr<const Bytes> HostLanes::message(const Leg& leg, std::uint32_t st
 }
 
 void HostLanes::merge(const Leg& leg, std::uint32_t step, bool reduces, const Bytes& message) {
-  const Range elements = plan_.elements(leg.blocks);
+  const Range elements = plan_.elements(range_, leg.blocks);
   const std::span cells = plan_.cells(elements);
   const Range bytes = bytes_of(cells);
   Bytes theirs(bytes.size());
@@ -38,7 +39,7 @@ void HostLanes::merge(const Leg& leg, std::uint32_t step, bool reduces, const By
   } else {
     theirs = message;
   }
-  std::byte* own = &lanes_[bytes.begin];
+  std::byte* own = at(bytes.begin);
   // The lower rank's operand comes first, so that partners get the same bits even from NaNs.
   if (!reduces || leg.peer < context_.member) std::swap_ranges(theirs.begin(), theirs.end(), own);
   if (!reduces) return;
@@ -50,7 +51,7 @@ void HostLanes::merge(const Leg& leg, std::uint32_t step, bool reduces, const By
 
 void HostLanes::decrypt() {
   for (const Cell& cell : cells_) {
-    context_.data->decrypt(context_.round, cell.elements, &lanes_[cell.bytes.begin]);
+    context_.data->decrypt(context_.round, cell.elements, at(cell.bytes.begin));
   }
 }
 

@@ -9,8 +9,8 @@ namespace hear::sim {
 
 class HostLanes {
  public:
-  // Encrypts all the carried elements.
-  explicit HostLanes(const ExchangeContext& context);
+  // Encrypts the carried elements of one range.
+  HostLanes(const ExchangeContext& context, std::uint32_t range);
 
   // Null if none of the blocks is carried.
   std::shared_ptr<const Bytes> message(const Leg& leg, std::uint32_t step);
@@ -18,9 +18,12 @@ class HostLanes {
   void decrypt();
 
  private:
+  std::byte* at(std::uint64_t byte) { return &lanes_[byte - cells_.front().bytes.begin]; }
+
   const ExchangeContext& context_;
   const Round& round_;
   const HostPlan& plan_;
+  std::uint32_t range_;
   std::span<const Cell> cells_;
   Bytes lanes_;
 };

@@ -5,17 +5,25 @@
 
 namespace hear::sim {
 
-HostPlan::HostPlan(Pattern steps, const Round& round, std::uint64_t count, const Coverage& carried)
-    : pattern_(steps), count_(count), granule_(round.granule) {
+HostPlan::HostPlan(Pattern steps, const Round& round, std::uint64_t count,
+                   std::uint64_t range_elements, const Coverage& carried)
+    : pattern_(steps),
+      count_(count),
+      range_elements_(range_elements),
+      ranges_(count == 0 ? 1 : static_cast<std::uint32_t>(ceil_div(count, range_elements))),
+      granule_(round.granule) {
   // Small enough for the cache, unless the list of cells would grow large.
   const std::uint64_t largest = round_up(std::max<std::uint64_t>(4096, count >> 16), granule_);
-  std::uint64_t block = 0;
+  std::uint64_t block = 0;  // counted through all the ranges
+  const auto block_end = [&] {
+    const std::uint64_t own = block % pattern_.blocks();
+    return elements(static_cast<std::uint32_t>(block / pattern_.blocks()), {own, own + 1}).end;
+  };
   std::uint64_t bytes = 0;
   for (const Range& range : carried.ranges()) {
     for (std::uint64_t begin = range.begin; begin < range.end;) {
-      while (elements({block, block + 1}).end <= begin) ++block;
-      const std::uint64_t end =
-          std::min({range.end, begin + largest, elements({block, block + 1}).end});
+      while (block_end() <= begin) ++block;
+      const std::uint64_t end = std::min({range.end, begin + largest, block_end()});
       cells_.push_back({{begin, end}, {bytes, bytes + round.bytes(end - begin)}});
       bytes = cells_.back().bytes.end;
       begin = end;
@@ -23,9 +31,15 @@ HostPlan::HostPlan(Pattern steps, const Round& round, std::uint64_t count, const
   }
 }
 
-Range HostPlan::elements(Range blocks) const {
+Range HostPlan::elements(std::uint32_t range) const {
+  return {range * range_elements_, std::min((range + 1) * range_elements_, count_)};
+}
+
+Range HostPlan::elements(std::uint32_t range, Range blocks) const {
+  const Range whole = elements(range);
   const auto first_of = [&](std::uint64_t block) {
-    return std::min(block * ceil_div(count_, granule_) / pattern_.blocks() * granule_, count_);
+    const std::uint64_t granules = block * ceil_div(whole.size(), granule_) / pattern_.blocks();
+    return std::min(whole.begin + granules * granule_, whole.end);
   };
   return {first_of(blocks.begin), first_of(blocks.end)};
 }

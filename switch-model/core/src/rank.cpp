@@ -3,8 +3,7 @@
 namespace hear::sim {
 
 double Rank::progress() const {
-  const double of_call =
-      exchange_ ? (round_ + exchange_->progress()) / static_cast<double>(call_->rounds.size()) : 0;
+  const double of_call = exchanges_.empty() ? 0 : exchanges_.back()->progress();
   return (turn_ + of_call) / static_cast<double>(fabric_.workload.program.size());
 }
 
@@ -16,6 +15,7 @@ void Rank::proceed() {
       case Phase::starting: going = start(); break;
       case Phase::gathering: going = gather(); break;
       case Phase::exchanging: going = exchange(); break;
+      case Phase::ending: going = end(); break;
       case Phase::following: going = false;
     }
   }
@@ -23,36 +23,44 @@ void Rank::proceed() {
 }
 
 void Rank::proceed_at(Time time) {
-  if (std::exchange(awaited_, time) == time && time > machine_.node.now()) return;
-  machine_.node.at(time, [this] { proceed(); });
+  if (!awaited_.insert(time).second) return;
+  machine_.node.at(time, [this, time] {
+    awaited_.erase(time);
+    proceed();
+  });
 }
 
 bool Rank::is_current(const Train::Header& header) const {
-  return exchange_ && header.call == call_->index && header.turn == turn_ && header.round == round_;
+  return !exchanges_.empty() && header.turn == turn_ &&
+         (header.direction == Direction::forward || header.call == call_->index);
 }
 
 // A result that nobody waits for is another group's, or came twice.
 void Rank::receive(const Ready& arrival, Train train) {
-  const Train::Header& header = train.header;
-  const bool forwarded = header.direction == Direction::forward;
-  if (forwarded ? exchange_ && header.turn == turn_ && header.round == round_
-                : is_current(header)) {
+  const Train::Header header = train.header;
+  if (is_current(header)) {
     proceeding_ = true;
-    exchange_->receive(arrival, std::move(train));
+    exchanges_[header.round]->receive(arrival, std::move(train));
     proceeding_ = false;
     proceed();
-  } else if (forwarded) {
-    const std::pair key{header.turn, header.round};
-    early_.emplace(key, std::pair{arrival, std::move(train)});
+  } else if (header.direction == Direction::forward) {
+    early_.emplace(header.turn, std::pair{arrival, std::move(train)});
   }
 }
 
-// A tree's round can end while a packet that it sent again is still in the host.
+// A call can end while a packet that it sent up a tree again is still in the host.
 void Rank::sent(const Train::Header& header, const Ready& left) {
   if (header.direction == Direction::up && !is_current(header)) return;
   on_wire_ = {on_wire_ ? on_wire_->first : left.head.time, left.tail.time};
-  exchange_->sent(header.packets, left);
+  exchanges_[header.round]->sent(header, left);
   if (fabric_.contended) proceed();
+}
+
+// On a contended fabric, a rank must not run ahead of the engine's clock.
+bool Rank::waits_for_engine() {
+  if (!fabric_.contended || lane_.time <= machine_.node.now()) return false;
+  proceed_at(lane_.time);
+  return true;
 }
 
 bool Rank::choose() {
@@ -81,16 +89,12 @@ bool Rank::choose() {
   lane_ =
       later(thread_.after(straggles ? config.trouble.straggler_delay_ps : 0, Cause::compute), lane_)
           .after(config.host.overhead_ps, Cause::host);
-  round_ = 0;
   phase_ = Phase::starting;
   return true;
 }
 
 bool Rank::start() {
-  if (fabric_.contended && lane_.time > machine_.node.now()) {
-    proceed_at(lane_.time);
-    return false;
-  }
+  if (waits_for_engine()) return false;
   const Team& team = *call_->team;
   if (team.company_size(member_) == 1) {
     phase_ = Phase::exchanging;
@@ -128,58 +132,82 @@ Moment Rank::with_company(const Moment& from, double rate_per_rank) {
 }
 
 bool Rank::exchange() {
-  if (!exchange_) {
-    if (fabric_.contended && lane_.time > machine_.node.now()) {
-      proceed_at(lane_.time);
-      return false;
-    }
-    if (round_ == call_->rounds.size()) {
-      const bool alone = call_->team->company_size(member_) == 1;
-      end_call(alone ? lane_ : with_company(lane_, fabric_.config.host.copy_rate));
-      return true;
-    }
-    begin_round();
+  if (exchanges_.empty()) {
+    if (waits_for_engine()) return false;
+    begin_rounds();
   }
-  exchange_->proceed();
-  const std::optional<Moment> finish = exchange_->finish();
-  if (finish) end_round(*finish);
-  return finish.has_value();
+  // Earlier rounds go first, so that what they send is ahead on the link.
+  for (std::size_t round = 0; round < exchanges_.size();) {
+    const std::uint64_t wanted = round > 0 ? handovers_[round - 1].wanted : 0;
+    exchanges_[round]->proceed();
+    round = round > 0 && handovers_[round - 1].wanted != wanted ? round - 1 : round + 1;
+  }
+  if (!std::ranges::all_of(exchanges_, [](const auto& each) { return each->finish().has_value(); }))
+    return false;
+  end_rounds(*exchanges_.back()->finish());
+  return true;
 }
 
-void Rank::begin_round() {
+void Rank::begin_rounds() {
   const Model& model = machine_.model;
   const Reduction* reduction = model.reduction(*call_);
-  if (round_ == 0 && reduction != nullptr && fabric_.config.payload != Payload::none) {
+  if (reduction != nullptr && fabric_.config.payload != Payload::none) {
     data_ = std::make_unique<RankData>(model, *call_, turn_, member_);
   }
-  const ExchangeContext context{machine_, *this, *call_, reduction, data_.get(),
-                                member_,  turn_, round_, lane_};
-  exchange_ = context.plan().tree ? make_tree_exchange(context) : make_host_exchange(context);
-  const auto [first, last] = early_.equal_range({turn_, round_});
+  cores_ = {};
+  handovers_.resize(call_->rounds.size() - 1);
+  for (std::size_t round = 0; round < call_->rounds.size(); ++round) {
+    const ExchangeContext context{
+        .machine = machine_,
+        .rank = *this,
+        .cores = cores_,
+        .call = *call_,
+        .reduction = reduction,
+        .data = data_.get(),
+        .from_earlier = round > 0 ? &handovers_[round - 1] : nullptr,
+        .to_later = round < handovers_.size() ? &handovers_[round] : nullptr,
+        .member = member_,
+        .turn = turn_,
+        .round = static_cast<std::uint8_t>(round),
+        .start = lane_};
+    exchanges_.push_back(context.plan().tree ? make_tree_exchange(context)
+                                             : make_host_exchange(context));
+  }
+  const auto [first, last] = early_.equal_range(turn_);
   for (auto entry = first; entry != last; ++entry) {
-    exchange_->receive(entry->second.first, std::move(entry->second.second));
+    auto& [arrival, train] = entry->second;
+    Exchange& exchange = *exchanges_[train.header.round];
+    exchange.receive(arrival, std::move(train));
   }
   early_.erase(first, last);
 }
 
-void Rank::end_round(const Moment& finish) {
-  for (const auto& [track, stage] : {std::pair{Track::encrypt, &exchange_->encryption},
-                                     {Track::decrypt, &exchange_->decryption}}) {
+void Rank::end_rounds(const Moment& finish) {
+  for (const auto& [track, stage] :
+       {std::pair{Track::encrypt, &cores_.encryption}, {Track::decrypt, &cores_.decryption}}) {
     if (stage->busy() > 0) trace(track, stage->first_use(), stage->last_use());
   }
   if (const auto span = std::exchange(on_wire_, std::nullopt)) {
     trace(Track::wire, span->first, span->second);
   }
   lane_ = finish.until(machine_.node.now());
-  exchange_.reset();
-  ++round_;
+  exchanges_.clear();
+  handovers_.clear();
+  phase_ = Phase::ending;
+}
+
+bool Rank::end() {
+  if (waits_for_engine()) return false;
+  const bool alone = call_->team->company_size(member_) == 1;
+  end_call(alone ? lane_ : with_company(lane_, fabric_.config.host.copy_rate));
+  return true;
 }
 
 void Rank::end_call(const Moment& finish) {
   if (data_) ledger_.add_result(*call_, turn_, member_, data_->verdict(), data_->digest());
   data_.reset();
   const Team& team = *call_->team;
-  for (std::uint32_t i = 1; phase_ == Phase::exchanging && i < team.company_size(member_); ++i) {
+  for (std::uint32_t i = 1; phase_ == Phase::ending && i < team.company_size(member_); ++i) {
     Rank& follower = machine_.rank(team.ranks[team.companies[member_][i]]);
     follower.end_call(finish);
     follower.proceed_at(machine_.node.now());

@@ -8,7 +8,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "exchange.hpp"
 #include "ledger.hpp"
@@ -29,19 +31,21 @@ class Rank {
   void sent(const Train::Header& header, const Ready& left);
 
  private:
-  enum class Phase { choosing, starting, gathering, exchanging, following };
+  enum class Phase { choosing, starting, gathering, exchanging, ending, following };
 
   const WorkStep& step() const {
     return fabric_.workload.steps[fabric_.workload.program[turn_].step];
   }
   bool is_current(const Train::Header& header) const;
+  bool waits_for_engine();
   // Each is true if the rank can go straight on.
   bool choose();
   bool start();
   bool gather();
   bool exchange();
-  void begin_round();
-  void end_round(const Moment& finish);
+  bool end();
+  void begin_rounds();
+  void end_rounds(const Moment& finish);
   Moment with_company(const Moment& from, double rate_per_rank);
   void end_call(const Moment& finish);
   void next_turn();
@@ -53,20 +57,21 @@ class Rank {
   std::uint32_t rank_;
   std::uint32_t turn_ = 0;
   Moment thread_;
-  Moment lane_;  // when the current round began, or the last call ended
+  Moment lane_;  // when the current call began, or the last call ended
 
   Phase phase_ = Phase::choosing;
   bool proceeding_ = false;
-  Time awaited_ = -1;
+  std::set<Time> awaited_;
   const CallPlan* call_ = nullptr;
   std::uint32_t member_ = 0;
-  std::uint8_t round_ = 0;
   Time call_start_ = 0;
   std::optional<std::pair<Time, Time>> on_wire_;
   std::unique_ptr<RankData> data_;
-  std::unique_ptr<Exchange> exchange_;
-  // From ranks that are ahead, by turn and round.
-  std::multimap<std::pair<std::uint32_t, std::uint8_t>, std::pair<Ready, Train>> early_;
+  Cores cores_;
+  std::vector<Handover> handovers_;                   // after each round but the last
+  std::vector<std::unique_ptr<Exchange>> exchanges_;  // by round; all run at once
+  // From ranks that are ahead, by turn.
+  std::multimap<std::uint32_t, std::pair<Ready, Train>> early_;
 };
 
 }  // namespace hear::sim

@@ -34,14 +34,29 @@ RankData::RankData(const Model& model, const CallPlan& plan, std::uint32_t turn,
   }
 }
 
-std::byte* RankData::result_of(std::size_t round, Range elements) {
+std::uint64_t RankData::carry_offset(std::size_t round, std::uint64_t element) const {
   const RoundPlan& plan = plan_.rounds[round];
-  carries_[round].resize(plan.carried.size() * plan.round.result_bytes);
-  return carries_[round].data() + plan.carried.position(elements.begin) * plan.round.result_bytes;
+  return plan.round.result_size(plan.carried.position(element)) - carries_[round].dropped_bytes;
+}
+
+// Waits until half of the bytes can go, so that each moves once on average.
+void RankData::drop_carry(std::size_t round, std::uint64_t end) {
+  Carry& carry = carries_[round];
+  const std::uint64_t unneeded = carry_offset(round, end);
+  if (2 * unneeded < carry.bytes.size()) return;
+  carry.bytes.erase(carry.bytes.begin(),
+                    carry.bytes.begin() + static_cast<std::ptrdiff_t>(unneeded));
+  carry.dropped_bytes += unneeded;
+}
+
+std::byte* RankData::result_of(std::size_t round, Range elements) {
+  carries_[round].bytes.resize(carry_offset(round, elements.end));
+  return carries_[round].bytes.data() + carry_offset(round, elements.begin);
 }
 
 const std::byte* RankData::carry_into(std::size_t round, Range elements) {
-  return round == 0 ? nullptr : result_of(round - 1, elements);
+  if (round == 0) return nullptr;
+  return carries_[round - 1].bytes.data() + carry_offset(round - 1, elements.begin);
 }
 
 void RankData::blame_rank(const Error& error) const {
@@ -85,6 +100,7 @@ void RankData::decrypt(std::size_t round, Range elements, const std::byte* wire)
   } catch (const Error& error) {
     blame_rank(error);
   }
+  if (round > 0) drop_carry(round - 1, elements.end);
   if (last) accept(elements, result);
 }
 

@@ -29,19 +29,25 @@ SlotKey key_of(const Train::Header& header) {
   return {header.turn, header.round, header.packets.begin};
 }
 
+// The memory that one round of a tree holds.
+struct Usage {
+  const TreePlan* plan = nullptr;
+  std::uint32_t children = 0;
+  std::uint64_t slots = 0;
+  std::uint64_t bytes = 0;
+};
+
 // What a switch keeps for one reduction tree.
 struct Tenant {
   const TreeSwitch* place = nullptr;
   std::map<SlotKey, Slots> slots;
-  const TreePlan* plan = nullptr;
-  std::uint64_t slots_in_use = 0;
-  std::uint64_t bytes_in_use = 0;
+  std::map<std::uint8_t, Usage> usage;  // by round
   Tampering tampering;
 };
 
 struct Release {
   Time time;
-  Tenant* tenant;
+  Usage* usage;
   std::uint64_t slots;
   bool operator>(const Release& other) const { return time > other.time; }
 };
@@ -89,7 +95,7 @@ class Switch final : public Node {
     Slots& slots = entry->second;
     if (is_new) {
       slots.present.resize(tenant.place->children());
-      occupy(tenant, plan, header.packets.size());
+      occupy(tenant, header);
     }
     if (slots.present[header.place]) return answer_again(tenant, slots, header);
     slots.present[header.place] = true;
@@ -105,9 +111,8 @@ class Switch final : public Node {
     if (++slots.arrived < tenant.place->children()) return;
     complete(tenant, slots, header);
     if (!plan.shadowed) return static_cast<void>(tenant.slots.erase(entry));
-    // Every child has now shown that it holds the results of earlier rounds, and of a window ago.
-    tenant.slots.erase(tenant.slots.begin(),
-                       tenant.slots.lower_bound({header.turn, header.round, 0}));
+    // Every child has now shown that it holds the results of earlier calls, and of a window ago.
+    tenant.slots.erase(tenant.slots.begin(), tenant.slots.lower_bound({header.turn, 0, 0}));
     tenant.slots.erase({header.turn, header.round, header.packets.begin - plan.window});
   }
 
@@ -135,7 +140,7 @@ class Switch final : public Node {
                                              : alu_.pass(slots.ready, work, plan.alu_rate))
                              .after(operands > 0 ? plan.alu_latency_ps : 0, Cause::in_switch);
     slots.ready = crossed(summed);
-    releases_.push({slots.ready.head.time, &tenant, header.packets.size()});
+    releases_.push({slots.ready.head.time, &tenant.usage[header.round], header.packets.size()});
 
     if (!place.parent_port && slots.total &&
         &round == &fabric().calls()[header.call].rounds.back()) {
@@ -189,19 +194,21 @@ class Switch final : public Node {
     count_retransmission();
   }
 
-  void occupy(Tenant& tenant, const TreePlan& plan, std::uint64_t slots) {
-    const auto set_slots = [&](Tenant& user, std::uint64_t count) {
-      memory_bytes_ -= user.bytes_in_use;
-      user.slots_in_use = count;
-      user.bytes_in_use = user.plan->memory_for(count, user.place->children());
-      memory_bytes_ += user.bytes_in_use;
+  void occupy(Tenant& tenant, const Train::Header& header) {
+    const auto set_slots = [&](Usage& usage, std::uint64_t count) {
+      memory_bytes_ -= usage.bytes;
+      usage.slots = count;
+      usage.bytes = usage.plan->memory_for(count, usage.children);
+      memory_bytes_ += usage.bytes;
     };
     for (; !releases_.empty() && releases_.top().time <= now(); releases_.pop()) {
       const Release& release = releases_.top();
-      set_slots(*release.tenant, release.tenant->slots_in_use - release.slots);
+      set_slots(*release.usage, release.usage->slots - release.slots);
     }
-    tenant.plan = &plan;
-    set_slots(tenant, tenant.slots_in_use + slots);
+    Usage& usage = tenant.usage[header.round];
+    usage.plan = &*plan_of(header).tree;
+    usage.children = tenant.place->children();
+    set_slots(usage, usage.slots + header.packets.size());
     peak_memory_bytes_ = std::max(peak_memory_bytes_, memory_bytes_);
     if (peak_memory_bytes_ > fabric().config.switches.memory_bytes) {
       throw std::logic_error("a switch was sent more packets than it has slots");

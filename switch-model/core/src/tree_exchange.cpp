@@ -1,4 +1,5 @@
 // In-network reduction, as a member sees it: encrypt, send within the window, decrypt what returns.
+#include <deque>
 #include <map>
 #include <utility>
 
@@ -16,16 +17,21 @@ class TreeExchange final : public Exchange {
         tree_(*plan_.tree),
         cost_(context.cost()),
         value_bytes_(info(context.reduction->request.dtype).bytes),
-        decrypted_(context.start) {}
-
-  // Every window is cut into the same trains, so each result frees the slots of exactly one.
-  void proceed() override {
-    if (std::exchange(opened_, true)) return resend_overdue();
+        decrypted_(context.start) {
+    // Every window is cut into the same trains, so each result frees the slots of exactly one.
     const std::uint64_t window = std::min(tree_.window, tree_.layout.packets());
-    const std::uint64_t segment = context_.machine.model.config().network.segment_packets;
-    for (std::uint64_t first = 0; first < window; first += segment) {
-      send({first, std::min(first + segment, window)}, Ready::at(context_.start));
+    for (std::uint64_t first = 0; first < window; first += tree_.train_packets) {
+      unsent_.push_back(
+          {{first, std::min(first + tree_.train_packets, window)}, Ready::at(context_.start)});
     }
+    ask_earlier_round();
+  }
+
+  void proceed() override {
+    for (; !unsent_.empty() && may_send(unsent_.front().packets); unsent_.pop_front()) {
+      send(unsent_.front().packets, unsent_.front().allowed);
+    }
+    resend_overdue();
   }
 
   // Results are taken in order, so the window slides past a packet only once it has come back.
@@ -37,8 +43,8 @@ class TreeExchange final : public Exchange {
     while (const auto next = ahead_.extract(received_)) take(arrival, next.mapped());
   }
 
-  void sent(Range packets, const Ready& left) override {
-    const auto entry = unanswered_.find(packets.begin);
+  void sent(const Train::Header& header, const Ready& left) override {
+    const auto entry = unanswered_.find(header.packets.begin);
     if (entry == unanswered_.end()) return;
     Kept& kept = entry->second;
     kept.left = left;
@@ -63,33 +69,67 @@ class TreeExchange final : public Exchange {
     std::uint32_t tries = 0;
   };
 
+  // A train that has its slots.
+  struct Unsent {
+    Range packets;
+    Ready allowed;
+  };
+
+  Range elements_of(std::uint64_t packet) const { return tree_.layout.place(packet).elements; }
+
+  void ask_earlier_round() {
+    if (context_.from_earlier == nullptr || received_ == tree_.layout.packets()) return;
+    context_.from_earlier->wanted =
+        elements_of(std::min(received_ + tree_.lead, tree_.layout.packets() - 1)).end;
+  }
+
+  bool may_send(Range packets) const {
+    return (context_.to_later == nullptr ||
+            elements_of(packets.begin).begin < context_.to_later->wanted) &&
+           (context_.from_earlier == nullptr ||
+            context_.from_earlier->has(elements_of(packets.end - 1).end));
+  }
+
   void take(const Ready& arrival, const Train& train) {
     const Range packets = train.header.packets;
     if (train.data) decrypt(packets, train.data->data());
     const Moment begun =
         arrival.head.after(packets.begin == 0 ? cost_.startup_ps : 0, Cause::decrypt);
     decrypted_ = context_.machine
-                     .cipher(decryption, later(arrival, Ready::at(begun)),
+                     .cipher(context_.cores.decryption, later(arrival, Ready::at(begun)),
                              tree_.layout.values(packets, value_bytes_), cost_.decrypt_rate)
                      .tail;
     received_ += packets.size();
+    if (context_.to_later != nullptr) {
+      const PacketLayout::Place last = tree_.layout.place(packets.end - 1);
+      context_.to_later->add(last.ends_unit ? last.elements.end : last.elements.begin, decrypted_);
+    }
+    ask_earlier_round();
 
     const Range next{packets.begin + tree_.window,
                      std::min(packets.end + tree_.window, tree_.layout.packets())};
     if (next.begin >= next.end) return;
-    if (next.size() == packets.size()) return send(next, arrival);
+    if (next.size() == packets.size()) return unsent_.push_back({next, arrival});
     // A shorter last train waits only for its own share of the results.
     const double share =
         static_cast<double>(next.size() - 1) / static_cast<double>(packets.size() - 1);
     const auto lag = static_cast<double>(arrival.tail.time - arrival.head.time);
-    send(next, {arrival.head, arrival.head.after(static_cast<Time>(lag * share), Cause::wire)});
+    unsent_.push_back(
+        {next, {arrival.head, arrival.head.after(static_cast<Time>(lag * share), Cause::wire)}});
   }
 
   // Encryption runs ahead of the window in simulated time, but its bytes are made only now.
   void send(Range packets, const Ready& allowed) {
-    const Ready encrypted = context_.machine.cipher(
-        encryption, Ready::at(context_.start.after(cost_.startup_ps, Cause::encrypt)),
-        tree_.layout.values(packets, value_bytes_), cost_.encrypt_rate);
+    Ready input = Ready::at(context_.start);
+    if (Handover* earlier = context_.from_earlier) {
+      input.head = earlier->ready(elements_of(packets.begin).end);
+      input.tail = earlier->ready(elements_of(packets.end - 1).end);
+    }
+    const Moment begun =
+        input.head.after(packets.begin == 0 ? cost_.startup_ps : 0, Cause::encrypt);
+    const Ready encrypted =
+        context_.machine.cipher(context_.cores.encryption, later(input, Ready::at(begun)),
+                                tree_.layout.values(packets, value_bytes_), cost_.encrypt_rate);
     Train train{{.direction = Direction::up,
                  .round = context_.round,
                  .call = context_.call.index,
@@ -147,7 +187,7 @@ class TreeExchange final : public Exchange {
   Bytes incoming_;
   std::map<std::uint64_t, Kept> unanswered_;
   std::map<std::uint64_t, Train> ahead_;
-  bool opened_ = false;
+  std::deque<Unsent> unsent_;
   std::uint64_t received_ = 0;
   Moment decrypted_;
 };

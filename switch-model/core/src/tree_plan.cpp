@@ -5,6 +5,14 @@
 namespace hear::sim {
 namespace {
 
+// One window is under way, and an earlier round's packets queue behind another. The third leaves
+// time to decrypt their results and to encrypt with them.
+constexpr std::uint64_t kLeadWindows = 3;
+
+// The cores work through that lead before the first train of data, so longer trains would delay a
+// call of two rounds by over 2%.
+constexpr std::uint64_t kFewestTrains = 128;
+
 void price_alus(const SwitchConfig& switches, const Round& round, TreePlan& plan) {
   double seconds = 0;
   for (const Plane& plane : round.planes) {
@@ -59,8 +67,13 @@ void require_alus(const SwitchConfig& switches, const Round& round) {
 }
 
 TreePlan::TreePlan(const Config& config, const ReductionTree& tree, const Round& round,
-                   std::uint64_t count, const std::map<NodeId, std::uint32_t>& tenants)
-    : layout(round, count, config.network.packet_bytes), shadowed(config.trouble.loss > 0) {
+                   std::uint64_t count, const std::map<NodeId, std::uint32_t>& tenants, bool alone)
+    : layout(round, count, config.network.packet_bytes),
+      shadowed(config.trouble.loss > 0),
+      train_packets(config.network.segment_packets) {
+  if (!alone) {
+    train_packets = std::clamp<std::uint64_t>(layout.packets() / kFewestTrains, 1, train_packets);
+  }
   price_alus(config.switches, round, *this);
   std::uint32_t most_tenants = 1;
   for (const auto& [node, place] : tree.switches) {
@@ -85,8 +98,9 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& tree, const Round&
   // By default, the bandwidth-delay product and room for two trains.
   window = std::min(
       slots, config.host.window_bytes == 0
-                 ? ceil_div(round_trip, slowest_link) + 2 * network.segment_packets
+                 ? ceil_div(round_trip, slowest_link) + 2 * train_packets
                  : std::max<std::uint64_t>(config.host.window_bytes / network.packet_bytes, 1));
+  lead = kLeadWindows * window;
 
   // Twice the round trip of a packet that queues behind everybody's window.
   const double queued = static_cast<double>(std::min(window, layout.packets())) *
@@ -96,6 +110,27 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& tree, const Round&
   timeout_ps = config.trouble.timeout_ps > 0
                    ? config.trouble.timeout_ps
                    : static_cast<Time>(std::min(patience, static_cast<double>(kMaxTime >> 10)));
+}
+
+// Neither round's memory grows more slowly than its slots, so whatever fits one round's slots alone
+// also fits when divided. A single slot is used in turn: without a lead, the earlier round sends
+// only while the later one waits for it.
+void share_switches(TreePlan& earlier, TreePlan& later) {
+  const std::uint64_t slots = std::min(earlier.slots, later.slots);
+  const auto packets = static_cast<double>(earlier.layout.packets());
+  const double part =
+      packets / std::max(packets + static_cast<double>(later.layout.packets()), 1.0);
+  const auto part_of = [&](std::uint64_t whole) {
+    return std::max<std::uint64_t>(std::llround(std::ceil(part * static_cast<double>(whole))), 1);
+  };
+  earlier.slots = slots == 1 ? 1 : std::min(part_of(slots), slots - 1);
+  later.slots = slots == 1 ? 1 : slots - earlier.slots;
+  earlier.window = std::min(earlier.window, earlier.slots);
+  later.window = std::min(later.window, later.slots);
+  later.lead = slots == 1 ? 0 : kLeadWindows * later.window;
+  // The trains of both cover about the same elements.
+  earlier.train_packets = part_of(later.train_packets);
+  earlier.timeout_ps = later.timeout_ps = std::max(earlier.timeout_ps, later.timeout_ps);
 }
 
 }  // namespace hear::sim

@@ -115,7 +115,7 @@ TEST(Tree, CarriesAnyPlanOfRoundsAndPlanes) {
           run(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec, 11))));
       EXPECT_TRUE(outcome.right());
       EXPECT_GT(outcome.elements, 0);
-      EXPECT_GT(outcome.time, 2 * one_round.time);
+      EXPECT_GT(outcome.time, one_round.time + 6 * kLinkPs + 5 * kSwitchPs);
       EXPECT_EQ(outcome.digest == one_round.digest, payload == std::string("full"));
     }
   }

@@ -1,6 +1,7 @@
 // Everything about a run that the network may know. Immutable, and free of keys.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -28,6 +29,7 @@ struct Team {
   std::optional<ReductionTree> tree;
 
   std::uint32_t members() const { return static_cast<std::uint32_t>(hosts.size()); }
+  bool within_one_host() const { return std::ranges::count(hosts, hosts[0]) == std::ssize(hosts); }
   std::uint32_t rank_of(std::uint32_t member) const {
     return ranks[companies.empty() ? member : companies[member][0]];
   }
@@ -67,11 +69,14 @@ struct CallPlan {
   std::vector<RoundPlan> rounds;
 };
 
+// The algorithm of a round that the hosts reduce, when the step asks for `asked`.
+Algorithm on_hosts(const Config& config, Algorithm asked, std::uint64_t bytes);
+Schedule schedule_of(const Config& config, Algorithm algorithm, std::uint32_t members);
+
 class Fabric {
  public:
-  // The rounds of an allreduce step's scheme among so many members.
-  using RoundsOf = std::function<std::vector<Round>(const Workload& workload, std::uint32_t step,
-                                                    std::uint32_t members)>;
+  // The rounds of an allreduce call's scheme. The fabric has no calls or topology yet.
+  using RoundsOf = std::function<std::vector<Round>(const Fabric& fabric, const CallPlan& call)>;
   Fabric(const Spec& spec, const RoundsOf& rounds_of);
 
   // Null if the rank has no part in the step, or the step does not communicate.
@@ -87,7 +92,7 @@ class Fabric {
   const Workload workload;
   // Links and memory may have users that know nothing of each other, so each must be asked in the
   // order of time. Otherwise a node may book them ahead, which takes fewer events.
-  const bool contended;
+  bool contended;
 
  private:
   void add_calls(const RoundsOf& rounds_of);

@@ -20,13 +20,21 @@ struct Cell {
   Range bytes;
 };
 
+// How many ranges of one round a member has under way. One's bytes hide the others' latency.
+inline constexpr std::uint32_t kRangesAtOnce = 2;
+
 class HostPlan {
  public:
-  HostPlan(Pattern steps, const Round& round, std::uint64_t count, const Coverage& carried);
+  // The pattern runs on each `range_elements` in turn, which are whole granules or all `count`.
+  HostPlan(Pattern steps, const Round& round, std::uint64_t count, std::uint64_t range_elements,
+           const Coverage& carried);
 
   const Pattern& pattern() const { return pattern_; }
-  // Blocks are whole granules, as equal as can be. Some are empty if there are too few.
-  Range elements(Range blocks) const;
+  std::uint32_t ranges() const { return ranges_; }
+  Range elements(std::uint32_t range) const;
+  // The blocks of a range are whole granules, as equal as can be. Some are empty if there are too
+  // few.
+  Range elements(std::uint32_t range, Range blocks) const;
   std::span<const Cell> cells(Range elements) const;
   // How many packets of a message move as one event.
   std::uint64_t train_packets(const NetworkConfig& network, bool contended,
@@ -35,6 +43,8 @@ class HostPlan {
  private:
   Pattern pattern_;
   std::uint64_t count_;
+  std::uint64_t range_elements_;
+  std::uint32_t ranges_;
   std::uint64_t granule_;
   std::vector<Cell> cells_;
 };

@@ -26,7 +26,12 @@ struct Reduction {
   Request request;                       // among all the ranks of a group
   std::unique_ptr<Inputs> inputs;
   std::string rates_name;  // what follows `host.rates.` in the keys that gave the cost
-  CipherCost cost;
+  CipherCost cost;         // of all rounds together
+  std::string note;        // why `auto` took `sealed`, if it had a choice
+
+  // A round's share of `cost`. Each round reads all the values, so they share encryption equally.
+  // Those that are not sealed share decryption by their bytes, and the start-up equally.
+  CipherCost cost_of(std::size_t round) const;
 };
 
 class Model {

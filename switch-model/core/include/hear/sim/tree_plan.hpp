@@ -15,9 +15,9 @@ void require_alus(const SwitchConfig& switches, const Round& round);
 
 struct TreePlan {
   // `tenants` counts the trees that cross each switch; they share its memory equally. Refuses a
-  // round for which that leaves no slot.
+  // round for which that leaves no slot. `alone` says that its call has no other round.
   TreePlan(const Config& config, const ReductionTree& tree, const Round& round, std::uint64_t count,
-           const std::map<NodeId, std::uint32_t>& tenants);
+           const std::map<NodeId, std::uint32_t>& tenants, bool alone);
 
   // A slot holds the running total and, in port order, the other children's packets. Those of the
   // oldest slot wait in their ports' receive buffers.
@@ -36,7 +36,13 @@ struct TreePlan {
   // A member sends packet n + window when the result of packet n arrives. The window is never more
   // than the slots, so every child's packet finds its slot reserved: this is the back-pressure.
   std::uint64_t window = 0;
+  std::uint64_t train_packets;  // that move as one event
+  // The round before this one works up to this many packets ahead of the results that have come.
+  std::uint64_t lead = 0;
   Time timeout_ps = 0;
 };
+
+// Fits two rounds that run at once into the switch memory that either would have had alone.
+void share_switches(TreePlan& earlier, TreePlan& later);
 
 }  // namespace hear::sim
