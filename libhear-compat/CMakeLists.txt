@@ -13,10 +13,11 @@ set(sources
     src/node_split.cpp src/offload.cpp src/pinned.cpp src/point_to_point.cpp src/progress.cpp
     src/receiving.cpp src/recording.cpp src/reduction.cpp src/report.cpp src/requests.cpp
     src/roll_call.cpp src/route.cpp src/runtime.cpp src/sealed_reduction.cpp src/send_buffer.cpp
-    src/sending.cpp src/sessions.cpp src/tasks.cpp src/trace.cpp src/traps.cpp src/wire_types.cpp
-    src/wrap_buffers.cpp src/wrap_collectives.cpp src/wrap_communicators.cpp src/wrap_finalize.cpp
-    src/wrap_init.cpp src/wrap_messages.cpp src/wrap_recorded.cpp src/wrap_reductions.cpp
-    src/wrap_requests.cpp src/wrap_sessions.cpp src/wrap_streams.cpp src/wrap_unprotected.cpp)
+    src/sending.cpp src/sessions.cpp src/tasks.cpp src/trace.cpp src/transfer.cpp src/traps.cpp
+    src/wire_types.cpp src/wrap_buffers.cpp src/wrap_collectives.cpp src/wrap_communicators.cpp
+    src/wrap_finalize.cpp src/wrap_init.cpp src/wrap_messages.cpp src/wrap_recorded.cpp
+    src/wrap_reductions.cpp src/wrap_requests.cpp src/wrap_sessions.cpp src/wrap_streams.cpp
+    src/wrap_unprotected.cpp)
 set_source_files_properties(src/key_exchange.cpp src/report.cpp PROPERTIES
                             COMPILE_DEFINITIONS HEAR_VERSION="${PROJECT_VERSION}")
 # Its last call must be a jump, and sanitizers call it before they are ready.

@@ -20,9 +20,13 @@ CASES = [
     ("int32, 16 MiB, TCP", "tcp", "auto", LARGE),
     ("int32, 16 MiB, shared memory", "vader", "auto", LARGE),
     ("int32, 16 B, shared memory", "vader", "auto", "-m 16:16 -i 100000"),
+    ("float32 scaled, 16 MiB, TCP", "tcp", "scaled", f"{LARGE} -T mpi_float"),
+    ("float64 scaled, 16 MiB, TCP", "tcp", "scaled", f"{LARGE} -T mpi_double"),
+    ("float32 aligned, 16 MiB, TCP", "tcp", "aligned", f"{LARGE} -T mpi_float"),
     ("float32 hfp, 16 MiB, TCP", "tcp", "hfp", f"{LARGE} -T mpi_float"),
     ("float32 auto, 16 MiB, TCP", "tcp", "auto", f"{LARGE} -T mpi_float"),
     ("one float64, TCP", "tcp", "auto", "-m 8:8 -i 10000 -T mpi_double"),
+    ("one float64 scaled, TCP", "tcp", "scaled", "-m 8:8 -i 10000 -T mpi_double"),
 ]
 
 

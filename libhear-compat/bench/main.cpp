@@ -151,11 +151,11 @@ class Benchmark {
   void print_breakdown(std::size_t count, std::size_t calls, double overhead_us) {
     Request request = shim::request_for(arguments_.dtype, Op::sum, ranks_, count, false);
     request.verify = false;  // one rank's lanes would not pass for a total
-    const auto scheme = make_scheme(request);
+    const auto scheme = shim::scheme_for(request);
     const std::vector<Round>& rounds = scheme->plan().rounds;
     Communicator keys(Secret::random(), 0, ranks_);
     Bytes lanes(std::max(rounds.front().bytes(count), rounds.back().bytes(count)));
-    Bytes carry(count * rounds.front().result_bytes);
+    Bytes carry(rounds.front().result_size(count));
     double seconds[2] = {};
     for (std::size_t i = 0; i < calls; ++i) {
       double last = MPI_Wtime();
@@ -166,12 +166,15 @@ class Benchmark {
       Call call(keys, *scheme);
       for (std::size_t round = 0; round < rounds.size(); ++round) {
         const bool sealed = rounds[round].sealed;
-        std::byte* result = round + 1 < rounds.size() ? carry.data() : result_.data();
+        const bool last_round = round + 1 == rounds.size();
+        std::byte* result = last_round ? result_.data() : carry.data();
+        // The next round needs a true carry, and only this rank has contributed.
+        const Contributors from = last_round ? call.everyone() : Contributors{0, 0};
         (call.*(sealed ? &Call::contribute : &Call::encrypt))({round, 0, count}, values_.data(),
                                                               carry.data(), lanes.data());
         lap(seconds[0]);
-        (call.*(sealed ? &Call::conclude : &Call::decrypt))({round, 0, count}, call.everyone(),
-                                                            lanes.data(), carry.data(), result);
+        (call.*(sealed ? &Call::conclude : &Call::decrypt))({round, 0, count}, from, lanes.data(),
+                                                            carry.data(), result);
         lap(seconds[1]);
       }
     }

@@ -21,9 +21,7 @@ void introduce(int rank) {
   static std::once_flag once;
   std::call_once(once, [rank] {
     if (rank != 0) return;
-    for (const std::string& name : unknown_settings()) {
-      say("warning: " + name + " is not a setting, and is ignored; `hear info` lists them");
-    }
+    for (const std::string& warning : warnings_on_settings()) say("warning: " + warning);
     if (!options().quiet) announce(start_up_line());
   });
 }

@@ -30,30 +30,30 @@ struct Shares {
 };
 
 bool run_node_first(Channel& channel, const Route& route, const Reduction& reduction) {
-  // The libraries' narrow sums cannot be trusted, and their float sums would spoil an exact one.
-  // A node's total may exceed the range to which `fixed` and `hfp-log` hold each rank's values.
-  const std::string_view scheme = route.scheme->plan().scheme;
+  if (reduction.collective != Collective::allreduce || !route.allows_local_first) return false;
   const std::size_t bytes = info(route.scheme->request().dtype).bytes;
-  if (reduction.collective != Collective::allreduce || bytes < 4 ||
-      is_logical(route.scheme->request().op) || scheme == "exact" || scheme == "fixed" ||
-      scheme == "hfp-log") {
-    return false;
-  }
   NodeSplit& nodes = nodes_of(channel);
   if (!nodes.shares) nodes.shares = std::make_shared<Shares>(channel, nodes);
   const Shares& shares = *nodes.shares;
   if (!shares.any_company) return false;
   count_node_local(reduction.count * bytes);
 
-  const std::size_t step = std::min<std::size_t>(route.block_elements * shares.count, INT32_MAX);
-  const Buffer share(ceil_div(std::min(step, reduction.count), shares.count) * bytes);
+  // A share is whole scale blocks, so the same elements share a scale as without HEAR_TRUST=node.
+  const std::size_t unit = std::max<std::size_t>(route.scheme->plan().scale_block, 1);
+  const std::size_t step =
+      std::min<std::size_t>(route.block_elements * shares.count, INT32_MAX / unit * unit);
+  const Buffer share(round_up(ceil_div(std::min(step, reduction.count), shares.count), unit) *
+                     bytes);
   std::vector<int> counts(nodes.size);
   std::vector<int> starts(nodes.size);
   for (std::size_t first = 0; first < reduction.count; first += step) {
     const std::size_t count = std::min(step, reduction.count - first);
+    const auto start_of = [&](std::size_t index) {
+      return static_cast<int>(std::min(count, index * ceil_div(count, unit) / shares.count * unit));
+    };
     for (int i = 0; i < shares.count; ++i) {
-      starts[i] = static_cast<int>(i * count / shares.count);
-      counts[i] = static_cast<int>((i + 1) * count / shares.count) - starts[i];
+      starts[i] = start_of(i);
+      counts[i] = start_of(i + 1) - starts[i];
     }
     check(HEAR_REAL(Reduce_scatter)(reduction.input + first * bytes, share.data(), counts.data(),
                                     reduction.type, reduction.op, nodes.node));
@@ -61,7 +61,7 @@ bool run_node_first(Channel& channel, const Route& route, const Reduction& reduc
       const Reduction part({Collective::allreduce, MPI_IN_PLACE, share.data(), counts[nodes.rank],
                             reduction.type, reduction.op},
                            shares.across->geometry);
-      run_offloaded(shares.across->direct(), *shares.across->route(part.route_key()), part);
+      run_encrypted(shares.across->direct(), *shares.across->route(part.route_key()), part);
     }
     check(HEAR_REAL(Allgatherv)(share.data(), counts[nodes.rank], reduction.type,
                                 reduction.output + first * bytes, counts.data(), starts.data(),

@@ -1,8 +1,10 @@
-// Homomorphic reductions: the MPI library, or a switch behind it, reduces ciphertext. Long vectors
-// go in blocks, and while one is in flight the next is encrypted and the one before decrypted.
+// Homomorphic reductions: the MPI library, or a switch behind it, reduces ciphertext.
+//
+// A long vector goes in blocks, and a window of steps is in flight. Under a scheme of two rounds,
+// step k carries the first round of block k and the second of block k - window. So a block's scale
+// has arrived when its data is due, and the whole vector waits for only one first round.
 #include <cstring>
-#include <deque>
-#include <forward_list>
+#include <list>
 
 #include "buffer.hpp"
 #include "failure.hpp"
@@ -10,6 +12,7 @@
 #include "reduction.hpp"
 #include "report.hpp"
 #include "sealed_reduction.hpp"
+#include "transfer.hpp"
 
 namespace hear::shim {
 namespace {
@@ -40,149 +43,172 @@ class Pieces final : public Items {
   std::size_t elements_;
 };
 
-struct Job {
+// What the steps of one reduction share.
+class Pipeline {
+ public:
+  Pipeline(Channel& on, const Route& by, const Reduction& of)
+      : channel(on),
+        route(by),
+        reduction(of),
+        rounds(route.scheme->plan().rounds),
+        value_bytes(info(route.scheme->request().dtype).bytes),
+        call(channel.keys, *route.scheme),
+        blocks_(ceil_div(reduction.count, route.block_elements)),
+        window_(may_overlap() ? std::min(options().blocks_in_flight, blocks_) : 1),
+        lead_(rounds.size() > 1 ? window_ : 0),
+        carry_bytes_(
+            lead_ > 0 ? rounds[0].result_size(std::min(route.block_elements, reduction.count)) : 0),
+        carries_(std::min(lead_ + 1, blocks_) * carry_bytes_) {}
+
+  // The shim does not follow the pending duplicates of a communicator that was keyed late.
+  bool may_overlap() const { return !channel.context.keyed_late; }
+  std::size_t window() const { return window_; }
+  std::size_t steps() const { return blocks_ + lead_; }
+
+  // What a step carries of the first of two rounds, and of the last round. Either may be empty.
+  Slice scales_of(std::size_t step) const {
+    return lead_ > 0 && step < blocks_ ? slice(0, step) : Slice{};
+  }
+  Slice data_of(std::size_t step) const {
+    return step >= lead_ ? slice(rounds.size() - 1, step - lead_) : Slice{};
+  }
+
+  const std::byte* values(const Slice& slice) const {
+    return reduction.input + slice.offset * value_bytes;
+  }
+  // The first round's result for a block, from the end of one step to the end of the block's other.
+  std::byte* carry(const Slice& slice) const {
+    return carries_.data() + slice.offset / route.block_elements % (lead_ + 1) * carry_bytes_;
+  }
+
   Channel& channel;
   const Route& route;
   const Reduction& reduction;
   const std::vector<Round>& rounds;
-  std::size_t value_bytes;
+  const std::size_t value_bytes;
   Call call;
+
+ private:
+  Slice slice(std::size_t round, std::size_t block) const {
+    const std::size_t first = block * route.block_elements;
+    return {round, first, std::min(route.block_elements, reduction.count - first)};
+  }
+
+  std::size_t blocks_;
+  std::size_t window_;
+  std::size_t lead_;  // steps from a block's first round to its last
+  std::size_t carry_bytes_;
+  Buffer carries_;
 };
 
-// One block, from its encryption, when it is made, to its decryption.
-class Block {
+// From its encryption, when it is made, to its decryption.
+class PipelineStep {
  public:
-  Block(Job& job, std::size_t first, std::size_t count, bool nonblocking)
-      : job_(job),
-        round_(job.rounds.back()),
-        slice_{job.rounds.size() - 1, first, count},
-        carry_(slice_.round > 0 ? count * job.rounds[0].result_bytes : 0),
-        wire_(round_.bytes(count)),
-        wide_(widened_bytes()) {
-    const std::byte* values = job.reduction.input + first * job.value_bytes;
-    if (slice_.round > 0) agree(values);
-    job.call.encrypt(slice_, values, carry_.data(), wire_.data());
-    for_each_plane([&](const WireType& type, std::byte* lanes, std::size_t units, std::byte* wide) {
-      for (std::size_t i = 0; type.widened && i < units; ++i) {
-        hfp::store(wide, i, static_cast<std::uint32_t>(hfp::load_bytes(lanes, i, type.bytes)));
-      }
-      start(type, type.widened ? wide : lanes, static_cast<int>(units),
-            nonblocking ? &requests_[pending_++] : nullptr);
-    });
+  PipelineStep(Pipeline& pipeline, std::size_t index)
+      : pipeline_(pipeline),
+        data_(pipeline.data_of(index)),
+        scales_(pipeline.scales_of(index)),
+        data_bytes_(pipeline.rounds.back().bytes(data_.count)),
+        wire_(data_bytes_ + (has_masked_scales() ? pipeline.rounds[0].bytes(scales_.count) : 0)) {
+    const Reduction& reduction = pipeline.reduction;
+    if (data_.count > 0) encrypt(data_, reduction.collective, wire_.data());
+    const std::size_t data_transfers = transfers_.size();
+    // Every rank needs the scales. Where it also gets the data, they join the data's library call.
+    if (has_masked_scales()) encrypt(scales_, Collective::allreduce, wire_.data() + data_bytes_);
+    const bool rounds_go_apart =
+        data_.count > 0 && (has_sealed_scales() || transfers_.size() > data_transfers);
+    const bool nonblocking = pipeline.window() > 1 || (rounds_go_apart && pipeline.may_overlap());
+    for (Transfer& transfer : transfers_) {
+      transfer.start(pipeline.channel, reduction.root, nonblocking);
+    }
   }
 
   void finish() {
-    if (pending_ > 0) check(HEAR_REAL(Waitall)(pending_, requests_, MPI_STATUSES_IGNORE));
-    const Reduction& reduction = job_.reduction;
-    const Range kept = reduction.kept_of({slice_.offset, slice_.offset + slice_.count});
-    if (kept.size() == 0) return;
-    if (widened_bytes() > 0) {
-      for_each_plane(
-          [&](const WireType& type, std::byte* lanes, std::size_t units, std::byte* wide) {
-            for (std::size_t i = 0; type.widened && i < units; ++i) {
-              hfp::store_bytes(lanes, i, type.bytes, hfp::load<std::uint32_t>(wide, i));
-            }
-          });
+    if (has_sealed_scales()) reduce_sealed_scales();
+    for (Transfer& transfer : transfers_) transfer.finish();
+    if (has_masked_scales()) {
+      pipeline_.call.decrypt(scales_, pipeline_.call.everyone(), wire_.data() + data_bytes_,
+                             nullptr, pipeline_.carry(scales_));
     }
-    Contributors from = job_.call.everyone();
-    if (job_.route.key.prefix) {
-      from.last = job_.channel.keys.rank() - (reduction.collective == Collective::exscan ? 1 : 0);
-    }
-    std::byte* target = reduction.output + (kept.begin - reduction.kept.begin) * job_.value_bytes;
-    if (kept.size() == slice_.count) {
-      return job_.call.decrypt(slice_, from, wire_.data(), carry_.data(), target);
-    }
-    const Buffer whole(slice_.count * job_.value_bytes);
-    job_.call.decrypt(slice_, from, wire_.data(), carry_.data(), whole.data());
-    std::memcpy(target, whole.data() + (kept.begin - slice_.offset) * job_.value_bytes,
-                kept.size() * job_.value_bytes);
+    decrypt_kept_data();
   }
 
  private:
-  std::size_t widened_bytes() const {
-    std::size_t lanes = 0;
-    for (std::size_t index = 0; index < round_.planes.size(); ++index) {
-      if (job_.route.wire_types[index].widened) lanes += round_.planes[index].lanes(slice_.count);
-    }
-    return lanes * sizeof(std::uint32_t);
+  bool has_sealed_scales() const { return scales_.count > 0 && pipeline_.rounds[0].sealed; }
+  bool has_masked_scales() const { return scales_.count > 0 && !pipeline_.rounds[0].sealed; }
+  const std::byte* carry_into(const Slice& slice) const {
+    return slice.round > 0 ? pipeline_.carry(slice) : nullptr;
   }
 
-  // Calls visit(type, the plane's lanes, how many of `type` they are, its room for widened lanes).
-  template <typename Visit>
-  void for_each_plane(const Visit& visit) const {
-    std::byte* lanes = wire_.data();
-    std::byte* wide = wide_.data();
-    for (std::size_t index = 0; index < round_.planes.size(); ++index) {
-      const WireType& type = job_.route.wire_types[index];
-      const std::size_t bytes = round_.planes[index].bytes(slice_.count);
-      visit(type, lanes, bytes / type.bytes, wide);
+  // Adds the slice's planes to the transfers. `lanes` follows those that they already have.
+  void encrypt(const Slice& slice, Collective collective, std::byte* lanes) {
+    pipeline_.call.encrypt(slice, pipeline_.values(slice), carry_into(slice), lanes);
+    const std::vector<Plane>& planes = pipeline_.rounds[slice.round].planes;
+    for (std::size_t index = 0; index < planes.size(); ++index) {
+      const WireType& type = pipeline_.route.wire_types[slice.round][index];
+      const std::size_t bytes = planes[index].bytes(slice.count);
+      if (transfers_.empty() || !transfers_.back().extend(type, collective, bytes)) {
+        transfers_.emplace_back(type, collective, std::span(lanes, bytes));
+      }
       lanes += bytes;
-      if (type.widened) wide += bytes / type.bytes * sizeof(std::uint32_t);
     }
   }
 
-  void agree(const std::byte* values) {
-    const Pieces pieces(job_.rounds[0], slice_.count);
+  void reduce_sealed_scales() {
+    const Round& round = pipeline_.rounds[0];
+    Call& call = pipeline_.call;
+    const Pieces pieces(round, scales_.count);
     const Buffer lanes(pieces.offset(pieces.count()));
     const auto for_each_piece = [&](const auto& visit) {
       for (std::size_t piece = 0; piece < pieces.count(); ++piece) {
         const std::size_t done = piece * Pieces::kElements;
-        visit(Slice{0, slice_.offset + done, pieces.elements_in(piece)}, done,
+        visit(Slice{0, scales_.offset + done, pieces.elements_in(piece)}, done,
               lanes.data() + pieces.offset(piece));
       }
     };
-    for_each_piece([&](Slice slice, std::size_t done, std::byte* piece) {
-      job_.call.contribute(slice, values + done * job_.value_bytes, nullptr, piece);
+    for_each_piece([&](Slice slice, std::size_t, std::byte* piece) {
+      call.contribute(slice, pipeline_.values(slice), nullptr, piece);
     });
-    sealed_allreduce(job_.channel, pieces, pieces.count(), lanes.data());
+    sealed_allreduce(pipeline_.channel, pieces, pieces.count(), lanes.data());
     for_each_piece([&](Slice slice, std::size_t done, const std::byte* piece) {
-      job_.call.conclude(slice, job_.call.everyone(), piece, nullptr,
-                         carry_.data() + done * job_.rounds[0].result_bytes);
+      call.conclude(slice, call.everyone(), piece, nullptr,
+                    pipeline_.carry(scales_) + round.result_size(done));
     });
   }
 
-  // In place. A reduce-scatter is an allreduce of which each rank decrypts its part.
-  void start(const WireType& type, std::byte* data, int units, MPI_Request* request) {
-    MPI_Comm comm = job_.channel.collectives;
-    const auto call = [&](auto blocking, auto nonblocking, const void* send, auto... root) {
-      check(request == nullptr
-                ? blocking(send, data, units, type.type, type.op, root..., comm)
-                : nonblocking(send, data, units, type.type, type.op, root..., comm, request));
-    };
-    const int root = job_.reduction.root;
-    switch (job_.reduction.collective) {
-      case Collective::scan: return call(HEAR_REAL(Scan), HEAR_REAL(Iscan), MPI_IN_PLACE);
-      case Collective::exscan: return call(HEAR_REAL(Exscan), HEAR_REAL(Iexscan), MPI_IN_PLACE);
-      case Collective::reduce:
-        return call(HEAR_REAL(Reduce), HEAR_REAL(Ireduce), reduce_input(data, units, type), root);
-      default: return call(HEAR_REAL(Allreduce), HEAR_REAL(Iallreduce), MPI_IN_PLACE);
+  void decrypt_kept_data() {
+    const Reduction& reduction = pipeline_.reduction;
+    const Range kept = reduction.kept_of({data_.offset, data_.offset + data_.count});
+    if (kept.size() == 0) return;
+    Call& call = pipeline_.call;
+    Contributors from = call.everyone();
+    if (pipeline_.route.key.prefix) {
+      from.last =
+          pipeline_.channel.keys.rank() - (reduction.collective == Collective::exscan ? 1 : 0);
     }
+    const std::size_t value_bytes = pipeline_.value_bytes;
+    std::byte* target = reduction.output + (kept.begin - reduction.kept.begin) * value_bytes;
+    if (kept.size() == data_.count) {
+      return call.decrypt(data_, from, wire_.data(), carry_into(data_), target);
+    }
+    const Buffer whole(data_.count * value_bytes);
+    call.decrypt(data_, from, wire_.data(), carry_into(data_), whole.data());
+    std::memcpy(target, whole.data() + (kept.begin - data_.offset) * value_bytes,
+                kept.size() * value_bytes);
   }
 
-  // MPICH 4.0 takes MPI_IN_PLACE for an address at any root but 0, so those roots send a copy.
-  const void* reduce_input(const std::byte* data, std::size_t units, const WireType& type) {
-    const int root = job_.reduction.root;
-    if (job_.channel.context.geometry.rank != root) return data;
-    if (root == 0) return MPI_IN_PLACE;
-    const std::size_t bytes = units * (type.widened ? sizeof(std::uint32_t) : type.bytes);
-    return std::memcpy(copies_.emplace_front(bytes).data(), data, bytes);
-  }
-
-  Job& job_;
-  const Round& round_;
-  Slice slice_;
-  Buffer carry_;
-  Buffer wire_;
-  Buffer wide_;
-  std::forward_list<Buffer> copies_;
-  MPI_Request requests_[2] = {};  // no round has more planes
-  int pending_ = 0;
+  Pipeline& pipeline_;
+  Slice data_;
+  Slice scales_;
+  std::size_t data_bytes_;
+  Buffer wire_;  // the data, and then masked scales
+  std::list<Transfer> transfers_;
 };
 
-// The usual small allreduce is bound by latency, and needs nothing that a Block has.
+// The usual small allreduce is bound by latency, and needs no pipeline.
 bool run_small(Channel& channel, const Route& route, const Reduction& reduction) {
   alignas(64) std::byte wire[1024];
-  const WireType& type = route.wire_types[0];
+  const WireType& type = route.wire_types.back()[0];
   const std::size_t units = route.single_plane_units;
   if (reduction.collective != Collective::allreduce || units == 0 ||
       units * type.bytes > sizeof(wire)) {
@@ -198,25 +224,17 @@ bool run_small(Channel& channel, const Route& route, const Reduction& reduction)
 }  // namespace
 
 void run_offloaded(Channel& channel, const Route& route, const Reduction& reduction) {
-  const Scheme& scheme = *route.scheme;
-  const std::size_t value_bytes = info(scheme.request().dtype).bytes;
-  count_protected(route, reduction.count * value_bytes);
+  count_protected(route, reduction.count * info(route.scheme->request().dtype).bytes);
   if (run_small(channel, route, reduction)) return;
-  Job job{channel, route, reduction, scheme.plan().rounds, value_bytes, Call(channel.keys, scheme)};
-  const std::size_t step = route.block_elements;
-  if (reduction.count <= step) return Block(job, 0, reduction.count, false).finish();
-
-  // The shim does not follow the pending duplicates of a communicator that was keyed late.
-  const std::size_t depth = channel.context.keyed_late ? 1 : options().blocks_in_flight;
-  std::deque<Block> in_flight;
-  for (std::size_t first = 0; first < reduction.count || !in_flight.empty(); first += step) {
-    const bool more = first < reduction.count;
-    if (more)
-      in_flight.emplace_back(job, first, std::min(step, reduction.count - first), depth > 1);
-    if (more && in_flight.size() < depth) continue;
+  Pipeline pipeline(channel, route, reduction);
+  std::list<PipelineStep> in_flight;
+  for (std::size_t step = 0; step < pipeline.steps(); ++step) {
+    in_flight.emplace_back(pipeline, step);
+    if (in_flight.size() < pipeline.window()) continue;
     in_flight.front().finish();
     in_flight.pop_front();
   }
+  for (PipelineStep& step : in_flight) step.finish();
 }
 
 }  // namespace hear::shim

@@ -11,11 +11,13 @@
 #include <cstring>
 #include <initializer_list>
 #include <sstream>
+#include <utility>
 
 #include "allgather_schedule.hpp"
 #include "hear/cpu_path.hpp"
 #include "hear/error.hpp"
 #include "hear/hfp/format.hpp"
+#include "hear/scheme_table.hpp"
 #include "hear/settings.hpp"
 #include "hear/types.hpp"
 #include "job.hpp"
@@ -27,6 +29,16 @@ namespace {
 std::string one_of(const Setting& setting, std::initializer_list<std::string_view> choices) {
   choose(setting.name, setting.value(), choices);
   return std::string(setting.value());
+}
+
+std::string float_sum_scheme() {
+  std::vector<std::string_view> choices;
+  for (const SchemeTraits& traits : all_schemes()) {
+    if (traits.encrypts && traits.fits(info(Dtype::float32), Op::sum)) {
+      choices.push_back(traits.name);
+    }
+  }
+  return std::string(choices[choose(kFloatSetting.name, kFloatSetting.value(), choices)]);
 }
 
 bool flag(const Setting& setting) {
@@ -107,15 +119,64 @@ std::vector<std::byte> read_key_file(const std::string& path) {
   return key;
 }
 
+// A setting that gives schemes a parameter.
+struct ParameterSetting {
+  const Setting& setting;
+  Parameter parameter;
+  bool is_set;
+};
+
+// Those that are set, and that neither of these two schemes takes.
+std::vector<ParameterSetting> unused_by(const Options& chosen, std::string_view sum,
+                                        std::string_view product) {
+  std::vector<ParameterSetting> unused;
+  for (const ParameterSetting& each : std::initializer_list<ParameterSetting>{
+           {kGammaSetting, Parameter::gamma, chosen.gamma != 0},
+           {kDeltaSetting, Parameter::delta, chosen.delta.has_value()},
+           {kFixedScaleSetting, Parameter::scale_bits, chosen.scale_bits.has_value()},
+           {kScaleBlockSetting, Parameter::scale_block, chosen.scale_block.has_value()}}) {
+    if (each.is_set && !traits_of(sum).takes(each.parameter) &&
+        !traits_of(product).takes(each.parameter, Op::prod)) {
+      unused.push_back(each);
+    }
+  }
+  return unused;
+}
+
+std::string has_no_effect(const ParameterSetting& unused, std::string_view sum) {
+  std::string takers;
+  for (const SchemeTraits& traits : all_schemes()) {
+    if (traits.takes(unused.parameter))
+      takers.append(takers.empty() ? "" : ", ").append(traits.name);
+  }
+  return std::string(unused.setting.name).append("=").append(unused.setting.value()) +
+         " has no effect on float sums under " + std::string(sum) +
+         "; unset it, or choose a scheme that takes it with " + kFloatSetting.name + ": " + takers;
+}
+
+// Scripts pass one set of parameters to several named schemes, and get a warning. As in the host
+// library, an unused parameter is refused under `auto`, and an unused scale block always.
+void require_parameters_used(const Options& chosen) {
+  for (const ParameterSetting& unused : unused_by(chosen, chosen.float_sum, chosen.float_product)) {
+    if (chosen.float_sum == "auto" || unused.parameter == Parameter::scale_block) {
+      refuse(has_no_effect(unused, chosen.float_sum));
+    }
+  }
+}
+
 }  // namespace
 
+std::string_view Options::in_force(std::string_view scheme) const {
+  return verify && !traits_of(scheme).verifies ? "sealed" : scheme;
+}
+
 Options::Options()
-    : float_sum(
-          one_of(kFloatSetting, {"auto", "hfp", "hfp-log", "exact", "aligned", "fixed", "sealed"})),
+    : float_sum(float_sum_scheme()),
       float_product(one_of(kFloatProductSetting, {"sealed", "hfp"})),
       gamma(*number(kGammaSetting, 0, hfp::kMaxGamma)),
       delta(number(kDeltaSetting, 0, hfp::kMaxDelta)),
       scale_bits(number(kFixedScaleSetting, -1100, 1100)),
+      scale_block(number(kScaleBlockSetting, 1, kMaxScaleBlock)),
       verify(flag(kVerifySetting)),
       trust_node(one_of(kTrustSetting, {"process", "node"}) == "node"),
       block_elements(number(kBlockSizeSetting, 0, INT32_MAX).value_or(0)),
@@ -137,12 +198,13 @@ Options::Options()
     refuse(kRequireKeyFileSetting.name + std::string(" is 1, but ") + kKeyFileSetting.name +
            " is not set; make a key with `hear keygen FILE`, and name it there");
   }
+  require_parameters_used(*this);
   blocks_in_flight = std::min(blocks_in_flight, kMaxBlocksInFlight);
   cpu_path();  // so that a bad choice stops the job at start
   for (const Setting& setting :
        {kFloatSetting, kFloatProductSetting, kGammaSetting, kDeltaSetting, kFixedScaleSetting,
-        kVerifySetting, kTrustSetting, kBlockSizeSetting, kBufferBytesSetting, kPoolSizeSetting,
-        kKeyBitsSetting, kAllgatherSetting, kUnprotectedSetting}) {
+        kScaleBlockSetting, kVerifySetting, kTrustSetting, kBlockSizeSetting, kBufferBytesSetting,
+        kPoolSizeSetting, kKeyBitsSetting, kAllgatherSetting, kUnprotectedSetting}) {
     shared.append(setting.name).append("=").append(setting.value()).append("\n");
   }
   shared.append(kReportSetting.name).append(report_path.empty() ? " unset\n" : " set\n");
@@ -156,12 +218,11 @@ const Options& options() {
 
 Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count, bool prefix) {
   const Options& chosen = options();
-  std::string scheme = "auto";
+  std::string_view scheme = "auto";
   if (info(dtype).is_float() && op == Op::sum) scheme = chosen.float_sum;
   if (info(dtype).kind == Kind::real && op == Op::prod) scheme = chosen.float_product;
-  if (scheme == "aligned" && prefix) scheme = "auto";
-  if (chosen.verify && scheme.starts_with("hfp")) scheme = "sealed";
-  return {.scheme = scheme,
+  if (prefix && !traits_of(scheme).serves_prefixes) scheme = "auto";
+  return {.scheme = std::string(chosen.in_force(scheme)),
           .dtype = dtype,
           .op = op,
           .ranks = ranks,
@@ -169,21 +230,36 @@ Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count, 
           .gamma = chosen.gamma,
           .delta = chosen.delta,
           .scale_bits = chosen.scale_bits,
+          .scale_block = chosen.scale_block,
           .verify = chosen.verify,
           .prefix = prefix};
 }
 
-std::vector<std::string> unknown_settings() {
-  std::vector<std::string> names;
+std::shared_ptr<const Scheme> scheme_for(Request request) {
+  if (request.scheme == "auto") {
+    request.scheme = automatic_scheme_by_link_bytes(request, /*switches_reduce=*/true);
+  }
+  return make_scheme(without_unused_parameters(std::move(request)));
+}
+
+std::vector<std::string> warnings_on_settings() {
+  const Options& chosen = options();
+  const std::string_view sum = chosen.in_force(chosen.float_sum);
+  std::vector<std::string> warnings;
+  for (const ParameterSetting& unused :
+       unused_by(chosen, sum, chosen.in_force(chosen.float_product))) {
+    warnings.push_back(has_no_effect(unused, sum));
+  }
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view name(*entry, std::strcspn(*entry, "="));
     if (name.starts_with("HEAR_") &&
         std::ranges::none_of(all_settings(),
                              [&](const Setting& known) { return name == known.name; })) {
-      names.emplace_back(name);
+      warnings.push_back(std::string(name) +
+                         " is not a setting, and is ignored; `hear info` lists them");
     }
   }
-  return names;
+  return warnings;
 }
 
 }  // namespace hear::shim

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "exposure.hpp"
@@ -17,11 +18,15 @@ inline constexpr std::size_t kMaxBlocksInFlight = 16;
 struct Options {
   Options();
 
+  // `sealed` in place of a scheme that cannot be verified, if results must be.
+  std::string_view in_force(std::string_view scheme) const;
+
   std::string float_sum;
   std::string float_product;
   int gamma;
   std::optional<int> delta;
   std::optional<int> scale_bits;
+  std::optional<std::size_t> scale_block;
   bool verify;
   bool trust_node;
   std::size_t block_elements;  // 0: as many as fit in `block_bytes`
@@ -49,8 +54,11 @@ const Options& options();
 
 // What the settings ask of the host library for this reduction.
 Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count, bool prefix);
+// The scheme for such a request, with those of the parameters that it takes. The shim cannot ask
+// whether switches reduce, so `auto` counts link bytes as if they did.
+std::shared_ptr<const Scheme> scheme_for(Request request);
 
-// The HEAR_* variables that no setting is named after.
-std::vector<std::string> unknown_settings();
+// One for each HEAR_* variable that is no setting, or that the chosen schemes do not use.
+std::vector<std::string> warnings_on_settings();
 
 }  // namespace hear::shim

@@ -62,9 +62,12 @@ void check_usable(const Reduction& reduction, const Route& route) {
 
 void run(Channel& channel, const Route& route, const Reduction& reduction) {
   if (reduction.count == 0) return;
-  if (!route.homomorphic()) return run_sealed(channel, route, reduction);
   if (options().trust_node && run_node_first(channel, route, reduction)) return;
-  run_offloaded(channel, route, reduction);
+  run_encrypted(channel, route, reduction);
+}
+
+void run_encrypted(Channel& channel, const Route& route, const Reduction& reduction) {
+  (route.homomorphic() ? run_offloaded : run_sealed)(channel, route, reduction);
 }
 
 }  // namespace hear::shim

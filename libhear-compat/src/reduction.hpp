@@ -56,6 +56,8 @@ void check_usable(const Reduction& reduction, const Route& route);
 
 // These block, and need the same calls from the other ranks on the same channel.
 void run(Channel& channel, const Route& route, const Reduction& reduction);
+// Between all ranks, whatever HEAR_TRUST says, by whichever of the next two the route needs.
+void run_encrypted(Channel& channel, const Route& route, const Reduction& reduction);
 void run_offloaded(Channel& channel, const Route& route, const Reduction& reduction);
 void run_sealed(Channel& channel, const Route& route, const Reduction& reduction);
 // False, with nothing done, if the reduction is not one that may start inside the nodes.

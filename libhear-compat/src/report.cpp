@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "failure.hpp"
+#include "hear/scheme_table.hpp"
 #include "hear/sealed.hpp"
 #include "interposition.hpp"
 #include "job.hpp"
@@ -23,15 +24,22 @@
 namespace hear::shim {
 namespace {
 
-constexpr std::array<std::string_view, 7> kSchemes{"masked", "fixed",   "exact", "aligned",
-                                                   "hfp",    "hfp-log", "sealed"};
-constexpr std::size_t kOffloadable = kSchemes.size();
-constexpr std::size_t kNodeLocal = kOffloadable + 1;
-constexpr std::size_t kFirstTraffic = kNodeLocal + 1;
+constexpr std::size_t kOffloadable = 0;
+constexpr std::size_t kNodeLocal = 1;
+constexpr std::size_t kFirstTraffic = 2;
+constexpr std::size_t kFirstScheme = kFirstTraffic + 2;
 
-// Calls and bytes of each row.
-using Totals = std::array<std::array<std::uint64_t, 2>, kFirstTraffic + 2>;
-Totals totals{};
+// Calls and bytes of each row. The schemes' rows are in the order of their table.
+using Totals = std::vector<std::array<std::uint64_t, 2>>;
+
+Totals& own_totals() {
+  static Totals& kTotals = *new Totals(kFirstScheme + all_schemes().size());
+  return kTotals;
+}
+
+std::size_t row_of(const SchemeTraits& scheme) {
+  return kFirstScheme + (&scheme - all_schemes().data());
+}
 
 struct Unprotected {
   std::mutex mutex;
@@ -52,8 +60,8 @@ std::chrono::system_clock::time_point start_time() {
 struct Tally {
   void add(const Tally& other) {
     for (std::size_t row = 0; row < totals.size(); ++row) {
-      totals[row][0] += other.totals[row][0];
-      totals[row][1] += other.totals[row][1];
+      totals[row][0] += other.totals.at(row)[0];
+      totals[row][1] += other.totals.at(row)[1];
     }
     for (const auto& [name, calls] : other.unprotected) unprotected[name] += calls;
     hosts.insert(other.hosts.begin(), other.hosts.end());
@@ -67,7 +75,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, totals, unprotected, hosts)
 
 Tally own_tally() {
   const std::lock_guard lock(unprotected().mutex);
-  return {totals, unprotected().calls, {host_name()}};
+  return {own_totals(), unprotected().calls, {host_name()}};
 }
 
 // Up a binomial tree, so that rank 0 gets the whole job's. Tallies are sealed, or the network could
@@ -97,8 +105,8 @@ Tally gather_tallies(MPI_Comm job, int rank, int ranks, const Secret& secret) {
 }
 
 void count(std::size_t row, std::size_t bytes) {
-  std::atomic_ref(totals[row][0]).fetch_add(1, std::memory_order_relaxed);
-  std::atomic_ref(totals[row][1]).fetch_add(bytes, std::memory_order_relaxed);
+  std::atomic_ref(own_totals()[row][0]).fetch_add(1, std::memory_order_relaxed);
+  std::atomic_ref(own_totals()[row][1]).fetch_add(bytes, std::memory_order_relaxed);
 }
 
 // Without a key file nothing is authenticated, the job's identity included.
@@ -128,9 +136,10 @@ std::string as_json(const Tally& job, int ranks) {
   };
   Json schemes;
   std::uint64_t bytes = 0;
-  for (std::size_t index = 0; index < kSchemes.size(); ++index) {
-    schemes[std::string(kSchemes[index])] = row(index);
-    bytes += job.totals[index][1];
+  for (const SchemeTraits& scheme : all_schemes()) {
+    if (!scheme.encrypts || scheme.make == nullptr) continue;
+    schemes[std::string(scheme.name)] = row(row_of(scheme));
+    bytes += job.totals[row_of(scheme)][1];
   }
   const auto offloadable_bytes = static_cast<double>(job.totals[kOffloadable][1]);
   const Json report{
@@ -171,8 +180,10 @@ std::string start_up_line() {
   }
   line +=
       allowed.empty() ? "; any other transfer stops the job" : "; allowed in the clear: " + allowed;
-  line += ". Float sums: " + chosen.float_sum;
-  if (chosen.float_sum == "hfp" && !chosen.verify) line += ", which shows the ratios between ranks";
+  const SchemeTraits& sums = traits_of(chosen.in_force(chosen.float_sum));
+  line.append(". Float sums: ").append(sums.name);
+  if (sums.leak != "nothing") line.append(", which shows ").append(sums.leak);
+  if (sums.block_relative) line += ", which loses elements far below the largest in their block";
   line += chosen.verify ? ". Reductions are verified." : ". Reductions are not verified.";
   if (chosen.pre_shared_key.empty()) {
     line += " Keys are not authenticated (set HEAR_KEY_FILE).";
@@ -194,7 +205,7 @@ void note_start_time() {
 
 void count_protected(const Route& route, std::size_t bytes) {
   if (options().report_path.empty()) return;
-  count(choose("scheme", route.scheme ? route.scheme->plan().scheme : "sealed", kSchemes), bytes);
+  count(row_of(traits_of(route.scheme ? route.scheme->plan().scheme : "sealed")), bytes);
   if (route.offloadable()) count(kOffloadable, bytes);
 }
 

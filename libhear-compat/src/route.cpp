@@ -7,6 +7,7 @@
 
 #include "failure.hpp"
 #include "hear/error.hpp"
+#include "hear/scheme_table.hpp"
 #include "layout.hpp"
 #include "options.hpp"
 
@@ -33,6 +34,17 @@ MPI_Datatype named_like(MPI_Datatype type) {
   return combiner == MPI_COMBINER_F90_COMPLEX ? MPI_COMPLEX : type;
 }
 
+// MPI has no 16-bit floats, but some libraries add them.
+std::optional<Dtype> short_float([[maybe_unused]] MPI_Datatype type) {
+#ifdef MPIX_C_FLOAT16
+  if (type == MPIX_C_FLOAT16) return Dtype::float16;
+#endif
+#ifdef MPIX_BFLOAT16
+  if (type == MPIX_BFLOAT16) return Dtype::bfloat16;
+#endif
+  return std::nullopt;
+}
+
 // Fortran's LOGICAL is left out: its true value depends on the compiler.
 std::optional<Kind> kind_of(MPI_Datatype type, Op op) {
   const auto among = [&](std::initializer_list<MPI_Datatype> types) {
@@ -55,7 +67,8 @@ std::optional<Kind> kind_of(MPI_Datatype type, Op op) {
     return std::numeric_limits<char>::is_signed ? Kind::signed_integer : Kind::unsigned_integer;
   }
   if (among({MPI_C_BOOL, MPI_CXX_BOOL}) && is_logical(op)) return Kind::boolean;
-  if (among({MPI_DOUBLE, MPI_FLOAT, MPI_REAL, MPI_DOUBLE_PRECISION, MPI_REAL4, MPI_REAL8}) &&
+  if ((among({MPI_DOUBLE, MPI_FLOAT, MPI_REAL, MPI_DOUBLE_PRECISION, MPI_REAL4, MPI_REAL8}) ||
+       short_float(type)) &&
       (arithmetic || op == Op::min || op == Op::max)) {
     return Kind::real;
   }
@@ -70,13 +83,39 @@ std::optional<Kind> kind_of(MPI_Datatype type, Op op) {
 
 std::optional<Dtype> known_dtype(MPI_Datatype type, Op op) {
   const std::optional<Kind> kind = kind_of(named_like(type), op);
+  if (!kind) return std::nullopt;
+  if (const std::optional<Dtype> dtype = short_float(type)) return dtype;
   int bytes = 0;
-  if (kind) check(PMPI_Type_size(type, &bytes));
+  check(PMPI_Type_size(type, &bytes));
   const auto* found = std::ranges::find_if(kDtypes, [&](const DtypeInfo& known) {
     return known.kind == kind && known.bytes == static_cast<std::size_t>(bytes);
   });
   if (found == kDtypes.end()) return std::nullopt;
   return static_cast<Dtype>(found - kDtypes.begin());
+}
+
+// A block is whole granules of every round, so that no result depends on where blocks end.
+std::size_t block_elements_of(const Plan& plan) {
+  constexpr std::size_t kVectorElements = 16;  // whole AES blocks and vectors
+  std::size_t granule = 1;
+  for (const Round& round : plan.rounds) granule = std::lcm(granule, round.granule);
+  if (options().block_elements == 0 && granule < kVectorElements) {
+    granule = std::lcm(granule, kVectorElements);
+  }
+  std::size_t granule_bytes = 0;
+  for (const Round& round : plan.rounds) {
+    granule_bytes = std::max(granule_bytes, round.bytes(granule));
+  }
+  return block_elements_for(granule, granule_bytes);
+}
+
+// The libraries' narrow sums cannot be trusted. Where `auto` takes `sealed` only to save bytes,
+// the scheme that it passed over decides.
+bool may_start_in_nodes(const Request& asked) {
+  const SchemeTraits& traits =
+      traits_of(asked.scheme == "auto" ? automatic_scheme(asked) : std::string_view(asked.scheme));
+  return traits.homomorphic && traits.allows_local_first && info(asked.dtype).bytes >= 4 &&
+         !is_logical(asked.op);
 }
 
 }  // namespace
@@ -98,29 +137,31 @@ Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) :
   try {
     Request request = request_for(*dtype, *op, ranks, key.count, key.prefix);
     if (only_sealed) request.scheme = "sealed";
-    scheme = make_scheme(request);
+    allows_local_first = may_start_in_nodes(request);
+    scheme = scheme_for(request);
   } catch (const Error& error) {
     throw Refusal{MPI_ERR_ARG,
                   std::string("the scheme that the HEAR_* settings ask for refuses this "
                               "call: ") +
                       error.what()};
   }
-  const Round& last = scheme->plan().rounds.back();
-  // Every round's granule, and whole AES blocks and vectors.
-  std::size_t granule = options().block_elements > 0 ? 1 : 16;
-  for (const Round& round : scheme->plan().rounds) granule = std::lcm(granule, round.granule);
-  block_elements = block_elements_for(granule, last.bytes(granule));
-  if (last.sealed) return;
-  for (const Plane& plane : last.planes) wire_types.emplace_back(plane);
-  if (scheme->plan().rounds.size() == 1 && wire_types.size() == 1 && !wire_types[0].widened &&
-      key.count <= block_elements) {
-    single_plane_units = last.bytes(key.count) / wire_types[0].bytes;
+  const std::vector<Round>& rounds = scheme->plan().rounds;
+  block_elements = block_elements_of(scheme->plan());
+  if (rounds.back().sealed) return;
+  for (const Round& round : rounds) {
+    std::vector<WireType>& types = wire_types.emplace_back();
+    if (round.sealed) continue;
+    for (const Plane& plane : round.planes) types.emplace_back(plane);
+  }
+  const std::vector<WireType>& last = wire_types.back();
+  if (rounds.size() == 1 && last.size() == 1 && !last[0].widened && key.count <= block_elements) {
+    single_plane_units = rounds[0].bytes(key.count) / last[0].bytes;
   }
 }
 
 bool Route::offloadable() const {
   return homomorphic() && !key.prefix && key.op != MPI_PROD &&
-         std::ranges::all_of(wire_types, [](const WireType& type) {
+         std::ranges::all_of(wire_types.back(), [](const WireType& type) {
            return type.op == MPI_SUM || type.op == MPI_BXOR;
          });
 }

@@ -32,7 +32,10 @@ struct Route {
   RouteKey key;
   // Null if only the MPI library knows the datatype or the operation.
   std::shared_ptr<const Scheme> scheme;
-  std::vector<WireType> wire_types;  // for the planes of the last round
+  // For each plane of each round that is not sealed. Empty if the last round is sealed.
+  std::vector<std::vector<WireType>> wire_types;
+  // Whether HEAR_TRUST=node may first reduce an allreduce inside each node.
+  bool allows_local_first = false;
   std::size_t block_elements = 0;
   // How many of its wire type the vector is, if it is one block, round and plane, as it stands.
   std::size_t single_plane_units = 0;

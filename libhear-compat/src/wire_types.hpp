@@ -10,6 +10,7 @@ namespace hear::shim {
 
 struct WireType {
   explicit WireType(const Plane& plane);
+  bool operator==(const WireType&) const = default;
 
   MPI_Datatype type;
   MPI_Op op;

@@ -1,4 +1,4 @@
-! The same calls through each Fortran binding. Every rank makes 9 masked reductions, 1 aligned and
+! The same calls through each Fortran binding. Every rank makes 9 masked reductions, 1 float sum and
 ! 3 sealed, and sends 3 messages, which the test finds in the report.
 #ifdef BINDING_MPI_F08
 #define HANDLE(kind) type(kind)

@@ -62,6 +62,14 @@ CASE(forms) {
   }
 }
 
+CASE(float_forms) {
+  run_every_form(operand("MPI_FLOAT MPI_SUM"));
+  for (const char* name :
+       {"MPI_DOUBLE MPI_SUM", "MPI_C_FLOAT_COMPLEX MPI_SUM", "MPI_C_DOUBLE_COMPLEX MPI_SUM"}) {
+    run_every_collective(operand(name));
+  }
+}
+
 CASE(large_count_forms) {
   for (const Collective collective : kCollectives) {
     for (const Form form : kForms) {

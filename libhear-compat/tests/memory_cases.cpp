@@ -109,6 +109,17 @@ CASE(huge_message) {
   CHECK(std::ranges::count(values, expected) == kCount);
 }
 
+CASE(huge_float_sum) {
+  constexpr int kCount = 24 << 20;
+  constexpr long kMostExtraBytes = 40L << 20;  // less than two bytes for each element
+  std::vector<float> values(kCount, 1);
+  const long before = peak_resident_bytes();
+  MPI_Allreduce(MPI_IN_PLACE, values.data(), kCount, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  check_peak_within(before, kMostExtraBytes);
+  CHECK(values.front() == size_of() &&
+        std::memcmp(values.data(), values.data() + 1, (kCount - 1) * sizeof(float)) == 0);
+}
+
 // 360 MB are pending. The receives are posted in reverse, once after the sends and once before.
 CASE(many_pending_messages) {
   constexpr int kMessages = 10'000;

@@ -45,13 +45,13 @@ class Runs:
         self.mpi, self.folder = mpi, folder
         self.program = compiled("markers", mpi, folder)
         self.key = hearsim.keygen(folder / "key")
-        self.report = folder / "report.json"
+        self.report = folder / "aligned.json"
         self.recorder, self.drawn = preload("drawn_keys", folder), folder / "drawn"
         self.hang_up = preload("hang_up", folder)
         self.plain = [self.capture(f"plain-{index}", shim=False) for index in range(2)]
         self.protected = [self.capture(f"protected-{index}", shim=True) for index in range(2)]
 
-    def capture(self, name, shim):
+    def capture(self, name, shim, float_sums="aligned"):
         capture = self.folder / f"{name}.pcap"
         done = run_job(
             self.mpi,
@@ -59,7 +59,8 @@ class Runs:
             [self.program],
             env={
                 "HEAR_KEY_FILE": self.key,
-                "HEAR_REPORT": self.report,
+                "HEAR_FLOAT": float_sums,
+                "HEAR_REPORT": self.folder / f"{float_sums}.json",
                 "LD_PRELOAD": f"{self.recorder} {self.hang_up}",
                 "DRAWN_KEYS": self.drawn,
             },
@@ -98,10 +99,18 @@ def test_only_the_job_without_the_shim_shows_its_data(runs):
         sent, usual = sum(map(len, streams)), sum(map(len, runs.plain[0]))
         assert sent > 0.9 * usual, "the data went another way"
         assert [runs.calls[marker] for marker in markers(streams)] == []
-    assert set(calls_by_scheme(runs.report)) == {"masked", "sealed", "exact", "aligned"}
+    assert set(calls_by_scheme(runs.report)) == {"masked", "sealed", "aligned"}
     report = json.loads(runs.report.read_text())
     assert report["unprotected"] == {}
     assert min(report["point_to_point"]["bytes"], report["collectives"]["bytes"]) > 1 << 20
+
+
+@pytest.mark.parametrize("scheme", ["scaled", "exact"])
+def test_other_float_sums_show_no_data(runs, scheme):
+    wire = b"".join(runs.capture(scheme, shim=True, float_sums=scheme))
+    assert len(wire) > 0.9 * sum(map(len, runs.plain[0])), "the data went another way"
+    assert not re.search(rb"Mark\d{3}A", wire)
+    assert scheme in calls_by_scheme(runs.folder / f"{scheme}.json")
 
 
 def test_no_part_of_a_key_is_sent(runs):

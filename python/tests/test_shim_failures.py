@@ -99,7 +99,7 @@ def test_a_bad_key_file_on_one_rank(mpi, name, phrase, tmp_path):
     ],
 )
 def test_tampering(mpi, case, tampering, verify, call, phrase):
-    env = {"SPY_TAMPER": tampering, "HEAR_VERIFY": verify}
+    env = {"SPY_TAMPER": tampering, "HEAR_VERIFY": verify, "HEAR_FLOAT": "aligned"}
     assert_stopped(launch(mpi, 2, case, env=env, preloads=["spy"]), call, phrase)
 
 

@@ -52,10 +52,10 @@ def test_every_host_is_listed_once(mpi, tmp_path):
 
 
 def test_report_counts_calls_and_bytes(mpi, tmp_path):
-    report = report_of(tmp_path, mpi, 2, "one_call_of_each_scheme")
+    report = report_of(tmp_path, mpi, 4, "one_call_of_each_scheme")
     sizes = {"masked": 40, "exact": 8, "aligned": 800, "sealed": 12}
-    assert calls_by_scheme(report) == dict.fromkeys(sizes, 2)
-    assert {name: report["schemes"][name]["bytes"] / 2 for name in sizes} == sizes
+    assert calls_by_scheme(report) == dict.fromkeys(sizes, 4)
+    assert {name: report["schemes"][name]["bytes"] / 4 for name in sizes} == sizes
     assert report["offloadable_share"] == pytest.approx(848 / 860, rel=1e-5)
 
 

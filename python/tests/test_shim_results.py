@@ -16,13 +16,15 @@ SMALL_BLOCKS = {"HEAR_PIPELINING_BLOCK_SIZE": 40}
 def test_every_datatype_operation_and_form(mpi, ranks, pool, tmp_path):
     cases = "matrix forms large_count_forms user_operation special_floats"
     report = report_of(tmp_path, mpi, ranks, cases, env={**SMALL_BLOCKS, "HEAR_MPOOL_SIZE": pool})
-    expected = {"masked", "exact", "aligned", "sealed"} if ranks > 1 else {"sealed"}
-    assert set(calls_by_scheme(report)) == expected
+    fewest_ranks = {"sealed": 1, "masked": 2, "exact": 2, "aligned": 4}
+    assert set(calls_by_scheme(report)) == {
+        scheme for scheme, fewest in fewest_ranks.items() if ranks >= fewest
+    }
 
 
 @pytest.mark.parametrize(("ranks", "pool"), [(3, 1), (4, 4)])
 def test_long_vectors(mpi, ranks, pool):
-    passes(mpi, ranks, "long_vectors", env={"HEAR_MPOOL_SIZE": pool})
+    passes(mpi, ranks, "long_vectors", env={"HEAR_FLOAT": "aligned", "HEAR_MPOOL_SIZE": pool})
 
 
 @pytest.mark.parametrize(
@@ -54,6 +56,7 @@ def test_hfp_products(mpi, tmp_path):
 def test_verified_results(mpi, ranks, pool, tmp_path):
     # A verified block is at least 64 KiB.
     env = {**SMALL_BLOCKS, "HEAR_VERIFY": 1, "HEAR_MPOOL_SIZE": pool, "LONG_COUNT": 20_001}
+    env["HEAR_FLOAT"] = "aligned"
     report = report_of(tmp_path, mpi, ranks, "integer_schemes float_sums", env=env)
     assert report["verified"]
     assert set(calls_by_scheme(report)) == {"masked", "exact", "aligned", "sealed"}
@@ -63,6 +66,8 @@ def test_trust_in_a_single_node(mpi, tmp_path):
     env = {**SMALL_BLOCKS, "HEAR_TRUST": "node", "HEAR_ALLGATHER": "naive"}
     report = report_of(tmp_path, mpi, 3, "integer_schemes float_sums", env=env)
     assert report["node_local"]["calls"] > 0
+    report = report_of(tmp_path, mpi, 3, "pending_float_sum", env=env)
+    assert report["node_local"]["calls"] == 3
 
 
 @pytest.mark.parametrize(("ranks", "by_block"), [(4, 0), (5, 1)])
@@ -90,7 +95,7 @@ def test_fortran(mpi, binding, tmp_path):
     job = run_job(mpi, 3, [built(mpi, f"fortran_{binding}")], env=env)
     assert job.returncode == 0, job.stdout + job.stderr
     report = json.loads(path.read_text())
-    assert calls_by_scheme(report) == {"masked": 3 * 9, "aligned": 3 * 1, "sealed": 3 * 3}
+    assert calls_by_scheme(report) == {"masked": 3 * 9, "sealed": 3 * 4}
     assert report["point_to_point"] == {"calls": 3 * 3, "bytes": 3 * (4 + 320 + 4)}
     assert report["collectives"]["calls"] > 0
     assert report["unprotected"] == {}

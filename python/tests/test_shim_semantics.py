@@ -62,7 +62,7 @@ def test_a_failed_callback_in_finalize_stops_the_job(mpi):
 
 
 def test_keys_outlive_callbacks_in_finalize(mpi, tmp_path):
-    assert calls_by_scheme(report_of(tmp_path, mpi, 2, "callback_in_finalize")) == {"aligned": 4}
+    assert calls_by_scheme(report_of(tmp_path, mpi, 2, "callback_in_finalize")) == {"sealed": 4}
 
 
 def test_spawned_processes_get_the_shim_from_hear_launch(mpi, monkeypatch):

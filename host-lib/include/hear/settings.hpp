@@ -22,17 +22,20 @@ inline constexpr Setting kAesniSetting{
     "HEAR_ENABLE_AESNI", "1", "0 chooses the portable path, unless HEAR_CPU_PATH names one"};
 inline constexpr Setting kFloatSetting{
     "HEAR_FLOAT", "auto",
-    "Shim: scheme for float sums: auto, hfp, hfp-log, exact, aligned, fixed or sealed"};
+    "Shim: scheme for float sums: auto, fixed, exact, aligned, scaled, hfp, hfp-log or sealed"};
 inline constexpr Setting kFloatProductSetting{
     "HEAR_FLOAT_PRODUCT", "sealed",
     "Shim: scheme for float products: sealed, or hfp, which can wrap unseen"};
 inline constexpr Setting kGammaSetting{
-    "HEAR_GAMMA", "0", "Shim: bits by which an HFP ciphertext is wider than its value"};
+    "HEAR_GAMMA", "0", "Shim: bits by which a scaled or HFP ciphertext is wider than its value"};
 inline constexpr Setting kDeltaSetting{
     "HEAR_DELTA", "auto", "Shim: extra HFP exponent bits; auto is 2 for sums and 0 for products"};
 inline constexpr Setting kFixedScaleSetting{
     "HEAR_FIXED_SCALE", "auto",
     "Shim: bits after the point in fixed; auto holds magnitudes below 16"};
+inline constexpr Setting kScaleBlockSetting{
+    "HEAR_SCALE_BLOCK", "auto",
+    "Shim: elements that share a scale in scaled; auto is 1 KiB of them, or 8 KiB of doubles"};
 inline constexpr Setting kVerifySetting{
     "HEAR_VERIFY", "0", "Shim: 1 checks every result, and seals what has no homomorphic check"};
 inline constexpr Setting kKeyFileSetting{

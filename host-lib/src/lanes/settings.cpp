@@ -12,13 +12,13 @@ std::string_view Setting::value() const {
 
 std::span<const Setting> all_settings() {
   static constexpr std::array kAll{
-      kCpuPathSetting,      kAesniSetting,          kFloatSetting,      kFloatProductSetting,
-      kGammaSetting,        kDeltaSetting,          kFixedScaleSetting, kVerifySetting,
-      kKeyFileSetting,      kRequireKeyFileSetting, kJobIdSetting,      kLaunchIdSetting,
-      kStartTimeoutSetting, kTrustSetting,          kReportSetting,     kQuietSetting,
-      kBlockSizeSetting,    kBufferBytesSetting,    kPoolSizeSetting,   kKeyBitsSetting,
-      kUnprotectedSetting,  kChopAboveSetting,      kChunksSetting,     kChunkBytesSetting,
-      kThreadsSetting,      kAllgatherSetting,      kRecordSetting};
+      kCpuPathSetting,    kAesniSetting,        kFloatSetting,          kFloatProductSetting,
+      kGammaSetting,      kDeltaSetting,        kFixedScaleSetting,     kScaleBlockSetting,
+      kVerifySetting,     kKeyFileSetting,      kRequireKeyFileSetting, kJobIdSetting,
+      kLaunchIdSetting,   kStartTimeoutSetting, kTrustSetting,          kReportSetting,
+      kQuietSetting,      kBlockSizeSetting,    kBufferBytesSetting,    kPoolSizeSetting,
+      kKeyBitsSetting,    kUnprotectedSetting,  kChopAboveSetting,      kChunksSetting,
+      kChunkBytesSetting, kThreadsSetting,      kAllgatherSetting,      kRecordSetting};
   return kAll;
 }
 

@@ -17,12 +17,18 @@ namespace {
 
 std::mutex mutex;
 std::vector<std::string>* records = nullptr;
+std::vector<spy::Event>* logged = nullptr;
 std::vector<spy::Packet>* captured = nullptr;
 const spy::Editor* editor = nullptr;
 
 template <typename Function>
 Function* next(const char* name) {
   return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
+void log_call(const char* function) {
+  const std::lock_guard lock(mutex);
+  if (logged != nullptr) logged->push_back({function, MPI_DATATYPE_NULL, MPI_OP_NULL, {}});
 }
 
 // Returns the rank that the library is to send it to.
@@ -43,7 +49,8 @@ struct Tampering {
   int skip = 0;
 };
 
-void observe(const std::string& function, const void* data, int count, MPI_Datatype type) {
+void observe(const std::string& function, const void* data, int count, MPI_Datatype type,
+             MPI_Op op) {
   if (count == 0) return;
   int size = 0;
   int rank = 0;
@@ -55,6 +62,7 @@ void observe(const std::string& function, const void* data, int count, MPI_Datat
   static Tampering plan;
   if (function == plan.function && rank == plan.rank && plan.skip-- == 0) bytes[length / 2] ^= 1;
   if (records != nullptr) records->emplace_back(bytes, length);
+  if (logged != nullptr) logged->push_back({function, type, op, {bytes, length}});
 }
 
 }  // namespace
@@ -63,6 +71,11 @@ void observe(const std::string& function, const void* data, int count, MPI_Datat
 extern "C" void spy_record(std::vector<std::string>* payloads) {
   const std::lock_guard lock(mutex);
   records = payloads;
+}
+
+extern "C" void spy_log(std::vector<spy::Event>* events) {
+  const std::lock_guard lock(mutex);
+  logged = events;
 }
 
 extern "C" void spy_capture(std::vector<spy::Packet>* packets) {
@@ -86,11 +99,18 @@ extern "C" void spy_edit_broadcasts(const spy::Editor* edit) {
   extern "C" int PMPI_##name(const void* data, int count, MPI_Datatype type, int to, int tag, \
                              MPI_Comm comm, MPI_Request* request) {                           \
     static auto* const kReal = next<decltype(PMPI_##name)>("PMPI_" #name);                    \
+    log_call(#name);                                                                          \
     return kReal(data, count, type, divert(data, count, to, tag, comm), tag, comm, request);  \
   }
 
 SPY_DIVERTED(Isend)
 SPY_DIVERTED(Issend)
+
+extern "C" int PMPI_Wait(MPI_Request* request, MPI_Status* status) {
+  static auto* const kReal = next<decltype(PMPI_Wait)>("PMPI_Wait");
+  log_call("Wait");
+  return kReal(request, status);
+}
 
 extern "C" int PMPI_Bcast(void* data, int count, MPI_Datatype type, int root, MPI_Comm comm) {
   static auto* const kReal = next<decltype(PMPI_Bcast)>("PMPI_Bcast");
@@ -100,16 +120,16 @@ extern "C" int PMPI_Bcast(void* data, int count, MPI_Datatype type, int root, MP
   return result;
 }
 
-#define SPY(name, payload, arguments, ...)                                         \
+#define SPY(name, payload, operation, arguments, ...)                              \
   extern "C" int PMPI_##name(__VA_ARGS__) {                                        \
     static auto* const kReal =                                                     \
         reinterpret_cast<decltype(&PMPI_##name)>(dlsym(RTLD_NEXT, "PMPI_" #name)); \
-    observe(#name, payload, count, type);                                          \
+    observe(#name, payload, count, type, operation);                               \
     return kReal arguments;                                                        \
   }
 
-#define SPY_REDUCTION(name, arguments, ...)                                                 \
-  SPY(name, in == MPI_IN_PLACE ? out : in, arguments, const void* in, void* out, int count, \
+#define SPY_REDUCTION(name, arguments, ...)                                                     \
+  SPY(name, in == MPI_IN_PLACE ? out : in, op, arguments, const void* in, void* out, int count, \
       MPI_Datatype type, MPI_Op op, __VA_ARGS__)
 
 SPY_REDUCTION(Allreduce, (in, out, count, type, op, comm), MPI_Comm comm)
@@ -118,8 +138,11 @@ SPY_REDUCTION(Exscan, (in, out, count, type, op, comm), MPI_Comm comm)
 SPY_REDUCTION(Reduce, (in, out, count, type, op, root, comm), int root, MPI_Comm comm)
 SPY_REDUCTION(Iallreduce, (in, out, count, type, op, comm, request), MPI_Comm comm,
               MPI_Request* request)
-SPY(Send, in, (in, count, type, to, tag, comm), const void* in, int count, MPI_Datatype type,
-    int to, int tag, MPI_Comm comm)
-SPY(Sendrecv, in, (in, count, type, to, tag, out, room, out_type, from, out_tag, comm, status),
-    const void* in, int count, MPI_Datatype type, int to, int tag, void* out, int room,
-    MPI_Datatype out_type, int from, int out_tag, MPI_Comm comm, MPI_Status* status)
+SPY_REDUCTION(Ireduce, (in, out, count, type, op, root, comm, request), int root, MPI_Comm comm,
+              MPI_Request* request)
+SPY(Send, in, MPI_OP_NULL, (in, count, type, to, tag, comm), const void* in, int count,
+    MPI_Datatype type, int to, int tag, MPI_Comm comm)
+SPY(Sendrecv, in, MPI_OP_NULL,
+    (in, count, type, to, tag, out, room, out_type, from, out_tag, comm, status), const void* in,
+    int count, MPI_Datatype type, int to, int tag, void* out, int room, MPI_Datatype out_type,
+    int from, int out_tag, MPI_Comm comm, MPI_Status* status)

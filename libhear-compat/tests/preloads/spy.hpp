@@ -17,10 +17,20 @@ struct Packet {
   MPI_Comm comm;
 };
 
+// A call into the library, named without its prefix.
+struct Event {
+  std::string function;
+  MPI_Datatype type;
+  MPI_Op op;  // null unless it reduces
+  std::string bytes;
+};
+
 using Editor = std::function<void(std::span<char>)>;
 
 }  // namespace spy
 
+// Until it is called with null, appends each send, reduction and wait to `events`.
+extern "C" void spy_log(std::vector<spy::Event>* events);
 // Until it is called with null, nonblocking sends end here instead of at their ranks.
 extern "C" void spy_capture(std::vector<spy::Packet>* packets);
 extern "C" void spy_inject(const spy::Packet& packet, MPI_Request* request);
