@@ -55,7 +55,9 @@ if(HEAR_X86)
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes")
   set_source_files_properties(src/pads/kernels_vaes.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mvaes")
-  target_sources(hear_host PRIVATE src/schemes/linear_tag_avx512.cpp)
+  target_sources(hear_host PRIVATE src/pads/kernels_vaes512.cpp src/schemes/linear_tag_avx512.cpp)
+  set_source_files_properties(src/pads/kernels_vaes512.cpp
+                              PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vl;-maes;-mvaes")
   set_source_files_properties(
     src/schemes/linear_tag_avx512.cpp
     PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512dq;-mavx512vbmi;-mavx512vnni")

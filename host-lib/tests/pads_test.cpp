@@ -83,6 +83,11 @@ TEST(Pads, TheVaesLogicHoldsWithoutVaes) {
   if (!is_supported(CpuPath::aesni)) GTEST_SKIP() << "this CPU lacks AES-NI or AVX2";
   expect_openssl_pads(kVaesInHalves);
 }
+
+TEST(Pads, TheNarrowVaesKernelsHoldWhereTheWideOnesAreChosen) {
+  if (!is_supported(CpuPath::vaes)) GTEST_SKIP() << "this CPU lacks VAES";
+  expect_openssl_pads(kVaesPads);
+}
 #endif
 
 TEST(Pads, TheSelfCheckNoticesAWrongKernel) {

@@ -17,6 +17,8 @@ inline constexpr std::array<std::string_view, 4> kCpuPathNames{"portable", "aesn
 
 std::string name(CpuPath path);
 bool is_supported(CpuPath path);
+// With BW, DQ, VL, VBMI and VNNI. The path `vaes` then uses it for pads and tags.
+bool has_avx512();
 
 // The fastest supported path, or the one that HEAR_CPU_PATH forces. Chosen once.
 CpuPath cpu_path();

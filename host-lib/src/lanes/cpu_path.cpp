@@ -57,6 +57,17 @@ bool is_supported(CpuPath path) {
   return path == CpuPath::portable;
 }
 
+bool has_avx512() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vbmi") &&
+         __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
 CpuPath cpu_path() {
   static const CpuPath kPath = select_path();
   return kPath;

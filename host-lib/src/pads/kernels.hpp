@@ -34,6 +34,7 @@ struct PadKernels {
 extern const PadKernels kPortablePads;
 extern const PadKernels kAesniPads;
 extern const PadKernels kVaesPads;
+extern const PadKernels kVaes512Pads;
 extern const PadKernels kNeonPads;
 
 }  // namespace hear

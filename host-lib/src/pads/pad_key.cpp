@@ -36,7 +36,7 @@ PadKey::~PadKey() {
 const PadKernels& pad_kernels(CpuPath path) {
 #if defined(__x86_64__)
   if (path == CpuPath::aesni) return kAesniPads;
-  if (path == CpuPath::vaes) return kVaesPads;
+  if (path == CpuPath::vaes) return has_avx512() ? kVaes512Pads : kVaesPads;
 #else
   if (path == CpuPath::neon) return kNeonPads;
 #endif
@@ -44,7 +44,7 @@ const PadKernels& pad_kernels(CpuPath path) {
 }
 
 bool agrees_with_openssl(const PadKernels& kernels) {
-  constexpr std::size_t kBlocks = 37;  // whole batches and a remainder on every path
+  constexpr std::size_t kBlocks = 69;  // whole batches and a remainder on every path
   constexpr Counter kOwn{0x0123456789abcdfe, 0x1122334455667788};
   constexpr Counter kNext{0x0f1e2d3c4b5a6978, 0x8796a5b4c3d2e1f0};
   const auto outputs = [&](const PadKernels& table) {

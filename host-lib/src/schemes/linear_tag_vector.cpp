@@ -150,15 +150,6 @@ std::size_t add_rows(TagKey key, const std::byte* lanes, std::size_t count, std:
   return done;
 }
 
-// Forcing the path `aesni` keeps to AVX2.
-#if defined(__x86_64__)
-bool uses_avx512() {
-  return cpu_path() != CpuPath::aesni && __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vbmi") &&
-         __builtin_cpu_supports("avx512vnni");
-}
-#endif
-
 // Each method takes what it can of the lanes that the faster ones left.
 void add_words(TagKey key, const std::byte* lanes, std::size_t count, std::byte* tags) {
   const auto take = [&](auto method) {
@@ -168,7 +159,7 @@ void add_words(TagKey key, const std::byte* lanes, std::size_t count, std::byte*
     count -= done;
   };
 #if defined(__x86_64__)
-  if (uses_avx512()) take(add_words_avx512);
+  if (cpu_path() == CpuPath::vaes && has_avx512()) take(add_words_avx512);
 #endif
   take(add_rows);
   if (count > 0) accumulate_tags<std::uint32_t, false, simd::kBytes>(key, lanes, count, tags);
