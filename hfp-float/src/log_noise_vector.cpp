@@ -59,7 +59,7 @@ void last_steps(int degree, const std::byte* pad, std::uint64_t* sums, std::size
   std::uint64_t coefficients[kIntegerSteps + 1] = {};
   for (int k = 1; k <= kIntegerSteps && k <= degree; ++k)
     coefficients[k] = Exponential::coefficient(k);
-#pragma GCC unroll 2
+#pragma GCC unroll 8
   for (std::size_t i = 0; i < count; ++i) {
     const auto argument = simd::load<std::uint64_t>(pad + i * kBlockBytes + 8);
     std::uint64_t sum = sums[i];

@@ -1,6 +1,6 @@
 // The exponential and the logarithm of `hfp-log` are approximated within a known bound, and the
 // scalar code takes the rare element whose rounding that leaves open. That choice follows the value
-// or the decrypted product, never the noise itself.
+// or the decrypted product, on which the noise has left only its rounding error.
 #include <numbers>
 
 #include "widened_steps.hpp"
