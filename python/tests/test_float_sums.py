@@ -39,7 +39,9 @@ def scaled_sum(hear, values, settings):
     path = hear.folder / "in.npy"
     np.save(path, values)
     data = {"allreduce.input": str(path), "allreduce.dtype": values.dtype.name}
-    experiment = hearsim.load_scenario(hear.folder / "scenario.toml", TREE | SCALED | data | settings)
+    experiment = hearsim.load_scenario(
+        hear.folder / "scenario.toml", TREE | SCALED | data | settings
+    )
     (run,) = hearsim.simulate(experiment, hear.folder / "out")["runs"]
     assert run["check"]["wrong"] == 0
     return np.load(hear.folder / "out/output.npy").view(values.dtype)
@@ -83,9 +85,7 @@ def test_every_type_gives_the_same_bits_in_switches_and_on_hosts():
 
 def test_switchml_runs_scaled_in_its_32_bit_lanes(hear):
     settings = ("switch.preset=switchml", "allreduce.scheme=scaled")
-    hear.write(
-        '[allreduce]\nsize = "64 KiB"\n[sweep]\n"allreduce.dtype" = ["bfloat16", "float32"]'
-    )
+    hear.write('[allreduce]\nsize = "64 KiB"\n[sweep]\n"allreduce.dtype" = ["bfloat16", "float32"]')
     for run in hear.runs(*settings):
         assert [part["algorithm"] for part in run["model"]["rounds"]] == ["inc", "inc"]
     assert "lane_bits" in hear.refusal(*settings, "allreduce.gamma=5")

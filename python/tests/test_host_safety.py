@@ -1,6 +1,7 @@
 """Keys, misuse, verification and sealed messages in the Python API."""
 
 import copy
+import dataclasses
 import pickle
 import subprocess
 import sys
@@ -154,6 +155,25 @@ def test_both_rounds_have_the_same_contributors():
         calls[2].encrypt(ONES)
     with pytest.raises(InputError, match="earlier round"):
         combine(call.encrypt(ONES) for call in calls[:2])
+
+
+@pytest.mark.parametrize("scheme", ["aligned", "scaled"])
+@pytest.mark.parametrize("others", [slice(0, 4), slice(0, 3)], ids=["all", "three"])
+def test_verify_catches_a_rank_that_was_handed_another_run(scheme, others):
+    def second_round(run_of_rank_1):
+        calls = start(local_communicators(4), scheme=scheme, verify=True)
+        values = [ONES, ONES, 100 * ONES, ONES]
+        sent = [call.encrypt(own) for call, own in zip(calls, values, strict=True)]
+        for rank, call in enumerate(calls):
+            call.decrypt(combine(sent[run_of_rank_1 if rank == 1 else others]), partial=True)
+        sent = [call.encrypt(own) for call, own in zip(calls[others], values, strict=False)]
+        sent[1] = dataclasses.replace(sent[1], agreed=sent[0].agreed)
+        return calls[0].decrypt(combine(sent), partial=True)
+
+    assert (second_round(others) == 99 + others.stop).all()
+    for run in (slice(0, 2), slice(1, others.stop)):
+        with pytest.raises(AuthenticationError):
+            second_round(run)
 
 
 def test_a_sealed_round_is_sealed():

@@ -55,7 +55,7 @@ def test_schemes_agree_with_numpy(hear, scheme, op, function, dtype, tolerance):
         (["allreduce.scheme=exact"], [48]),
         (["allreduce.scheme=aligned"], [1.25, 4]),
         (["allreduce.scheme=aligned", "allreduce.exponent_block=4"], [0.5, 4]),
-        (["allreduce.scheme=scaled"], [36 / 256, 4]),
+        (["allreduce.scheme=scaled"], [40 / 256, 4]),
         (["allreduce.scheme=fixed", "allreduce.verify=true"], [4 + 256 / 4096]),
     ],
 )

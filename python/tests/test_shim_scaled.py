@@ -35,7 +35,9 @@ def test_every_type_collective_and_form(mpi, ranks, settings, tmp_path):
     assert set(calls_by_scheme(report)) == {"scaled", "exact", "sealed", "masked"}
 
 
-@pytest.mark.parametrize("settings", [{}, {"HEAR_VERIFY": 1, "HEAR_MPOOL_SIZE": 3}], ids=settings_id)
+@pytest.mark.parametrize(
+    "settings", [{}, {"HEAR_VERIFY": 1, "HEAR_MPOOL_SIZE": 3}], ids=settings_id
+)
 def test_only_masked_integer_sums_reach_the_library(mpi, settings, tmp_path):
     env = {**SCALED, **settings}
     report = report_of(tmp_path, mpi, 2, "scaled_wire", env=env, preloads=["spy"])

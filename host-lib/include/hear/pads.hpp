@@ -34,11 +34,20 @@ std::shared_ptr<const PadKey> make_pad_key(const Secret& secret);
 class Pads {
  public:
   Pads(const PadKey& key, std::uint64_t call, std::uint32_t rank, std::uint32_t ranks)
-      : key_(&key), call_(call), rank_(rank), ranks_(ranks) {}
+      : key_(&key), call_(call), rank_(rank), ranks_(ranks), agreed_{0, ranks - 1} {}
 
   std::uint64_t call() const { return call_; }
   std::uint32_t rank() const { return rank_; }
   std::uint32_t ranks() const { return ranks_; }
+
+  // The ranks whose earlier round gave this rank its carry. Verification binds a ciphertext to
+  // them.
+  Contributors agreed() const { return agreed_; }
+  Pads agreed_by(Contributors ranks) const {
+    Pads pads = *this;
+    pads.agreed_ = ranks;
+    return pads;
+  }
 
   void fill(Purpose purpose, std::uint32_t stream, std::size_t offset, std::size_t bytes,
             std::byte* out) const;
@@ -63,6 +72,7 @@ class Pads {
   std::uint64_t call_;
   std::uint32_t rank_;
   std::uint32_t ranks_;
+  Contributors agreed_;
 };
 
 }  // namespace hear

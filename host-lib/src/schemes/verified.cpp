@@ -20,6 +20,9 @@ namespace {
 // Those of the last round. Each round before it takes the next two.
 constexpr Purpose kKeyPurpose = 0x80;
 constexpr Purpose kMaskPurpose = 0x81;
+// Of a second round alone.
+constexpr Purpose kFirstRankPurpose = 0xc0;
+constexpr Purpose kLastRankPurpose = 0xc1;
 constexpr std::size_t kBlockValueBytes = std::size_t{64} * 1024;
 
 Plan with_tags(Plan plan, const Request& request) {
@@ -32,6 +35,23 @@ Plan with_tags(Plan plan, const Request& request) {
     round.planes.push_back({data.lane_op, data.lane_bits, kTagLanes, block});
   }
   return plan;
+}
+
+// A rank that agreed on its scale with other ranks than the rest did would spoil the sum, though
+// its tags are genuine. So each rank adds a pad that names its run, unless that is all ranks.
+void bind_to_run(const Pads& pads, const Plane& plane, Contributors run, std::uint32_t times,
+                 std::size_t offset, std::byte* tags) {
+  if (run.count() == pads.ranks()) return;
+  const std::size_t lane_bytes = plane.lane_bits / 8;
+  Tile first(plane.bytes(1));
+  Tile last(plane.bytes(1));
+  pads.fill(kFirstRankPurpose, run.first, offset, plane.bytes(1), first.data());
+  pads.fill(kLastRankPurpose, run.last, offset, plane.bytes(1), last.data());
+  for (std::size_t k = 0; k < kTagLanes; ++k) {
+    const auto lane = [&](const std::byte* lanes) { return hfp::load_bytes(lanes, k, lane_bytes); };
+    hfp::store_bytes(tags, k, lane_bytes,
+                     lane(tags) + times * (lane(first.data()) + lane(last.data())));
+  }
 }
 
 class Verified final : public Scheme {
@@ -49,6 +69,7 @@ class Verified final : public Scheme {
     if (plan().rounds[slice.round].sealed) return;
     const Plane& plane = plan().rounds[slice.round].planes[1];
     for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
+      if (slice.round > 0) bind_to_run(pads, plane, pads.agreed(), 1, offset, tags);
       pads.mask(plane, purpose(kMaskPurpose, slice), offset, tags, plane.bytes(1), wire + place);
     });
   }
@@ -93,6 +114,8 @@ class Verified final : public Scheme {
     const Plane& plane = plan().rounds[slice.round].planes[1];
     Tile received(plane.bytes(1));
     for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
+      if (slice.round > 0)
+        bind_to_run(pads, plane, contributors, contributors.count(), offset, tags);
       pads.unmask(plane, purpose(kMaskPurpose, slice), contributors, offset, wire + place,
                   plane.bytes(1), received.data());
       if (CRYPTO_memcmp(tags, received.data(), plane.bytes(1)) != 0) {
