@@ -22,45 +22,48 @@ Words block_words(const std::byte* pad) {
   return simd::every_other<kHigh>(simd::load<Words>(pad), simd::load<Words>(pad + simd::kBytes));
 }
 
-// Rounds toward zero. The argument is high + low, where `high` is a multiple of 2^-52. Since sum *
-// low is below 1, cutting it off loses no multiple of 2^-52, so the fused sum has the exact one's
-// integer part.
-[[gnu::noinline, gnu::flatten]] void leading_steps(const double* coefficients, int degree,
-                                                   const std::byte* pad, std::uint64_t* sums,
-                                                   std::size_t count) {
-  constexpr std::uint64_t kLowScale = std::uint64_t{kBias - 12} << kHardware;
-  for (std::size_t first = 0; first < count; first += kGroupVectors * kLanes) {
-    Reals high[kGroupVectors];
-    Reals low[kGroupVectors];
-    Reals lifted[kGroupVectors];  // 2^52 plus the sum
+// The steps on the vector unit, for one group. They round toward zero. The argument is high + low,
+// where `high` is a multiple of 2^-52. Since sum * low is below 1, cutting it off loses no multiple
+// of 2^-52, so the fused sum has the exact one's integer part.
+class LeadingSteps {
+ public:
+  explicit LeadingSteps(const std::byte* pad) {
+    constexpr std::uint64_t kLowScale = std::uint64_t{kBias - 12} << kHardware;
 #pragma GCC unroll 8
     for (std::size_t v = 0; v < kGroupVectors; ++v) {
-      const Words argument = block_words<1>(pad + (first + v * kLanes) * kBlockBytes);
-      high[v] = reals(argument >> 12 | kOne) - 1;
-      low[v] = reals((argument & 0xfff) | kLowScale) - 0x1p-12;
-      lifted[v] = Reals{} + 0x1p52;
-    }
-    for (int k = degree; k > kIntegerSteps; --k) {
-#pragma GCC unroll 8
-      for (std::size_t v = 0; v < kGroupVectors; ++v) {
-        const Reals sum = lifted[v] + coefficients[k];
-        lifted[v] = simd::fused(sum, high[v], sum * low[v]) + 0x1p52;
-      }
-    }
-#pragma GCC unroll 8
-    for (std::size_t v = 0; v < kGroupVectors; ++v) {
-      simd::store(reinterpret_cast<std::byte*>(sums + first + v * kLanes),
-                  words(lifted[v]) - kTwoTo52Bits);
+      const Words argument = block_words<1>(pad + v * kLanes * kBlockBytes);
+      high_[v] = reals(argument >> 12 | kOne) - 1;
+      low_[v] = reals((argument & 0xfff) | kLowScale) - 0x1p-12;
+      lifted_[v] = Reals{} + 0x1p52;
     }
   }
-}
 
-void last_steps(int degree, const std::byte* pad, std::uint64_t* sums, std::size_t count) {
-  std::uint64_t coefficients[kIntegerSteps + 1] = {};
-  for (int k = 1; k <= kIntegerSteps && k <= degree; ++k)
-    coefficients[k] = Exponential::coefficient(k);
+  void take(double lowered_coefficient) {
 #pragma GCC unroll 8
-  for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t v = 0; v < kGroupVectors; ++v) {
+      const Reals sum = lifted_[v] + lowered_coefficient;
+      lifted_[v] = simd::fused(sum, high_[v], sum * low_[v]) + 0x1p52;
+    }
+  }
+
+  void store(std::uint64_t* sums) const {
+#pragma GCC unroll 8
+    for (std::size_t v = 0; v < kGroupVectors; ++v) {
+      simd::store(reinterpret_cast<std::byte*>(sums + v * kLanes),
+                  words(lifted_[v]) - kTwoTo52Bits);
+    }
+  }
+
+ private:
+  Reals high_[kGroupVectors];
+  Reals low_[kGroupVectors];
+  Reals lifted_[kGroupVectors];  // 2^52 plus the sum
+};
+
+// The steps on the integer multiplier, for `kLanes` elements.
+void last_steps(const std::uint64_t* coefficients, const std::byte* pad, std::uint64_t* sums) {
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < kLanes; ++i) {
     const auto argument = simd::load<std::uint64_t>(pad + i * kBlockBytes + 8);
     std::uint64_t sum = sums[i];
 #pragma GCC unroll 5
@@ -69,6 +72,36 @@ void last_steps(int degree, const std::byte* pad, std::uint64_t* sums, std::size
     }
     sums[i] = sum;
   }
+}
+
+// A group's last steps alternate with the next group's leading ones, which keeps both units busy.
+[[gnu::noinline, gnu::flatten]] void evaluate(int degree, const std::byte* pad, std::uint64_t* sums,
+                                              std::size_t count) {
+  std::uint64_t coefficients[kIntegerSteps + 1] = {};
+  double lowered[16];  // each coefficient less 2^52; 38 fraction bits take degree 13
+  for (int k = 1; k <= degree; ++k) {
+    const std::uint64_t coefficient = Exponential::coefficient(k);
+    if (k <= kIntegerSteps) {
+      coefficients[k] = coefficient;
+    } else {
+      lowered[k] = static_cast<double>(static_cast<std::int64_t>(coefficient - (1ULL << 52)));
+    }
+  }
+  std::size_t finished = 0;
+  const auto finish_some = [&] {
+    last_steps(coefficients, pad + finished * kBlockBytes, sums + finished);
+    finished += kLanes;
+  };
+  for (std::size_t first = 0; first < count; first += kGroupVectors * kLanes) {
+    LeadingSteps group(pad + first * kBlockBytes);
+    for (int k = degree; k > kIntegerSteps; --k) {
+      group.take(lowered[k]);
+      if (finished < first) finish_some();
+    }
+    while (finished < first) finish_some();
+    group.store(sums + first);
+  }
+  while (finished < count) finish_some();
 }
 
 // Rounds each sum to a fraction, and puts the block's sign and exponent above it.
@@ -91,18 +124,11 @@ void finish(int fraction_bits, const std::byte* pad, std::uint64_t* noise, std::
 
 [[gnu::flatten]] void stage_log_uniform(const Exponential& exponential, const std::byte* pad,
                                         std::uint64_t* noise, std::size_t groups) {
-  const int degree = exponential.degree();
   const std::size_t count = groups * kNoiseGroup;
-  double lowered[16];  // each coefficient less 2^52; 38 fraction bits take degree 13
-  for (int k = kIntegerSteps + 1; k <= degree; ++k) {
-    lowered[k] = static_cast<double>(static_cast<std::int64_t>(Exponential::coefficient(k)) -
-                                     (std::int64_t{1} << 52));
-  }
   {
     const FloatMode<Rounding::toward_zero> mode;
-    leading_steps(lowered, degree, pad, noise, count);
+    evaluate(exponential.degree(), pad, noise, count);
   }
-  last_steps(degree, pad, noise, count);
   finish(exponential.format().fraction_bits, pad, noise, count);
 }
 
