@@ -8,6 +8,7 @@ import argparse
 import subprocess
 import sys
 from pathlib import Path
+from typing import Any
 
 from hearsim import benchmark, units
 from hearsim.bench_results import REFERENCE_BYTES
@@ -15,15 +16,30 @@ from hearsim.host_rates import DEFAULTS_FILE
 from hearsim.report.bench_text import host_toml
 
 
+def fastest(passes: list[Any], key: str = "") -> Any:
+    """Each key's best value over the passes. A busy neighbour only ever slows a kernel."""
+    if isinstance(passes[0], dict):
+        return {name: fastest([table[name] for table in passes], name) for name in passes[0]}
+    if key == "startup":
+        return min(passes, key=units.parse_time)
+    return max(passes, key=units.parse_rate)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--time", default="50 ms", help="for each kernel")
+    parser.add_argument("--time", default="30 ms", help="for each kernel in each pass")
+    parser.add_argument("--passes", type=int, default=9)
+    options = parser.parse_args()
     kernels = ["-encrypt", "-decrypt", "-round-trip", "sealed-"]
-    result = benchmark.bench(kernels, [REFERENCE_BYTES], parser.parse_args().time)
+    passes = [
+        benchmark.bench(kernels, [REFERENCE_BYTES], options.time) for _ in range(options.passes)
+    ]
+    rates = fastest([each["host"]["rates"] for each in passes])
+    result = passes[0]
     machine = f"{result['cpu']}, {result['cpu_path']} path, OpenSSL {result['openssl']}"
     DEFAULTS_FILE.write_text(
         f"# Written by scripts/measure_host_rates.py: one core, {units.show_size(REFERENCE_BYTES)}."
-        f"\n# {machine}\n{host_toml({'rates': result['host']['rates']})}"
+        f"\n# {machine}\n{host_toml({'rates': rates})}"
     )
     subprocess.run([sys.executable, Path(__file__).with_name("write_reference.py")], check=True)
     print(f"Wrote {DEFAULTS_FILE} for {machine}")
