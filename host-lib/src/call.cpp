@@ -124,7 +124,7 @@ Call::Call(Communicator& communicator, const Scheme& scheme)
   }
 }
 
-void Call::to_lanes(const Pads& pads, const Slice& slice, bool sealed, const std::byte* values,
+void Call::to_lanes(const Slice& slice, bool sealed, const std::byte* values,
                     const std::byte* carry, std::byte* wire) {
   const Round& round = checked_round(slice, sealed);
   check_buffers(slice, values, slice.count * info(scheme_.request().dtype).bytes, carry, wire,
@@ -138,7 +138,7 @@ void Call::to_lanes(const Pads& pads, const Slice& slice, bool sealed, const std
                                       " are already encrypted in this call; start a new call");
     }
   }
-  scheme_.encrypt(pads, slice, values, carry, wire);
+  scheme_.encrypt(pads_, slice, values, carry, wire);
 }
 
 void Call::from_lanes(const Slice& slice, bool sealed, Contributors contributors,
@@ -155,17 +155,12 @@ void Call::from_lanes(const Slice& slice, bool sealed, Contributors contributors
 
 void Call::encrypt(const Slice& slice, const std::byte* values, const std::byte* carry,
                    std::byte* wire) {
-  to_lanes(pads_, slice, false, values, carry, wire);
-}
-
-void Call::encrypt_among(Contributors agreed, const Slice& slice, const std::byte* values,
-                         const std::byte* carry, std::byte* wire) {
-  to_lanes(pads_.agreed_by(agreed), slice, false, values, carry, wire);
+  to_lanes(slice, false, values, carry, wire);
 }
 
 void Call::contribute(const Slice& slice, const std::byte* values, const std::byte* carry,
                       std::byte* lanes) {
-  to_lanes(pads_, slice, true, values, carry, lanes);
+  to_lanes(slice, true, values, carry, lanes);
 }
 
 void Call::decrypt(const Slice& slice, Contributors contributors, const std::byte* wire,

@@ -103,12 +103,14 @@ void Reduction::encrypt(Slice slice, Dtype dtype, const std::byte* values, Out w
   wire = room_for(plan_.wire_bytes(slice.round, slice.count), wire);
   const std::byte* carry = carry_into(slice);
   const std::uint32_t rank = member_->rank();
-  const Contributors ranks = slice.round > 0 ? agreed().value_or(everyone()) : everyone();
-  if (rank < ranks.first || rank > ranks.last) {
-    refuse("contributors: this call began with " + describe(ranks) + ", so only they can go on");
+  if (slice.round > 0) {
+    const Contributors ranks = agreed().value_or(everyone());
+    if (rank < ranks.first || rank > ranks.last) {
+      refuse("contributors: this call began with " + describe(ranks) + ", so only they can go on");
+    }
   }
-  if (!declared_.empty()) return encrypt_within_bounds(ranks, slice, values, carry, wire);
-  if (!round.sealed) return own.encrypt_among(ranks, slice, values, carry, wire.data());
+  if (!declared_.empty()) return encrypt_within_bounds(slice, values, carry, wire);
+  if (!round.sealed) return own.encrypt(slice, values, carry, wire.data());
 
   if (values != nullptr) require_apart({values, in_bytes}, wire);
   const Scratch lanes(round.bytes(slice.count));
@@ -117,8 +119,8 @@ void Reduction::encrypt(Slice slice, Dtype dtype, const std::byte* values, Out w
 }
 
 // The quantum leaves room only for what the ranks declared. More would wrap round unseen.
-void Reduction::encrypt_within_bounds(Contributors ranks, Slice slice, const std::byte* values,
-                                      const std::byte* carry, Out wire) {
+void Reduction::encrypt_within_bounds(Slice slice, const std::byte* values, const std::byte* carry,
+                                      Out wire) {
   const std::size_t block = plan_.plan().scale_block;
   std::vector<std::uint64_t> bounds;
   // The call refuses null values, and a range that starts inside a block.
@@ -131,7 +133,7 @@ void Reduction::encrypt_within_bounds(Contributors ranks, Slice slice, const std
                                       " is larger than in the first round; give both the same");
     }
   }
-  call().encrypt_among(ranks, slice, values, carry, wire.data());
+  call().encrypt(slice, values, carry, wire.data());
   if (slice.round == 0) std::ranges::copy(bounds, declared);
 }
 
@@ -190,6 +192,7 @@ void Reduction::advance(Slice slice, Contributors contributors, In wire, const s
     refuse("range: round " + std::to_string(slice.round) +
            " is already decrypted for some of it; go on to the next round");
   }
+  if (!agreed_) call_->agree_on(contributors);
   agreed_ = contributors;
   std::ranges::copy(yielded.bytes(), carry_from(slice.round, slice.offset));
 }

@@ -75,13 +75,13 @@ class Call {
   Call(Communicator& communicator, const Scheme& scheme);
 
   Contributors everyone() const { return {0, pads_.ranks() - 1}; }
+  // Names the contributors to the first of two rounds, unless they are everyone. It must come
+  // before any range of the second.
+  void agree_on(Contributors ranks) { pads_.agree_on(ranks); }
 
   // Each element can be encrypted once in each round. To send it again, keep the ciphertext.
   void encrypt(const Slice& slice, const std::byte* values, const std::byte* carry,
                std::byte* wire);
-  // The same, for a carry that only the ranks `agreed` contributed to.
-  void encrypt_among(Contributors agreed, const Slice& slice, const std::byte* values,
-                     const std::byte* carry, std::byte* wire);
   // `wire` is the combination of the contributors' ciphertexts. If verification fails, this throws
   // Failure::authentication and the communicator's key is retired.
   void decrypt(const Slice& slice, Contributors contributors, const std::byte* wire,
@@ -101,8 +101,8 @@ class Call {
 
  private:
   const Round& checked_round(const Slice& slice, bool sealed) const;
-  void to_lanes(const Pads& pads, const Slice& slice, bool sealed, const std::byte* values,
-                const std::byte* carry, std::byte* wire);
+  void to_lanes(const Slice& slice, bool sealed, const std::byte* values, const std::byte* carry,
+                std::byte* wire);
   void from_lanes(const Slice& slice, bool sealed, Contributors contributors, const std::byte* wire,
                   const std::byte* carry, std::byte* result);
   void check_buffers(const Slice& slice, const std::byte* in, std::size_t in_bytes,

@@ -40,14 +40,9 @@ class Pads {
   std::uint32_t rank() const { return rank_; }
   std::uint32_t ranks() const { return ranks_; }
 
-  // The ranks whose earlier round gave this rank its carry. Verification binds a ciphertext to
-  // them.
+  // The ranks whose first round gave this rank its carry. The second round's tags name them.
   Contributors agreed() const { return agreed_; }
-  Pads agreed_by(Contributors ranks) const {
-    Pads pads = *this;
-    pads.agreed_ = ranks;
-    return pads;
-  }
+  void agree_on(Contributors ranks) { agreed_ = ranks; }
 
   void fill(Purpose purpose, std::uint32_t stream, std::size_t offset, std::size_t bytes,
             std::byte* out) const;

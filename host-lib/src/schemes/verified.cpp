@@ -39,8 +39,9 @@ Plan with_tags(Plan plan, const Request& request) {
 
 // A rank that agreed on its scale with other ranks than the rest did would spoil the sum, though
 // its tags are genuine. So each rank adds a pad that names its run, unless that is all ranks.
-void bind_to_run(const Pads& pads, const Plane& plane, Contributors run, std::uint32_t times,
-                 std::size_t offset, std::byte* tags) {
+void bind_to_run(const Pads& pads, const Plane& plane, std::uint32_t times, std::size_t offset,
+                 std::byte* tags) {
+  const Contributors run = pads.agreed();
   if (run.count() == pads.ranks()) return;
   const std::size_t lane_bytes = plane.lane_bits / 8;
   Tile first(plane.bytes(1));
@@ -69,7 +70,7 @@ class Verified final : public Scheme {
     if (plan().rounds[slice.round].sealed) return;
     const Plane& plane = plan().rounds[slice.round].planes[1];
     for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
-      if (slice.round > 0) bind_to_run(pads, plane, pads.agreed(), 1, offset, tags);
+      if (slice.round > 0) bind_to_run(pads, plane, 1, offset, tags);
       pads.mask(plane, purpose(kMaskPurpose, slice), offset, tags, plane.bytes(1), wire + place);
     });
   }
@@ -114,8 +115,7 @@ class Verified final : public Scheme {
     const Plane& plane = plan().rounds[slice.round].planes[1];
     Tile received(plane.bytes(1));
     for_each_tag(pads, slice, wire, [&](std::size_t place, std::size_t offset, std::byte* tags) {
-      if (slice.round > 0)
-        bind_to_run(pads, plane, contributors, contributors.count(), offset, tags);
+      if (slice.round > 0) bind_to_run(pads, plane, contributors.count(), offset, tags);
       pads.unmask(plane, purpose(kMaskPurpose, slice), contributors, offset, wire + place,
                   plane.bytes(1), received.data());
       if (CRYPTO_memcmp(tags, received.data(), plane.bytes(1)) != 0) {

@@ -47,8 +47,8 @@ class Reduction {
   std::byte* carry_from(std::size_t round, std::size_t offset);
   const std::byte* carry_into(Slice slice);
   void require_run(Contributors contributors) const;
-  void encrypt_within_bounds(Contributors ranks, Slice slice, const std::byte* values,
-                             const std::byte* carry, Out wire);
+  void encrypt_within_bounds(Slice slice, const std::byte* values, const std::byte* carry,
+                             Out wire);
   void require_agreed(Contributors contributors) const;
   void finish(Slice slice, Contributors contributors, In wire, const std::byte* carry, Out result);
   void advance(Slice slice, Contributors contributors, In wire, const std::byte* carry);
