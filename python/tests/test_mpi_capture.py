@@ -51,7 +51,7 @@ class Runs:
         self.plain = [self.capture(f"plain-{index}", shim=False) for index in range(2)]
         self.protected = [self.capture(f"protected-{index}", shim=True) for index in range(2)]
 
-    def capture(self, name, shim, float_sums="aligned"):
+    def capture(self, name, shim, float_sums="aligned", gamma=0):
         capture = self.folder / f"{name}.pcap"
         done = run_job(
             self.mpi,
@@ -60,6 +60,7 @@ class Runs:
             env={
                 "HEAR_KEY_FILE": self.key,
                 "HEAR_FLOAT": float_sums,
+                "HEAR_GAMMA": gamma,
                 "HEAR_REPORT": self.folder / f"{float_sums}.json",
                 "LD_PRELOAD": f"{self.recorder} {self.hang_up}",
                 "DRAWN_KEYS": self.drawn,
@@ -105,12 +106,15 @@ def test_only_the_job_without_the_shim_shows_its_data(runs):
     assert min(report["point_to_point"]["bytes"], report["collectives"]["bytes"]) > 1 << 20
 
 
-@pytest.mark.parametrize("scheme", ["scaled", "exact"])
-def test_other_float_sums_show_no_data(runs, scheme):
-    wire = b"".join(runs.capture(scheme, shim=True, float_sums=scheme))
+# The program compares bits, and the markers are far larger than the values between them.
+@pytest.mark.parametrize(
+    ("setting", "gamma", "scheme"), [("scaled", 32, "scaled"), ("auto", 0, "exact")]
+)
+def test_other_float_sums_show_no_data(runs, setting, gamma, scheme):
+    wire = b"".join(runs.capture(setting, shim=True, float_sums=setting, gamma=gamma))
     assert len(wire) > 0.9 * sum(map(len, runs.plain[0])), "the data went another way"
     assert not re.search(rb"Mark\d{3}A", wire)
-    assert scheme in calls_by_scheme(runs.folder / f"{scheme}.json")
+    assert scheme in calls_by_scheme(runs.folder / f"{setting}.json")
 
 
 def test_no_part_of_a_key_is_sent(runs):
