@@ -119,6 +119,14 @@ def test_scaled_keeps_up_with_plaintext():
     "machine",
     [
         {"network.hosts": 2},
+        # 128 B under `exact` is one full packet and a short one.
+        {
+            "network.hosts": 12,
+            "network.radix": 16,
+            "network.bandwidth": "25 Gb/s",
+            "host.message_overhead": "200 ns",
+            "allreduce.dtype": "float64",
+        },
         {"network.hosts": 12, "allreduce.dtype": "bfloat16", "host.cores": 1},
         {"network.hosts": 32, "allreduce.dtype": "int32", "switch.slots": 1},
         {"network.hosts": 12, "host.ranks": 4, "host.cores": 16, "allreduce.dtype": "float64"},
@@ -127,7 +135,7 @@ def test_scaled_keeps_up_with_plaintext():
 )
 def test_auto_never_loses_to_sealed(machine):
     sweep = {
-        "allreduce.size": ["16 B", "4 KiB", "128 KiB", "1 MiB"],
+        "allreduce.size": ["16 B", "128 B", "4 KiB", "128 KiB", "1 MiB"],
         "allreduce.scheme": ["auto", "sealed"],
     }
     runs = runs_of({"sweep": sweep}, machine | {"allreduce.payload": "none"})

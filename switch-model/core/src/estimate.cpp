@@ -1,6 +1,7 @@
 #include "estimate.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <initializer_list>
 #include <map>
@@ -96,8 +97,10 @@ class RoundEstimate {
     for (const auto& [node, place] : tree.switches) tenants[node] = 1;
     const TreePlan plan(config_, tree, round_, count_, tenants, is_alone_);
 
-    const double packets = real(plan.layout.packets());
-    const double payload = real(round_.bytes(count_)) / packets;
+    // A short last packet counts as a fraction, since a full one sets the round trip.
+    const double bytes = real(round_.bytes(count_));
+    const double payload = std::min(bytes, real(plan.layout.largest_packet_bytes()));
+    const double packets = bytes / payload;
     double round_trip = -real(config_.switches.latency_ps);  // the root is crossed once
     double slowest = 0;
     for (const TreeLevel& level : tree.levels) {
@@ -139,6 +142,12 @@ class RoundEstimate {
           ceil_div(ceil_div(count_, round_.granule) * leg.blocks.size(), schedule.blocks());
       total += step_time(step, departures, std::min(granules * round_.granule, count_),
                          round_.sealed && is_alone_ ? 0 : fresh_legs);
+      // Ranks that take in no neighbour are a step ahead, which can hide that much latency. Only
+      // the baseline gets this credit, so that a doubt goes its way.
+      const bool folds = algorithm != Algorithm::ring && !std::has_single_bit(team_.members());
+      if (index == 0 && folds && round_.sealed && is_alone_) {
+        total -= step_time(step, departures, 0, 0);
+      }
     }
     return total;
   }
@@ -150,9 +159,9 @@ class RoundEstimate {
     const CipherCost seal = round_.sealed ? host.seal.times(local_ranks_) : CipherCost{};
     const std::uint64_t lanes = round_.bytes(elements);
     const std::uint64_t message = round_.sealed ? sealed_size(lanes) : lanes;
-    const double packets = real(ceil_div(message, config_.network.packet_bytes));
     const double bytes = real(message);
-    const double wire_bytes = bytes + packets * real(config_.network.header_bytes);
+    const double packets = std::max(bytes / real(config_.network.packet_bytes), 1.0);
+    const double wire_bytes = bytes + std::ceil(packets) * real(config_.network.header_bytes);
     const double values = real(elements) * value_bytes_;
 
     double latency = real(host.local_latency_ps);

@@ -26,6 +26,9 @@ auto in_allreduce_table(const Make& make) {
   }
 }
 
+// The estimates are a few per cent off, so a near tie goes to `sealed`.
+constexpr double kEstimateMargin = 1.03;
+
 // Makes each allreduce step's Reduction.
 class Planner {
  public:
@@ -105,9 +108,10 @@ class Planner {
     if (automatic_scheme_by_link_bytes(request, asked == Algorithm::inc) != "sealed") {
       if (!topology_) topology_.emplace(config.network, true);
       const double time = estimate_time(config, *topology_, *call.team, asked, reduction);
-      if (time <= estimate_time(config, *topology_, *call.team, asked, sealed)) return;
+      const double baseline = estimate_time(config, *topology_, *call.team, asked, sealed);
+      if (time * kEstimateMargin <= baseline) return;
       reason =
-          std::isinf(time) ? "needs more than the switches have" : "was estimated to be slower";
+          std::isinf(time) ? "needs more than the switches have" : "was not expected to be faster";
     }
     const std::string block = request.exponent_block > 1
                                   ? " with exponent_block " + std::to_string(request.exponent_block)
