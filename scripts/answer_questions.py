@@ -47,8 +47,18 @@ def draw_gamma(axes: Axes, runs: list[RunResult]) -> None:
     axes.set(xlabel="Simulated time (µs)", ylabel="Largest error", yscale="log")
 
 
+def draw_errors(axes: Axes, runs: list[RunResult]) -> None:
+    for case in dict.fromkeys(run["case"] for run in runs):
+        own = [run for run in runs if run["case"] == case]
+        decades = [run["swept"]["allreduce.decades"] for run in own]
+        axes.plot(decades, [run["check"]["max_error"] or 0 for run in own], "o-", label=case)
+    axes.set(xlabel="Powers of ten between elements", ylabel="Largest error", yscale="log")
+    axes.legend(fontsize="small")
+
+
 QUESTIONS = {
     "in-network": draw_sweep,
+    "small-elements": draw_errors,
     "gamma": draw_gamma,
     "fpu-or-integer": draw_cases,
     "switch-memory": draw_sweep,
