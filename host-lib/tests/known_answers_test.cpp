@@ -50,6 +50,19 @@ Bytes ciphertexts(Request request) {
   return all;
 }
 
+// Rank 1's second round on zeros, after a first among ranks 1 and 2 of three.
+Bytes ciphertext_of_a_run() {
+  const auto scheme = make_scheme(
+      {.scheme = "scaled", .dtype = Dtype::float32, .ranks = 3, .count = 45, .verify = true});
+  Communicator communicator(Secret::from_seed(1), 1, 3);
+  Call call(communicator, *scheme);
+  call.agree_on({1, 2});
+  const Bytes zeros(45 * sizeof(float));
+  Bytes wire(scheme->plan().rounds[1].bytes(45));
+  call.encrypt({1, 0, 45}, zeros.data(), zeros.data(), wire.data());
+  return wire;
+}
+
 std::string computed_answers() {
   std::string text;
   const auto add = [&](const Request& request, const std::string& variant = "") {
@@ -87,7 +100,7 @@ std::string computed_answers() {
   }
   add({"scaled", Dtype::complex64});
   add({.scheme = "scaled", .dtype = Dtype::float32, .verify = true}, "/verified");
-  return text;
+  return text + "scaled/float32/sum/verified/ranks1-2 " + summary(ciphertext_of_a_run()) + "\n";
 }
 
 TEST(KnownAnswers, MatchTheStoredVectors) {
