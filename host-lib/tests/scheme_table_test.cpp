@@ -64,7 +64,6 @@ TEST(SchemeTable, AParameterIsAppliedRefusedOrNoted) {
   Random random(1);
   for (const SchemeTraits& traits : all_schemes()) {
     const Request bare = sum_under(traits);
-    const auto inputs = spread_inputs(bare, random);
     for (std::size_t index = 0; index < kParameterNames.size(); ++index) {
       SCOPED_TRACE(bare.scheme + " " + std::string(kParameterNames[index]));
       const auto parameter = static_cast<Parameter>(index);
@@ -72,6 +71,7 @@ TEST(SchemeTable, AParameterIsAppliedRefusedOrNoted) {
       EXPECT_EQ(unused_parameters(request).empty(), traits.takes(parameter));
       EXPECT_TRUE(make_scheme(without_unused_parameters(request))->plan().notes.empty());
       if (traits.takes(parameter)) {
+        const auto inputs = spread_inputs(bare, random);
         Job job(request);
         EXPECT_TRUE(job.encrypt(inputs) != Job(bare).encrypt(inputs) ||
                     job.scheme().plan().input_range.max_magnitude == 4);
