@@ -116,8 +116,7 @@ CASE(huge_float_sum) {
   const long before = peak_resident_bytes();
   MPI_Allreduce(MPI_IN_PLACE, values.data(), kCount, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
   check_peak_within(before, kMostExtraBytes);
-  CHECK(values.front() == size_of() &&
-        std::memcmp(values.data(), values.data() + 1, (kCount - 1) * sizeof(float)) == 0);
+  CHECK(std::ranges::count(values, static_cast<float>(size_of())) == kCount);
 }
 
 // 360 MB are pending. The receives are posted in reverse, once after the sends and once before.

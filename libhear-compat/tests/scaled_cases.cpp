@@ -137,24 +137,26 @@ std::string calls_of_a_long_sum() {
   return calls;
 }
 
+// Calls check(a real of the type, its MPI type, its parts).
+void for_each_type(auto check) {
+  check(float{}, MPI_FLOAT, 1);
+  check(double{}, MPI_DOUBLE, 1);
+  check(float{}, MPI_C_FLOAT_COMPLEX, 2);
+  check(double{}, MPI_C_DOUBLE_COMPLEX, 2);
+}
+
 }  // namespace
 
-#define FOR_EACH_TYPE(function)            \
-  function<float>(MPI_FLOAT, 1);           \
-  function<double>(MPI_DOUBLE, 1);         \
-  function<float>(MPI_C_FLOAT_COMPLEX, 2); \
-  function<double>(MPI_C_DOUBLE_COMPLEX, 2)
-
 CASE(scaled_error_bound) {
-  FOR_EACH_TYPE(check_error_bound);
+  for_each_type([]<typename Real>(Real, auto... type) { check_error_bound<Real>(type...); });
 }
 
 CASE(scaled_non_finite_blocks) {
-  FOR_EACH_TYPE(check_spoiled_blocks);
+  for_each_type([]<typename Real>(Real, auto... type) { check_spoiled_blocks<Real>(type...); });
 }
 
 CASE(scaled_same_bits) {
-  FOR_EACH_TYPE(check_same_bits);
+  for_each_type([]<typename Real>(Real, auto... type) { check_same_bits<Real>(type...); });
 }
 
 // Under `scaled` the second rank's value would erase the first's.

@@ -50,7 +50,7 @@ Vector every_second(Vector low, Vector high, std::index_sequence<kPlace...>) {
 // Transposes 16 by 16 elements. Each step rotates the bits of their indices by one.
 template <typename Vector, std::size_t kCount>
 [[gnu::always_inline]] inline void transpose(Vector (&matrix)[kCount]) {
-  constexpr auto kPlaces = std::make_index_sequence<16 * 16 / kCount>();
+  constexpr auto kPlaces = std::make_index_sequence<kSegments * kSegments / kCount>();
 #pragma GCC unroll 4
   for (int step = 0; step < 4; ++step) {
     Vector next[kCount];

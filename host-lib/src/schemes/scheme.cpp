@@ -55,21 +55,26 @@ void require_fit(const SchemeTraits& traits, const Request& request) {
 
 // Programs pass one set of parameters to several named schemes, so those only get a note.
 // `scale_block` has never been accepted by another scheme, and is always refused there.
+std::string note_on_unused(const SchemeTraits& traits, const Request& request,
+                           Parameter parameter) {
+  const std::string key(kParameterNames[static_cast<std::size_t>(parameter)]);
+  const std::string takers = schemes_where(
+      [&](const SchemeTraits& other) { return other.make != nullptr && other.takes(parameter); });
+  const std::string subject = "the " + std::string(traits.name) + " " + name(request.op);
+  if (request.scheme != traits.name) {
+    refuse(key + ": auto takes " + subject + " here, which does not use it; leave it out, " +
+           "or name a scheme that does: " + takers);
+  }
+  if (parameter == Parameter::scale_block) {
+    refuse(key + ": " + subject + " does not use it; leave it out, or use " + takers);
+  }
+  return key + " has no effect on " + subject + "; it is for " + takers + ".";
+}
+
 std::vector<std::string> notes_on_unused(const SchemeTraits& traits, const Request& request) {
   std::vector<std::string> notes;
   for (const Parameter parameter : unused_parameters(request)) {
-    const std::string key(kParameterNames[static_cast<std::size_t>(parameter)]);
-    const std::string takers = schemes_where(
-        [&](const SchemeTraits& other) { return other.make != nullptr && other.takes(parameter); });
-    const std::string subject = "the " + std::string(traits.name) + " " + name(request.op);
-    if (request.scheme != traits.name) {
-      refuse(key + ": auto takes " + subject + " here, which does not use it; leave it out, " +
-             "or name a scheme that does: " + takers);
-    }
-    if (parameter == Parameter::scale_block) {
-      refuse(key + ": " + subject + " does not use it; leave it out, or use " + takers);
-    }
-    notes.push_back(key + " has no effect on " + subject + "; it is for " + takers + ".");
+    notes.push_back(note_on_unused(traits, request, parameter));
   }
   return notes;
 }

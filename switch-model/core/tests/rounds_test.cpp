@@ -7,12 +7,20 @@
 namespace hear::sim::testing {
 namespace {
 
-const Values kScaled{{"allreduce.scheme", "scaled"}, {"allreduce.scale_block", "32"}};
-const Values kAligned{{"allreduce.scheme", "aligned"}};
+Values scaled() {
+  return {{"allreduce.scheme", "scaled"}, {"allreduce.scale_block", "32"}};
+}
+
+Values aligned() {
+  return {{"allreduce.scheme", "aligned"}};
+}
+
 // Links so short that hosts cut a few thousand elements into many ranges.
-const Values kManyRanges{{"network.hosts", "3"},        {"network.latency_ps", "1000"},
-                         {"switch.latency_ps", "0"},    {"network.packet_bytes", "64"},
-                         {"network.header_bytes", "8"}, {"allreduce.count", "6007"}};
+Values many_ranges() {
+  return {{"network.hosts", "3"},        {"network.latency_ps", "1000"},
+          {"switch.latency_ps", "0"},    {"network.packet_bytes", "64"},
+          {"network.header_bytes", "8"}, {"allreduce.count", "6007"}};
+}
 
 std::uint64_t footprint_of(const Values& call, const char* count) {
   const Model model(spec_with(call, Values{{"allreduce.count", count}}));
@@ -44,9 +52,9 @@ TEST(Rounds, TheSealedRoundOverlapsTheDataAndSharesItsCores) {
   // Both rounds' encryption takes 4 ms, and so does decryption, on other cores.
   const Values decrypting{{"host.rates.aligned.encrypt", "1e9"},
                           {"host.rates.aligned.decrypt", "1e9"}};
-  EXPECT_NEAR(run_with(kAligned, call, decrypting).seconds(), 4.4e-3, 0.4e-3);
+  EXPECT_NEAR(run_with(aligned(), call, decrypting).seconds(), 4.4e-3, 0.4e-3);
   // Reading exponents and encrypting take 4 ms each, on the same cores.
-  EXPECT_NEAR(run_with(kAligned, call, Values{{"host.rates.aligned.encrypt", "0.5e9"}}).seconds(),
+  EXPECT_NEAR(run_with(aligned(), call, Values{{"host.rates.aligned.encrypt", "0.5e9"}}).seconds(),
               8.2e-3, 0.2e-3);
 }
 
@@ -66,12 +74,12 @@ TEST(Rounds, GroupingChangesTheTimeByUnderTwoPercent) {
 }
 
 TEST(Rounds, BothFitAnySwitchMemory) {
-  const Outcome ample = run_with(kScaled);
+  const Outcome ample = run_with(scaled());
   for (const char* loss : {"0", "0.03"}) {
     for (const std::uint64_t slots : {1, 2, 3, 7}) {
       const std::uint64_t memory = slots * (loss[1] != 0 ? 2048 : 1024);
       const Outcome tight = run_with(
-          kScaled, Values{{"switch.memory_bytes", std::to_string(memory)}, {"fault.loss", loss}});
+          scaled(), Values{{"switch.memory_bytes", std::to_string(memory)}, {"fault.loss", loss}});
       EXPECT_TRUE(tight.right()) << slots << " " << loss;
       EXPECT_EQ(tight.digest, ample.digest);
       EXPECT_LE(tight.peak_memory_bytes, memory);
@@ -89,12 +97,12 @@ TEST(Rounds, RangesGiveTheSameBitsWhateverMovesThem) {
        {"background.burst_bytes", "256"}},
       {{"switch.slots", "1"}, {"fault.loss", "0.02"}},
       {{"switch.alu.add.rate", "-1"}, {"switch.fallback", "1"}, {"network.segment_bytes", "512"}}};
-  for (const Values& scheme : {kScaled, kAligned}) {
+  for (const Values& scheme : {scaled(), aligned()}) {
     const Outcome expected =
         run_with(scheme, Values{{"network.hosts", "3"}, {"allreduce.count", "6007"}});
     for (const Values& way : ways) {
       SCOPED_TRACE(scheme.at("allreduce.scheme") + " " + std::to_string(&way - ways.data()));
-      const Model model(spec_with(kManyRanges, scheme, way));
+      const Model model(spec_with(many_ranges(), scheme, way));
       const auto& hosts = model.fabric().calls()[0].rounds[0].hosts;
       EXPECT_TRUE(!hosts || hosts->ranges() > kRangesAtOnce);
       const Outcome full = run(model);
@@ -102,7 +110,8 @@ TEST(Rounds, RangesGiveTheSameBitsWhateverMovesThem) {
       EXPECT_EQ(full.digest, expected.digest);
       EXPECT_EQ(full.elements, 6007);
       const Outcome sampled = run(
-          Model(spec_with(kManyRanges, scheme, way, Values{{"allreduce.payload", "sampled"}})), 7);
+          Model(spec_with(many_ranges(), scheme, way, Values{{"allreduce.payload", "sampled"}})),
+          7);
       EXPECT_TRUE(sampled.right());
       EXPECT_EQ(sampled.time, full.time);
     }
@@ -115,13 +124,13 @@ TEST(Rounds, SeededCallsGiveTheSameBitsOnAnyMachine) {
     return std::string(choices.begin()[random() % choices.size()]);
   };
   for (unsigned trial = 0; trial < 60; ++trial) {
-    const bool scaled = random() % 3 > 0;
-    const Values call{{"allreduce.scheme", scaled ? "scaled" : "aligned"},
+    const bool is_scaled = random() % 3 > 0;
+    const Values call{{"allreduce.scheme", is_scaled ? "scaled" : "aligned"},
                       {"allreduce.dtype", any({"float16", "bfloat16", "float32", "float64",
                                                "complex64", "complex128"})},
-                      {"allreduce.gamma", scaled ? any({"0", "0", "5", "16"}) : "0"},
-                      {scaled ? "allreduce.scale_block" : "allreduce.exponent_block",
-                       scaled ? any({"1", "7", "48", "256", "1000"}) : any({"1", "8", "256"})},
+                      {"allreduce.gamma", is_scaled ? any({"0", "0", "5", "16"}) : "0"},
+                      {is_scaled ? "allreduce.scale_block" : "allreduce.exponent_block",
+                       is_scaled ? any({"1", "7", "48", "256", "1000"}) : any({"1", "8", "256"})},
                       {"allreduce.verify", any({"0", "0", "1"})},
                       {"allreduce.decades", any({"0", "4", "50"})},
                       {"allreduce.count", any({"0", "1", "33", "1000", "2501", "5003"})},
@@ -149,14 +158,14 @@ TEST(Rounds, SeededCallsGiveTheSameBitsOnAnyMachine) {
 }
 
 TEST(Rounds, MemoryDoesNotGrowWithTheVector) {
-  for (const Values& scheme : {kScaled, kAligned}) {
+  for (const Values& scheme : {scaled(), aligned()}) {
     EXPECT_LT(footprint_of(scheme, "100000000"), 1.1 * footprint_of(scheme, "10000000"));
   }
 }
 
 TEST(Rounds, TheCheckSeesACorruptedScaledSum) {
-  EXPECT_EQ(run_with(kScaled).wrong, 0);
-  EXPECT_GT(run_with(kScaled, Values{{"fault.corrupt_packet", "2"}}).wrong, 200);
+  EXPECT_EQ(run_with(scaled()).wrong, 0);
+  EXPECT_GT(run_with(scaled(), Values{{"fault.corrupt_packet", "2"}}).wrong, 200);
 }
 
 }  // namespace
