@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from measured import runs_of
 
-from hearsim.results import RunResult
+from hearsim.sim.results import RunResult
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs/images"
 

@@ -10,10 +10,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from hearsim import benchmark, units
-from hearsim.bench_results import REFERENCE_BYTES
-from hearsim.host_rates import DEFAULTS_FILE
-from hearsim.report.bench_text import host_toml
+from hearsim._base import units
+from hearsim.benchmarks import benchmark
+from hearsim.benchmarks.bench_results import REFERENCE_BYTES
+from hearsim.benchmarks.bench_text import host_toml
+from hearsim.scenario.host_rates import DEFAULTS_FILE
 
 
 def fastest(passes: list[Any], key: str = "") -> Any:

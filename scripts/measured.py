@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import hearsim
-from hearsim.results import RunResult
+from hearsim.sim.results import RunResult
 
 MEASURED = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 SHORT_BYTES, LONG_BYTES = 16, 2**24

@@ -12,11 +12,11 @@ from typing import get_args
 from pydantic.fields import FieldInfo
 
 import hearsim
-from hearsim.fields import OneOf
-from hearsim.host_rates import DEFAULT_RATES, kernels_of
-from hearsim.keys import flatten, known_keys
 from hearsim.scenario import Alus, Scenario, SchemeRates
-from hearsim.workload import Group, Step
+from hearsim.scenario.fields import OneOf
+from hearsim.scenario.host_rates import DEFAULT_RATES, kernels_of
+from hearsim.scenario.keys import flatten, known_keys
+from hearsim.scenario.workload import Group, Step
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MARKER = "<!-- The rest is written by scripts/write_reference.py. -->\n"

@@ -4,19 +4,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from hearsim._native import version as __version__
-from hearsim.bench_results import BenchResult
-from hearsim.benchmark import bench
-from hearsim.costs.fitting import fit
-from hearsim.costs.libraries import bench_gcm
+from hearsim.benchmarks.bench_results import BenchResult
+from hearsim.benchmarks.benchmark import bench
+from hearsim.benchmarks.costs.fitting import fit
+from hearsim.benchmarks.costs.libraries import bench_gcm
+from hearsim.engines.parallelism import Parallelism
 from hearsim.errors import AuthenticationError, InputError, PadReuseError, RunError
-from hearsim.experiment import Experiment, load_scenario
 from hearsim.installation import info
-from hearsim.parallelism import Parallelism
-from hearsim.results import Result, RunResult
 from hearsim.scenario import Scenario
+from hearsim.scenario.experiment import Experiment, load_scenario
 from hearsim.shim import keygen, launch, prepare_launch, shim_path
+from hearsim.sim.results import Result, RunResult
+from hearsim.sim.sst_export import export_sst
 from hearsim.simulation import Simulation, simulate
-from hearsim.sst.export import export_sst
 
 if TYPE_CHECKING:
     from hearsim.host import (

@@ -4,9 +4,9 @@ from typing import Any, TypedDict
 
 from hearsim import _native
 from hearsim.engines import ENGINES
-from hearsim.results import FORMAT
-from hearsim.scenario_files import bundled_scenarios
+from hearsim.scenario.files import bundled_scenarios
 from hearsim.shim.libraries import MPIS, installed_shim, remedy
+from hearsim.sim.results import FORMAT
 
 
 class EngineInfo(TypedDict):

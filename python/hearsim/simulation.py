@@ -8,20 +8,21 @@ from functools import partial
 from pathlib import Path
 from threading import Event
 
-from hearsim import _native, memory
-from hearsim.engine_process import Record
+from hearsim import _native
+from hearsim._base import memory
+from hearsim._base.pool import Task, run_tasks, usable_cores
 from hearsim.engines import ENGINES, Job
+from hearsim.engines.parallelism import SERIAL, Parallelism
+from hearsim.engines.process import Record
 from hearsim.errors import InputError, RunError, located
-from hearsim.experiment import Experiment
-from hearsim.parallelism import SERIAL, Parallelism
-from hearsim.pool import Task, run_tasks, usable_cores
-from hearsim.preparation import PreparedRun, check_memory, prepare
 from hearsim.report import trace
 from hearsim.report.folder import open_folder
 from hearsim.report.page import Source
-from hearsim.results import FORMAT, Result, RunResult
-from hearsim.run_result import run_result
-from hearsim.run_store import Finished, RunStore, file_digest
+from hearsim.scenario.experiment import Experiment
+from hearsim.sim.preparation import PreparedRun, check_memory, prepare
+from hearsim.sim.results import FORMAT, Result, RunResult
+from hearsim.sim.run_result import run_result
+from hearsim.sim.run_store import Finished, RunStore, file_digest
 
 Progress = Callable[[int, float], None]
 """Called with the index of a run and the fraction of it that is done. Runs may take turns."""

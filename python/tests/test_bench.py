@@ -9,9 +9,10 @@ import tomllib
 import pytest
 
 import hearsim
-from hearsim import bench_results, benchmark, units
-from hearsim.report.bench_text import host_toml
-from hearsim.schemes import SCHEMES
+from hearsim._base import units
+from hearsim._base.schemes import SCHEMES
+from hearsim.benchmarks import bench_results, benchmark
+from hearsim.benchmarks.bench_text import host_toml
 
 QUICK = ("--time", "1ms")
 

@@ -8,8 +8,8 @@ import subprocess
 import pytest
 
 import hearsim
-from hearsim.costs import libraries
-from hearsim.costs.regression import Line, Sample, fit_line
+from hearsim.benchmarks.costs import libraries
+from hearsim.benchmarks.costs.regression import Line, Sample, fit_line
 
 SIZE = 2**22
 SIZES = [2**power for power in range(4, 23)]

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import hearsim
 from hearsim import InputError
 from hearsim.data import open_input
+from hearsim.scenario.files import bundled_scenarios
 
 DATA = np.random.default_rng(1).normal(size=(11, 6)).astype(np.float32)
 ALL = slice(None)
@@ -256,7 +257,7 @@ def test_damaged_data_is_read_whole_or_refused(form, tmp_path):
 
 @pytest.mark.parametrize("name", ["quickstart", "switch-memory", "dlrm"])
 def test_damaged_scenario_is_loaded_or_refused(name, tmp_path):
-    clean = hearsim.scenario_files.bundled_scenarios()[name].read_bytes()
+    clean = bundled_scenarios()[name].read_bytes()
 
     @FUZZ
     @given(EDITS)

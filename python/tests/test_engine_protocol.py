@@ -8,9 +8,9 @@ import pytest
 
 import hearsim
 from hearsim import InputError, RunError
-from hearsim.engine_process import run_engine
 from hearsim.engines import ENGINES
-from hearsim.records import merge_records
+from hearsim.engines.process import run_engine
+from hearsim.sim.records import merge_records
 
 
 def play(script, on_progress=lambda fraction: None):

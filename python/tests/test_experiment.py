@@ -3,10 +3,10 @@
 import pytest
 
 from hearsim import InputError, _native, load_scenario
-from hearsim.host_rates import DEFAULT_RATES
-from hearsim.keys import known_keys
-from hearsim.program import Program
-from hearsim.spec import make_spec
+from hearsim.scenario.host_rates import DEFAULT_RATES
+from hearsim.scenario.keys import known_keys
+from hearsim.sim.program import Program
+from hearsim.sim.spec import make_spec
 
 GRID = {
     "network": {"hosts": 2},

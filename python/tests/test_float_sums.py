@@ -8,8 +8,8 @@ import pytest
 
 import hearsim
 from hearsim import _native
-from hearsim.preparation import prepare
-from hearsim.schemes import SCHEMES
+from hearsim._base.schemes import SCHEMES
+from hearsim.sim.preparation import prepare
 
 TREE = {"network.hosts": 7, "network.radix": 4, "network.packet": "256 B"}
 SCALED = {"allreduce.scheme": "scaled"}

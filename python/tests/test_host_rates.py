@@ -2,9 +2,10 @@
 
 import pytest
 
-from hearsim import _native, units
-from hearsim.host_rates import DEFAULT_RATES, kernels_of
-from hearsim.schemes import SCHEMES
+from hearsim import _native
+from hearsim._base import units
+from hearsim._base.schemes import SCHEMES
+from hearsim.scenario.host_rates import DEFAULT_RATES, kernels_of
 
 SLOW = 1e5  # bytes per second, far below any other stage
 LONG = ("allreduce.size=2MiB", "allreduce.payload=none")

@@ -11,7 +11,7 @@ import pytest
 
 import hearsim
 from hearsim import AuthenticationError, InputError, Plan, combine
-from hearsim.schemes import SCHEMES
+from hearsim._base.schemes import SCHEMES
 from test_host_values import FLOATS, reduce_in_ranges, start
 
 

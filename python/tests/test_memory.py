@@ -1,6 +1,6 @@
 import pytest
 
-from hearsim.memory import available_bytes
+from hearsim._base.memory import available_bytes
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hearsim import _native
-from hearsim.schemes import SCHEMES
+from hearsim._base.schemes import SCHEMES
 from mpi_jobs import MPIS, is_intel, version_of
 from test_shim_harness import assert_stopped, calls_by_scheme, launch, on_rank, passes, report_of
 

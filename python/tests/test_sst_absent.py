@@ -11,8 +11,8 @@ import pytest
 import hearsim
 from hearsim import _native
 from hearsim.engines import ENGINES
-from hearsim.preparation import prepare
-from hearsim.sst.graph import partition
+from hearsim.engines.sst.graph import partition
+from hearsim.sim.preparation import prepare
 
 
 def wiring_of(hosts, radix, algorithm="inc"):

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import hearsim
-from hearsim import run_store
-from hearsim.engine_process import Stopped
-from hearsim.pool import Task, run_tasks, usable_cores
+from hearsim._base.pool import Task, run_tasks, usable_cores
+from hearsim.engines.process import Stopped
 from hearsim.report.folder import OutputFolder
+from hearsim.sim import run_store
 
 STAR = {"network": {"topology": "star", "hosts": 4}}
 

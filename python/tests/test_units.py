@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hearsim import units
+from hearsim._base import units
 
 seeded = settings(derandomize=True, database=None, deadline=None)
 

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import hearsim
-from hearsim import benchmark
+from hearsim.benchmarks import bench_text, benchmark
 from hearsim.cli.common import JsonFlag, exit_status, show
-from hearsim.report import bench_text, terminal
+from hearsim.report import terminal
 
 KernelOption = Annotated[
     list[str] | None,

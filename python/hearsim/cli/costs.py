@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 import hearsim
-from hearsim.benchmark import DEFAULT_TIME
+from hearsim.benchmarks.benchmark import DEFAULT_TIME
+from hearsim.benchmarks.costs import text
 from hearsim.cli.common import JsonFlag, exit_status, show
-from hearsim.costs import text
 
 BenchmarkArgument = Annotated[
     Path, typer.Argument(metavar="BENCH.json", help="The output of hear-message-bench --json.")

@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from hearsim._base.schemes import SCHEMES
 from hearsim.cli.common import JsonFlag, exit_status, show
 from hearsim.errors import InputError
 from hearsim.report.terminal import labelled_bar
-from hearsim.schemes import SCHEMES
 
 precision_app = typer.Typer(rich_markup_mode=None)
 

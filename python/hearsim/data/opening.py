@@ -12,7 +12,7 @@ from hearsim.data.array import InputArray, Part, Tensor
 from hearsim.data.labels import printable
 from hearsim.data.tensors import Tensors, listing, parts_by_rank
 from hearsim.errors import InputError, located
-from hearsim.scenario_files import natural_order
+from hearsim.scenario.files import natural_order
 
 _SUFFIXES = (".npy", ".npz", ".safetensors", ".csv", ".tsv", ".txt")
 # A rank's only array, or with a second group one of its tensors.

@@ -1,11 +1,11 @@
 """What `--out` writes: JSON, CSV and a plot, named after the study, and the same by tensor."""
 
 from hearsim.data.labels import as_csv_cells
-from hearsim.keys import flatten
 from hearsim.precision.library import Subject
 from hearsim.precision.results import Figures, Report, Row, Summary
 from hearsim.report.folder import OutputFolder
 from hearsim.report.formats import rows_as_csv, to_json
+from hearsim.scenario.keys import flatten
 
 _SETTING = ("dtype", "op", "ranks", "shape", "data")
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from hearsim import schemes
+from hearsim._base import schemes
 from hearsim.data.labels import printable
 from hearsim.precision.results import (
     Choice,

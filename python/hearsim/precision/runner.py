@@ -10,7 +10,8 @@ from threading import Lock
 
 import numpy as np
 
-from hearsim import _native, memory
+from hearsim import _native
+from hearsim._base import memory
 from hearsim.errors import InputError
 from hearsim.precision.columns import Columns, choose_columns
 from hearsim.precision.library import RawValues, Subject, library
@@ -18,7 +19,7 @@ from hearsim.precision.results import Report, Row
 from hearsim.precision.subjects import NATIVE, Entry
 from hearsim.precision.summaries import SCALES, Errors, Outcome, make_row
 from hearsim.precision.workloads import Workload
-from hearsim.results import FORMAT
+from hearsim.sim.results import FORMAT
 
 Progress = Callable[[str, float], None]
 

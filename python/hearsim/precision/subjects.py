@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from hearsim import _native, schemes
+from hearsim import _native
+from hearsim._base import schemes
 from hearsim.errors import InputError
 from hearsim.precision import options
 from hearsim.precision.library import Description, Subject, library

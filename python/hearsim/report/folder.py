@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from hearsim.bench_results import BenchResult
+from hearsim.benchmarks import bench_text
+from hearsim.benchmarks.bench_results import BenchResult
 from hearsim.errors import InputError, RunError
-from hearsim.report import bench_text
 from hearsim.report.formats import to_csv, to_json
 from hearsim.report.metrics import METRICS, SPLIT_FILE, STEPS_FILE
 from hearsim.report.page import Source, to_html
-from hearsim.results import Result
+from hearsim.sim.results import Result
 
 _VECTOR = "output.npy"
 _TRACE = "trace.json"
@@ -116,7 +116,7 @@ class OutputFolder:
             file.write(to_html(result, source, plots).encode(errors="replace"))
 
     def save_bench(self, result: BenchResult) -> None:
-        from hearsim.report.bench_plot import draw_bench  # matplotlib is slow to import
+        from hearsim.benchmarks.bench_plot import draw_bench  # matplotlib is slow to import
 
         tables = {"bench.json": to_json(result), "bench.csv": bench_text.to_csv(result)}
         for name, text in tables.items():

@@ -5,8 +5,8 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 
-from hearsim.keys import flatten
-from hearsim.results import Result, RunResult
+from hearsim.scenario.keys import flatten
+from hearsim.sim.results import Result, RunResult
 
 
 def to_json(report: Mapping[str, object]) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import cast
 
-from hearsim import units
-from hearsim.results import RunResult, TimeSplit
+from hearsim._base import units
+from hearsim.sim.results import RunResult, TimeSplit
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from itertools import takewhile
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from hearsim.keys import flatten
 from hearsim.report import tables
-from hearsim.results import Result, RunResult
-from hearsim.scenario_files import find_scenario, read_text
+from hearsim.scenario.files import find_scenario, read_text
+from hearsim.scenario.keys import flatten
+from hearsim.sim.results import Result, RunResult
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """

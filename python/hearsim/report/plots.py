@@ -10,9 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MultipleLocator, NullLocator
 
-from hearsim import units
-from hearsim.experiment import run_name
-from hearsim.keys import value_of
+from hearsim._base import units
 from hearsim.report.metrics import (
     METRICS,
     SPLIT_FILE,
@@ -23,8 +21,10 @@ from hearsim.report.metrics import (
     time_split,
 )
 from hearsim.report.tables import printable
-from hearsim.results import RunResult
 from hearsim.scenario import Scenario
+from hearsim.scenario.experiment import run_name
+from hearsim.scenario.keys import value_of
+from hearsim.sim.results import RunResult
 
 _MAX_BARS = 60
 _MAX_LINES = 20

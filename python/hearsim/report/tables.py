@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from hearsim import units
+from hearsim._base import units
 from hearsim.report.metrics import BANDWIDTH, ERROR, PARTS, TIME, TRAFFIC, time_split
-from hearsim.results import Result, RunResult
+from hearsim.sim.results import Result, RunResult
 
 _MAX_STEP_ROWS = 10
 

@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from hearsim.experiment import Experiment
 from hearsim.installation import Info
 from hearsim.report import tables
-from hearsim.results import Result
+from hearsim.scenario.experiment import Experiment
+from hearsim.sim.results import Result
 
 
 def _console() -> Console:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypedDict
 
-from hearsim.engine_process import Record
+from hearsim.engines.process import Record
 
 TRACED_RANKS = 8
 MAX_RUNS = 64

@@ -1,9 +1,9 @@
 """What `--out` writes: security-NAME.json, .csv and .png."""
 
 from hearsim.data.labels import as_csv_cells
-from hearsim.keys import flatten
 from hearsim.report.folder import OutputFolder
 from hearsim.report.formats import rows_as_csv, to_json
+from hearsim.scenario.keys import flatten
 from hearsim.security.work import Report
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
 from hearsim.report.folder import open_folder
-from hearsim.results import FORMAT
 from hearsim.security import data, files, work
 from hearsim.security.subject import Subject, affordable, average, log_uniform_slack
 from hearsim.security.work import Progress, Report
+from hearsim.sim.results import FORMAT
 
 PAPER_FLOAT32 = {"mean": 3.57e-7, "minimum": 2.38e-7, "maximum": 3.58e-7, "blind": 1.19e-7}
 _MAX_SEARCHED_BITS = 26  # beyond, the search for one ciphertext near 2 can take seconds

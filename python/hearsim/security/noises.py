@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from hearsim.bench_results import REFERENCE_BYTES
-from hearsim.benchmark import bench
+from hearsim.benchmarks.bench_results import REFERENCE_BYTES
+from hearsim.benchmarks.benchmark import bench
 from hearsim.report.folder import open_folder
-from hearsim.results import FORMAT
 from hearsim.security import files, work
 from hearsim.security.guessing import map_adversary
 from hearsim.security.pairs import distinguish, pair_fractions
 from hearsim.security.subject import NOISES, Subject
 from hearsim.security.work import Progress, Report
+from hearsim.sim.results import FORMAT
 
 _KERNELS = {"uniform": "float32-hfp", "log-uniform": "float32-hfp-loguniform"}
 _STEPS = ("encrypt", "decrypt")

@@ -13,10 +13,10 @@ from hearsim import _native
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
 from hearsim.report.folder import open_folder
-from hearsim.results import FORMAT
 from hearsim.security import data, files, work
 from hearsim.security.subject import Subject, affordable, average, log_uniform_slack
 from hearsim.security.work import Progress, Report
+from hearsim.sim.results import FORMAT
 
 _PAIR_COST = 4
 _MAX_SEARCH_BITS = 30  # plaintexts squared times ciphertexts

@@ -14,11 +14,11 @@ from hearsim import _native
 from hearsim.data import REAL_TYPES
 from hearsim.errors import InputError
 from hearsim.report.folder import open_folder
-from hearsim.results import FORMAT
 from hearsim.security import data, files, work
 from hearsim.security.pairs import mantissa, pair_fractions
 from hearsim.security.subject import NOISES, Subject
 from hearsim.security.work import Progress, Report
+from hearsim.sim.results import FORMAT
 
 DEFAULT_RANKS = tuple(2**power for power in range(11))
 _MAX_RANKS = 2**14

@@ -1,0 +1,1 @@
+"""Measuring the host library, and fitting cost models to the measurements."""

@@ -1,0 +1,103 @@
+"""A benchmark as tables for the terminal, as CSV, and as a scenario's `[host]` table."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from hearsim._base import units
+from hearsim.benchmarks.bench_results import REFERENCE_BYTES, SMALL_BYTES, BenchResult
+from hearsim.report.formats import rows_as_csv
+
+
+def to_csv(result: BenchResult) -> str:
+    """One row for each kernel and size, and then the round trips."""
+    columns = ["name", "size_bytes", "time_s", "bytes_per_s", "aes_ctr_bytes_per_s"]
+    columns += ["ratio_to_aes_ctr", "aes_ctr_calls"]
+    return rows_as_csv([*result["sweep"], *result["round_trips"]], columns)
+
+
+def _toml_value(value: str | Mapping[str, str]) -> str:
+    if isinstance(value, str):
+        return f'"{value}"'
+    return "{ " + ", ".join(f'{key} = "{rate}"' for key, rate in value.items()) + " }"
+
+
+def host_toml(host: Mapping[str, Any]) -> str:
+    tables = {"host": {key: value for key, value in host.items() if key != "rates"}}
+    tables |= {f"host.rates.{scheme}": rates for scheme, rates in host.get("rates", {}).items()}
+    return "\n".join(
+        f"[{title}]\n" + "".join(f"{key} = {_toml_value(value)}\n" for key, value in table.items())
+        for title, table in tables.items()
+    )
+
+
+def _table(first: str, *figures: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table.add_column(first, overflow="fold")
+    for title in figures:
+        table.add_column(title, justify="right", no_wrap=True)
+    return table
+
+
+def _ratio(ratio: float) -> str:
+    return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.3f}"
+
+
+def _verdict(target: float | None, low: float, high: float) -> Sequence[str]:
+    return () if target is None else (f"{target:g}", "met" if low <= high else "missed")
+
+
+def _kernels(result: BenchResult) -> Table:
+    title = f"Kernel, measured on {units.show_size(REFERENCE_BYTES)}"
+    table = _table(title, "GB/s", "Ratio", "Quartiles", "Target", "")
+    for row in result["kernels"]:
+        ratio, target = row["ratio_to_aes_ctr"], row["target_ratio"]
+        table.add_row(
+            row["name"],
+            f"{row['bytes_per_s'] / 1e9:.3f}",
+            _ratio(ratio),
+            "-".join(map(_ratio, row["ratio_quartiles"])),
+            *_verdict(target, target or 0, ratio),
+        )
+    return table
+
+
+def _round_trips(result: BenchResult) -> Table:
+    title = f"Start, encrypt and decrypt {SMALL_BYTES} B"
+    table = _table(title, "Measured\ntime", "Measured, in\nOpenSSL calls", "Target\ncalls", "")
+    for row in result["round_trips"]:
+        calls, target = row["aes_ctr_calls"], row["target_aes_ctr_calls"]
+        time = units.show_time(row["time_s"])
+        table.add_row(row["name"], time, f"{calls:.1f}", *_verdict(target, calls, target or 0))
+    return table
+
+
+def _sweep(result: BenchResult, sizes: Sequence[int]) -> Table:
+    table = _table(
+        "Measured ratio by size", *(units.show_size(s).replace(" ", "\n") for s in sizes)
+    )
+    ratios = {(row["name"], row["size_bytes"]): row["ratio_to_aes_ctr"] for row in result["sweep"]}
+    for name in dict.fromkeys(name for name, size in ratios if size != REFERENCE_BYTES):
+        table.add_row(
+            name, *(f"{ratios[name, s]:.3f}" if (name, s) in ratios else "" for s in sizes)
+        )
+    return table
+
+
+def print_bench(result: BenchResult) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.print(f"{result['cpu']}, one core, {result['cpu_path']} path")
+    console.print(f"A ratio is to the speed of AES-128-CTR in OpenSSL {result['openssl']}.")
+    sizes = sorted({row["size_bytes"] for row in result["sweep"]})
+    if len(sizes) > 1:
+        console.print("", _sweep(result, sizes))
+    if result["kernels"]:
+        console.print("", _kernels(result))
+    if result["round_trips"]:
+        console.print("", _round_trips(result))
+    if result["host"]:
+        console.print("\n# Paste this into a scenario to simulate hosts like this one.")
+        console.print(host_toml(result["host"]), end="", soft_wrap=True)

@@ -1,0 +1,121 @@
+"""The discrete-event engines, and how each is started."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from hearsim import _native
+from hearsim.engines.parallelism import Parallelism
+from hearsim.engines.process import Record, read_records, run_engine
+from hearsim.errors import InputError
+
+_LIBEXEC = Path(_native.__file__).parent / "libexec"
+
+
+def _contained(scratch: Path) -> dict[str, str]:
+    """An environment in which a lone Open MPI process leaves no daemon and no files behind."""
+    return os.environ | {"TMPDIR": str(scratch), "OMPI_MCA_ess_singleton_isolated": "1"}
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: dict[str, str]
+    scratch: Path
+    parallelism: Parallelism
+    on_progress: Callable[[float], None]
+    stop: Event | None = None
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A program that takes a spec file and prints the records."""
+
+    name: str
+    program: Path
+    remedy: str
+    library: Path | None = None
+
+    def require(self, parallelism: Parallelism) -> None:
+        if not self.program.is_file():
+            raise InputError(f"engine: {self.name} is not part of this build; {self.remedy}")
+
+    def run(self, job: Job) -> list[Record]:
+        spec_file = job.scratch / "spec"
+        spec_file.write_bytes(os.fsencode("".join(f"{k}={v}\n" for k, v in job.spec.items())))
+        return run_engine([str(self.program), str(spec_file)], job.on_progress, stop=job.stop)
+
+    def version(self) -> str | None:
+        """None if the engine is absent or does not start."""
+        try:
+            with tempfile.TemporaryDirectory(prefix="hearsim-") as scratch:
+                text = subprocess.check_output(
+                    [self.program, "--version"],
+                    stderr=subprocess.DEVNULL,
+                    text=True,
+                    timeout=30,
+                    env=_contained(Path(scratch)),
+                )
+        except (OSError, subprocess.SubprocessError):
+            return None
+        return found.group() if (found := re.search(r"\d+(\.\d+)+", text)) else None
+
+
+@dataclass(frozen=True)
+class SstEngine(Engine):
+    """The `sst` program with the element library."""
+
+    mpi_compiler: str = ""
+
+    def require(self, parallelism: Parallelism) -> None:
+        super().require(parallelism)
+        if (launcher := self._launcher(parallelism)) and not shutil.which(launcher[0]):
+            raise InputError(f"--launcher: {launcher[0]} was not found; name one that is installed")
+
+    def _launcher(self, parallelism: Parallelism) -> list[str]:
+        if parallelism.launcher or parallelism.ranks == 1:
+            return parallelism.launcher_words()
+        # SST runs only under its own MPI, whose launcher is named like its compiler.
+        sibling = re.sub(r"mpicc(?=[^/]*$)", "mpirun", self.mpi_compiler)
+        mpirun = sibling if sibling != self.mpi_compiler and shutil.which(sibling) else "mpirun"
+        unbound = ["--bind-to", "none"] if parallelism.threads > 1 else []
+        return [mpirun, "-np", str(parallelism.ranks), *unbound]
+
+    def run(self, job: Job) -> list[Record]:
+        from hearsim.engines.sst.script import sst_script
+
+        script, records = job.scratch / "model.py", job.scratch / "records."
+        script.write_text(
+            sst_script(job.spec, records=str(records), ranks=job.parallelism.ranks), "utf-8"
+        )
+        options = [f"--add-lib-path={self.library}", f"--num-threads={job.parallelism.threads}"]
+        sst = [str(self.program), *options, "--disable-signal-handlers", str(script)]
+        environment = None if job.parallelism.launcher else _contained(job.scratch)
+        run_engine([*self._launcher(job.parallelism), *sst], job.on_progress, environment, job.stop)
+        return [record for path in job.scratch.glob("records.*") for record in read_records(path)]
+
+
+def _sst_engine() -> SstEngine:
+    library = _LIBEXEC / "sst"
+    built_for = library / "built-for"
+    program, compiler = built_for.read_text().splitlines() if built_for.is_file() else ("", "")
+    remedy = (
+        "install sst-core 16 (see sst-simulator.org), put its sst-config on PATH "
+        "and build hearsim again"
+    )
+    return SstEngine("sst", Path(program or library / "absent"), remedy, library, compiler)
+
+
+ENGINES = {
+    "simgrid": Engine(
+        "simgrid",
+        _LIBEXEC / "hearsim-simgrid",
+        "install SimGrid (Debian: libsimgrid-dev and libboost-dev) and build hearsim again",
+    ),
+    "sst": _sst_engine(),
+}

@@ -1,0 +1,35 @@
+"""Scenarios: their keys, their files, and the runs that a file asks for."""
+
+from hearsim.scenario.model import (
+    Allreduce,
+    Alu,
+    Alus,
+    Background,
+    Dragonfly,
+    Fault,
+    Host,
+    Jobs,
+    KernelRates,
+    Network,
+    Scenario,
+    SchemeRates,
+    Switch,
+    Tier,
+)
+
+__all__ = [
+    "Allreduce",
+    "Alu",
+    "Alus",
+    "Background",
+    "Dragonfly",
+    "Fault",
+    "Host",
+    "Jobs",
+    "KernelRates",
+    "Network",
+    "Scenario",
+    "SchemeRates",
+    "Switch",
+    "Tier",
+]

@@ -1,0 +1,188 @@
+"""Expanding a scenario file's cases, sweep and overrides into runs."""
+
+import itertools
+import math
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hearsim.errors import InputError, located, nearest
+from hearsim.scenario.files import find_scenario, read_tables
+from hearsim.scenario.keys import build_scenario, checked_keys, flatten
+from hearsim.scenario.model import Scenario
+
+MAX_RUNS = 10_000
+
+_INPUT, _SIZE = "allreduce.input", "allreduce.size"
+_PATHS = (_INPUT, "network.edges")
+_DISPLACES = {_INPUT: _SIZE, _SIZE: _INPUT}
+_KERNEL_RATE = re.compile(r"^(host\.rates\.[^.]+)\.[^.]+(\.[^.]+)$")
+
+Settings = dict[str, Any]
+"""Values by dotted key."""
+
+
+@dataclass(frozen=True)
+class Run:
+    case: str
+    swept: Mapping[str, Any]
+    scenario: Scenario
+
+    @property
+    def name(self) -> str:
+        return run_name(self.case, self.swept)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """All the runs that one scenario file asks for."""
+
+    source: str
+    runs: tuple[Run, ...]
+
+    def where(self, run: Run) -> str:
+        """How a message refers to one of the runs."""
+        return _where(self.source, run.name)
+
+
+def run_name(case: str, swept: Mapping[str, Any]) -> str:
+    """The case and the swept values, under the last part of each key where that is unique."""
+    last_parts = [key.rpartition(".")[2] for key in swept]
+    labels = last_parts if len(set(last_parts)) == len(swept) else list(swept)
+    values = [f"{label}={value}" for label, value in zip(labels, swept.values(), strict=True)]
+    return ", ".join([case, *values] if case else values)
+
+
+def _where(source: str, name: str) -> str:
+    return f"{source} ({name})" if name else source
+
+
+def _parse_assignment(text: str) -> tuple[str, object]:
+    key, _, value = (part.strip() for part in text.partition("="))
+    if not key or not value:
+        raise InputError(f'"{text}" is not KEY=VALUE; write it like network.hosts=64')
+    if key in ("workload.step", "workload.group"):
+        try:
+            return key, tomllib.loads(f"tables = {value}")["tables"]
+        except tomllib.TOMLDecodeError:
+            raise InputError(f'{key}: write a TOML list, like [{{ name = "a", ... }}]') from None
+    quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    return key, value[1:-1] if quoted else value
+
+
+def _anchored(settings: Settings, folder: Path) -> Settings:
+    """Make the paths absolute."""
+    return settings | {
+        # Path's own expanduser raises on "~name".
+        key: (folder / os.path.expanduser(path)).absolute()  # noqa: PTH111
+        for key in _PATHS
+        if isinstance(path := settings.get(key), str | Path)
+    }
+
+
+def _read_cases(tables: object, folder: Path) -> dict[str, Settings]:
+    if not isinstance(tables, list) or not all(isinstance(table, Mapping) for table in tables):
+        raise InputError("case: start each case with [[case]], in double brackets")
+    cases: dict[str, Settings] = {}
+    for number, table in enumerate(tables, start=1):
+        settings = dict(table)
+        name = str(settings.pop("name", f"case {number}"))
+        if name in cases:
+            raise InputError(f'case.name: two cases are called "{name}"; rename one')
+        with located(f'case "{name}"'):
+            cases[name] = _anchored(checked_keys(settings), folder)
+    return cases or {"": {}}
+
+
+def _read_sweep(table: object) -> dict[str, list[Any]]:
+    if not isinstance(table, Mapping):
+        raise InputError("sweep: write one [sweep] table, in single brackets")
+    with located("sweep"):
+        sweep = checked_keys(table)
+        for key, values in sweep.items():
+            if not isinstance(values, list) or not values:
+                raise InputError(f"{key}: expected a list of one or more values, in brackets")
+    return sweep
+
+
+def _scheme_rate_over(key: str) -> str | None:
+    """For a kernel's rate, the key that sets it for all the kernels of the scheme."""
+    match = _KERNEL_RATE.match(key)
+    return match[1] + match[2] if match else None
+
+
+def _layered(*layers: Settings) -> Settings:
+    """Later layers win. `input` and `size` displace each other, a scheme's rate its kernels'."""
+    merged: Settings = {}
+    for layer in layers:
+        displaced = {_DISPLACES.get(key) for key in layer}
+        displaced |= {key for key in merged if _scheme_rate_over(key) in layer}
+        merged = {key: value for key, value in merged.items() if key not in displaced} | layer
+    return merged
+
+
+def _check_table_names(tables: Settings) -> None:
+    """Catch slips for `case` and `sweep`, which are not among the dotted keys."""
+    for name in tables:
+        if name in ("step", "steps", "group", "groups"):
+            raise InputError(f"{name}: unknown key; write [[workload.{name.removesuffix('s')}]]")
+        close = nearest(str(name).lower(), ("case", "sweep", *Scenario.model_fields))
+        if close in ("case", "sweep") and close != name:
+            raise InputError(f"{name}: unknown key; the nearest known one is {close}")
+
+
+def _check_grid(cases: Mapping[str, Settings], sweep: Mapping[str, list[Any]]) -> None:
+    for name, settings in cases.items():
+        if both := settings.keys() & sweep.keys():
+            raise InputError(f'{min(both)}: set by both case "{name}" and the sweep; remove one')
+    count = len(cases) * math.prod(map(len, sweep.values()))
+    if count > MAX_RUNS:
+        raise InputError(f"sweep: {count:,} runs exceed the limit of {MAX_RUNS:,}; split the file")
+
+
+def _expand(source: str, tables: Settings, folder: Path, overrides: Settings) -> list[Run]:
+    with located(source):
+        _check_table_names(tables)
+        cases = _read_cases(tables.pop("case", []), folder)
+        fixed = {*overrides, *(_DISPLACES.get(key) for key in overrides)}
+        sweep = {k: v for k, v in _read_sweep(tables.pop("sweep", {})).items() if k not in fixed}
+        base = _anchored(checked_keys(tables), folder)
+        _check_grid(cases, sweep)
+
+    runs = []
+    for case, *values in itertools.product(cases, *sweep.values()):
+        point = dict(zip(sweep, values, strict=True))
+        with located(_where(source, run_name(case, point))):
+            settings = _layered(base, cases[case], _anchored(point, folder), overrides)
+            scenario = build_scenario(settings)
+        written = flatten(scenario.as_written())
+        swept = {key: point[key] if key in _PATHS else written.get(key) for key in point}
+        runs.append(Run(case, swept, scenario))
+    return runs
+
+
+def load_scenario(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | Iterable[str] = (),
+) -> Experiment:
+    """Read a scenario: a file, the name of a bundled one, or nested tables.
+
+    `overrides` are values by dotted key, or `KEY=VALUE` strings. They win over everything in the
+    scenario, and take their keys out of its sweep. Raises InputError.
+    """
+    if isinstance(source, Mapping):
+        name, tables, folder = "scenario", dict(source), Path()
+    else:
+        name = os.fspath(source)
+        with located(name):
+            path = find_scenario(name)
+            tables, folder = read_tables(path), path.parent
+    with located(f"{name}: --set"):
+        if not isinstance(overrides, Mapping):
+            overrides = dict(map(_parse_assignment, overrides))
+        settings = _anchored(checked_keys(overrides), Path())
+    return Experiment(name, tuple(_expand(name, tables, folder, settings)))

@@ -1,0 +1,150 @@
+"""Dotted keys: the flat view of a scenario that overrides, sweeps and messages use."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from functools import cache, reduce
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_core import ErrorDetails
+
+from hearsim.errors import InputError, nearest
+from hearsim.scenario.fields import Section
+from hearsim.scenario.host_rates import DEFAULT_RATES, kernels_of
+from hearsim.scenario.model import KernelRates, Scenario, SchemeRates
+from hearsim.scenario.presets import PRESETS
+from hearsim.scenario.workload import Group, Step
+
+
+def _fields_of(section: type[Section], prefix: str) -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in section.model_fields.items():
+        key = prefix + name
+        if key == "host.rates":
+            for scheme in DEFAULT_RATES:
+                yield from _fields_of(SchemeRates, f"{key}.{scheme}.")
+                for kernel in kernels_of(scheme):
+                    yield from _fields_of(KernelRates, f"{key}.{scheme}.{kernel}.")
+        elif isinstance(field.annotation, type) and issubclass(field.annotation, Section):
+            yield from _fields_of(field.annotation, f"{key}.")
+        else:
+            yield key, field
+
+
+@cache
+def known_keys() -> Mapping[str, FieldInfo]:
+    return dict(_fields_of(Scenario, ""))
+
+
+def _nearest_key(key: str) -> str:
+    def likeness(known: str) -> float:
+        # The last part counts on its own, so that a key in the wrong table finds its place.
+        pairs = [(key, known), (key.rpartition(".")[2], known.rpartition(".")[2])]
+        return sum(difflib.SequenceMatcher(None, a.lower(), b).ratio() for a, b in pairs)
+
+    return max(known_keys(), key=likeness)
+
+
+def _keys_under(table: str) -> list[str]:
+    return [known for known in known_keys() if known.startswith(f"{table}.")]
+
+
+def check_key(key: str) -> None:
+    if key in known_keys():
+        return
+    for table in ("workload.step", "workload.group"):
+        if key.startswith(f"{table}."):
+            raise InputError(
+                f"{key}: start each such table with [[{table}]], in double brackets; "
+                f"a case, a sweep or --set can only replace {table} as a whole"
+            )
+    last_part = key.rpartition(".")[2]
+    if last_part in known_keys():
+        raise InputError(f"{key}: unknown key; {last_part} belongs above the first [table]")
+    if inside := _keys_under(key):
+        raise InputError(f"{key}: this is a table; set one of its keys, such as {inside[0]}")
+    raise InputError(f"{key}: unknown key; the nearest known one is {_nearest_key(key)}")
+
+
+def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as dotted keys. An empty table is kept as a value."""
+    flat: dict[str, Any] = {}
+    for name, value in tables.items():
+        key = f"{prefix}{name}"
+        leaves = flatten(value, f"{key}.") if value and isinstance(value, Mapping) else {key: value}
+        if twice := flat.keys() & leaves.keys():
+            raise InputError(f"{min(twice)}: set twice; remove one")
+        flat |= leaves
+    return flat
+
+
+def checked_keys(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested tables as dotted keys, all of them known."""
+    flat = {k: value for k, value in flatten(tables).items() if value != {} or not _keys_under(k)}
+    for key in flat:
+        check_key(key)
+    return flat
+
+
+def _place(error: ErrorDetails, tables: Any) -> str:
+    """The dotted key, with each table of a list under its name or else its number."""
+    words: list[str] = []
+    for part in error["loc"]:
+        if isinstance(part, int):
+            tables = tables[part]
+            name = tables.get("name") if isinstance(tables, Mapping) else None
+            words[-1] += f' "{name}"' if name else f" {part + 1}"
+        else:
+            tables = tables.get(part) if isinstance(tables, Mapping) else None
+            words.append(part)
+    return ".".join(words)
+
+
+def _explain(error: ErrorDetails, tables: Mapping[str, Any]) -> str:
+    key = _place(error, tables)
+    if error["type"] == "extra_forbidden":
+        section = Group if error["loc"][1] == "group" else Step
+        name = str(error["loc"][-1])
+        close = "kind" if (section, name) == (Step, "type") else nearest(name, section.model_fields)
+        return f"{key}: unknown key; " + (
+            f"the nearest known one is {close}"
+            if close
+            else f"use {', '.join(section.model_fields)}"
+        )
+    if error["type"] == "model_type":
+        return f"{key}: expected a table of keys, not {error['input']!r}"
+    if error["type"] == "missing":
+        return f"{key}: it is missing"
+    if isinstance(error["input"], list) and key == "network.edges":
+        return f'{key}: expected the name of a file with one link a line, such as "h1 leaf1"'
+    if isinstance(error["input"], list) and error["loc"][0] != "workload":
+        return f'{key}: expected one value; to run several, put "{key}" = [...] under [sweep]'
+    if error["type"] == "value_error":
+        return f"{key}: {error['ctx']['error']}"
+    if error["type"].startswith("int_"):
+        return f"{key}: expected a whole number, not {error['input']!r}"
+    return f"{key}: {error['msg'].replace('Input should', 'must')}, not {error['input']!r}"
+
+
+def build_scenario(flat: Mapping[str, Any]) -> Scenario:
+    """Validate the values of known dotted keys."""
+    tables: dict[str, Any] = {}
+    preset = PRESETS.get(str(flat.get("switch.preset")).strip().lower(), {})
+    # To give an ALU lanes is to have it, and to give it a rate is to replace the preset's lanes.
+    other = {"rate": "lanes", "lanes": "rate"}
+    replaced = {f"{key.rpartition('.')[0]}.{other.get(key.rpartition('.')[2])}" for key in flat}
+    for key, value in ({k: v for k, v in preset.items() if k not in replaced} | dict(flat)).items():
+        *path, name = key.split(".")
+        reduce(lambda table, part: table.setdefault(part, {}), path, tables)[name] = value
+    try:
+        return Scenario.model_validate(tables)
+    except ValidationError as error:
+        raise InputError(_explain(error.errors()[0], tables)) from None
+
+
+def value_of(scenario: Scenario, key: str) -> object:
+    """The value of a dotted key, in base units."""
+    value: object = scenario
+    for part in key.split("."):
+        value = value[part] if isinstance(value, dict) else getattr(value, part)
+    return value

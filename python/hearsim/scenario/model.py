@@ -1,0 +1,254 @@
+"""The one definition of a scenario: every key, its type, its default and its meaning.
+
+Attributes hold bytes, picoseconds and bytes per second. `model_dump` writes the units back.
+"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, field_validator
+
+from hearsim import _native
+from hearsim.engines import ENGINES
+from hearsim.scenario.fields import (
+    AluRate,
+    Bytes,
+    Count,
+    Factor,
+    Hertz,
+    HostRate,
+    Integer,
+    LinkRate,
+    Magnitude,
+    OneOf,
+    Picoseconds,
+    PositiveCount,
+    Section,
+    Share,
+    WideCount,
+    key,
+)
+from hearsim.scenario.host_rates import DEFAULT_RATES, with_default_rates
+from hearsim.scenario.presets import PRESETS
+from hearsim.scenario.workload import Workload
+
+_SPREADS = OneOf(("block", "cyclic", "random"))
+
+
+class Tier(Section):
+    bandwidth: LinkRate | None = key(None, "Rate of these links. Unset, that of the tier below.")
+    latency: Picoseconds | None = key(
+        None, "Latency of these links. Unset, that of the tier below."
+    )
+
+
+class Dragonfly(Section):
+    hosts_per_switch: Count = key(0, "0 is a quarter of the radix.")
+    switches_per_group: Count = key(0, "0 is half the radix.")
+    global_links: Count = key(0, "Of each switch. 0 is a quarter of the radix.")
+
+
+class Network(Section):
+    topology: Annotated[str, OneOf(_native.topologies)] = key("fat-tree", "Shape of the network.")
+    hosts: PositiveCount = key(64, "Hosts, of all jobs together.")
+    radix: PositiveCount = key(64, "Ports per switch. A star ignores it.")
+    levels: Count = key(0, "Switch levels of a fat tree: 2, 3, or 0 for the fewest that fit.")
+    oversubscription: PositiveCount = key(1, "Hosts per uplink of a fat tree's leaf.")
+    dragonfly: Dragonfly = key({}, "The shape of a dragonfly.")
+    edges: Path | None = key(None, "A file of links. It sets `topology` to `custom`, and `hosts`.")
+    bandwidth: LinkRate = key("100 Gb/s", "Rate of each link, per direction.")
+    latency: Picoseconds = key("300 ns", "Latency of each link.")
+    tier2: Tier = key({}, "Links above the leaves, or within a dragonfly's group.")
+    tier3: Tier = key({}, "Links to the third level, or between groups.")
+    packet: Bytes = key("4 KiB", "Payload per packet.")
+    header: Bytes = key("64 B", "Header per packet.")
+    segment: Bytes = key(
+        "0 B", "Move this much payload as one event, to run faster. 0 moves single packets."
+    )
+    segment_parts: PositiveCount = key(
+        64,
+        "Where messages can share a link, each moves as at least this many events. "
+        "Fewer run faster, and take turns more coarsely.",
+    )
+
+
+class Alu(Section):
+    rate: AluRate = key(
+        "ideal", 'Operand bytes per second, `"ideal"`, or `"none"` if switches lack this ALU.'
+    )
+    lanes: Count = key(0, "Lane operations per cycle. Above 0, it and `clock` replace a rate.")
+    clock: Hertz = key("1 GHz", "Cycles per second.")
+    lane_bits: PositiveCount | None = key(None, "The widest lane that it takes. Unset, any.")
+    latency: Picoseconds = key("0 ns", "Latency of this ALU.")
+
+
+class Alus(Section):
+    add: Alu = key({}, "Integer addition.")
+    multiply: Alu = key({}, "Integer multiplication.")
+    xor: Alu = key({}, "Exclusive or.")
+    hfp_add: Alu = key({}, "HFP addition.")
+    hfp_multiply: Alu = key({}, "HFP multiplication.")
+    native: Alu = key({}, "Arithmetic on plaintexts.")
+
+
+class Switch(Section):
+    preset: Annotated[str, OneOf(PRESETS)] | None = key(
+        None, "Other defaults for the keys that describe a switch and its packets."
+    )
+    latency: Picoseconds = key("100 ns", "Time for a packet to cross a switch.")
+    memory: Bytes = key("4 MiB", "Aggregation memory per switch.")
+    slots: Count = key(0, "The most packets that a switch reduces at once. 0 is as many as fit.")
+    fallback: bool = key(False, "Let the hosts reduce what a switch cannot, in place of refusing.")
+    order: Annotated[str, OneOf(("port", "arrival"))] = key(
+        "port",
+        "Order in which children are combined. "
+        "By arrival saves memory, but float results then depend on timing.",
+    )
+    alu: Alus = key({}, "One ALU per lane operation.")
+
+
+class KernelRates(Section):
+    encrypt: HostRate = key("ideal", 'Plaintext bytes one core encrypts per second, or `"ideal"`.')
+    decrypt: HostRate = key("ideal", 'Plaintext bytes one core decrypts per second, or `"ideal"`.')
+
+
+class SchemeRates(KernelRates):
+    """Its further keys are the scheme's kernels, such as `bfloat16` and `float32-prod`."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, KernelRates]
+
+    startup: Picoseconds = key("0 ns", "Fixed cost of a call with this scheme.")
+
+    @property
+    def kernels(self) -> dict[str, KernelRates]:
+        return self.__pydantic_extra__
+
+
+class Host(Section):
+    ranks: PositiveCount = key(1, "Ranks on each host. They share its memory and its NIC.")
+    placement: Annotated[str, _SPREADS] = key("block", "How a job's ranks are dealt to its hosts.")
+    overhead: Picoseconds = key("200 ns", "Software cost per call.")
+    message_overhead: Picoseconds = key("0 ns", "Software cost per message to another rank.")
+    gap: Picoseconds = key("0 ns", "The least time between the starts of two messages on a NIC.")
+    local_latency: Picoseconds = key("0 ns", "Latency between two ranks of a host.")
+    local_bandwidth: HostRate = key(
+        "ideal", 'Bytes one core copies per second to a rank of its host, or `"ideal"`.'
+    )
+    memory_bandwidth: HostRate = key(
+        "ideal",
+        "Bytes per second that all ranks together can copy, combine, encrypt and decrypt, "
+        'or `"ideal"`.',
+    )
+    cores: PositiveCount = key(1, "Cores of a rank that encrypt. As many again decrypt.")
+    window: Bytes = key(
+        "0 B", "Payload a rank may have in flight. 0 is at least the bandwidth-delay product."
+    )
+    reduce: HostRate = key(
+        "ideal", 'Bytes one core combines per second in a host algorithm, or `"ideal"`.'
+    )
+    rates: dict[Annotated[str, OneOf(DEFAULT_RATES)], SchemeRates] = key({}, "Cost of each scheme.")
+
+    @field_validator("rates", mode="before")
+    @classmethod
+    def _merge_with_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return given | {
+            name: with_default_rates(name, given.get(name, {})) for name in DEFAULT_RATES
+        }
+
+
+class Allreduce(Section):
+    algorithm: Annotated[str, OneOf(_native.algorithms)] = key(
+        "inc", "`inc` reduces in switches, and the others on hosts. `hosts` is `host_algorithm`."
+    )
+    host_algorithm: Annotated[str, OneOf(("auto", *_native.algorithms[1:-1]))] = key(
+        "auto",
+        "What runs under `hosts`, and whatever switches cannot reduce under `inc`. "
+        "`auto` is recursive doubling up to `short`, and Rabenseifner above.",
+    )
+    short: Bytes = key("8 KiB", "The longest vector for which `auto` is recursive doubling.")
+    partners: Annotated[str, OneOf(("nearest", "farthest"))] = key(
+        "nearest", "Which partner comes first in recursive doubling and Rabenseifner."
+    )
+    local: bool = key(False, "Reduce in the clear inside each host first, and encrypt its total.")
+    scheme: Annotated[str, OneOf(_native.schemes)] = key(
+        "auto",
+        "Encryption. `auto` leaks nothing. Nor does `scaled`, but its error is relative to a "
+        "block, so small elements lose precision. `hfp` shows the network the ratios between "
+        "ranks' values, and `hfp-log` a bias; see [Schemes](schemes.md).",
+    )
+    dtype: Annotated[str, OneOf(_native.dtypes)] = key("float32", "Element type.")
+    op: Annotated[str, OneOf(_native.ops)] = key("sum", "Reduction.")
+    gamma: Count = key(0, "HFP and `scaled`: bits by which a lane is wider than its value.")
+    delta: Count | None = key(None, "HFP: extra exponent bits. Unset, 2 for sums, else 0.")
+    min_magnitude: Magnitude | None = key(None, "HFP: smallest nonzero input; it is enforced.")
+    max_magnitude: Magnitude | None = key(None, "HFP: largest input; it is enforced.")
+    noise: Annotated[str, OneOf(_native.noises)] | None = key(
+        None, "HFP: unset, `uniform` for the sum and `log-uniform` for products and `hfp-log`."
+    )
+    scale_bits: Integer | None = key(
+        None, "`fixed`: bits after the point. Unset, sums hold magnitudes below 16, products 2."
+    )
+    exponent_block: PositiveCount = key(1, "`aligned`: elements that share one exponent.")
+    scale_block: PositiveCount | None = key(
+        None, "`scaled`: elements that share one scale. Unset, 1 KiB of them, or 8 KiB of float64."
+    )
+    verify: bool = key(False, "Add tags that let hosts detect a tampered result.")
+    size: Bytes = key("1 MiB", "Plaintext per rank, generated from the seed.")
+    decades: Count = key(
+        0,
+        "Powers of ten over which the magnitudes of generated floats spread, from element to "
+        "element. This shows the error of a scheme that scales by blocks.",
+    )
+    input: Path | None = key(None, "[Your own data](data.md). It sets `dtype` and `size`.")
+    payload: Annotated[str, OneOf(("full", "sampled", "none"))] = key(
+        "full", "Which packets carry real data and are checked. The time is the same."
+    )
+    samples: PositiveCount = key(4, 'Packets that carry data when `payload = "sampled"`.')
+
+
+class Fault(Section):
+    corrupt_packet: WideCount | None = key(
+        None, "Index of a result packet that the top switch corrupts, to see the check fail."
+    )
+    replay_packet: WideCount | None = key(
+        None, "Index of a result packet in whose place the top switch repeats the one before."
+    )
+    loss: Share = key(0, 'Chance that a link loses a packet, as 0.01 or `"1%"`; at most 25%.')
+    timeout: Picoseconds = key("0 ns", "Wait before sending again. 0 follows from the round trip.")
+    stragglers: Count = key(0, "Ranks, chosen by the seed, that are slow.")
+    straggler_delay: Picoseconds = key("0 ns", "How late a straggler enters each call.")
+    straggler_slowdown: Factor = key(1, "How many times longer a straggler computes.")
+
+
+class Background(Section):
+    load: Share = key(0, "Share of its link that each host fills with traffic to random others.")
+    burst: Bytes = key("16 KiB", "Payload of each such message.")
+
+
+class Jobs(Section):
+    count: PositiveCount = key(1, "Copies of the job, each on hosts of its own.")
+    placement: Annotated[str, _SPREADS] = key("cyclic", "How the hosts are dealt to the jobs.")
+
+
+class Scenario(Section):
+    """One run."""
+
+    engine: Annotated[str, OneOf(ENGINES)] = key("simgrid", "Discrete-event engine.")
+    seed: WideCount = key(1, "Seeds the generated inputs, the keys and the sampling.")
+    network: Network = key({}, "Topology and links.")
+    switch: Switch = key({}, "Every switch.")
+    host: Host = key({}, "Every host.")
+    allreduce: Allreduce = key({}, "The call, or the defaults of a workload's calls.")
+    workload: Workload = key({}, "Steps that replace the single call.")
+    jobs: Jobs = key({}, "Jobs that share the network.")
+    background: Background = key({}, "Traffic of other users.")
+    fault: Fault = key({}, "Injected faults.")
+
+    @property
+    def job_ranks(self) -> int:
+        return self.network.hosts // self.jobs.count * self.host.ranks
+
+    def as_written(self) -> dict[str, Any]:
+        """Nested tables as a file would hold them, with the defaults filled in."""
+        return self.model_dump(mode="json", exclude_none=True)
