@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
-from hearsim.precision import options
 from hearsim.precision.files import save
-from hearsim.precision.options import Names, Numbers
+from hearsim.precision.options import (
+    Names,
+    Numbers,
+    checked_names,
+)
 from hearsim.precision.results import Report
 from hearsim.precision.runner import Job, Progress, run
 from hearsim.precision.subjects import checked_parameters, fit, make_subjects
@@ -38,7 +41,7 @@ def compare(
     A scheme that cannot hold the data gives a row that says why. If none can, this raises
     InputError. `progress` is told a label and the fraction done.
     """
-    shapes = options.names("--shape", shape, SHAPES) or ["tree"]
+    shapes = checked_names("--shape", shape, SHAPES) or ["tree"]
     wanted = checked_parameters(
         scheme, gamma, delta, noise, scale_bits, scale_block, exponent_block
     )

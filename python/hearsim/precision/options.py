@@ -13,7 +13,7 @@ def _words(given: Numbers) -> list[str]:
     return [word.strip() for item in items for word in str(item).split(",")]
 
 
-def name(option: str, word: str, known: Sequence[str]) -> str:
+def checked_name(option: str, word: str, known: Sequence[str]) -> str:
     if word not in known:
         close = nearest(word, known)
         hint = f' (did you mean "{close}"?)' if close else ""
@@ -21,7 +21,7 @@ def name(option: str, word: str, known: Sequence[str]) -> str:
     return word
 
 
-def number(option: str, given: int | str, lowest: int, highest: int) -> int:
+def checked_number(option: str, given: int | str, lowest: int, highest: int) -> int:
     try:
         if lowest <= (value := int(str(given))) <= highest:
             return value
@@ -30,9 +30,11 @@ def number(option: str, given: int | str, lowest: int, highest: int) -> int:
     raise InputError(f'{option}: give a whole number from {lowest:,} to {highest:,}, not "{given}"')
 
 
-def names(option: str, given: Names, known: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(name(option, word, known) for word in _words(given)))
+def checked_names(option: str, given: Names, known: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(checked_name(option, word, known) for word in _words(given)))
 
 
-def numbers(option: str, given: Numbers, lowest: int, highest: int) -> list[int]:
-    return list(dict.fromkeys(number(option, word, lowest, highest) for word in _words(given)))
+def checked_numbers(option: str, given: Numbers, lowest: int, highest: int) -> list[int]:
+    return list(
+        dict.fromkeys(checked_number(option, word, lowest, highest) for word in _words(given))
+    )

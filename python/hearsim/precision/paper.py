@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from hearsim.precision import options
 from hearsim.precision.files import save
 from hearsim.precision.library import Subject, library
+from hearsim.precision.options import checked_name, checked_number
 from hearsim.precision.results import Claim, Reproduction, Row, by_setting, figure, scheme_label
 from hearsim.precision.runner import Job, Progress, run
 from hearsim.precision.subjects import NATIVE, fit
@@ -54,9 +54,9 @@ def figure3(
     least that can is used, and the row names it. No input range is declared.
     """
     count = checked_trials(trials, _PAPER_TRIALS if paper else 128)
-    shapes = [options.name("--shape", shape, SHAPES)]
+    shapes = [checked_name("--shape", shape, SHAPES)]
     if terms is not None:
-        options.number("--terms", terms, 2, library().max_ranks)
+        checked_number("--terms", terms, 2, library().max_ranks)
     jobs = []
     for op in OPS:
         for dtype in ("float16", "float32", "float64"):

@@ -6,9 +6,13 @@ from pathlib import Path
 
 from hearsim.data.tensors import listing
 from hearsim.errors import InputError
-from hearsim.precision import options
 from hearsim.precision.files import save
-from hearsim.precision.options import Names, Numbers
+from hearsim.precision.options import (
+    Names,
+    Numbers,
+    checked_name,
+    checked_names,
+)
 from hearsim.precision.results import (
     Budget,
     Choice,
@@ -36,14 +40,14 @@ _SAMPLED_VALUES = 2**20  # over all ranks; each goes through some forty schemes
 def _budget(error: float, relative_to: str | None, statistic: str) -> Budget:
     if not 0 <= error < math.inf:
         raise InputError(f"--budget: give a relative error of 0 or more, such as 1e-6, not {error}")
-    options.name("--statistic", statistic, _STATISTICS)
+    checked_name("--statistic", statistic, _STATISTICS)
     if relative_to is None:
         relative_to = "result" if statistic == "l2" else "magnitudes"
     elif statistic == "l2" and relative_to != "result":
         raise InputError("--relative-to: the L2 error is relative to the result; leave it out")
     return {
         "error": error,
-        "scale": _SCALES[options.name("--relative-to", relative_to, list(_SCALES))],
+        "scale": _SCALES[checked_name("--relative-to", relative_to, list(_SCALES))],
         "statistic": _STATISTICS[_STATISTICS.index(statistic)],
     }
 
@@ -154,7 +158,7 @@ def recommend(
     will do. A choice is None if nothing meets the budget. A large file is sampled.
     """
     limit = _budget(budget, relative_to, statistic)
-    shapes = options.names("--shape", shape, SHAPES) or ["tree"]
+    shapes = checked_names("--shape", shape, SHAPES) or ["tree"]
     drawn = distribution or ("normal" if input is None else ())
     wanted = checked_parameters(
         scheme, gamma, delta, noise, scale_bits, scale_block, exponent_block
@@ -162,7 +166,7 @@ def recommend(
     most = checked_sample(sample, input)
     workloads = make_workloads(dtype, op, ranks, drawn, input, trials, seed)
     cases = {(each.op, each.ranks, each.distribution) for each in workloads}
-    if len(cases) > 1 or len(shapes) > 1 or len(options.names("--dtype", dtype, DTYPES)) > 1:
+    if len(cases) > 1 or len(shapes) > 1 or len(checked_names("--dtype", dtype, DTYPES)) > 1:
         raise InputError(
             "a recommendation is for one case; "
             "give one value each to --dtype, --op, --ranks, --shape and --distribution"

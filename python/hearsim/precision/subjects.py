@@ -13,9 +13,14 @@ import numpy as np
 from hearsim import _native
 from hearsim._base import schemes
 from hearsim.errors import InputError
-from hearsim.precision import options
 from hearsim.precision.library import Description, Subject, library
-from hearsim.precision.options import Names, Numbers
+from hearsim.precision.options import (
+    Names,
+    Numbers,
+    checked_name,
+    checked_names,
+    checked_numbers,
+)
 from hearsim.precision.results import Infinity
 from hearsim.precision.workloads import Workload
 
@@ -174,17 +179,17 @@ def checked_parameters(
     scale_block: Numbers,
     exponent_block: Numbers,
 ) -> Wanted:
-    named = options.names("--scheme", scheme, SCHEMES)
+    named = checked_names("--scheme", scheme, SCHEMES)
     scales = () if scale_bits is None else scale_bits
     parameters: dict[str, Sequence[Any]] = {
-        "gamma": options.numbers("--gamma", gamma, 0, _MAX_GAMMA),
-        "delta": options.numbers("--delta", delta, 0, _MAX_DELTA),
-        "noise": [] if noise is None else [options.name("--noise", noise, _native.noises)],
-        "scale_bits": options.numbers("--scale-bits", scales, -_MAX_SCALE_BITS, _MAX_SCALE_BITS),
+        "gamma": checked_numbers("--gamma", gamma, 0, _MAX_GAMMA),
+        "delta": checked_numbers("--delta", delta, 0, _MAX_DELTA),
+        "noise": [] if noise is None else [checked_name("--noise", noise, _native.noises)],
+        "scale_bits": checked_numbers("--scale-bits", scales, -_MAX_SCALE_BITS, _MAX_SCALE_BITS),
     }
     for name, given in (("scale_block", scale_block), ("exponent_block", exponent_block)):
         option = "--" + name.replace("_", "-")
-        parameters[name] = options.numbers(option, given, 1, _MAX_BLOCK)
+        parameters[name] = checked_numbers(option, given, 1, _MAX_BLOCK)
         takers = [each for each in SCHEMES if _takes(each, name)]
         if parameters[name] and named and not set(named) & set(takers):
             raise InputError(f"{option}: it is for {', '.join(takers)}; add that to --scheme")

@@ -9,9 +9,14 @@ from pathlib import Path
 from hearsim.data import REAL_TYPES, InputArray, open_tensors
 from hearsim.data.tensors import COMPLEX_NOTE, PART_TYPES, listing
 from hearsim.errors import InputError, located
-from hearsim.precision import options
 from hearsim.precision.library import Inputs, library
-from hearsim.precision.options import Names, Numbers
+from hearsim.precision.options import (
+    Names,
+    Numbers,
+    checked_names,
+    checked_number,
+    checked_numbers,
+)
 from hearsim.precision.user_data import UserData
 
 DTYPES = (*REAL_TYPES, *PART_TYPES)
@@ -38,17 +43,17 @@ class Workload(Inputs):
 
 
 def checked_seed(seed: int) -> int:
-    return options.number("--seed", seed, 0, 2**64 - 1)
+    return checked_number("--seed", seed, 0, 2**64 - 1)
 
 
 def checked_trials(trials: int | None, default: int) -> int:
-    return default if trials is None else options.number("--trials", trials, 1, MOST_TRIALS)
+    return default if trials is None else checked_number("--trials", trials, 1, MOST_TRIALS)
 
 
 def checked_sample(sample: int | None, input_path: Path | str | None) -> int | None:
     if sample is not None and input_path is None:
         raise InputError("--sample: it samples --input; for drawn data, give --trials")
-    return None if sample is None else options.number("--sample", sample, 1, MOST_TRIALS)
+    return None if sample is None else checked_number("--sample", sample, 1, MOST_TRIALS)
 
 
 def _complex_notes(has_complex: bool, ops: list[str]) -> tuple[str, ...]:
@@ -114,12 +119,12 @@ def make_workloads(
     seed: int,
 ) -> list[Workload]:
     """Every combination of the options, with defaults for those that are empty."""
-    ops = options.names("--op", op, OPS) or ["sum"]
-    named = options.names("--dtype", dtype, DTYPES)
+    ops = checked_names("--op", op, OPS) or ["sum"]
+    named = checked_names("--dtype", dtype, DTYPES)
     notes = _complex_notes(any(name in PART_TYPES for name in named), ops)
     dtypes = list(dict.fromkeys(PART_TYPES.get(name, name) for name in named))
-    rank_counts = options.numbers("--ranks", ranks, 1, library().max_ranks)
-    distributions = options.names("--distribution", distribution, DISTRIBUTIONS)
+    rank_counts = checked_numbers("--ranks", ranks, 1, library().max_ranks)
+    distributions = checked_names("--distribution", distribution, DISTRIBUTIONS)
     seed = checked_seed(seed)
 
     if input_path is not None:
