@@ -21,6 +21,10 @@ class AuthenticationError(RuntimeError):
     """A sealed message or a verified result was altered, dropped, repeated or replayed."""
 
 
+class Stopped(KeyboardInterrupt):
+    """Another thread asked for the work to be ended."""
+
+
 @contextmanager
 def located(where: str) -> Iterator[None]:
     """Put `where` in front of the message of any of our errors raised inside."""

@@ -16,13 +16,14 @@ from hearsim.engines.parallelism import SERIAL, Parallelism
 from hearsim.engines.process import Record
 from hearsim.errors import InputError, RunError, located
 from hearsim.report import trace
-from hearsim.report.folder import open_folder
+from hearsim.report.folder import ResultFolder
 from hearsim.report.page import Source
 from hearsim.scenario.experiment import Experiment
 from hearsim.sim.preparation import PreparedRun, check_memory, prepare
 from hearsim.sim.results import FORMAT, Result, RunResult
 from hearsim.sim.run_result import run_result
 from hearsim.sim.run_store import Finished, RunStore, file_digest
+from hearsim.sim.timeline import TRACED_RANKS, Timeline, take_timeline
 
 Progress = Callable[[int, float], None]
 """Called with the index of a run and the fraction of it that is done. Runs may take turns."""
@@ -87,11 +88,11 @@ class Simulation:
             raise InputError("--threads, --ranks and --launcher are for SST; add --set engine=sst")
         self._parallelism = parallelism
         self._jobs = jobs or _default_jobs(parallelism)
-        self._folder = open_folder(out)
+        self._folder = None if out is None else ResultFolder(Path(out))
         self._store = None if out is None else RunStore(Path(out))
         self._source = Source.read(experiment.source)
         self._finished: dict[int, RunResult] = {}
-        self._timelines: dict[int, trace.Timeline] = {}
+        self._timelines: dict[int, Timeline] = {}
         if self._store and fresh:
             self._store.clear()
         self._resume()
@@ -140,30 +141,30 @@ class Simulation:
             run = run_result(prepared, finished["records"], finished["wall_s"])
             self._add(index, run, finished["timeline"])
 
-    def _add(self, index: int, run: RunResult, timeline: trace.Timeline) -> None:
+    def _add(self, index: int, run: RunResult, timeline: Timeline) -> None:
         self._finished[index] = run
         if index < trace.MAX_RUNS:
             self._timelines[index] = timeline
         self.result["runs"][:] = [self._finished[place] for place in sorted(self._finished)]
 
-    def _on_finish(self, index: int, outcome: tuple[RunResult, trace.Timeline]) -> None:
+    def _on_finish(self, index: int, outcome: tuple[RunResult, Timeline]) -> None:
         self._add(index, *outcome)
         if self._folder:
             self._folder.checkpoint(self.result)
 
     def _run_one(
         self, prepared: PreparedRun, on_progress: Callable[[float], None], stop: Event
-    ) -> tuple[RunResult, trace.Timeline]:
+    ) -> tuple[RunResult, Timeline]:
         """Runs on a worker thread."""
         key = self._store.key(prepared) if self._store else ""
-        spec = prepared.spec | ({"timeline.ranks": str(trace.TRACED_RANKS)} if self._folder else {})
+        spec = prepared.spec | ({"timeline.ranks": str(TRACED_RANKS)} if self._folder else {})
         started, vector_digest = time.monotonic(), None
         with tempfile.TemporaryDirectory(prefix="hearsim-") as scratch:
             vector = Path(scratch, "output") if self._keeps_vector(prepared) else None
             with located(self.experiment.where(prepared.run)):
                 job = Job(spec, Path(scratch), self._parallelism, on_progress, stop)
                 records = _measure(prepared, job, vector)
-                timeline = trace.take_timeline(records)
+                timeline = take_timeline(records)
                 run = run_result(prepared, records, time.monotonic() - started)
             if self._folder and vector:
                 self._folder.save_vector(vector, prepared.scenario.allreduce.dtype)

@@ -8,8 +8,8 @@ import pytest
 
 import hearsim
 from hearsim._base.pool import Task, run_tasks, usable_cores
-from hearsim.engines.process import Stopped
-from hearsim.report.folder import OutputFolder
+from hearsim.errors import Stopped
+from hearsim.report.folder import ResultFolder
 from hearsim.sim import run_store
 
 STAR = {"network": {"topology": "star", "hosts": 4}}
@@ -17,7 +17,7 @@ STAR = {"network": {"topology": "star", "hosts": 4}}
 
 @pytest.fixture(autouse=True)
 def _no_plots(monkeypatch):
-    monkeypatch.setattr(OutputFolder, "save_plots", lambda self, result: {})
+    monkeypatch.setattr(ResultFolder, "save_plots", lambda self, result: {})
 
 
 def sweep(*sizes):

@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from hearsim.report import trace
+from hearsim.sim.timeline import take_timeline
 
 OVERLAPPING = """
 [[workload.step]]
@@ -48,7 +49,7 @@ def test_spans_are_named_disjoint_and_end_with_the_run(hear, workload):
 
 def test_its_size_is_bounded():
     spans = " ".join(f"0 1 0 {begin} {begin + 1}" for begin in range(25_000))
-    timeline = trace.take_timeline([{"job": 0, "spans": spans}])
+    timeline = take_timeline([{"job": 0, "spans": spans}])
     written = trace.trace([("run", [], timeline)] * 12, 12)
     assert len(written["traceEvents"]) <= 200_000
     assert written["traceEvents"][0]["args"]["name"] == "run (cut short)"

@@ -13,7 +13,7 @@ from queue import Empty, SimpleQueue
 from threading import Event
 from typing import Generic, TypeVar
 
-from hearsim.engines.process import Stopped
+from hearsim.errors import Stopped
 
 Outcome = TypeVar("Outcome")
 

@@ -27,6 +27,7 @@ from typing import Any
 
 from hearsim import _native
 from hearsim._base import units
+from hearsim._base.output_folder import open_folder
 from hearsim.benchmarks.bench_results import (
     CALL_TARGETS,
     REFERENCE_BYTES,
@@ -37,8 +38,8 @@ from hearsim.benchmarks.bench_results import (
     RoundTrip,
     ratio_target,
 )
+from hearsim.benchmarks.files import save_bench
 from hearsim.errors import InputError, nearest
-from hearsim.report.folder import open_folder
 from hearsim.sim.results import FORMAT
 
 DEFAULT_SIZES = (16, 256, 4 * 2**10, 32 * 2**10, REFERENCE_BYTES, 2 * 2**20, 16 * 2**20)
@@ -230,5 +231,5 @@ def bench(
         measured.append(summarise(step, *slices))
     result = _result(measured)
     if folder:
-        folder.save_bench(result)
+        save_bench(folder, result)
     return result

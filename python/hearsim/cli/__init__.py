@@ -10,11 +10,11 @@ import hearsim
 from hearsim.cli.bench import bench
 from hearsim.cli.common import JsonFlag, exit_status, show
 from hearsim.cli.costs import bench_gcm, fit
+from hearsim.cli.info import print_info
 from hearsim.cli.precision import precision_app
 from hearsim.cli.security import app as security
 from hearsim.cli.shim import keygen, launch, shim_path
 from hearsim.cli.simulate import export_sst, simulate
-from hearsim.report import terminal
 
 app = typer.Typer(
     help="Simulate homomorphically encrypted allreduce inside the network, or run it under MPI.",
@@ -57,7 +57,7 @@ app.add_typer(precision_app, name="precision")
 def info(as_json: JsonFlag = False) -> None:
     """Show the version, CPU path, engines, MPI shims and settings."""
     with exit_status():
-        show(hearsim.info(), terminal.print_info, as_json=as_json)
+        show(hearsim.info(), print_info, as_json=as_json)
 
 
 def main() -> None:

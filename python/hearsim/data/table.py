@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hearsim._base.text_files import MAX_TABLE_BYTES, read_text
 from hearsim.errors import InputError
-from hearsim.scenario.files import MAX_TABLE_BYTES, read_text
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 _STARTS_AS_NUMBER = re.compile(r"[+-]?[.,]?\d")

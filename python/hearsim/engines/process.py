@@ -14,7 +14,7 @@ from pathlib import Path
 from threading import Event
 from typing import IO, Any
 
-from hearsim.errors import InputError, RunError
+from hearsim.errors import InputError, RunError, Stopped
 
 Record = dict[str, Any]
 
@@ -23,10 +23,6 @@ _POLL_S = 0.05
 _LOG_TAIL_BYTES = 16 * 1024
 _SST_FATAL = re.compile(r"FATAL: .*")
 _BANNER = re.compile(r"^-{20,}\n(.*?)\n-{20,}$", re.MULTILINE | re.DOTALL)  # Open MPI's messages
-
-
-class Stopped(KeyboardInterrupt):
-    """Another thread asked for the engine to be ended."""
 
 
 @dataclass

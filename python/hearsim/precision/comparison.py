@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hearsim._base.output_folder import open_folder
 from hearsim.precision.files import save
 from hearsim.precision.options import (
     Names,
@@ -12,7 +13,6 @@ from hearsim.precision.results import Report
 from hearsim.precision.runner import Job, Progress, run
 from hearsim.precision.subjects import checked_parameters, fit, make_subjects
 from hearsim.precision.workloads import SHAPES, checked_sample, make_workloads
-from hearsim.report.folder import open_folder
 
 
 def compare(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from hearsim._base.output_folder import open_folder
 from hearsim.precision.files import save
 from hearsim.precision.library import Subject, library
 from hearsim.precision.options import checked_name, checked_number
@@ -11,7 +12,6 @@ from hearsim.precision.results import Claim, Reproduction, Row, by_setting, figu
 from hearsim.precision.runner import Job, Progress, run
 from hearsim.precision.subjects import NATIVE, fit
 from hearsim.precision.workloads import OPS, SHAPES, Workload, checked_seed, checked_trials
-from hearsim.report.folder import open_folder
 
 _HFP = [Subject("hfp", gamma) for gamma in (0, 1, 2)]
 _PAPER_TERMS = {"sum": 100_000, "prod": 10_000}

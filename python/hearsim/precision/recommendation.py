@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from hearsim._base.output_folder import open_folder
 from hearsim.data.tensors import listing
 from hearsim.errors import InputError
 from hearsim.precision.files import save
@@ -29,7 +30,6 @@ from hearsim.precision.results import (
 from hearsim.precision.runner import Job, Progress, run
 from hearsim.precision.subjects import NATIVE, checked_parameters, fit_for_choice, make_subjects
 from hearsim.precision.workloads import DTYPES, SHAPES, checked_sample, make_workloads
-from hearsim.report.folder import open_folder
 
 _SCALES: dict[str, Scale] = {"magnitudes": "error_of_magnitudes", "result": "error_of_result"}
 _STATISTICS: tuple[Statistic, ...] = ("median", "mean", "p99", "worst", "l2")

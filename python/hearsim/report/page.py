@@ -8,8 +8,9 @@ from itertools import takewhile
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from hearsim._base.text_files import read_text
 from hearsim.report import tables
-from hearsim.scenario.files import find_scenario, read_text
+from hearsim.scenario.files import find_scenario
 from hearsim.scenario.keys import flatten
 from hearsim.sim.results import Result, RunResult
 

@@ -8,13 +8,13 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from hearsim.installation import Info
 from hearsim.report import tables
 from hearsim.scenario.experiment import Experiment
 from hearsim.sim.results import Result
 
 
-def _console() -> Console:
+def plain_console() -> Console:
+    """A console on stdout that reads no markup in the user's text."""
     return Console(markup=False, highlight=False, emoji=False)
 
 
@@ -66,7 +66,7 @@ def _drawn(columns: tables.Table) -> Table:
 
 def print_result(result: Result, *, details: bool = False) -> None:
     """Without `details`, several runs get only the tables that their scenario calls for."""
-    console, runs = _console(), result["runs"]
+    console, runs = plain_console(), result["runs"]
     details = details or len(runs) == 1
     if heading := tables.heading(runs):
         console.print(heading, end="\n\n")
@@ -82,27 +82,3 @@ def print_result(result: Result, *, details: bool = False) -> None:
             console.print(_drawn(columns))
     if footnotes := list(tables.footnotes(result)):
         console.print("", *map(tables.printable, footnotes), sep="\n")
-
-
-def print_info(info: Info) -> None:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    table.add_row("Version", info["version"])
-    table.add_row("CPU path", info["cpu_path"])
-    for engine in info["engines"]:
-        state = engine["version"] or f"unavailable; {engine['remedy']}"
-        table.add_row(f"Engine {engine['name']}", state)
-        if engine["library"]:
-            table.add_row("  its library", engine["library"])
-    for shim in info["shims"]:
-        table.add_row(f"Shim {shim['mpi']}", shim["path"] or f"unavailable; {shim['remedy']}")
-    table.add_row("Schemes", ", ".join(info["schemes"]))
-    table.add_row("Algorithms", ", ".join(info["algorithms"]))
-    table.add_row("Types", ", ".join(info["dtypes"]))
-    table.add_row("Operations", ", ".join(info["ops"]))
-    table.add_row("Scenarios", ", ".join(info["scenarios"]))
-    for setting in info["settings"]:
-        state = f"{setting['value']} (default: {setting['default']})"
-        table.add_row(setting["name"], f"{state}\n{setting['help']}")
-    _console().print(table)

@@ -2,36 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, TypedDict
+from typing import Any
 
-from hearsim.engines.process import Record
+from hearsim.sim.timeline import Timeline
 
-TRACED_RANKS = 8
 MAX_RUNS = 64
-_MAX_SPANS_PER_RUN = 20_000
 _MAX_EVENTS = 200_000
 _TRACKS = ("compute", "call", "encrypt", "wire", "decrypt")  # as the core's Track
 _PS_PER_US = 1e6
 
 Event = dict[str, Any]
-
-
-class Timeline(TypedDict):
-    spans: list[list[int]]  # begin ps, end ps, job, rank, track, step; in that order
-    cut: bool
-
-
-def take_timeline(records: Iterable[Record]) -> Timeline:
-    """Move the spans out of the records, and keep the earliest."""
-    spans, cut = [], False
-    for record in records:
-        numbers = [int(word) for word in record.pop("spans", "").split()]
-        cut |= bool(record.pop("spans_cut", False))
-        for start in range(0, len(numbers), 5):
-            rank, track, step, begin_ps, end_ps = numbers[start : start + 5]
-            spans.append([begin_ps, end_ps, record["job"], rank, track, step])
-    spans.sort()
-    return {"spans": spans[:_MAX_SPANS_PER_RUN], "cut": cut or len(spans) > _MAX_SPANS_PER_RUN}
 
 
 def _rows(timeline: Timeline) -> Iterator[tuple[int, int, int, list[list[int]]]]:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hearsim._base import units
+from hearsim._base.text_files import MAX_TABLE_BYTES, natural_order, read_text
 from hearsim.errors import InputError, located
-from hearsim.scenario.files import MAX_TABLE_BYTES, natural_order, read_text
 from hearsim.scenario.model import Network
 
 _HEADINGS = {"from", "to", "source", "target", "src", "dst", "node1", "node2", "host", "switch"}

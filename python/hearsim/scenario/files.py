@@ -1,16 +1,14 @@
 """Finding and decoding scenario files."""
 
-import codecs
 import json
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from hearsim._base.text_files import read_text
 from hearsim.errors import InputError
 
-_MAX_FILE_BYTES = 4 * 2**20
-MAX_TABLE_BYTES = 64 * 2**20
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -35,20 +33,6 @@ def find_scenario(name: str) -> Path:
     raise InputError(f"{problem}; name a scenario file or a bundled one: {', '.join(bundled)}")
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError("this is not a text file; save it as UTF-8 text")
-    # Text copied from a web page has no-break spaces, which TOML does not count as blanks.
-    return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
-
-
 def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> InputError:
     message = f"not valid TOML: {error}"
     if position := re.search(r"at line (\d+)", str(error)):
@@ -65,25 +49,6 @@ def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> InputError:
         elif re.search(r"""=\s*(?![\s"'\[{])[^#]*[^\W\d]""", line):
             message += '; text and values with units need straight quotes, as in "300 ns"'
     return InputError(message)
-
-
-def natural_order(name: str) -> list[str]:
-    """A sort key that puts h2 before h10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
-
-
-def read_text(path: Path, most_bytes: int = _MAX_FILE_BYTES) -> str:
-    """In whichever encoding and line ends it was saved."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(most_bytes + 1)
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from None
-    if len(data) > most_bytes:
-        raise InputError(
-            f"too large: over {most_bytes >> 20} MiB; bulk data belongs in a .npy file"
-        )
-    return _decode(data)
 
 
 def read_tables(path: Path) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, field_validator
 
 from hearsim import _native
-from hearsim.engines import ENGINES
 from hearsim.scenario.fields import (
     AluRate,
     Bytes,
@@ -32,6 +31,7 @@ from hearsim.scenario.host_rates import DEFAULT_RATES, with_default_rates
 from hearsim.scenario.presets import PRESETS
 from hearsim.scenario.workload import Workload
 
+ENGINE_NAMES = ("simgrid", "sst")
 _SPREADS = OneOf(("block", "cyclic", "random"))
 
 
@@ -234,7 +234,7 @@ class Jobs(Section):
 class Scenario(Section):
     """One run."""
 
-    engine: Annotated[str, OneOf(ENGINES)] = key("simgrid", "Discrete-event engine.")
+    engine: Annotated[str, OneOf(ENGINE_NAMES)] = key("simgrid", "Discrete-event engine.")
     seed: WideCount = key(1, "Seeds the generated inputs, the keys and the sampling.")
     network: Network = key({}, "Topology and links.")
     switch: Switch = key({}, "Every switch.")

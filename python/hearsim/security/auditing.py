@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from hearsim import _native
+from hearsim._base.output_folder import open_folder
 from hearsim._base.schemes import SCHEMES
 from hearsim.data import REAL_TYPES
 from hearsim.errors import InputError, located
 from hearsim.host.arguments import Array
 from hearsim.host.plan import Plan
-from hearsim.report.folder import open_folder
 from hearsim.security import data, files, work
 from hearsim.security.subject import Subject
 from hearsim.security.work import Progress, Report

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from hearsim._base.output_folder import open_folder
 from hearsim.benchmarks.bench_results import REFERENCE_BYTES
 from hearsim.benchmarks.benchmark import bench
-from hearsim.report.folder import open_folder
 from hearsim.security import files, work
 from hearsim.security.guessing import map_adversary
 from hearsim.security.pairs import distinguish, pair_fractions

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from hearsim import _native
+from hearsim._base.output_folder import open_folder
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
-from hearsim.report.folder import open_folder
 from hearsim.security import data, files, work
 from hearsim.security.subject import Subject, affordable, average, log_uniform_slack
 from hearsim.security.work import Progress, Report

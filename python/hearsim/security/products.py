@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from hearsim import _native
+from hearsim._base.output_folder import open_folder
 from hearsim.data import REAL_TYPES
 from hearsim.errors import InputError
-from hearsim.report.folder import open_folder
 from hearsim.security import data, files, work
 from hearsim.security.pairs import mantissa, pair_fractions
 from hearsim.security.subject import NOISES, Subject

@@ -9,12 +9,12 @@ from threading import Lock
 from typing import TypedDict
 
 from hearsim import _native
+from hearsim._base.output_folder import OutputFolder
 from hearsim.engines import ENGINES
 from hearsim.engines.process import Record
 from hearsim.errors import InputError
-from hearsim.report.folder import OutputFolder
-from hearsim.report.trace import Timeline
 from hearsim.sim.preparation import PreparedRun
+from hearsim.sim.timeline import Timeline
 
 _SUFFIX = ".json.gz"  # gzip's checksum exposes a damaged file
 

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
+from hearsim._base.output_folder import OutputFolder
 from hearsim.engines.sst.script import sst_script
 from hearsim.errors import located
-from hearsim.report.folder import OutputFolder
 from hearsim.scenario.experiment import Experiment
 from hearsim.sim.preparation import prepare
 

@@ -7,12 +7,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from hearsim import _native
+from hearsim._base.output_folder import open_folder
 from hearsim.benchmarks.benchmark import parse_size
 from hearsim.benchmarks.costs.measurements import Chopped, Measurements, load
 from hearsim.benchmarks.costs.models import Models, fit_models
 from hearsim.benchmarks.costs.results import AtSize, Choice, Comparison, FitResult, Point
 from hearsim.errors import located
-from hearsim.report.folder import open_folder
 from hearsim.report.formats import to_json
 from hearsim.sim.results import FORMAT
 
