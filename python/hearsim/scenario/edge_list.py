@@ -15,6 +15,7 @@ from hearsim._base import units
 from hearsim._base.text_files import MAX_TABLE_BYTES, natural_order, read_text
 from hearsim.errors import InputError, located
 from hearsim.scenario.model import Network
+from hearsim.scenario.switch_order import switch_order
 
 _HEADINGS = {"from", "to", "source", "target", "src", "dst", "node1", "node2", "host", "switch"}
 _PATTERNS_NAMED = 6
@@ -171,11 +172,27 @@ def _note(hosts: list[str], switches: int) -> str:
     )
 
 
+def _as_text(links: list[Link], names: list[str], hosts: int) -> str:
+    """The same for every way of writing one fabric. `names` starts with the hosts, in order."""
+    node = {name: index for index, name in enumerate(names)}
+    joined = [
+        (node[link.ends[0]], node[link.ends[1]], link.bytes_per_s, link.latency_ps)
+        for link in links
+    ]
+    order = [*range(hosts), *switch_order(hosts, joined)]
+    number = {old: new for new, old in enumerate(order)}
+    rows = sorted((*sorted((number[one], number[other])), *speed) for one, other, *speed in joined)
+    return " ".join(str(field) for row in rows for field in row)
+
+
 def read_edge_list(path: Path, network: Network) -> EdgeList:
-    """Hosts are numbered in the order of their names, with h2 before h10."""
+    """Hosts are numbered in the order of their names, with h2 before h10.
+
+    Switches are numbered by their place in the fabric, so their names change no result.
+    """
     links = _read_links(path, network)
     degrees = Counter(end for link in links for end in link.ends)
-    names = sorted(degrees, key=lambda name: (degrees[name] > 1, natural_order(name)))
+    names = sorted(degrees, key=lambda name: (degrees[name] > 1, natural_order(name), name))
     hosts = sum(degree == 1 for degree in degrees.values())
     if not hosts:
         raise InputError("it has no host; a host is a node with exactly one link")
@@ -184,11 +201,6 @@ def read_edge_list(path: Path, network: Network) -> EdgeList:
             raise InputError(f"line {link.line}: {' and '.join(link.ends)} are joined to no switch")
     first_lines = _first_lines(links)
     _require_connected(links, first_lines)
-    number = {name: index for index, name in enumerate(names)}
-    lines = (
-        f"{number[link.ends[0]]} {number[link.ends[1]]} {link.bytes_per_s} {link.latency_ps}"
-        for link in links
-    )
     note = _note(names[:hosts], len(names) - hosts)
     doubt = _asked_if_one(_spelled_twice(first_lines), first_lines)
-    return EdgeList(hosts, " ".join(lines), note + doubt)
+    return EdgeList(hosts, _as_text(links, names, hosts), note + doubt)
