@@ -50,7 +50,7 @@ def test_bad_setting(hear, settings, fragments):
         ("[host]\nseed = 2", "seed belongs above the first [table]"),
         ("[[step]]\nkind = 'wait'", "write [[workload.step]]"),
         ("[[workload.step]]\ntype = 'wait'", "nearest known one is kind"),
-        ("[sweep]\nworkload.step.size = ['1 B']", "replace workload.step as a whole"),
+        ("[sweep]\nworkload.step.size = ['1 B']", "write workload.step.NAME.KEY"),
         ("[network]\nedges = [['a', 's']]", "the name of a file"),
         ("", "empty"),
         (b"\x93NUMPY\x01\x00", "not a text file"),

@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from hearsim.scenario.keys import flatten
+from hearsim.scenario.named_keys import NamedKey
 from hearsim.sim.results import Result, RunResult
 
 
@@ -28,6 +29,7 @@ def _row(run: RunResult) -> dict[str, object]:
     del row["model.rounds"], row["steps"]
     row["job_times_s"] = "; ".join(map(str, run["job_times_s"]))
     row |= {f"steps.{step['name']}.time_s": step["time_s"] for step in run["steps"]}
+    row |= {f"scenario.{key}": value for key, value in run["swept"].items() if NamedKey.parse(key)}
     return row | {"ideal": "; ".join(run["ideal"]), "notes": "; ".join(run["notes"])}
 
 

@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from hearsim.errors import InputError, located, nearest
 from hearsim.scenario.files import find_scenario, read_tables
 from hearsim.scenario.keys import build_scenario, checked_keys, flatten
 from hearsim.scenario.model import Scenario
+from hearsim.scenario.named_keys import LISTS, NamedKey
 
 MAX_RUNS = 10_000
 
@@ -49,10 +50,15 @@ class Experiment:
         return _where(self.source, run.name)
 
 
+def _short(key: str) -> str:
+    named = NamedKey.parse(key)
+    return f"{named.name}.{named.field}" if named else key.rpartition(".")[2]
+
+
 def run_name(case: str, swept: Mapping[str, Any]) -> str:
-    """The case and the swept values, under the last part of each key where that is unique."""
-    last_parts = [key.rpartition(".")[2] for key in swept]
-    labels = last_parts if len(set(last_parts)) == len(swept) else list(swept)
+    """The case and the swept values, under the end of each key where that is unique."""
+    endings = [_short(key) for key in swept]
+    labels = endings if len(set(endings)) == len(swept) else list(swept)
     values = [f"{label}={value}" for label, value in zip(labels, swept.values(), strict=True)]
     return ", ".join([case, *values] if case else values)
 
@@ -61,17 +67,23 @@ def _where(source: str, name: str) -> str:
     return f"{source} ({name})" if name else source
 
 
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" else text
+
+
 def _parse_assignment(text: str) -> tuple[str, object]:
     key, _, value = (part.strip() for part in text.partition("="))
     if not key or not value:
         raise InputError(f'"{text}" is not KEY=VALUE; write it like network.hosts=64')
-    if key in ("workload.step", "workload.group"):
+    if (named := NamedKey.parse(key)) and named.name:
+        key = str(replace(named, name=_unquoted(named.name)))
+    if key in LISTS or (named and named.name and named.field in ("step", "ranks")):
         try:
             return key, tomllib.loads(f"tables = {value}")["tables"]
         except tomllib.TOMLDecodeError:
-            raise InputError(f'{key}: write a TOML list, like [{{ name = "a", ... }}]') from None
-    quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    return key, value[1:-1] if quoted else value
+            like = "[[0, 1], [2, 3]]" if key.endswith(".ranks") else '[{ name = "a", ... }]'
+            raise InputError(f"{key}: write a TOML list, like {like}") from None
+    return key, _unquoted(value)
 
 
 def _anchored(settings: Settings, folder: Path) -> Settings:
@@ -115,11 +127,31 @@ def _scheme_rate_over(key: str) -> str | None:
     return match[1] + match[2] if match else None
 
 
+def _displaced_by(keys: Iterable[str]) -> set[str]:
+    """The keys that say the same as these in another way, as `size` does for `input`."""
+    displaced = set()
+    for key in keys:
+        if named := NamedKey.parse(key):
+            displaced |= set(map(str, named.displaced()))
+        elif key in _DISPLACES:
+            displaced.add(_DISPLACES[key])
+    return displaced
+
+
+def _outside_lists(settings: Settings, overrides: Settings) -> Settings:
+    """Without the keys of single steps or groups whose whole list is overridden."""
+    return {
+        key: value
+        for key, value in settings.items()
+        if not ((named := NamedKey.parse(key)) and named.list_key in overrides)
+    }
+
+
 def _layered(*layers: Settings) -> Settings:
-    """Later layers win. `input` and `size` displace each other, a scheme's rate its kernels'."""
+    """Later layers win, and a scheme's rate also displaces its kernels'."""
     merged: Settings = {}
     for layer in layers:
-        displaced = {_DISPLACES.get(key) for key in layer}
+        displaced = _displaced_by(layer)
         displaced |= {key for key in merged if _scheme_rate_over(key) in layer}
         merged = {key: value for key, value in merged.items() if key not in displaced} | layer
     return merged
@@ -144,12 +176,24 @@ def _check_grid(cases: Mapping[str, Settings], sweep: Mapping[str, list[Any]]) -
         raise InputError(f"sweep: {count:,} runs exceed the limit of {MAX_RUNS:,}; split the file")
 
 
+def _as_written(point: Settings, scenario: Scenario) -> Settings:
+    """The swept values in the scenario's own spelling, such as "1 KiB" for "1024B"."""
+    tables = scenario.as_written()
+    written = flatten(tables)
+    for key, value in point.items():
+        if named := NamedKey.parse(key):
+            own = named.value_in(tables["workload"])
+            written[key] = value if own is None else own
+    return {key: point[key] if key in _PATHS else written.get(key) for key in point}
+
+
 def _expand(source: str, tables: Settings, folder: Path, overrides: Settings) -> list[Run]:
     with located(source):
         _check_table_names(tables)
         cases = _read_cases(tables.pop("case", []), folder)
-        fixed = {*overrides, *(_DISPLACES.get(key) for key in overrides)}
+        fixed = {*overrides, *_displaced_by(overrides)}
         sweep = {k: v for k, v in _read_sweep(tables.pop("sweep", {})).items() if k not in fixed}
+        sweep = _outside_lists(sweep, overrides)
         base = _anchored(checked_keys(tables), folder)
         _check_grid(cases, sweep)
 
@@ -157,11 +201,9 @@ def _expand(source: str, tables: Settings, folder: Path, overrides: Settings) ->
     for case, *values in itertools.product(cases, *sweep.values()):
         point = dict(zip(sweep, values, strict=True))
         with located(_where(source, run_name(case, point))):
-            settings = _layered(base, cases[case], _anchored(point, folder), overrides)
-            scenario = build_scenario(settings)
-        written = flatten(scenario.as_written())
-        swept = {key: point[key] if key in _PATHS else written.get(key) for key in point}
-        runs.append(Run(case, swept, scenario))
+            settings = _layered(base, cases[case], _anchored(point, folder))
+            scenario = build_scenario(_layered(_outside_lists(settings, overrides), overrides))
+        runs.append(Run(case, _as_written(point, scenario), scenario))
     return runs
 
 

@@ -1,7 +1,7 @@
 """Dotted keys: the flat view of a scenario that overrides, sweeps and messages use."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, reduce
 from typing import Any
 
@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from hearsim.errors import InputError, nearest
+from hearsim.errors import InputError
 from hearsim.scenario.fields import Section
 from hearsim.scenario.host_rates import DEFAULT_RATES, kernels_of
 from hearsim.scenario.model import KernelRates, Scenario, SchemeRates
+from hearsim.scenario.named_keys import NamedKey, unknown_field, with_named_keys_applied
 from hearsim.scenario.presets import PRESETS
 from hearsim.scenario.workload import Group, Step
 
@@ -52,12 +53,9 @@ def _keys_under(table: str) -> list[str]:
 def check_key(key: str) -> None:
     if key in known_keys():
         return
-    for table in ("workload.step", "workload.group"):
-        if key.startswith(f"{table}."):
-            raise InputError(
-                f"{key}: start each such table with [[{table}]], in double brackets; "
-                f"a case, a sweep or --set can only replace {table} as a whole"
-            )
+    if named := NamedKey.parse(key):
+        named.check()
+        return
     last_part = key.rpartition(".")[2]
     if last_part in known_keys():
         raise InputError(f"{key}: unknown key; {last_part} belongs above the first [table]")
@@ -104,13 +102,7 @@ def _explain(error: ErrorDetails, tables: Mapping[str, Any]) -> str:
     key = _place(error, tables)
     if error["type"] == "extra_forbidden":
         section = Group if error["loc"][1] == "group" else Step
-        name = str(error["loc"][-1])
-        close = "kind" if (section, name) == (Step, "type") else nearest(name, section.model_fields)
-        return f"{key}: unknown key; " + (
-            f"the nearest known one is {close}"
-            if close
-            else f"use {', '.join(section.model_fields)}"
-        )
+        return f"{key}: {unknown_field(section, str(error['loc'][-1]))}"
     if error["type"] == "model_type":
         return f"{key}: expected a table of keys, not {error['input']!r}"
     if error["type"] == "missing":
@@ -128,6 +120,7 @@ def _explain(error: ErrorDetails, tables: Mapping[str, Any]) -> str:
 
 def build_scenario(flat: Mapping[str, Any]) -> Scenario:
     """Validate the values of known dotted keys."""
+    flat = with_named_keys_applied(flat)
     tables: dict[str, Any] = {}
     preset = PRESETS.get(str(flat.get("switch.preset")).strip().lower(), {})
     # To give an ALU lanes is to have it, and to give it a rate is to replace the preset's lanes.
@@ -142,8 +135,19 @@ def build_scenario(flat: Mapping[str, Any]) -> Scenario:
         raise InputError(_explain(error.errors()[0], tables)) from None
 
 
+def _named_value(named: NamedKey, tables: Sequence[Step | Group]) -> object:
+    for table in tables:
+        if table.name == named.name:
+            return getattr(table, named.field)
+        if (value := _named_value(named, getattr(table, "step", None) or ())) is not None:
+            return value
+    return None
+
+
 def value_of(scenario: Scenario, key: str) -> object:
     """The value of a dotted key, in base units."""
+    if named := NamedKey.parse(key):
+        return _named_value(named, getattr(scenario.workload, named.noun))
     value: object = scenario
     for part in key.split("."):
         value = value[part] if isinstance(value, dict) else getattr(value, part)
