@@ -19,6 +19,7 @@ from hearsim.report import trace
 from hearsim.report.folder import ResultFolder
 from hearsim.report.page import Source
 from hearsim.scenario.experiment import Experiment
+from hearsim.sim.baselines import Baselines
 from hearsim.sim.preparation import PreparedRun, check_memory, prepare
 from hearsim.sim.results import FORMAT, Result, RunResult
 from hearsim.sim.run_result import run_result
@@ -92,6 +93,7 @@ class Simulation:
         self._store = None if out is None else RunStore(Path(out))
         self._source = Source.read(experiment.source)
         self._finished: dict[int, RunResult] = {}
+        self._baselines = Baselines(experiment)
         self._timelines: dict[int, Timeline] = {}
         if self._store and fresh:
             self._store.clear()
@@ -143,6 +145,7 @@ class Simulation:
 
     def _add(self, index: int, run: RunResult, timeline: Timeline) -> None:
         self._finished[index] = run
+        self._baselines.compare(index, self._finished)
         if index < trace.MAX_RUNS:
             self._timelines[index] = timeline
         self.result["runs"][:] = [self._finished[place] for place in sorted(self._finished)]

@@ -26,7 +26,7 @@ def test_out_folder_of_a_single_run_and_then_of_a_sweep(hear):
 
     hear.append('[sweep]\n"network.hosts" = [2, 3, 40]')
     runs = hear.runs(out=out)
-    assert {path.name for path in out.iterdir()} == ALWAYS
+    assert {path.name for path in out.iterdir()} == {"speedup.png", *ALWAYS}
     saved = json.loads((out / "result.json").read_text())
     assert saved == {"format": 1, "version": hearsim.__version__, "complete": True, "runs": runs}
     rows = list(csv.DictReader((out / "result.csv").read_text().splitlines()))

@@ -1,6 +1,6 @@
 """The figures that tables and plots show for each run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -20,7 +20,19 @@ class Metric:
         return "-" if value is None else self.show(value)
 
 
+def _show_ratio(ratio: float) -> str:
+    if 0.1 <= ratio < 10:
+        return f"{ratio:.2f}x"
+    return f"{ratio:.3g}x" if ratio < 100 else f"{ratio:,.0f}x"
+
+
 TIME = Metric("time.png", "Simulated time", lambda run: run["time_s"], units.show_time)
+SPEEDUP = Metric(
+    "speedup.png",
+    "Simulated speed-up",
+    lambda run: run["speedup"],
+    _show_ratio,
+)
 BANDWIDTH = Metric(
     "bandwidth.png",
     "Simulated bandwidth per rank",
@@ -42,11 +54,20 @@ RETRANSMISSIONS = Metric(
     lambda run: run["retransmissions"],
     lambda count: f"{count:,.10g}",
 )
-METRICS = (TIME, BANDWIDTH, TRAFFIC, ERROR, RETRANSMISSIONS)
+METRICS = (TIME, SPEEDUP, BANDWIDTH, TRAFFIC, ERROR, RETRANSMISSIONS)
 
 SPLIT_FILE = "split.png"
 STEPS_FILE = "steps.png"
 PARTS = tuple(TimeSplit.__annotations__)
+
+
+def baseline_name(runs: Sequence[RunResult]) -> str | None:
+    """The one run that all are compared with, or else the case that those runs belong to."""
+    names = {run["baseline"] for run in runs}
+    baselines = [run for run in runs if run["name"] in names]
+    if not baselines:
+        return None
+    return baselines[0]["name" if len(baselines) == 1 else "case"]
 
 
 def time_split(run: RunResult) -> dict[str, float]:

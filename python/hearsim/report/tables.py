@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from hearsim._base import units
-from hearsim.report.metrics import BANDWIDTH, ERROR, PARTS, TIME, TRAFFIC, time_split
+from hearsim.report.metrics import (
+    BANDWIDTH,
+    ERROR,
+    PARTS,
+    SPEEDUP,
+    TIME,
+    TRAFFIC,
+    baseline_name,
+    time_split,
+)
 from hearsim.sim.results import Result, RunResult
 
 _MAX_STEP_ROWS = 10
@@ -54,6 +63,10 @@ def _error_text(run: RunResult) -> str:
     return ERROR.text(run) if check["elements"] else "unchecked"
 
 
+def _speedup_text(run: RunResult) -> str:
+    return "base" if run["baseline"] == run["name"] else SPEEDUP.text(run)
+
+
 def _by_run(runs: Sequence[RunResult], cells: dict[str, Callable[[RunResult], str]]) -> Table:
     """Columns with nothing but dashes are left out."""
     columns = [Column(title, [cell(run) for run in runs]) for title, cell in cells.items()]
@@ -61,9 +74,12 @@ def _by_run(runs: Sequence[RunResult], cells: dict[str, Callable[[RunResult], st
     return [names, *(column for column in columns if set(column.cells) != {"-"})]
 
 
-def summary(runs: Sequence[RunResult]) -> Table:
+def summary(runs: Sequence[RunResult], *, narrow: bool = False) -> Table:
+    """A `narrow` table leaves it to the footnotes to name the baseline."""
+    speedup_title = "Speed-\nup" if narrow else f"Speed-up over\n{baseline_name(runs)}"
     cells: dict[str, Callable[[RunResult], str]] = {
         "Simulated\ntime": TIME.text,
+        speedup_title: _speedup_text,
         "Bandwidth\nper rank": BANDWIDTH.text,
         "Bytes on\nthe wire": TRAFFIC.text,
         "Largest\nerror": _error_text,
@@ -128,6 +144,9 @@ def steps(runs: Sequence[RunResult]) -> Table:
 
 def footnotes(result: Result) -> Iterator[str]:
     runs = result["runs"]
+    if baseline := baseline_name(runs):
+        several = len({run["baseline"] for run in runs} - {None}) > 1
+        yield f'Speed-up is over "{baseline}"{" at the same swept values" if several else ""}.'
     if checked := [run["check"] for run in runs if run["check"]["elements"]]:
         elements, wrong = sum(c["elements"] for c in checked), sum(c["wrong"] for c in checked)
         yield f"Checked {elements:,} elements against the plaintexts: {wrong:,} wrong."

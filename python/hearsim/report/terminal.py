@@ -70,7 +70,7 @@ def print_result(result: Result, *, details: bool = False) -> None:
     details = details or len(runs) == 1
     if heading := tables.heading(runs):
         console.print(heading, end="\n\n")
-    console.print(_drawn(tables.summary(runs)))
+    console.print(_drawn(tables.summary(runs, narrow=True)))
     workload = any(run["steps"] for run in runs)
     for wanted, title, table in (
         (details or workload, "Where the simulated time goes", tables.split),

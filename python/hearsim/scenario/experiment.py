@@ -5,14 +5,14 @@ import math
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from hearsim.errors import InputError, located, nearest
 from hearsim.scenario.files import find_scenario, read_tables
-from hearsim.scenario.keys import build_scenario, checked_keys, flatten
+from hearsim.scenario.keys import EXPERIMENT_KEYS, build_scenario, checked_keys, flatten
 from hearsim.scenario.model import Scenario
 from hearsim.scenario.named_keys import LISTS, NamedKey
 
@@ -40,14 +40,29 @@ class Run:
 
 @dataclass(frozen=True)
 class Experiment:
-    """All the runs that one scenario file asks for."""
+    """All the runs that one scenario file asks for.
+
+    `baseline` is the case that the others are compared with; None stands for the first.
+    """
 
     source: str
     runs: tuple[Run, ...]
+    baseline: str | None = None
 
     def where(self, run: Run) -> str:
         """How a message refers to one of the runs."""
         return _where(self.source, run.name)
+
+    def baseline_indices(self) -> list[int | None]:
+        """For each run, the run that it is compared with."""
+        if len(self.runs) < 2:
+            return [None] * len(self.runs)
+        if len({run.case for run in self.runs}) == 1:
+            return [0] * len(self.runs)
+        case = self.runs[0].case if self.baseline is None else self.baseline
+        points = [repr(run.swept) for run in self.runs]
+        index_at = {points[i]: i for i, run in enumerate(self.runs) if run.case == case}
+        return [index_at.get(point) for point in points]
 
 
 def _short(key: str) -> str:
@@ -158,13 +173,26 @@ def _layered(*layers: Settings) -> Settings:
 
 
 def _check_table_names(tables: Settings) -> None:
-    """Catch slips for `case` and `sweep`, which are not among the dotted keys."""
+    """Catch slips for the keys that shape an experiment, which are not among the dotted keys."""
     for name in tables:
         if name in ("step", "steps", "group", "groups"):
             raise InputError(f"{name}: unknown key; write [[workload.{name.removesuffix('s')}]]")
-        close = nearest(str(name).lower(), ("case", "sweep", *Scenario.model_fields))
-        if close in ("case", "sweep") and close != name:
+        close = nearest(str(name).lower(), (*EXPERIMENT_KEYS, *Scenario.model_fields))
+        if close in EXPERIMENT_KEYS and close != name:
             raise InputError(f"{name}: unknown key; the nearest known one is {close}")
+
+
+def _checked_baseline(baseline: object, cases: Collection[str]) -> str | None:
+    if baseline is None:
+        return None
+    if not any(cases):
+        raise InputError("baseline: it names a case, and there is no [[case]]; remove it")
+    if (name := str(baseline)) in cases:
+        return name
+    close = nearest(name, cases)
+    listed = ", ".join(f'"{case}"' for case in cases)
+    remedy = f'the nearest known one is "{close}"' if close else f"use one of {listed}"
+    raise InputError(f'baseline: there is no case "{name}"; {remedy}')
 
 
 def _check_grid(cases: Mapping[str, Settings], sweep: Mapping[str, list[Any]]) -> None:
@@ -187,10 +215,11 @@ def _as_written(point: Settings, scenario: Scenario) -> Settings:
     return {key: point[key] if key in _PATHS else written.get(key) for key in point}
 
 
-def _expand(source: str, tables: Settings, folder: Path, overrides: Settings) -> list[Run]:
+def _expand(source: str, tables: Settings, folder: Path, overrides: Settings) -> Experiment:
     with located(source):
         _check_table_names(tables)
         cases = _read_cases(tables.pop("case", []), folder)
+        baseline = _checked_baseline(tables.pop("baseline", None), cases)
         fixed = {*overrides, *_displaced_by(overrides)}
         sweep = {k: v for k, v in _read_sweep(tables.pop("sweep", {})).items() if k not in fixed}
         sweep = _outside_lists(sweep, overrides)
@@ -204,7 +233,7 @@ def _expand(source: str, tables: Settings, folder: Path, overrides: Settings) ->
             settings = _layered(base, cases[case], _anchored(point, folder))
             scenario = build_scenario(_layered(_outside_lists(settings, overrides), overrides))
         runs.append(Run(case, _as_written(point, scenario), scenario))
-    return runs
+    return Experiment(source, tuple(runs), baseline)
 
 
 def load_scenario(
@@ -226,5 +255,9 @@ def load_scenario(
     with located(f"{name}: --set"):
         if not isinstance(overrides, Mapping):
             overrides = dict(map(_parse_assignment, overrides))
-        settings = _anchored(checked_keys(overrides), Path())
-    return Experiment(name, tuple(_expand(name, tables, folder, settings)))
+        settings = dict(overrides)
+        if "baseline" in settings:
+            tables["baseline"] = settings.pop("baseline")
+        _check_table_names(settings)
+        settings = _anchored(checked_keys(settings), Path())
+    return _expand(name, tables, folder, settings)

@@ -17,6 +17,9 @@ from hearsim.scenario.named_keys import NamedKey, unknown_field, with_named_keys
 from hearsim.scenario.presets import PRESETS
 from hearsim.scenario.workload import Group, Step
 
+EXPERIMENT_KEYS = ("case", "sweep", "baseline")
+"""The top-level keys of a file that belong to no single run."""
+
 
 def _fields_of(section: type[Section], prefix: str) -> Iterator[tuple[str, FieldInfo]]:
     for name, field in section.model_fields.items():
@@ -57,7 +60,7 @@ def check_key(key: str) -> None:
         named.check()
         return
     last_part = key.rpartition(".")[2]
-    if last_part in known_keys():
+    if last_part in known_keys() or last_part == "baseline":
         raise InputError(f"{key}: unknown key; {last_part} belongs above the first [table]")
     if inside := _keys_under(key):
         raise InputError(f"{key}: this is a table; set one of its keys, such as {inside[0]}")

@@ -55,6 +55,8 @@ class RunResult(Measurements):
     swept: dict[str, Any]
     scheme: str
     leak: str
+    speedup: float | None
+    baseline: str | None
     bandwidth_bytes_per_s: float | None
     bus_bandwidth_bytes_per_s: float | None
     steps: list[StepResult]

@@ -55,6 +55,8 @@ def run_result(prepared: PreparedRun, records: Sequence[Record], wall_s: float) 
         "scheme": scheme,
         "leak": _leak(plan["calls"]),
         **measured,
+        "speedup": None,  # `Baselines` fills these in
+        "baseline": None,
         "bandwidth_bytes_per_s": bandwidth,
         "bus_bandwidth_bytes_per_s": bus_bandwidth,
         "steps": _steps(prepared, records),
