@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import hearsim
+from hearsim.report.formats import to_csv
 from hearsim.report.metrics import TIME
 from hearsim.report.plots import draw, draw_split
 
@@ -129,3 +130,9 @@ def test_a_long_workload_shows_its_longest_steps(hear):
         f"s{i}" for i in range(22, 31)
     ]
     assert words[words.index("others") - 1 :][:5] == ["21", "others", "21", "231", "us"]
+
+
+def test_a_name_is_no_formula_in_a_spreadsheet(hear):
+    hear.append('[[case]]\nname = "=1+1"\n[[case]]')
+    row, _ = csv.DictReader(to_csv({"runs": hear.runs()}).splitlines())
+    assert [row["name"], row["case"], row["baseline"]] == ["'=1+1"] * 3

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from math import prod
 from pathlib import Path
 
+from hearsim._base.labels import printable
 from hearsim._base.text_files import natural_order
 from hearsim.data import binary, table
 from hearsim.data.array import InputArray, Part, Tensor
-from hearsim.data.labels import printable
 from hearsim.data.tensors import Tensors, listing, parts_by_rank
 from hearsim.errors import InputError, located
 

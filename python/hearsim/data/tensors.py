@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hearsim import _native
+from hearsim._base.labels import printable
 from hearsim.data.array import InputArray, Part, Tensor
-from hearsim.data.labels import printable
 from hearsim.errors import InputError
 
 REAL_TYPES = ("float16", "bfloat16", "float32", "float64")

@@ -1,7 +1,7 @@
 """What `--out` writes: JSON, CSV and a plot, named after the study, and the same by tensor."""
 
+from hearsim._base.labels import as_csv_cells
 from hearsim._base.output_folder import OutputFolder
-from hearsim.data.labels import as_csv_cells
 from hearsim.precision.library import Subject
 from hearsim.precision.results import Figures, Report, Row, Summary
 from hearsim.report.formats import rows_as_csv, to_json

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from hearsim._base import schemes
-from hearsim.data.labels import printable
+from hearsim._base.labels import printable
 from hearsim.precision.results import (
     Choice,
     Recommendation,

@@ -4,7 +4,7 @@ import math
 from itertools import chain
 from typing import Literal, TypedDict
 
-from hearsim.data.labels import printable
+from hearsim._base.labels import printable
 
 Scale = Literal["error_of_result", "error_of_magnitudes"]
 Statistic = Literal["median", "mean", "p99", "worst", "l2"]

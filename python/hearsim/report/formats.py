@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Mapping, Sequence
 
+from hearsim._base.labels import as_csv_cells
 from hearsim.scenario.keys import flatten
 from hearsim.scenario.named_keys import NamedKey
 from hearsim.sim.results import Result, RunResult
@@ -35,4 +36,4 @@ def _row(run: RunResult) -> dict[str, object]:
 
 def to_csv(result: Result) -> str:
     """One row per run, with nested fields under dotted names."""
-    return rows_as_csv([_row(run) for run in result["runs"]])
+    return rows_as_csv([as_csv_cells(_row(run)) for run in result["runs"]])

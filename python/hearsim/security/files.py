@@ -1,7 +1,7 @@
 """What `--out` writes: security-NAME.json, .csv and .png."""
 
+from hearsim._base.labels import as_csv_cells
 from hearsim._base.output_folder import OutputFolder
-from hearsim.data.labels import as_csv_cells
 from hearsim.report.formats import rows_as_csv, to_json
 from hearsim.scenario.keys import flatten
 from hearsim.security.work import Report

@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from hearsim.data.labels import printable
+from hearsim._base.labels import printable
 from hearsim.security.work import Report
 
 
