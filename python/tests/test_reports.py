@@ -129,7 +129,7 @@ def test_a_long_workload_shows_its_longest_steps(hear):
     assert [word for word in words if word[0] == "s" and word[1:].isdigit()] == [
         f"s{i}" for i in range(22, 31)
     ]
-    assert words[words.index("others") - 1 :][:5] == ["21", "others", "21", "231", "us"]
+    assert "other compute steps compute 21 231 us" in " ".join(words)
 
 
 def test_a_name_is_no_formula_in_a_spreadsheet(hear):

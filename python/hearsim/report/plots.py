@@ -20,6 +20,7 @@ from hearsim.report.metrics import (
     Metric,
     time_split,
 )
+from hearsim.report.steps import step_rows
 from hearsim.report.tables import printable
 from hearsim.scenario import Scenario
 from hearsim.scenario.experiment import run_name
@@ -30,7 +31,7 @@ _MAX_BARS = 60
 _MAX_LINES = 20
 _MAX_TICKS = 9
 _MAX_LABEL = 48
-_MAX_STEPS = 9
+_MAX_STEPS = 10
 _SPLIT_TITLE = "Where the simulated time goes"
 _STEPS_TITLE = "Simulated time in each step, mean over the ranks"
 _MARKERS = "osD^vPX"
@@ -168,15 +169,12 @@ def draw_split(runs: Sequence[RunResult]) -> Figure | None:
 
 
 def draw_steps(runs: Sequence[RunResult]) -> Figure | None:
-    """The longest steps by name, and the others together."""
     runs = [run for run in runs if run["steps"]]
-    steps = sorted((step for run in runs for step in run["steps"]), key=lambda s: -s["time_s"])
-    named = list(dict.fromkeys(step["name"] for step in steps))[:_MAX_STEPS]
-    rows: list[dict[str, float]] = [defaultdict(float) for _ in runs]
-    for run, row in zip(runs, rows, strict=True):
-        for step in run["steps"]:
-            row[step["name"] if step["name"] in named else "other steps"] += step["time_s"]
-    return _stacked(runs, rows, _STEPS_TITLE)
+    times: list[dict[str, float]] = [defaultdict(float) for _ in runs]
+    for own, rows in zip(times, step_rows(runs, _MAX_STEPS), strict=True):
+        for row in rows:
+            own[row.label] += row.time_s
+    return _stacked(runs, times, _STEPS_TITLE)
 
 
 def images(runs: Sequence[RunResult]) -> Iterator[tuple[str, str, bytes]]:

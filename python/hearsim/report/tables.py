@@ -15,6 +15,7 @@ from hearsim.report.metrics import (
     baseline_name,
     time_split,
 )
+from hearsim.report.steps import step_rows
 from hearsim.sim.results import Result, RunResult
 
 _MAX_STEP_ROWS = 10
@@ -114,26 +115,18 @@ def network(runs: Sequence[RunResult]) -> Table:
     return _by_run(runs, cells)
 
 
-def _step_rows(run: RunResult) -> Iterator[tuple[str, str, str, str]]:
-    """The longest steps in the program's order, and then the others together."""
-    ranked = sorted(run["steps"], key=lambda step: -step["time_s"])
-    rest = ranked[_MAX_STEP_ROWS - 1 :] if len(ranked) > _MAX_STEP_ROWS else []
-    shown = {step["name"] for step in ranked[: len(ranked) - len(rest)]}
-    for step in run["steps"]:
-        if step["name"] in shown:
-            how = " ".join(filter(None, (step["scheme"], step["algorithm"]))) or step["kind"]
-            yield step["name"], how, f"{step['repeats']:,}", units.show_time(step["time_s"])
-    if rest:
-        repeats, time_s = sum(s["repeats"] for s in rest), sum(s["time_s"] for s in rest)
-        yield f"{len(rest):,} others", "", f"{repeats:,}", units.show_time(time_s)
-
-
 def steps(runs: Sequence[RunResult]) -> Table:
     """Empty without a workload."""
     rows = [
-        ("" if place else run["name"], *row)
+        (
+            "" if place else run["name"],
+            row.label,
+            row.how,
+            f"{row.repeats:,}",
+            TIME.show(row.time_s),
+        )
         for run in runs
-        for place, row in enumerate(_step_rows(run))
+        for place, row in enumerate(step_rows([run], _MAX_STEP_ROWS)[0])
     ]
     titles = ("Run", "Step", "How", "Repeats", "Time\nper rank")
     return [
