@@ -159,3 +159,15 @@ def test_grouping_keeps_the_time(hear, machine, algorithm):
     call = (f"allreduce.algorithm={algorithm}", "allreduce.size=2MiB", "allreduce.payload=sampled")
     single, grouped = times(hear, "network.segment", ["0 B", "64 KiB"], *machine, *call)
     assert grouped == pytest.approx(single, rel=0.02)
+
+
+def test_a_bus_bandwidth_above_the_link_rate_is_explained(hear):
+    assert "nccl-tests" in hear.simulate("allreduce.size=1MiB", flags=["--out", "out"]).stdout
+    assert "nccl-tests" in (hear.folder / "out/report.html").read_text("utf-8")
+    ring = hear.simulate("allreduce.size=1MiB", "allreduce.algorithm=ring").stdout
+    assert ("Bus" in ring, "nccl-tests" in ring) == (True, False)
+
+
+def test_the_link_rate_of_an_edge_list_is_that_of_its_hosts(custom):
+    custom.write("".join(f"h{i} s 10 Gb/s\n" for i in range(4)), "links")
+    assert "nccl-tests" in custom.simulate("allreduce.size=1MiB").stdout

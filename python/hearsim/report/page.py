@@ -134,5 +134,7 @@ def to_html(result: Result, source: Source, plots: Mapping[str, bytes]) -> str:
     _add_table(body, "Steps", spent, tables.steps(runs))
     use = "A link's use is the share of the simulated time for which it was sending."
     _add_table(body, "Network", use, tables.network(runs))
+    for note in tables.network_footnotes(runs):
+        _add(body, "p", note)
     _add_scenario(body, source, runs)
     return f"<!DOCTYPE html>\n{tostring(page, encoding='unicode', method='html')}\n"

@@ -115,6 +115,19 @@ def network(runs: Sequence[RunResult]) -> Table:
     return _by_run(runs, cells)
 
 
+def network_footnotes(runs: Sequence[RunResult]) -> Iterator[str]:
+    """What goes with the `network` table."""
+    if any(
+        (run["bus_bandwidth_bytes_per_s"] or 0) > run["model"]["host_link_bytes_per_s"]
+        for run in runs
+    ):
+        yield (
+            "A bus bandwidth above the link rate is no error. As in nccl-tests, it is the "
+            "bandwidth per rank times 2(n-1)/n for n ranks: what each link of a ring would have to "
+            "carry. Links carry less when switches reduce, or when traffic stays inside a host."
+        )
+
+
 def steps(runs: Sequence[RunResult]) -> Table:
     """Empty without a workload."""
     rows = [

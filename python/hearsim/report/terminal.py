@@ -72,13 +72,15 @@ def print_result(result: Result, *, details: bool = False) -> None:
         console.print(heading, end="\n\n")
     console.print(_drawn(tables.summary(runs, narrow=True)))
     workload = any(run["steps"] for run in runs)
+    network = details or any(run["retransmissions"] for run in runs)
     for wanted, title, table in (
         (details or workload, "Where the simulated time goes", tables.split),
         (workload, "Steps", tables.steps),
-        (details or any(run["retransmissions"] for run in runs), "Network", tables.network),
+        (network, "Network", tables.network),
     ):
         if wanted and len(columns := table(runs)) > 1:
             console.print(f"\n{title}")
             console.print(_drawn(columns))
-    if footnotes := list(tables.footnotes(result)):
+    footnotes = [*(tables.network_footnotes(runs) if network else ()), *tables.footnotes(result)]
+    if footnotes:
         console.print("", *map(tables.printable, footnotes), sep="\n")

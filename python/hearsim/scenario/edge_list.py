@@ -35,6 +35,7 @@ class EdgeList:
     hosts: int
     text: str  # as the core reads it
     note: str  # which nodes were taken for hosts
+    host_link_bytes_per_s: float  # of the slowest link to a host
 
 
 def _fields(line: str) -> list[str]:
@@ -203,4 +204,5 @@ def read_edge_list(path: Path, network: Network) -> EdgeList:
     _require_connected(links, first_lines)
     note = _note(names[:hosts], len(names) - hosts)
     doubt = _asked_if_one(_spelled_twice(first_lines), first_lines)
-    return EdgeList(hosts, _as_text(links, names, hosts), note + doubt)
+    slowest = min(link.bytes_per_s for link in links if 1 in map(degrees.get, link.ends))
+    return EdgeList(hosts, _as_text(links, names, hosts), note + doubt, slowest)

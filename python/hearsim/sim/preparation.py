@@ -33,6 +33,7 @@ class PreparedRun:
     steps: list[str]  # the names of a workload's, by the core's numbers
     input: "InputArray | None"
     notes: list[str]
+    host_link_bytes_per_s: float
 
 
 def _with_edges(scenario: Scenario) -> tuple[Scenario, EdgeList | None]:
@@ -190,4 +191,5 @@ def prepare(run: Run) -> PreparedRun:
         notes.append(edges.note)
     if array and array.note:
         notes.append(array.note)
-    return PreparedRun(run, scenario, spec, plan, list(program.steps), array, notes)
+    link_rate = edges.host_link_bytes_per_s if edges else scenario.network.bandwidth
+    return PreparedRun(run, scenario, spec, plan, list(program.steps), array, notes, link_rate)

@@ -64,6 +64,7 @@ def run_result(prepared: PreparedRun, records: Sequence[Record], wall_s: float) 
         "notes": prepared.notes,
         "model": {
             **{name: plan[name] for name in ("ranks", "switches", "links")},
+            "host_link_bytes_per_s": prepared.host_link_bytes_per_s,
             **{name: first[name] for name in _NO_CALL},
         },
         "scenario": scenario.as_written(),
