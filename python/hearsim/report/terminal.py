@@ -12,6 +12,8 @@ from hearsim.report import tables
 from hearsim.scenario.experiment import Experiment
 from hearsim.sim.results import Result
 
+_UNWRAPPED_NAME = 14  # letters for which a table of 80 columns has room
+
 
 def plain_console() -> Console:
     """A console on stdout that reads no markup in the user's text."""
@@ -58,7 +60,8 @@ def _drawn(columns: tables.Table) -> Table:
         if column.numeric:
             table.add_column(column.title, justify="right", no_wrap=True)
         else:
-            table.add_column(column.title, overflow="fold")
+            short_names = column is columns[0] and max(map(len, column.cells)) <= _UNWRAPPED_NAME
+            table.add_column(column.title, overflow="fold", no_wrap=short_names)
     for row in zip(*(column.cells for column in columns), strict=True):
         table.add_row(*map(tables.printable, row))
     return table
