@@ -30,6 +30,7 @@ Progress = Callable[[int, float], None]
 """Called with the index of a run and the fraction of it that is done. Runs may take turns."""
 
 _PROCESS_BYTES = 64 * 2**20  # allowed for an engine's own code and libraries
+_START_EVENTS = 10_000  # allowed for starting an engine
 
 
 def _default_jobs(parallelism: Parallelism) -> int:
@@ -99,6 +100,13 @@ class Simulation:
             self._store.clear()
         self._resume()
         self.reused = len(self._finished)
+
+    def work_left(self) -> list[float]:
+        """For each run its estimated events, with its engine's start; 0 if it has finished."""
+        return [
+            0 if index in self._finished else prepared.plan["events"] + _START_EVENTS
+            for index, prepared in enumerate(self._prepared)
+        ]
 
     def run(self, progress: Progress = lambda index, fraction: None) -> Result:
         """Run whatever has not finished yet."""

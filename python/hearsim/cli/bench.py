@@ -8,7 +8,7 @@ import typer
 import hearsim
 from hearsim.benchmarks import bench_text, benchmark
 from hearsim.cli.common import JsonFlag, exit_status, show
-from hearsim.report import terminal
+from hearsim.report.progress import labelled_bar
 
 KernelOption = Annotated[
     list[str] | None,
@@ -50,6 +50,6 @@ def bench(
 ) -> None:
     """Measure each kernel beside OpenSSL's AES-128-CTR."""
     with exit_status():
-        with terminal.labelled_bar() as progress:
+        with labelled_bar() as progress:
             result = hearsim.bench(kernels or (), sizes or (), time, out, progress)
         show(result, bench_text.print_bench, as_json=as_json)

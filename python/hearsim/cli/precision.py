@@ -8,7 +8,7 @@ import typer
 from hearsim._base.schemes import SCHEMES
 from hearsim.cli.common import JsonFlag, exit_status, show
 from hearsim.errors import InputError
-from hearsim.report.terminal import labelled_bar
+from hearsim.report.progress import labelled_bar
 
 precision_app = typer.Typer(rich_markup_mode=None)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from hearsim.cli.common import JsonFlag, exit_status, show
-from hearsim.report import terminal
+from hearsim.report.progress import labelled_bar
 
 app = typer.Typer(
     help="Measure what an observer on the network learns.",
@@ -49,7 +49,7 @@ def _run(
     **options: object,
 ) -> None:
     with exit_status():
-        with terminal.labelled_bar() as progress:
+        with labelled_bar() as progress:
             report = study(*arguments, progress=progress, **options)
         show(report, as_text, as_json=as_json)
 

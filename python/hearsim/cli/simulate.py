@@ -1,6 +1,7 @@
 """The commands that take a scenario."""
 
 import sys
+import time
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ import typer
 
 import hearsim
 from hearsim.cli.common import JsonFlag, exit_status, show
-from hearsim.report import terminal
+from hearsim.report import progress, terminal
 
 ScenarioArgument = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A scenario file, or the name of a bundled one.")
@@ -51,6 +52,7 @@ def simulate(
     ] = False,
 ) -> None:
     """Run a scenario and report its time, traffic and error."""
+    started_s = time.monotonic()
     with exit_status():
         experiment = hearsim.load_scenario(scenario, overrides or ())
         parallelism = hearsim.Parallelism(threads, ranks, launcher)
@@ -61,9 +63,11 @@ def simulate(
                 "--fresh runs them again",
                 file=sys.stderr,
             )
+        names = [run.name for run in experiment.runs]
+        tracker = progress.Tracker(names, simulation.work_left(), started_s)
         try:
-            with terminal.progress_bar(simulation.experiment) as progress:
-                simulation.run(progress)
+            with progress.showing(tracker):
+                simulation.run(tracker.update)
         finally:
             if simulation.result["runs"]:
                 as_text = partial(terminal.print_result, details=details)

@@ -1,15 +1,10 @@
-"""Tables on stdout and the progress bar on stderr."""
-
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+"""Tables on stdout."""
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from hearsim.report import tables
-from hearsim.scenario.experiment import Experiment
 from hearsim.sim.results import Result
 
 _UNWRAPPED_NAME = 14  # letters for which a table of 80 columns has room
@@ -18,40 +13,6 @@ _UNWRAPPED_NAME = 14  # letters for which a table of 80 columns has room
 def plain_console() -> Console:
     """A console on stdout that reads no markup in the user's text."""
     return Console(markup=False, highlight=False, emoji=False)
-
-
-@contextmanager
-def labelled_bar() -> Iterator[Callable[[str, float], None]]:
-    """Takes a label and the fraction done. It is drawn only on a terminal and erased at the end."""
-    console = Console(stderr=True)
-    with Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    ) as bar:
-        task = bar.add_task("", total=1)
-        yield lambda label, fraction: bar.update(task, completed=fraction, description=label)
-
-
-@contextmanager
-def progress_bar(experiment: Experiment) -> Iterator[Callable[[int, float], None]]:
-    """One bar for all runs."""
-    total = len(experiment.runs)
-    fractions = [0.0] * total
-    with labelled_bar() as show:
-
-        def update(index: int, fraction: float) -> None:
-            fractions[index] = fraction
-            first = next((i for i, done in enumerate(fractions) if done < 1), total - 1)
-            description = f"Run {first + 1} of {total} {experiment.runs[first].name}"
-            show(tables.printable(description), sum(fractions) / total)
-
-        yield update
 
 
 def _drawn(columns: tables.Table) -> Table:
