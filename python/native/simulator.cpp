@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "bindings.hpp"
-#include "hear/sim/footprint.hpp"
-#include "hear/sim/model.hpp"
+#include "hear/sim/run/footprint.hpp"
+#include "hear/sim/run/model.hpp"
 
 namespace hear::python {
 namespace {

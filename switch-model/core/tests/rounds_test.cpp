@@ -1,7 +1,7 @@
 // Schemes of two rounds, which run at once.
 #include <gtest/gtest.h>
 
-#include "hear/sim/footprint.hpp"
+#include "hear/sim/run/footprint.hpp"
 #include "runs.hpp"
 
 namespace hear::sim::testing {

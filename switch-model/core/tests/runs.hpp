@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "hear/sim/model.hpp"
+#include "hear/sim/run/model.hpp"
 
 namespace hear::sim::testing {
 

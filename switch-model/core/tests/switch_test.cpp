@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "hear/sim/switch_node.hpp"
+#include "hear/sim/switch/switch_node.hpp"
 
 namespace hear::sim {
 namespace {

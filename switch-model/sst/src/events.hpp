@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "hear/sim/node.hpp"
+#include "hear/sim/node/node.hpp"
 
 namespace hear::sim::sst {
 

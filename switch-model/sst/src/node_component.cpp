@@ -14,7 +14,7 @@
 #include <string>
 #include <vector>
 
-#include "hear/sim/model.hpp"
+#include "hear/sim/run/model.hpp"
 
 namespace hear::sim::sst {
 namespace {

@@ -1,0 +1,39 @@
+// Each rank's plaintext, produced a range at a time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "hear/scheme.hpp"
+#include "hear/sim/plan/coverage.hpp"
+
+namespace hear::sim {
+
+class Inputs {
+ public:
+  virtual ~Inputs() = default;
+  // Safe from any number of threads.
+  virtual void read(std::uint32_t rank, Range elements, std::byte* out) const = 0;
+};
+
+struct Generation {
+  hfp::InputRange admitted;       // by the scheme
+  std::uint32_t local_ranks = 1;  // the most whose values a host combines before it encrypts
+  double decades = 0;             // over which the elements' magnitudes spread
+  std::uint64_t seed = 0;
+};
+
+// Whether `decades` has an effect on this request's values.
+inline bool spreads_magnitudes(const Request& request) {
+  return info(request.dtype).is_float() && request.op != Op::prod;
+}
+
+// Seeded values that the scheme admits, and which keep the operation's result interesting.
+std::unique_ptr<Inputs> generated_inputs(const Request& request, const Generation& generation);
+
+// A raw little-endian array of ranks by elements.
+std::unique_ptr<Inputs> file_inputs(const Request& request, const std::string& path);
+
+}  // namespace hear::sim

@@ -1,0 +1,58 @@
+// How a round is cut into packets that a switch can reduce one by one.
+//
+// A unit is as many granules as fit in a packet, and is encrypted in one go. A granule that is
+// larger than a packet is a unit of several packets, cut between lanes.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "hear/plane.hpp"
+#include "hear/sim/plan/coverage.hpp"
+#include "hear/sim/config/timing.hpp"
+
+namespace hear::sim {
+
+inline std::uint64_t unit_elements_of(const Round& round, std::uint64_t packet_bytes) {
+  return std::max<std::uint64_t>(packet_bytes / round.bytes(round.granule), 1) * round.granule;
+}
+
+class PacketLayout {
+ public:
+  PacketLayout(Round round, std::uint64_t count, std::uint64_t packet_bytes);
+
+  std::uint64_t packets() const { return packets_; }
+  std::uint64_t unit_elements() const { return unit_elements_; }
+  std::uint64_t largest_packet_bytes() const { return largest_packet_bytes_; }
+
+  struct Place {
+    Range elements;  // of the packet's unit
+    Range bytes;     // of the packet, within the unit's wire form
+    bool ends_unit;
+  };
+  Place place(std::uint64_t packet) const;
+
+  // For a train of packets: its payload bytes, and its share of values of `value_bytes` each.
+  Load payload(Range packets) const;
+  Load values(Range packets, std::uint64_t value_bytes) const;
+
+  // Applies the lane operations to one packet.
+  void combine(const Place& packet, std::byte* total, const std::byte* operand) const;
+
+ private:
+  std::vector<std::uint64_t> cut(std::uint64_t elements, std::uint64_t packet_bytes) const;
+  std::uint64_t payload_before(std::uint64_t packet) const;
+  std::uint64_t values_before(std::uint64_t packet, std::uint64_t value_bytes) const;
+
+  Round round_;
+  std::uint64_t count_;
+  std::uint64_t unit_elements_;
+  std::uint64_t whole_units_;
+  // Where packets begin, and the last one ends, in a whole unit and in the rest.
+  std::vector<std::uint64_t> whole_cuts_;
+  std::vector<std::uint64_t> rest_cuts_;
+  std::uint64_t packets_;
+  std::uint64_t largest_packet_bytes_ = 0;
+};
+
+}  // namespace hear::sim

@@ -1,0 +1,39 @@
+// What passes between two rounds of one member, which run at once: when the earlier round's results
+// are ready, and how many of them the later round wants. Both go through the vector in order.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+
+#include "hear/sim/config/timing.hpp"
+
+namespace hear::sim {
+
+class Handover {
+ public:
+  // The earlier round has its result for every element before `end`.
+  void add(std::uint64_t end, const Moment& ready) {
+    results_.push_back({end, ready});
+    known_ = end;
+  }
+  bool has(std::uint64_t end) const { return end <= known_; }
+  // When the results before `end` are ready. It has them, and `end` never falls between calls.
+  Moment ready(std::uint64_t end) {
+    while (results_.front().end < end) results_.pop_front();
+    return results_.front().ready;
+  }
+
+  // The earlier round holds back what lies beyond this element, which bounds a member's memory.
+  std::uint64_t wanted = 0;
+
+ private:
+  struct Result {
+    std::uint64_t end;
+    Moment ready;
+  };
+
+  std::deque<Result> results_;
+  std::uint64_t known_ = 0;
+};
+
+}  // namespace hear::sim

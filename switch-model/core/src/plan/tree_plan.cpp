@@ -1,0 +1,136 @@
+#include "hear/sim/plan/tree_plan.hpp"
+
+#include <string>
+
+namespace hear::sim {
+namespace {
+
+// One window is under way, and an earlier round's packets queue behind another. The third leaves
+// time to decrypt their results and to encrypt with them.
+constexpr std::uint64_t kLeadWindows = 3;
+
+// The cores work through that lead before the first train of data, so longer trains would delay a
+// call of two rounds by over 2%.
+constexpr std::uint64_t kFewestTrains = 128;
+
+void price_alus(const SwitchConfig& switches, const Round& round, TreePlan& plan) {
+  double seconds = 0;
+  for (const Plane& plane : round.planes) {
+    const Alu& alu = switches.alu(plane.lane_op);
+    if (alu.lanes_per_s > 0) {
+      seconds += static_cast<double>(plane.lanes(round.granule)) / alu.lanes_per_s;
+    } else if (alu.rate > 0) {
+      seconds += static_cast<double>(plane.bytes(round.granule)) / alu.rate;
+    }
+    plan.alu_latency_ps = std::max(plan.alu_latency_ps, alu.latency_ps);
+    const bool rounds_results = plane.lane_op == LaneOp::hfp_add ||
+                                plane.lane_op == LaneOp::hfp_multiply ||
+                                (plane.lane_op == LaneOp::native && info(plane.dtype).is_float());
+    plan.port_order |= rounds_results && switches.port_order;
+  }
+  if (seconds > 0) plan.alu_rate = static_cast<double>(round.bytes(round.granule)) / seconds;
+}
+
+std::uint64_t slots_in(const SwitchConfig& switches, const TreePlan& plan, std::uint32_t children,
+                       std::uint32_t tenants) {
+  const std::uint64_t memory = switches.memory_bytes / tenants;
+  const std::uint64_t first = std::max<std::uint64_t>(plan.memory_for(1, children), 1);
+  const std::string each = tenants > 1 ? " for each of " + std::to_string(tenants) + " groups" : "";
+  if (memory < first) {
+    refuse("switch.memory: one slot needs " + std::to_string(first) + " B" + each +
+           "; raise it, or lower network.packet");
+  }
+  const std::uint64_t further = std::max(plan.memory_for(2, children), first + 1) - first;
+  const std::uint64_t fitting = 1 + (memory - first) / further;
+  if (switches.slots == 0) return fitting;
+  if (switches.slots < tenants) refuse("switch.slots: one is needed" + each + "; raise it");
+  return std::min(fitting, switches.slots / tenants);
+}
+
+}  // namespace
+
+void require_alus(const SwitchConfig& switches, const Round& round) {
+  for (const Plane& plane : round.planes) {
+    const Alu& alu = switches.alu(plane.lane_op);
+    const std::string key = "switch.alu." + name(plane.lane_op);
+    if (!alu.present) {
+      refuse(key +
+             ": the scheme needs this ALU, and the switch lacks it; give it a rate, choose "
+             "another scheme, or set switch.fallback");
+    }
+    if (plane.lane_bits > alu.widest_lane_bits) {
+      refuse(key + ".lane_bits: the scheme needs lanes of " + std::to_string(plane.lane_bits) +
+             " bits, and the switch has " + std::to_string(alu.widest_lane_bits) +
+             "; raise it, choose another scheme, or set switch.fallback");
+    }
+  }
+}
+
+TreePlan::TreePlan(const Config& config, const ReductionTree& tree, const Round& round,
+                   std::uint64_t count, const std::map<NodeId, std::uint32_t>& tenants, bool alone)
+    : layout(round, count, config.network.packet_bytes),
+      shadowed(config.trouble.loss > 0),
+      train_packets(config.network.segment_packets) {
+  if (!alone) {
+    train_packets = std::clamp<std::uint64_t>(layout.packets() / kFewestTrains, 1, train_packets);
+  }
+  price_alus(config.switches, round, *this);
+  std::uint32_t most_tenants = 1;
+  for (const auto& [node, place] : tree.switches) {
+    slots = std::min(slots, slots_in(config.switches, *this, place.children(), tenants.at(node)));
+    most_tenants = std::max(most_tenants, tenants.at(node));
+  }
+
+  const NetworkConfig& network = config.network;
+  const auto payload = static_cast<double>(layout.largest_packet_bytes());
+  Time round_trip = 0;
+  Time slowest_link = 1;
+  Time slowest_alu = 0;
+  for (const TreeLevel& level : tree.levels) {
+    const Time packet = std::max<Time>(
+        duration(payload + static_cast<double>(network.header_bytes), level.link.rate), 1);
+    const Time combining = duration(payload * level.children, alu_rate);
+    round_trip += 2 * (level.link.latency_ps + packet + config.switches.latency_ps) +
+                  alu_latency_ps + std::min(combining, packet);
+    slowest_link = std::max(slowest_link, packet);
+    slowest_alu = std::max(slowest_alu, combining);
+  }
+  // By default, the bandwidth-delay product and room for two trains.
+  window = std::min(
+      slots, config.host.window_bytes == 0
+                 ? ceil_div(round_trip, slowest_link) + 2 * train_packets
+                 : std::max<std::uint64_t>(config.host.window_bytes / network.packet_bytes, 1));
+  lead = kLeadWindows * window;
+
+  // Twice the round trip of a packet that queues behind everybody's window.
+  const double queued = static_cast<double>(std::min(window, layout.packets())) *
+                        std::max(most_tenants, config.host.ranks) *
+                        static_cast<double>(std::max(slowest_link, slowest_alu));
+  const double patience = 2 * std::max(static_cast<double>(round_trip), queued);
+  timeout_ps = config.trouble.timeout_ps > 0
+                   ? config.trouble.timeout_ps
+                   : static_cast<Time>(std::min(patience, static_cast<double>(kMaxTime >> 10)));
+}
+
+// Neither round's memory grows more slowly than its slots, so whatever fits one round's slots alone
+// also fits when divided. A single slot is used in turn: without a lead, the earlier round sends
+// only while the later one waits for it.
+void share_switches(TreePlan& earlier, TreePlan& later) {
+  const std::uint64_t slots = std::min(earlier.slots, later.slots);
+  const auto packets = static_cast<double>(earlier.layout.packets());
+  const double part =
+      packets / std::max(packets + static_cast<double>(later.layout.packets()), 1.0);
+  const auto part_of = [&](std::uint64_t whole) {
+    return std::max<std::uint64_t>(std::llround(std::ceil(part * static_cast<double>(whole))), 1);
+  };
+  earlier.slots = slots == 1 ? 1 : std::min(part_of(slots), slots - 1);
+  later.slots = slots == 1 ? 1 : slots - earlier.slots;
+  earlier.window = std::min(earlier.window, earlier.slots);
+  later.window = std::min(later.window, later.slots);
+  later.lead = slots == 1 ? 0 : kLeadWindows * later.window;
+  // The trains of both cover about the same elements.
+  earlier.train_packets = part_of(later.train_packets);
+  earlier.timeout_ps = later.timeout_ps = std::max(earlier.timeout_ps, later.timeout_ps);
+}
+
+}  // namespace hear::sim
