@@ -13,14 +13,15 @@ from hearsim._base import memory
 from hearsim._base.pool import Task, run_tasks, usable_cores
 from hearsim.engines import ENGINES, Job
 from hearsim.engines.parallelism import SERIAL, Parallelism
-from hearsim.engines.process import Record
 from hearsim.errors import InputError, RunError, located
 from hearsim.report import trace
 from hearsim.report.folder import ResultFolder
 from hearsim.report.page import Source
 from hearsim.scenario.experiment import Experiment
+from hearsim.sim.abridging import run_abridged
 from hearsim.sim.baselines import Baselines
 from hearsim.sim.preparation import PreparedRun, check_memory, prepare
+from hearsim.sim.records import Totals, add_up
 from hearsim.sim.results import FORMAT, Result, RunResult
 from hearsim.sim.run_result import run_result
 from hearsim.sim.run_store import Finished, RunStore, file_digest
@@ -40,19 +41,21 @@ def _default_jobs(parallelism: Parallelism) -> int:
     return max(usable_cores() // parallelism.threads, 1)
 
 
-def _measure(prepared: PreparedRun, job: Job, vector: Path | None) -> list[Record]:
-    if vector:
-        job.spec["allreduce.output"] = str(vector)
+def _measure(prepared: PreparedRun, job: Job) -> tuple[Totals, Timeline]:
+    engine = ENGINES[prepared.scenario.engine]
     try:
         if prepared.input:
             with (job.scratch / "input").open("wb") as file:
                 prepared.input.write_to(file)
             job.spec["allreduce.input"] = file.name
-        return ENGINES[prepared.scenario.engine].run(job)
+        if prepared.abridgement:
+            return run_abridged(prepared.abridgement, engine, job)
+        records = engine.run(job)
     except OSError as error:
         raise RunError(
             f"cannot write in {job.scratch.parent}: {error.strerror}; set TMPDIR to another place"
         ) from None
+    return add_up(records, prepared.plan["ranks"]), take_timeline(records)
 
 
 class Simulation:
@@ -104,7 +107,7 @@ class Simulation:
     def work_left(self) -> list[float]:
         """For each run its estimated events, with its engine's start; 0 if it has finished."""
         return [
-            0 if index in self._finished else prepared.plan["events"] + _START_EVENTS
+            0 if index in self._finished else prepared.events + _START_EVENTS
             for index, prepared in enumerate(self._prepared)
         ]
 
@@ -115,7 +118,7 @@ class Simulation:
             if index in self._finished:
                 progress(index, 1.0)
             else:
-                memory_bytes = prepared.plan["memory_bytes"] + _PROCESS_BYTES
+                memory_bytes = prepared.memory_bytes + _PROCESS_BYTES
                 tasks.append(Task(index, memory_bytes, partial(self._run_one, prepared)))
         try:
             run_tasks(tasks, self._jobs, memory.available_bytes(), progress, self._on_finish)
@@ -148,7 +151,7 @@ class Simulation:
                 if not digest or digest != finished["vector_digest"]:
                     continue
                 self._folder.keep_vector()
-            run = run_result(prepared, finished["records"], finished["wall_s"])
+            run = run_result(prepared, finished["totals"], finished["wall_s"])
             self._add(index, run, finished["timeline"])
 
     def _add(self, index: int, run: RunResult, timeline: Timeline) -> None:
@@ -168,21 +171,21 @@ class Simulation:
     ) -> tuple[RunResult, Timeline]:
         """Runs on a worker thread."""
         key = self._store.key(prepared) if self._store else ""
-        spec = prepared.spec | ({"timeline.ranks": str(TRACED_RANKS)} if self._folder else {})
+        spec = prepared.spec | {"run.traced_ranks": TRACED_RANKS if self._folder else 0}
         started, vector_digest = time.monotonic(), None
         with tempfile.TemporaryDirectory(prefix="hearsim-") as scratch:
             vector = Path(scratch, "output") if self._keeps_vector(prepared) else None
+            spec["run.output"] = vector and str(vector)
             with located(self.experiment.where(prepared.run)):
                 job = Job(spec, Path(scratch), self._parallelism, on_progress, stop)
-                records = _measure(prepared, job, vector)
-                timeline = take_timeline(records)
-                run = run_result(prepared, records, time.monotonic() - started)
+                totals, timeline = _measure(prepared, job)
+                run = run_result(prepared, totals, time.monotonic() - started)
             if self._folder and vector:
                 self._folder.save_vector(vector, prepared.scenario.allreduce.dtype)
                 vector_digest = file_digest(self._folder.vector)
         if self._store and key == self._store.key(prepared):  # else the input changed meanwhile
             finished = Finished(
-                records=records,
+                totals=totals,
                 timeline=timeline,
                 wall_s=run["wall_s"],
                 vector_digest=vector_digest,

@@ -1,7 +1,6 @@
 // What the simulator's core can say of a run without running it.
-#include <nanobind/stl/map.h>
-
-#include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "bindings.hpp"
 #include "hear/sim/run/footprint.hpp"
@@ -10,62 +9,108 @@
 namespace hear::python {
 namespace {
 
-nb::dict describe_round(const sim::RoundPlan& plan, std::uint64_t count,
-                        const sim::Config& config) {
-  const std::size_t bytes = plan.round.bytes(count);
+std::string_view name_of(sim::Algorithm algorithm) {
+  return sim::kAlgorithmNames[static_cast<std::size_t>(algorithm)];
+}
+
+nb::int_ whole(double value) {
+  return nb::int_(nb::float_(value));
+}
+
+nb::dict describe_round(const sim::RoundPlan& plan, const sim::Config& config) {
+  const std::size_t bytes = plan.round->bytes(plan.collective.count);
   nb::list planes;
-  for (const Plane& plane : plan.round.planes) {
+  for (const Plane& plane : plan.round->planes) {
     nb::dict row;
     row["op"] = name(plane.lane_op);
     row["lane_bits"] = plane.lane_bits;
     planes.append(row);
   }
   nb::dict round;
-  round["algorithm"] = sim::kAlgorithmNames[static_cast<std::size_t>(plan.algorithm)];
-  round["sealed"] = plan.round.sealed;
-  round["packets"] =
-      plan.tree ? plan.tree->layout.packets() : ceil_div(bytes, config.network.packet_bytes);
+  round["algorithm"] = name_of(plan.algorithm);
+  round["sealed"] = plan.round->sealed;
+  round["packets"] = plan.tree != nullptr ? plan.tree->layout.packets()
+                                          : ceil_div(bytes, config.network.packet_bytes);
   round["bytes_per_rank"] = bytes;
   round["planes"] = planes;
   return round;
 }
 
-// A step that communicates, as its first group runs it.
+// A step that communicates, as one of its communicators runs it.
 nb::dict describe_call(const sim::Model& model, const sim::CallPlan& call) {
-  const sim::Reduction* reduction = model.reduction(call);
-  const bool sealed = model.fabric().workload.seals;
-  Plan plan = reduction != nullptr ? reduction->scheme->plan()
-                                   : Plan{.scheme = sealed ? "sealed" : "plain",
-                                          .leak = sealed ? "nothing" : "everything"};
-  if (reduction != nullptr && !reduction->note.empty()) plan.notes.push_back(reduction->note);
-  const auto& tree = call.rounds.back().tree;
+  const sim::PhasePlan& phase = call.main_phase();
+  const sim::Protection& protection = *phase.protection;
+  const Plan& plan = protection.scheme->plan();
+  const sim::TreePlan* tree = phase.rounds.back().tree;
   nb::list rounds;
-  for (const sim::RoundPlan& round : call.rounds) {
-    rounds.append(describe_round(round, call.count, model.config()));
+  std::size_t height = 0;
+  for (const sim::RoundPlan& round : phase.rounds) {
+    rounds.append(describe_round(round, model.config()));
+    if (round.tree != nullptr) height = round.tree->tree->levels.size();
   }
+  std::vector<std::string> notes = call.notes;
+  notes.insert(notes.end(), plan.notes.begin(), plan.notes.end());
+  const bool is_on_cores = protection.cost.place == sim::CipherCost::Place::cores;
   nb::dict row;
   row["step"] = call.step;
-  row["reduces"] = reduction != nullptr;
+  row["reduces"] = reduces(call.collective.action);
   row["scheme"] = plan.scheme;
-  row["rates"] = reduction != nullptr ? reduction->rates_name : plan.scheme;
+  row["rates"] = is_on_cores ? protection.rates_name : "";
   row["leak"] = plan.leak;
-  row["notes"] = plan.notes;
-  row["group_ranks"] = call.team->ranks.size();
-  row["height"] = call.team->tree ? call.team->tree->levels.size() : 0;
-  row["window_packets"] = tree ? tree->window : 0;
-  row["slots"] = tree ? tree->slots : 0;
+  row["stays_in_trusted_host"] = protection.trusts_host && phase.group->within_one_host;
+  row["notes"] = notes;
+  row["group_ranks"] = call.collective.members;
+  row["hierarchical"] = call.places != nullptr;
+  row["slices"] = call.slicing.slices;
+  row["height"] = height;
+  row["window_packets"] = tree != nullptr ? tree->window : 0;
+  row["slots"] = tree != nullptr ? tree->slots : 0;
   row["rounds"] = rounds;
+  row["shortening"] = nb::none();
+  if (call.shortening)
+    row["shortening"] = nb::make_tuple(call.shortening->least, call.shortening->full);
   return row;
 }
 
-sim::Model model_of(sim::Spec::Values values) {
-  values.erase("allreduce.input");  // the file need not exist yet
-  return sim::Model(sim::Spec(std::move(values)));
+// The first communicator of each step, and any other that runs it in another way.
+nb::list describe_calls(const sim::Model& model) {
+  nb::list calls;
+  std::set<std::tuple<std::uint32_t, const sim::Protection*, std::vector<std::string>>> seen;
+  for (const sim::CallPlan* call : model.planner().declared()) {
+    if (seen.emplace(call->step, call->main_phase().protection, call->notes).second) {
+      calls.append(describe_call(model, *call));
+    }
+  }
+  return calls;
+}
+
+nb::list describe_steps(const sim::Model& model) {
+  std::vector<double> events(model.workload().steps.size());
+  for (const sim::CallPlan* call : model.planner().declared()) {
+    events[call->step] += estimate_footprint(model.config().network, *call).events;
+  }
+  nb::list steps;
+  for (const sim::WorkStep& step : model.workload().steps) {
+    nb::dict row;
+    row["events_per_pass"] = events[steps.size()];
+    row["algorithm"] = name_of(step.algorithm);
+    row["name"] = step.name;
+    row["kind"] = sim::kActionNames[static_cast<std::size_t>(step.action)];
+    row["passes"] = step.passes;
+    if (model.workload().replicas > 0 && !is_message(step.action)) {
+      std::size_t ranks = 0;
+      for (const std::uint32_t id : model.communicators_of_only(steps.size()))
+        ranks += model.workload().communicators[id].size();
+      row["ranks_if_alone"] = ranks;
+    }
+    steps.append(row);
+  }
+  return steps;
 }
 
 // For each switch, the far ends and latencies of its links to nodes with lower numbers.
-nb::list wiring(sim::Spec::Values values) {
-  const sim::Model model = model_of(std::move(values));
+nb::list wiring(const std::string& spec) {
+  const sim::Model model{sim::Spec(spec)};
   const sim::Topology& topology = model.topology();
   nb::list switches;
   for (sim::NodeId id = topology.hosts(); id < topology.nodes(); ++id) {
@@ -78,24 +123,30 @@ nb::list wiring(sim::Spec::Values values) {
   return switches;
 }
 
-nb::dict describe(sim::Spec::Values values) {
-  const sim::Model model = model_of(std::move(values));
+nb::dict describe(const std::string& spec) {
+  const sim::Model model{sim::Spec(spec)};
   const sim::Topology& topology = model.topology();
   const sim::Footprint footprint = estimate_footprint(model);
-  nb::list calls;
-  std::optional<std::uint32_t> last_step;
-  for (const sim::CallPlan& call : model.fabric().calls()) {
-    if (std::exchange(last_step, call.step) != call.step) calls.append(describe_call(model, call));
-  }
+  const sim::SwitchMemory switch_memory = model.planner().switch_memory();
   nb::dict run;
-  run["calls"] = calls;
-  run["notes"] = model.fabric().notes();
-  run["ranks"] = model.fabric().placement.ranks();
+  run["steps"] = describe_steps(model);
+  run["calls"] = describe_calls(model);
+  run["host_algorithms"] = nb::none();
+  if (const auto& tried = model.config().run.host_algorithms) {
+    nb::list names;
+    for (const sim::Algorithm algorithm : *tried) names.append(name_of(algorithm));
+    run["host_algorithms"] = names;
+  }
+  run["ranks"] = model.placement().ranks();
+  run["replicas"] = model.workload().replicas;
   run["switches"] = topology.nodes() - topology.hosts();
   run["links"] = topology.links();
+  run["reserved_switch_memory_bytes"] = switch_memory.reserved_bytes;
+  run["line_rate_switch_memory_bytes"] = switch_memory.line_rate_bytes;
   run["ideal"] = ideal_resources(model);
-  run["memory_bytes"] = nb::int_(nb::float_(footprint.memory_bytes));
-  run["events"] = nb::int_(nb::float_(footprint.events));
+  run["memory_bytes"] = whole(footprint.memory_bytes);
+  run["in_flight_bytes"] = whole(footprint.in_flight_bytes);
+  run["events"] = whole(footprint.events);
   return run;
 }
 

@@ -10,20 +10,26 @@ import hearsim
 from hearsim import InputError, RunError
 from hearsim.engines import ENGINES
 from hearsim.engines.process import run_engine
-from hearsim.sim.records import merge_records
+from hearsim.sim.records import add_up, measurements
 
 
 def play(script, on_progress=lambda fraction: None):
     return run_engine([sys.executable, "-uc", f"import json, os, sys, time\n{script}"], on_progress)
 
 
+def merge_records(records, ranks):
+    return measurements(add_up(records, ranks))
+
+
 def node(**changes):
     sent = {"sent_bytes": 10, "sent_packets": 1, "lost_packets": 1, "retransmissions": 2}
+    sent |= {"scale_up_bytes": 5, "nodes": 1}
     return sent | {"used_links": 1, "busiest_link_ps": 300, "links_busy_ps": 300} | changes
 
 
 def host(rank, **changes):
-    place = {"host": rank, "job": 0, "finished_ranks": str(rank), "finish_ps": 1000}
+    place = {"host": rank, "job": 0, "finished_rank_count": 1, "finish_ps": 1000}
+    place |= {"waiting": [], "busy_ps": [0]}
     parts = {f"{part}_ps": 100 for part in ("compute", "host", "encrypt", "switch", "decrypt")}
     digests = {"digest": "aa", "lead_digest": "aa" if rank == 0 else "0", "imbalance": "0"}
     check = {"elements": 5, "wrong": 0, "max_error": 0.0}
@@ -80,7 +86,7 @@ def test_records_add_up():
         "retransmissions": 6,
         "wire_bytes": 27,
         "wire_packets": 4,
-        "peak_switch_memory_bytes": 64,
+        "scale_up_bytes": 15,
         "check": check,
     }
 
@@ -88,6 +94,12 @@ def test_records_add_up():
 def test_a_rank_with_other_values_is_wrong():
     check = merge_records([host(0), host(1, digest="bb", imbalance="11"), host(2)], 3)["check"]
     assert (check["disagreeing_ranks"], check["wrong"], check["digest"]) == (1, 1, "aa")
+
+
+def test_a_record_may_stand_for_many_hosts():
+    many = host(0, nodes=5, finished_rank_count=5)
+    few = host(5, nodes=2, finished_rank_count=2, digest="bb", imbalance="11")
+    assert merge_records([many, few], 7)["check"]["disagreeing_ranks"] == 2
 
 
 def test_disagreement_within_a_workload_is_wrong():
@@ -98,8 +110,10 @@ def test_disagreement_within_a_workload_is_wrong():
 
 
 def test_unfinished_and_missing_ranks_are_named():
-    with pytest.raises(RunError, match="ranks 1, 3 did not finish"):
-        merge_records([host(0), host(1, finished_ranks=""), host(2)], 4)
+    stalled = host(1, finished_rank_count=0, waiting=["rank 1 waits for its allreduce"])
+    expected = "2 of 4 ranks did not finish: rank 1 waits for its allreduce; 1 more did not report"
+    with pytest.raises(RunError, match=expected):
+        merge_records([host(0), stalled, host(2)], 4)
 
 
 def test_absent_engine_says_what_to_install(monkeypatch, tmp_path):

@@ -26,6 +26,7 @@ SHRUNK = {
     "dlrm": ["network.hosts=2"],
     "cosmoflow": ["network.segment_parts=1"],
     "gpt-3": ["network.segment_parts=1"],
+    "llama-70b": ["network.hosts=16", "switch.memory=4MiB", "abridge=always"],
 }
 
 

@@ -61,15 +61,15 @@ def test_every_scheme_has_finite_default_rates():
 def test_alu_words_reach_the_spec():
     alus = {"add": {"rate": "none"}, "xor": {"rate": "8 Gb/s", "latency": "1 ns"}}
     spec = make_spec(only({"switch": {"alu": alus}}), Program())
-    rates = [float(spec[f"switch.alu.{name}.rate"]) for name in ("add", "xor", "native")]
-    assert rates == [-1, 1e9, 0]
-    assert spec["switch.alu.xor.latency_ps"] == "1000"
+    rates = [spec[f"switch.alu.{name}.rate"] for name in ("add", "xor", "native")]
+    assert rates == [0, 1e9, "ideal"]
+    assert spec["switch.alu.xor.latency"] == 1000
 
 
 @pytest.mark.parametrize("key", known_keys())
 @pytest.mark.parametrize("value", [True, [1], -1])
 def test_a_value_of_the_wrong_kind_names_its_key(key, value):
-    is_flag = known_keys()[key].annotation in (bool, bool | None)
+    is_flag = known_keys()[key].annotation in (bool, bool | None) or key == "network.rails"
     if (is_flag and value is True) or (key, value) == ("allreduce.scale_bits", -1):
         value = 0.5
     with pytest.raises(InputError, match=f"^scenario: {key}( 1)?: "):

@@ -262,11 +262,12 @@ def test_a_stalled_run_ends_and_shows_its_unfinished_ranks(hear, threads):
     script = hear.folder / "run1.py"
     with script.open("a") as file:  # rank 2 believes that there is nothing to send
         file.write(
-            "quiet = ''.join(f'{k}={v}\\n' for k, v in SPEC.items()) + 'allreduce.count=0'\n"
+            "quiet = json.dumps(SPEC | {'allreduce.size': 0})\n"
             "sst.findComponentByName('host2').addParam('spec', quiet)\n"
         )
     hosts, _ = run_exported(script, f"--num-threads={threads}")
     assert sorted(host["host"] for host in hosts if not host["finished_ranks"]) == [0, 1, 3]
+    assert "rank 3 waits for its allreduce" in str([host["waiting"] for host in hosts])
 
 
 def test_sst_info_documents_the_element():

@@ -1,6 +1,7 @@
 """What holds of the SST engine whether or not SST is installed."""
 
 import dataclasses
+import json
 import os
 import subprocess
 from collections import Counter
@@ -18,7 +19,7 @@ from hearsim.sim.preparation import prepare
 def wiring_of(hosts, radix, algorithm="inc"):
     settings = {"network.hosts": hosts, "network.radix": radix, "allreduce.algorithm": algorithm}
     (run,) = hearsim.load_scenario({"allreduce": {"scheme": "plain"}}, settings).runs
-    return _native.wiring(prepare(run).spec)
+    return _native.wiring(json.dumps(prepare(run).spec))
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_steps_repeat_and_carry_data(hear):
     assert [step["repeats"] for step in run["steps"]] == [6, 6, 6, 2, 2, 2]
     assert steps["layer"]["time_s"] == pytest.approx(30e-6)
     assert (steps["gradients"]["scheme"], steps["tokens"]["scheme"]) == ("hfp", "masked")
-    assert run["check"]["elements"] == 6 * 2 * 2048 + 2 * 10
+    assert run["check"]["elements"] == 6 * (2 * 2048 + 4 * 4096) + 2 * 10
     assert_split_adds_up(run)
 
     hear.write(json.dumps(run["scenario"]), "again.json")
@@ -114,7 +114,8 @@ def test_nothing_is_plaintext_in_silence(hear, settings, scheme, expected):
         ('kind = "allreduce", size = "8 B", scheme = "hfp"', "", "int32"),
         ('kind = "wait", group = "pairz"', "", "no group"),
         ('kind = "wait", group = "threes"', "", "4 ranks"),
-        ('kind = "wait", group = "uneven"', "", "do not match"),
+        ('kind = "broadcast", size = "8 B", group = "uneven", root = 1', "", "a group has 1"),
+        ('kind = "all-gather", size = "8 B", op = "sum"', "", "op means nothing"),
         ('kind = "wait", group = "twice"', "", "twice"),
         ('kind = "wait", group = "beyond"', "", "rank 4"),
         ('kind = "send", size = "8 B", offset = 4', "", "no other rank"),

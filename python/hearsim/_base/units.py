@@ -69,6 +69,19 @@ _FREQUENCY = _Kind(
 )
 
 
+_FLOP_PREFIXES = _DECIMAL | {"P": 10**15}
+_FLOP_RATE = _Kind(
+    "rate of arithmetic",
+    "400 TFLOP/s",
+    {},
+    {
+        f"{prefix}{unit}".lower(): Fraction(scale)
+        for prefix, scale in _FLOP_PREFIXES.items()
+        for unit in ("flop/s", "flops", "flops/s")
+    },
+)
+
+
 def _unknown_unit(text: str, number: str, unit: str, kind: _Kind) -> ValueError:
     if not unit:
         return ValueError(f'{text} has no unit; write a {kind.name} such as "{kind.example}"')
@@ -130,6 +143,13 @@ def parse_frequency(value: object) -> float:
     return float(frequency)
 
 
+def parse_flop_rate(value: object) -> float:
+    rate = _parse(value, _FLOP_RATE)
+    if rate < 1:
+        raise ValueError(f'"{value}" is too slow; it must be at least 1 FLOP/s')
+    return float(rate)
+
+
 def parse_share(value: object) -> object:
     """A percentage as a fraction. Anything else is left as it is."""
     text = str(value).strip()
@@ -170,6 +190,11 @@ def write_rate(bytes_per_s: float, *, bits: bool = False) -> str:
 def write_frequency(hertz: float) -> str:
     number, prefix = _in_largest_unit(hertz, _DECIMAL)
     return f"{_exact(number)} {prefix}Hz"
+
+
+def write_flop_rate(flops: float) -> str:
+    number, prefix = _in_largest_unit(flops, _FLOP_PREFIXES)
+    return f"{_exact(number)} {prefix}FLOP/s"
 
 
 def show_size(size: float) -> str:

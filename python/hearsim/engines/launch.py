@@ -1,5 +1,6 @@
 """The discrete-event engines, and how each is started."""
 
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 from hearsim import _native
 from hearsim.engines.parallelism import Parallelism
@@ -25,7 +27,7 @@ def _contained(scratch: Path) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Job:
-    spec: dict[str, str]
+    spec: dict[str, Any]
     scratch: Path
     parallelism: Parallelism
     on_progress: Callable[[float], None]
@@ -47,7 +49,7 @@ class Engine:
 
     def run(self, job: Job) -> list[Record]:
         spec_file = job.scratch / "spec"
-        spec_file.write_bytes(os.fsencode("".join(f"{k}={v}\n" for k, v in job.spec.items())))
+        spec_file.write_text(json.dumps(job.spec))
         return run_engine([str(self.program), str(spec_file)], job.on_progress, stop=job.stop)
 
     def version(self) -> str | None:
@@ -97,7 +99,11 @@ class SstEngine(Engine):
         sst = [str(self.program), *options, "--disable-signal-handlers", str(script)]
         environment = None if job.parallelism.launcher else _contained(job.scratch)
         run_engine([*self._launcher(job.parallelism), *sst], job.on_progress, environment, job.stop)
-        return [record for path in job.scratch.glob("records.*") for record in read_records(path)]
+        paths = list(job.scratch.glob("records.*"))
+        found = [record for path in paths for record in read_records(path)]
+        for path in paths:  # an abridged run uses the folder again
+            path.unlink()
+        return found
 
 
 def _sst_engine() -> SstEngine:

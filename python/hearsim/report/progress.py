@@ -65,6 +65,7 @@ class Tracker:
         self._next_line_s: float = _FIRST_LINE_S
 
     def update(self, index: int, fraction: float) -> None:
+        fraction = max(fraction, self._fractions[index])  # an engine may revise its estimate
         self._work_done += (fraction - self._fractions[index]) * self._work[index]
         self._fractions[index] = fraction
         while self._fractions[self._current] >= 1 and self._current + 1 < len(self._names):

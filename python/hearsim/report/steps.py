@@ -19,7 +19,8 @@ class StepRow:
 
 
 def _how(step: StepResult) -> str:
-    return " ".join(filter(None, (step["scheme"], step["algorithm"]))) or step["kind"]
+    levels = "hierarchical" if step["hierarchical"] else None
+    return " ".join(filter(None, (step["scheme"], levels, step["algorithm"]))) or step["kind"]
 
 
 def _summed(label: str, rows: Sequence[StepRow]) -> StepRow:

@@ -43,10 +43,12 @@ def heading(runs: Sequence[RunResult]) -> str:
         scenario = run["scenario"]
         network, call = scenario["network"], scenario["allreduce"]
         ranks, jobs = scenario["host"]["ranks"], scenario["jobs"]["count"]
+        nics = scenario["host"]["nics"]
         data = [f"{call['size']} per rank", call["dtype"], call["op"]]
         return [
             f"{network['hosts']:,} host{'s' if network['hosts'] > 1 else ''}",
             f"{ranks:,} ranks per host" if ranks > 1 else "",
+            f"{nics:,} {'rails' if network['rails'] else 'NICs'}" if nics > 1 else "",
             f"{jobs:,} jobs" if jobs > 1 else "",
             network["topology"],
             "" if "edges" in network else f"{network['bandwidth']} links",
@@ -107,8 +109,11 @@ def network(runs: Sequence[RunResult]) -> Table:
         "Bus\nbandwidth": bus,
         "Busiest\nlink": lambda run: f"{run['link_use']['busiest']:.1%}",
         "Mean\nlink": lambda run: f"{run['link_use']['mean']:.1%}",
-        "Peak switch\nmemory": lambda run: units.show_size(run["peak_switch_memory_bytes"]),
+        "Switch\nmemory held": lambda run: units.show_size(run["peak_switch_memory_bytes"]),
+        "Memory for\nline rate": lambda run: units.show_size(run["line_rate_switch_memory_bytes"]),
     }
+    if any(run["scale_up_bytes"] for run in runs):
+        cells["Scale-up\nbytes"] = lambda run: units.show_size(run["scale_up_bytes"])
     if any(run["lost_packets"] or run["retransmissions"] for run in runs):
         cells["Lost\npackets"] = lambda run: f"{run['lost_packets']:,}"
         cells["Sent\nagain"] = lambda run: f"{run['retransmissions']:,}"

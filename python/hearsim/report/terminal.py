@@ -15,6 +15,9 @@ def plain_console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
+_MOST_RUNS_IN_DETAIL = 10
+
+
 def _drawn(columns: tables.Table) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for column in columns:
@@ -35,7 +38,7 @@ def print_result(result: Result, *, details: bool = False) -> None:
     if heading := tables.heading(runs):
         console.print(heading, end="\n\n")
     console.print(_drawn(tables.summary(runs, narrow=True)))
-    workload = any(run["steps"] for run in runs)
+    workload = any(run["steps"] for run in runs) and (details or len(runs) <= _MOST_RUNS_IN_DETAIL)
     network = details or any(run["retransmissions"] for run in runs)
     for wanted, title, table in (
         (details or workload, "Where the simulated time goes", tables.split),

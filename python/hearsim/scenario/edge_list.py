@@ -33,7 +33,7 @@ class Link:
 @dataclass(frozen=True)
 class EdgeList:
     hosts: int
-    text: str  # as the core reads it
+    links: list[list[float]]  # each is two nodes, bytes per second and picoseconds
     note: str  # which nodes were taken for hosts
     host_link_bytes_per_s: float  # of the slowest link to a host
 
@@ -173,7 +173,7 @@ def _note(hosts: list[str], switches: int) -> str:
     )
 
 
-def _as_text(links: list[Link], names: list[str], hosts: int) -> str:
+def _numbered(links: list[Link], names: list[str], hosts: int) -> list[list[float]]:
     """The same for every way of writing one fabric. `names` starts with the hosts, in order."""
     node = {name: index for index, name in enumerate(names)}
     joined = [
@@ -182,8 +182,7 @@ def _as_text(links: list[Link], names: list[str], hosts: int) -> str:
     ]
     order = [*range(hosts), *switch_order(hosts, joined)]
     number = {old: new for new, old in enumerate(order)}
-    rows = sorted((*sorted((number[one], number[other])), *speed) for one, other, *speed in joined)
-    return " ".join(str(field) for row in rows for field in row)
+    return sorted([*sorted((number[one], number[other])), *speed] for one, other, *speed in joined)
 
 
 def read_edge_list(path: Path, network: Network) -> EdgeList:
@@ -205,4 +204,4 @@ def read_edge_list(path: Path, network: Network) -> EdgeList:
     note = _note(names[:hosts], len(names) - hosts)
     doubt = _asked_if_one(_spelled_twice(first_lines), first_lines)
     slowest = min(link.bytes_per_s for link in links if 1 in map(degrees.get, link.ends))
-    return EdgeList(hosts, _as_text(links, names, hosts), note + doubt, slowest)
+    return EdgeList(hosts, _numbered(links, names, hosts), note + doubt, slowest)

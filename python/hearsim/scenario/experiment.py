@@ -20,7 +20,8 @@ MAX_RUNS = 10_000
 
 _INPUT, _SIZE = "allreduce.input", "allreduce.size"
 _PATHS = (_INPUT, "network.edges")
-_DISPLACES = {_INPUT: _SIZE, _SIZE: _INPUT}
+_BATCH, _MICRO_BATCHES = "workload.transformer.batch", "workload.transformer.micro_batches"
+_DISPLACES = {_INPUT: _SIZE, _SIZE: _INPUT, _MICRO_BATCHES: _BATCH}
 _KERNEL_RATE = re.compile(r"^(host\.rates\.[^.]+)\.[^.]+(\.[^.]+)$")
 
 Settings = dict[str, Any]

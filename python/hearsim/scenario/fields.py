@@ -80,8 +80,14 @@ Magnitude = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_
 Bytes = Annotated[int, BeforeValidator(units.parse_size), PlainSerializer(units.write_size)]
 Picoseconds = Annotated[int, BeforeValidator(units.parse_time), PlainSerializer(units.write_time)]
 LinkRate = Annotated[float, BeforeValidator(units.parse_rate), PlainSerializer(_write_link_rate)]
+HostLinkRate = Annotated[
+    float, BeforeValidator(units.parse_rate), PlainSerializer(units.write_rate)
+]
 Hertz = Annotated[
     float, BeforeValidator(units.parse_frequency), PlainSerializer(units.write_frequency)
+]
+FlopRate = Annotated[
+    float, BeforeValidator(units.parse_flop_rate), PlainSerializer(units.write_flop_rate)
 ]
 Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(units.parse_share)]
 Factor = Annotated[float, Field(ge=1, le=1000), BeforeValidator(_not_boolean)]

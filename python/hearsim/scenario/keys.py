@@ -3,7 +3,8 @@
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, reduce
-from typing import Any
+from types import UnionType
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -21,6 +22,15 @@ EXPERIMENT_KEYS = ("case", "sweep", "baseline")
 """The top-level keys of a file that belong to no single run."""
 
 
+def _table_of(field: FieldInfo) -> type[Section] | None:
+    """The section that a key holds, even an optional one."""
+    is_optional = get_origin(field.annotation) is UnionType
+    for kind in get_args(field.annotation) if is_optional else (field.annotation,):
+        if isinstance(kind, type) and issubclass(kind, Section):
+            return kind
+    return None
+
+
 def _fields_of(section: type[Section], prefix: str) -> Iterator[tuple[str, FieldInfo]]:
     for name, field in section.model_fields.items():
         key = prefix + name
@@ -29,8 +39,8 @@ def _fields_of(section: type[Section], prefix: str) -> Iterator[tuple[str, Field
                 yield from _fields_of(SchemeRates, f"{key}.{scheme}.")
                 for kernel in kernels_of(scheme):
                     yield from _fields_of(KernelRates, f"{key}.{scheme}.{kernel}.")
-        elif isinstance(field.annotation, type) and issubclass(field.annotation, Section):
-            yield from _fields_of(field.annotation, f"{key}.")
+        elif table := _table_of(field):
+            yield from _fields_of(table, f"{key}.")
         else:
             yield key, field
 
@@ -108,11 +118,13 @@ def _explain(error: ErrorDetails, tables: Mapping[str, Any]) -> str:
         return f"{key}: {unknown_field(section, str(error['loc'][-1]))}"
     if error["type"] == "model_type":
         return f"{key}: expected a table of keys, not {error['input']!r}"
+    if error["loc"][:2] == ("network", "rails"):
+        return f"network.rails: expected true, false or a number, not {error['input']!r}"
     if error["type"] == "missing":
         return f"{key}: it is missing"
     if isinstance(error["input"], list) and key == "network.edges":
         return f'{key}: expected the name of a file with one link a line, such as "h1 leaf1"'
-    if isinstance(error["input"], list) and error["loc"][0] != "workload":
+    if isinstance(error["input"], list) and error["loc"][1:2] not in (("step",), ("group",)):
         return f'{key}: expected one value; to run several, put "{key}" = [...] under [sweep]'
     if error["type"] == "value_error":
         return f"{key}: {error['ctx']['error']}"
@@ -135,7 +147,9 @@ def build_scenario(flat: Mapping[str, Any]) -> Scenario:
     try:
         return Scenario.model_validate(tables)
     except ValidationError as error:
-        raise InputError(_explain(error.errors()[0], tables)) from None
+        # A key that was given and is wrong says more than one that is missing.
+        first = min(error.errors(), key=lambda each: each["type"] == "missing")
+        raise InputError(_explain(first, tables)) from None
 
 
 def _named_value(named: NamedKey, tables: Sequence[Step | Group]) -> object:

@@ -15,6 +15,7 @@ from hearsim.scenario.fields import (
     Count,
     Factor,
     Hertz,
+    HostLinkRate,
     HostRate,
     Integer,
     LinkRate,
@@ -54,6 +55,11 @@ class Network(Section):
     radix: PositiveCount = key(64, "Ports per switch. A star ignores it.")
     levels: Count = key(0, "Switch levels of a fat tree: 2, 3, or 0 for the fewest that fit.")
     oversubscription: PositiveCount = key(1, "Hosts per uplink of a fat tree's leaf.")
+    rails: bool | Count = key(
+        False,
+        "`true`, or the number of a host's NICs: NIC i of every host joins the leaves of rail i. "
+        "Otherwise a host's NICs join one leaf side by side.",
+    )
     dragonfly: Dragonfly = key({}, "The shape of a dragonfly.")
     edges: Path | None = key(None, "A file of links. It sets `topology` to `custom`, and `hosts`.")
     bandwidth: LinkRate = key("100 Gb/s", "Rate of each link, per direction.")
@@ -125,28 +131,58 @@ class SchemeRates(KernelRates):
         return self.__pydantic_extra__
 
 
+class ScaleUp(Section):
+    bandwidth: HostLinkRate | None = key(
+        None,
+        "Rate of each rank's link to the fabric's switch, per direction. Unset, there is none.",
+    )
+    latency: Picoseconds = key("300 ns", "Latency of each such link.")
+    switch_latency: Picoseconds = key("100 ns", "Time for a packet to cross that switch.")
+    reduces: bool = key(
+        False, "The switch multicasts, and reduces plaintext and integer lanes, as NVLS does."
+    )
+    alu_rate: HostRate = key("ideal", 'Operand bytes per second of that switch, or `"ideal"`.')
+    memory: Bytes = key("32 MiB", "Its aggregation memory.")
+
+
+class Crypto(Section):
+    engine: Annotated[str, OneOf(("cores", "nic", "gpu"))] = key(
+        "cores",
+        "What encrypts: `host.cores` at `host.rates`, or an engine in each NIC or each GPU.",
+    )
+    rate: HostRate = key(
+        "ideal", "Plaintext bytes that an engine encrypts per second. It decrypts as many again."
+    )
+    latency: Picoseconds = key("0 ns", "Time for a packet to cross an engine.")
+
+
 class Host(Section):
-    ranks: PositiveCount = key(1, "Ranks on each host. They share its memory and its NIC.")
+    ranks: PositiveCount = key(1, "Ranks on each host. They share its memory and its NICs.")
+    nics: PositiveCount = key(1, "NICs of each host. Consecutive ranks of a host share one.")
     placement: Annotated[str, _SPREADS] = key("block", "How a job's ranks are dealt to its hosts.")
     overhead: Picoseconds = key("200 ns", "Software cost per call.")
     message_overhead: Picoseconds = key("0 ns", "Software cost per message to another rank.")
     gap: Picoseconds = key("0 ns", "The least time between the starts of two messages on a NIC.")
     local_latency: Picoseconds = key("0 ns", "Latency between two ranks of a host.")
     local_bandwidth: HostRate = key(
-        "ideal", 'Bytes one core copies per second to a rank of its host, or `"ideal"`.'
+        "ideal", 'Bytes per second that one rank copies to another of its host, or `"ideal"`.'
     )
     memory_bandwidth: HostRate = key(
         "ideal",
         "Bytes per second that all ranks together can copy, combine, encrypt and decrypt, "
         'or `"ideal"`.',
     )
-    cores: PositiveCount = key(1, "Cores of a rank that encrypt. As many again decrypt.")
+    cores: PositiveCount = key(
+        1, "Cores of a rank that encrypt and do nothing else. As many again decrypt."
+    )
     window: Bytes = key(
         "0 B", "Payload a rank may have in flight. 0 is at least the bandwidth-delay product."
     )
     reduce: HostRate = key(
-        "ideal", 'Bytes one core combines per second in a host algorithm, or `"ideal"`.'
+        "ideal", 'Bytes that a rank combines per second in a host algorithm, or `"ideal"`.'
     )
+    scale_up: ScaleUp = key({}, "The fabric between the ranks of a host, such as NVLink.")
+    crypto: Crypto = key({}, "Where encryption runs.")
     rates: dict[Annotated[str, OneOf(DEFAULT_RATES)], SchemeRates] = key({}, "Cost of each scheme.")
 
     @field_validator("rates", mode="before")
@@ -161,16 +197,21 @@ class Allreduce(Section):
     algorithm: Annotated[str, OneOf(_native.algorithms)] = key(
         "inc", "`inc` reduces in switches, and the others on hosts. `hosts` is `host_algorithm`."
     )
-    host_algorithm: Annotated[str, OneOf(("auto", *_native.algorithms[1:-1]))] = key(
+    host_algorithm: Annotated[str, OneOf(("auto", "best", *_native.algorithms[1:-1]))] = key(
         "auto",
         "What runs under `hosts`, and whatever switches cannot reduce under `inc`. "
-        "`auto` is recursive doubling up to `short`, and Rabenseifner above.",
+        "`auto` chooses by size, as MPI libraries do, and `best` is the fastest on this machine.",
     )
     short: Bytes = key("8 KiB", "The longest vector for which `auto` is recursive doubling.")
     partners: Annotated[str, OneOf(("nearest", "farthest"))] = key(
         "nearest", "Which partner comes first in recursive doubling and Rabenseifner."
     )
-    local: bool = key(False, "Reduce in the clear inside each host first, and encrypt its total.")
+    local: bool = key(
+        False, "Trust each host: its ranks reduce in the clear first, and its total is encrypted."
+    )
+    hierarchy: Annotated[str, OneOf(("auto", "always", "never"))] = key(
+        "auto", "Whether collectives work inside each host first. `auto` does where that pays."
+    )
     scheme: Annotated[str, OneOf(_native.schemes)] = key(
         "auto",
         "Encryption. `auto` leaks nothing. Nor does `scaled`, but its error is relative to a "
@@ -236,6 +277,9 @@ class Scenario(Section):
 
     engine: Annotated[str, OneOf(ENGINE_NAMES)] = key("simgrid", "Discrete-event engine.")
     seed: WideCount = key(1, "Seeds the generated inputs, the keys and the sampling.")
+    abridge: Annotated[str, OneOf(("auto", "always", "never"))] = key(
+        "auto", "Whether to [abridge](simulator.md#long-runs) a run. `auto` does if it is long."
+    )
     network: Network = key({}, "Topology and links.")
     switch: Switch = key({}, "Every switch.")
     host: Host = key({}, "Every host.")

@@ -121,10 +121,12 @@ def _charge(scenario: Scenario, scheme: str, work: Work) -> Charge:
 
 def _types_and_ops(scenario: Scenario, program: Program) -> Iterator[tuple[str, str]]:
     call = scenario.allreduce
-    if not program.steps:
+    if transformer := scenario.workload.transformer:
+        yield transformer.dtype, "sum"
+    elif not program.steps:
         yield call.dtype, call.op
     for step in program.steps.values():
-        if step.kind == "allreduce":
+        if step.kind in ("allreduce", "reduce", "reduce-scatter"):
             yield step.dtype or call.dtype, step.op or call.op
 
 

@@ -1,17 +1,18 @@
 """Everything that can be checked about a run before its engine starts."""
 
+import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from hearsim import _native
 from hearsim._base import memory, units
-from hearsim._base.schemes import SCHEMES
 from hearsim.engines.parallelism import Parallelism
 from hearsim.errors import InputError, located
-from hearsim.scenario import Scenario
+from hearsim.scenario import ScaleUp, Scenario
 from hearsim.scenario.edge_list import EdgeList, read_edge_list
 from hearsim.scenario.experiment import Run
-from hearsim.sim.host_kernels import stand_in_notes
+from hearsim.sim.abridging import Abridgement, choose_abridgement
+from hearsim.sim.notes import notes_on
 from hearsim.sim.program import compile_program
 from hearsim.sim.spec import Spec, make_spec
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 MAX_RANKS = _native.max_run_ranks
 MAX_EVENTS = 10**11
 _PLAN_BYTES_PER_RANK = 600
+_SST_BYTES_PER_PART = 2500  # a component or a link
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,29 @@ class PreparedRun:
     scenario: Scenario  # with the values that depend on other keys or on the input filled in
     spec: Spec
     plan: dict[str, Any]  # what _native.describe says of the spec
-    steps: list[str]  # the names of a workload's, by the core's numbers
+    abridgement: Abridgement | None
     input: "InputArray | None"
     notes: list[str]
     host_link_bytes_per_s: float
+
+    @property
+    def steps(self) -> list[str]:
+        """The names of a workload's, by the core's numbers."""
+        return [step["name"] for step in self.plan["steps"] if self.scenario.workload.is_given]
+
+    @property
+    def events(self) -> float:
+        return self.abridgement.events if self.abridgement else float(self.plan["events"])
+
+    @property
+    def memory_bytes(self) -> int:
+        """An estimate of the engine's peak."""
+        core_bytes: int = self.plan["memory_bytes"]
+        if self.scenario.engine != "sst" and not self.scenario.fault.loss:
+            return core_bytes
+        parts = self.scenario.network.hosts + self.plan["switches"] + self.plan["links"]
+        sst_bytes = _SST_BYTES_PER_PART * parts if self.scenario.engine == "sst" else 0
+        return int(core_bytes + self.plan["in_flight_bytes"] + sst_bytes)
 
 
 def _with_edges(scenario: Scenario) -> tuple[Scenario, EdgeList | None]:
@@ -54,7 +75,7 @@ def _open_input(scenario: Scenario) -> "InputArray | None":
     ranks = scenario.job_ranks
     if call.input is None:
         return None
-    if scenario.workload.step:
+    if scenario.workload.is_given:
         raise InputError("allreduce.input: a workload's data is generated; remove one of the two")
     if call.decades:
         raise InputError("allreduce.decades: allreduce.input is not generated; remove one of them")
@@ -99,7 +120,7 @@ def _completed(scenario: Scenario, array: "InputArray | None") -> Scenario:
 
 def _describe(spec: Spec) -> dict[str, Any]:
     try:
-        return dict(_native.describe(spec))
+        return dict(_native.describe(json.dumps(spec)))
     except _native.InputError as error:
         raise InputError(str(error)) from None
     except MemoryError:
@@ -121,16 +142,16 @@ def _check_ranks(scenario: Scenario) -> None:
         )
 
 
-def _check_events(plan: dict[str, Any]) -> None:
-    if plan["events"] > MAX_EVENTS:
+def _check_events(events: float) -> None:
+    if events > MAX_EVENTS:
         raise InputError(
-            f"the run would take about {plan['events']:.0e} events, "
+            f"the run would take about {events:.0e} events, "
             f"and the limit is {MAX_EVENTS:.0e}; raise network.segment or network.packet"
         )
 
 
 def check_memory(prepared: PreparedRun, parallelism: Parallelism) -> None:
-    scenario, needed_bytes = prepared.scenario, prepared.plan["memory_bytes"]
+    scenario, needed_bytes = prepared.scenario, prepared.memory_bytes
     if parallelism.launcher:  # its ranks may each have a machine like this one
         needed_bytes //= parallelism.ranks
     available = memory.available_bytes()
@@ -145,46 +166,31 @@ def check_memory(prepared: PreparedRun, parallelism: Parallelism) -> None:
     )
 
 
-def _checks_like_magnitudes(scenario: Scenario) -> bool:
-    call = scenario.allreduce
-    return call.payload != "none" and call.input is None and not call.decades
-
-
-def _notes(scenario: Scenario, plan: dict[str, Any]) -> list[str]:
-    notes = [*plan["notes"], *(note for call in plan["calls"] for note in call["notes"])]
-    for call in plan["calls"]:
-        last = call["rounds"][-1]
-        if scenario.allreduce.algorithm == "inc" and call["reduces"] and last["sealed"]:
-            notes.append(
-                f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}."
-            )
-        if SCHEMES[call["scheme"]].block_relative and _checks_like_magnitudes(scenario):
-            notes.append(
-                f"The error of {call['scheme']} is relative to a block, which these uniform "
-                "values hide; set allreduce.decades or allreduce.input."
-            )
-    if scenario.workload.step and scenario.allreduce.size != Scenario().allreduce.size:
-        notes.append("Each step of a workload has its own size, so allreduce.size was not used.")
-    if scenario.fault.loss and scenario.network.segment > scenario.network.packet:
-        notes.append("Packets are lost one at a time, so network.segment was not used.")
-    if scenario.allreduce.local and scenario.host.ranks > 1:
-        notes.append("The ranks of a host saw each other's plaintext.")
-    return list(dict.fromkeys(notes))
+def _check_machine(scenario: Scenario) -> None:
+    rails, host = scenario.network.rails, scenario.host
+    if rails not in (0, 1, host.nics):
+        raise InputError(
+            f"network.rails: each NIC of a host has a rail, so set host.nics to {rails}, "
+            "or network.rails to true"
+        )
+    if host.scale_up.bandwidth is None and host.scale_up.model_dump() != ScaleUp().model_dump():
+        raise InputError("host.scale_up.bandwidth: it is missing; the other keys need it")
 
 
 def prepare(run: Run) -> PreparedRun:
     """Raises InputError if the run cannot start on any machine."""
     scenario, edges = _with_edges(run.scenario)
     _check_ranks(scenario)
+    _check_machine(scenario)
     array = _open_input(scenario)
     scenario = _completed(scenario, array)
-    program = compile_program(scenario)
-    spec = make_spec(scenario, program, edges.text if edges else None)
+    program = compile_program(scenario.workload)
+    spec = make_spec(scenario, program, edges.links if edges else None)
     plan = _describe(spec)
-    _check_events(plan)
+    spec["run.host_algorithms"] = plan["host_algorithms"]  # so that the engine need not try them
+    abridgement = choose_abridgement(scenario, plan)
 
-    notes, stated = _notes(scenario, plan), run.scenario.allreduce
-    notes += stand_in_notes(scenario, program, (call["rates"] for call in plan["calls"]))
+    notes, stated = notes_on(scenario, program, plan, abridgement), run.scenario.allreduce
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:
         notes.append(f"allreduce.input holds {array.dtype}, which replaces dtype {stated.dtype}")
     if edges:
@@ -192,4 +198,6 @@ def prepare(run: Run) -> PreparedRun:
     if array and array.note:
         notes.append(array.note)
     link_rate = edges.host_link_bytes_per_s if edges else scenario.network.bandwidth
-    return PreparedRun(run, scenario, spec, plan, list(program.steps), array, notes, link_rate)
+    prepared = PreparedRun(run, scenario, spec, plan, abridgement, array, notes, link_rate)
+    _check_events(prepared.events)
+    return prepared

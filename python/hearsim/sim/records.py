@@ -1,40 +1,62 @@
-"""Merging the records of a run's hosts and switches into its measurements."""
+"""Adding up the records of a run's hosts and switches. A record may stand for many nodes."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TypedDict
 
 from hearsim._base.units import PS_PER_S
 from hearsim.engines.process import Record
 from hearsim.errors import RunError
 from hearsim.sim.results import Check, LinkUse, Measurements, TimeSplit
 
-_RANKS_NAMED = 8
+_RANKS_NAMED = 4
+_CAUSES = ("compute", "host", "encrypt", "switch", "decrypt")  # as the core's Cause
+_COUNTERS = ("sent_bytes", "sent_packets", "scale_up_bytes", "lost_packets", "retransmissions")
+
+
+class Totals(TypedDict):
+    ranks: int  # that ran
+    job_finish_ps: list[float]
+    spent_ps: list[float]  # by cause, on the path that the last rank waited for
+    step_ps: list[float]  # by step, of all ranks together
+    busy_ps: list[float]  # by resource of a host, of all ranks together
+    link_busy_ps: list[float]  # of the busiest link, and the mean of those that were used
+    counters: dict[str, float]
+    check: Check
 
 
 def _require_finished(hosts: Sequence[Record], ranks: int) -> None:
-    finished = {int(rank) for host in hosts for rank in host["finished_ranks"].split()}
-    if late := [rank for rank in range(ranks) if rank not in finished]:
-        named = ", ".join(map(str, late[:_RANKS_NAMED]))
-        more = f" and {len(late) - _RANKS_NAMED:,} more" if len(late) > _RANKS_NAMED else ""
-        raise RunError(f"rank{'s' if len(late) > 1 else ''} {named}{more} did not finish")
+    late = ranks - sum(host["finished_rank_count"] for host in hosts)
+    if not late:
+        return
+    waiting = [text for host in hosts for text in host["waiting"]][:_RANKS_NAMED]
+    unnamed = late - len(waiting)
+    more = [f"{unnamed:,} {'more ' if waiting else ''}did not report"] if unnamed else []
+    if len(waiting) == _RANKS_NAMED and unnamed:
+        more = [f"and {unnamed:,} more"]
+    raise RunError(f"{late:,} of {ranks:,} ranks did not finish: {'; '.join(waiting + more)}")
 
 
-def _total(hosts: Sequence[Record], key: str) -> int:
+def _sum_of_hex(hosts: Sequence[Record], key: str) -> int:
     return sum(int(host[key], 16) for host in hosts) % 2**64
 
 
-def _disagreeing(hosts: Sequence[Record], *, one_call: bool) -> int:
+def _disagreeing(hosts: Sequence[Record]) -> int:
     # Each element is compared by one rank; equal digests extend that to every rank's copy.
-    if not _total(hosts, "imbalance"):
+    if not _sum_of_hex(hosts, "imbalance"):
         return 0
-    agreeing = max(Counter(host["digest"] for host in hosts).values())
-    return max(len(hosts) - agreeing, 1) if one_call else 1
+    if any("step_ps" in host or host["job"] for host in hosts):
+        return 1
+    by_digest = Counter[str]()
+    for host in hosts:
+        by_digest[host["digest"]] += host["nodes"]
+    return max(by_digest.total() - max(by_digest.values()), 1)
 
 
 def _check(hosts: Sequence[Record]) -> Check:
-    one_call = not any("step_ps" in host or host["job"] for host in hosts)
-    disagreeing = _disagreeing(hosts, one_call=one_call)
+    disagreeing = _disagreeing(hosts)
     elements = sum(host["elements"] for host in hosts)
     errors = [host["max_error"] for host in hosts]
     finite = all(error is not None and math.isfinite(error) for error in errors)
@@ -43,57 +65,80 @@ def _check(hosts: Sequence[Record]) -> Check:
         "wrong": max(sum(host["wrong"] for host in hosts), disagreeing),
         "disagreeing_ranks": disagreeing,
         "max_error": float(max(errors)) if elements and finite else None,
-        "digest": f"{_total(hosts, 'lead_digest'):x}" if elements else None,
+        "digest": f"{_sum_of_hex(hosts, 'lead_digest'):x}" if elements else None,
     }
 
 
-def _split(last: Record) -> TimeSplit:
-    parts = ("compute", "host", "encrypt", "switch", "decrypt")
-    compute, host, encrypt, switch, decrypt = (last[f"{part}_ps"] for part in parts)
+def joined_checks(checks: Sequence[Check]) -> Check:
+    """Of runs that are parts of one."""
+    done = [check for check in checks if check["elements"]]
+    errors = [check["max_error"] for check in done if check["max_error"] is not None]
+    digest = sum(int(check["digest"] or "0", 16) for check in done) % 2**64
+    return {
+        "elements": sum(check["elements"] for check in checks),
+        "wrong": sum(check["wrong"] for check in checks),
+        "disagreeing_ranks": max(check["disagreeing_ranks"] for check in checks),
+        "max_error": max(errors) if done and len(errors) == len(done) else None,
+        "digest": f"{digest:x}" if done else None,
+    }
+
+
+def add_up(records: Sequence[Record], ranks: int) -> Totals:
+    """Raises RunError, naming what they wait for, unless that many ranks have finished."""
+    hosts = sorted((record for record in records if "host" in record), key=lambda r: r["host"])
+    nodes = hosts + [record for record in records if "switch" in record]
+    _require_finished(hosts, ranks)
+    by_finish = sorted(hosts, key=lambda host: host["finish_ps"])
+    last_of_job = {host["job"]: host["finish_ps"] for host in by_finish}
+    step_rows = (map(int, host.get("step_ps", "").split()) for host in hosts)
+    used_links = max(sum(node["used_links"] for node in nodes), 1)
+    return {
+        "ranks": ranks,
+        "job_finish_ps": [last_of_job[job] for job in sorted(last_of_job)],
+        "spent_ps": [by_finish[-1][f"{cause}_ps"] for cause in _CAUSES],
+        "step_ps": [sum(column) for column in zip_longest(*step_rows, fillvalue=0)],
+        "busy_ps": [math.fsum(c) for c in zip(*(host["busy_ps"] for host in hosts), strict=True)],
+        "link_busy_ps": [
+            max(node["busiest_link_ps"] for node in nodes),
+            math.fsum(node["links_busy_ps"] for node in nodes) / used_links,
+        ],
+        "counters": {name: sum(node[name] for node in nodes) for name in _COUNTERS},
+        "check": _check(hosts),
+    }
+
+
+def _split(totals: Totals) -> TimeSplit:
+    compute, host, encrypt, switch, decrypt = totals["spent_ps"]
     return {
         "compute": compute / PS_PER_S,
         "host": host / PS_PER_S,
         "encrypt": encrypt / PS_PER_S,
-        "wire": (last["finish_ps"] - compute - host - encrypt - switch - decrypt) / PS_PER_S,
+        "wire": (max(totals["job_finish_ps"]) - sum(totals["spent_ps"])) / PS_PER_S,
         "switch": switch / PS_PER_S,
         "decrypt": decrypt / PS_PER_S,
     }
 
 
-def _link_use(nodes: Sequence[Record], time_ps: int) -> LinkUse:
-    links = sum(node["used_links"] for node in nodes)
-    if not links or not time_ps:
-        return {"busiest": 0.0, "mean": 0.0}
+def _link_use(totals: Totals) -> LinkUse:
     # Acknowledgements and background traffic can outlast the last rank.
+    time_ps = max(totals["job_finish_ps"])
+    busiest, mean = (
+        min(busy / time_ps, 1.0) if time_ps else 0.0 for busy in totals["link_busy_ps"]
+    )
+    return {"busiest": busiest, "mean": mean}
+
+
+def measurements(totals: Totals) -> Measurements:
+    counters = {name: round(count) for name, count in totals["counters"].items()}
     return {
-        "busiest": min(max(node["busiest_link_ps"] for node in nodes) / time_ps, 1.0),
-        "mean": min(math.fsum(node["links_busy_ps"] for node in nodes) / links / time_ps, 1.0),
-    }
-
-
-def step_times_ps(records: Sequence[Record]) -> list[int]:
-    """The time that all ranks together spent in each step of a workload."""
-    rows = (map(int, record["step_ps"].split()) for record in records if "step_ps" in record)
-    return [sum(column) for column in zip(*rows, strict=True)]
-
-
-def merge_records(records: Sequence[Record], ranks: int) -> Measurements:
-    """Raises RunError, naming the ranks, if any is missing or unfinished."""
-    hosts = sorted((record for record in records if "host" in record), key=lambda r: r["host"])
-    switches = [record for record in records if "switch" in record]
-    nodes = hosts + switches
-    _require_finished(hosts, ranks)
-    by_finish = sorted(hosts, key=lambda host: host["finish_ps"])
-    last_of_job = {host["job"]: host["finish_ps"] for host in by_finish}
-    return {
-        "time_s": by_finish[-1]["finish_ps"] / PS_PER_S,
-        "time_split_s": _split(by_finish[-1]),
-        "job_times_s": [last_of_job[job] / PS_PER_S for job in sorted(last_of_job)],
-        "link_use": _link_use(nodes, by_finish[-1]["finish_ps"]),
-        "lost_packets": sum(node["lost_packets"] for node in nodes),
-        "retransmissions": sum(node["retransmissions"] for node in nodes),
-        "wire_bytes": sum(node["sent_bytes"] for node in nodes),
-        "wire_packets": sum(node["sent_packets"] for node in nodes),
-        "peak_switch_memory_bytes": max((s["peak_memory_bytes"] for s in switches), default=0),
-        "check": _check(hosts),
+        "time_s": max(totals["job_finish_ps"]) / PS_PER_S,
+        "time_split_s": _split(totals),
+        "job_times_s": [time_ps / PS_PER_S for time_ps in totals["job_finish_ps"]],
+        "link_use": _link_use(totals),
+        "lost_packets": counters["lost_packets"],
+        "retransmissions": counters["retransmissions"],
+        "wire_bytes": counters["sent_bytes"],
+        "wire_packets": counters["sent_packets"],
+        "scale_up_bytes": counters["scale_up_bytes"],
+        "check": totals["check"],
     }

@@ -34,6 +34,7 @@ class StepResult(TypedDict):
     time_s: float
     scheme: str | None
     algorithm: str | None
+    hierarchical: bool
 
 
 class Measurements(TypedDict):
@@ -45,7 +46,7 @@ class Measurements(TypedDict):
     retransmissions: int
     wire_bytes: int
     wire_packets: int
-    peak_switch_memory_bytes: int
+    scale_up_bytes: int
     check: Check
 
 
@@ -59,6 +60,9 @@ class RunResult(Measurements):
     baseline: str | None
     bandwidth_bytes_per_s: float | None
     bus_bandwidth_bytes_per_s: float | None
+    peak_switch_memory_bytes: int
+    line_rate_switch_memory_bytes: int
+    abridged: bool
     steps: list[StepResult]
     ideal: list[str]
     notes: list[str]

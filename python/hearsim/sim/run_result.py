@@ -1,34 +1,57 @@
-"""One run's entry in a result, from its plan and its engine's records."""
+"""One run's entry in a result, from its plan and the totals of its engine's records."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from hearsim._base.units import PS_PER_S
-from hearsim.engines.process import Record
 from hearsim.sim.preparation import PreparedRun
-from hearsim.sim.records import merge_records, step_times_ps
+from hearsim.sim.records import Totals, measurements
 from hearsim.sim.results import RunResult, StepResult
 
-_NO_CALL: dict[str, Any] = {"height": 0, "window_packets": 0, "slots": 0, "rounds": []}
+_NO_CALL: dict[str, Any] = {
+    "height": 0,
+    "window_packets": 0,
+    "slots": 0,
+    "rounds": [],
+    "hierarchical": False,
+    "slices": 1,
+}
 
 
-def _steps(prepared: PreparedRun, records: Sequence[Record]) -> list[StepResult]:
-    calls = {call["step"]: call for call in prepared.plan["calls"]}
-    repeats = Counter(prepared.spec.get("workload.program", "").split())
-    return [
-        {
-            "name": name,
-            "kind": prepared.spec[f"step.{index}.kind"],
-            "repeats": repeats[str(index)],
-            "time_s": time_ps / prepared.plan["ranks"] / PS_PER_S,
-            "scheme": call["scheme"] if (call := calls.get(index)) else None,
-            "algorithm": call["rounds"][-1]["algorithm"] if call and call["reduces"] else None,
-        }
-        for index, (name, time_ps) in enumerate(
-            zip(prepared.steps, step_times_ps(records), strict=True)
+def _steps(prepared: PreparedRun, totals: Totals) -> list[StepResult]:
+    """Where a step's groups run it in different ways, the first group's is given."""
+    calls = {call["step"]: call for call in reversed(prepared.plan["calls"])}
+    steps: list[StepResult] = []
+    for index, time_ps in enumerate(totals["step_ps"]):
+        step, call = prepared.plan["steps"][index], calls.get(index)
+        if not step["passes"]:
+            continue
+        is_collective = call and step["kind"] not in ("send", "receive")
+        steps.append(
+            {
+                "name": step["name"],
+                "kind": step["kind"],
+                "repeats": round(step["passes"]),
+                "time_s": time_ps / totals["ranks"] / PS_PER_S,
+                "scheme": call["scheme"] if call else None,
+                "algorithm": call["rounds"][-1]["algorithm"] if call and is_collective else None,
+                "hierarchical": bool(call and call["hierarchical"]),
+            }
         )
-    ]
+    return steps
+
+
+def _leading_calls(plan: dict[str, Any]) -> list[dict[str, Any]]:
+    """The calls that a run is named after: its reductions across the network, if it has any."""
+
+    def distance(call: dict[str, Any]) -> tuple[bool, bool]:
+        is_like_message = plan["steps"][call["step"]]["kind"] == "reduce-scatter" and (
+            call["scheme"] in ("plain", "sealed")
+        )
+        return call["stays_in_trusted_host"], not call["reduces"] or is_like_message
+
+    least = min(map(distance, plan["calls"]), default=None)
+    return [call for call in plan["calls"] if distance(call) == least]
 
 
 def _leak(calls: Sequence[dict[str, Any]]) -> str:
@@ -38,10 +61,10 @@ def _leak(calls: Sequence[dict[str, Any]]) -> str:
     return "; ".join(leaks) or "nothing"
 
 
-def run_result(prepared: PreparedRun, records: Sequence[Record], wall_s: float) -> RunResult:
+def run_result(prepared: PreparedRun, totals: Totals, wall_s: float) -> RunResult:
     plan, scenario = prepared.plan, prepared.scenario
-    measured = merge_records(records, plan["ranks"])
-    calls = [call for call in plan["calls"] if call["reduces"]] or plan["calls"]
+    measured = measurements(totals)
+    calls = _leading_calls(plan)
     scheme = ", ".join(dict.fromkeys(call["scheme"] for call in calls)) or "plain"
     first = calls[0] if calls else _NO_CALL
     bandwidth = bus_bandwidth = None
@@ -53,13 +76,16 @@ def run_result(prepared: PreparedRun, records: Sequence[Record], wall_s: float) 
         "case": prepared.run.case,
         "swept": dict(prepared.run.swept),
         "scheme": scheme,
-        "leak": _leak(plan["calls"]),
+        "leak": _leak([call for call in plan["calls"] if not call["stays_in_trusted_host"]]),
         **measured,
         "speedup": None,  # `Baselines` fills these in
         "baseline": None,
         "bandwidth_bytes_per_s": bandwidth,
         "bus_bandwidth_bytes_per_s": bus_bandwidth,
-        "steps": _steps(prepared, records),
+        "peak_switch_memory_bytes": plan["reserved_switch_memory_bytes"],
+        "line_rate_switch_memory_bytes": plan["line_rate_switch_memory_bytes"],
+        "abridged": prepared.abridgement is not None,
+        "steps": _steps(prepared, totals),
         "ideal": list(plan["ideal"]),
         "notes": prepared.notes,
         "model": {

@@ -11,16 +11,16 @@ from typing import TypedDict
 from hearsim import _native
 from hearsim._base.output_folder import OutputFolder
 from hearsim.engines import ENGINES
-from hearsim.engines.process import Record
 from hearsim.errors import InputError
 from hearsim.sim.preparation import PreparedRun
+from hearsim.sim.records import Totals
 from hearsim.sim.timeline import Timeline
 
 _SUFFIX = ".json.gz"  # gzip's checksum exposes a damaged file
 
 
 class Finished(TypedDict):
-    records: list[Record]
+    totals: Totals
     timeline: Timeline
     wall_s: float
     vector_digest: str | None
@@ -45,7 +45,7 @@ def _build(engine_name: str) -> list[str | None]:
 
 
 class RunStore:
-    """One file per run, named after a hash of everything that decides its records."""
+    """One file per run, named after a hash of everything that decides its totals."""
 
     def __init__(self, out: Path) -> None:
         self._path = out / ".runs"
@@ -69,7 +69,9 @@ class RunStore:
             self._builds[engine] = _build(engine)
         data = [self._input_digest(path) for path in prepared.input.files] if prepared.input else []
         data.append(str(prepared.scenario.allreduce.input))  # which may choose one of their arrays
-        facts = json.dumps([prepared.spec, self._builds[engine], data], sort_keys=True)
+        facts = json.dumps(
+            [prepared.spec, bool(prepared.abridgement), self._builds[engine], data], sort_keys=True
+        )
         return hashlib.sha256(facts.encode()).hexdigest()
 
     def load(self, key: str) -> Finished | None:

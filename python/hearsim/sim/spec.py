@@ -1,107 +1,76 @@
-"""Translating a scenario into the flat spec that the native code reads."""
+"""A scenario as the native code reads it: the same dotted keys, with values in base units."""
 
-from hearsim import _native
+from typing import Any
+
 from hearsim.scenario import Scenario
-from hearsim.scenario.fields import ABSENT, IDEAL
+from hearsim.scenario.fields import IDEAL, Section
 from hearsim.sim.host_kernels import charges
-from hearsim.sim.program import Program, program_spec
+from hearsim.sim.program import Program
 
-Spec = dict[str, str]
-
-
-def _rate(bytes_per_s: float) -> float:
-    return {IDEAL: 0, ABSENT: -1}.get(bytes_per_s, bytes_per_s)
+Spec = dict[str, Any]
+"""What goes to an engine as JSON. It has every key, and None for those that are unset."""
 
 
-def make_spec(scenario: Scenario, program: Program, edges: str | None = None) -> Spec:
-    """`edges` is the text of the scenario's edge list."""
-    network, switch, host = scenario.network, scenario.switch, scenario.host
-    call, fault = scenario.allreduce, scenario.fault
-    values: dict[str, object] = {
-        "seed": scenario.seed,
-        "network.topology": network.topology,
-        "network.hosts": network.hosts,
-        "network.radix": network.radix,
-        "network.levels": network.levels,
-        "network.rate": network.bandwidth,
-        "network.latency_ps": network.latency,
-        "network.packet_bytes": network.packet,
-        "network.header_bytes": network.header,
-        "network.segment_bytes": network.segment,
-        "network.segment_parts": network.segment_parts,
-        "network.oversubscription": network.oversubscription,
-        **{f"network.dragonfly.{name}": value for name, value in network.dragonfly},
-        "network.edges": edges,
-        "network.tier2.rate": network.tier2.bandwidth,
-        "network.tier2.latency_ps": network.tier2.latency,
-        "network.tier3.rate": network.tier3.bandwidth,
-        "network.tier3.latency_ps": network.tier3.latency,
-        "switch.slots": switch.slots,
-        "switch.fallback": switch.fallback,
-        "switch.latency_ps": switch.latency,
-        "switch.memory_bytes": switch.memory,
-        "switch.order": switch.order,
-        "host.overhead_ps": host.overhead,
-        "host.cores": host.cores,
-        "host.window_bytes": host.window,
-        "host.ranks": host.ranks,
-        "host.placement": host.placement,
-        "host.message_overhead_ps": host.message_overhead,
-        "host.gap_ps": host.gap,
-        "host.local_latency_ps": host.local_latency,
-        "host.copy_rate": _rate(host.local_bandwidth),
-        "host.memory_rate": _rate(host.memory_bandwidth),
-        "host.reduce_rate": _rate(host.reduce),
-        "allreduce.algorithm": call.algorithm,
-        "allreduce.host_algorithm": call.host_algorithm,
-        "allreduce.short_bytes": call.short,
-        "allreduce.partners": call.partners,
-        "allreduce.local": call.local,
-        "allreduce.noise": call.noise,
-        "allreduce.scale_bits": call.scale_bits,
-        "allreduce.exponent_block": call.exponent_block,
-        "allreduce.scale_block": call.scale_block,
-        "allreduce.decades": call.decades,
-        "allreduce.auto_may_seal": True,
-        "allreduce.verify": call.verify,
-        "allreduce.scheme": call.scheme,
-        "allreduce.dtype": call.dtype,
-        "allreduce.op": call.op,
-        "allreduce.gamma": call.gamma,
-        "allreduce.delta": call.delta,
-        "allreduce.min_magnitude": call.min_magnitude,
-        "allreduce.max_magnitude": call.max_magnitude,
-        "allreduce.count": call.size // _native.dtypes[call.dtype],
-        "allreduce.payload": call.payload,
-        "allreduce.samples": call.samples,
-        "fault.corrupt_packet": fault.corrupt_packet,
-        "fault.replay_packet": fault.replay_packet,
-        "fault.loss": fault.loss,
-        "fault.timeout_ps": fault.timeout,
-        "fault.stragglers": fault.stragglers,
-        "fault.straggler_delay_ps": fault.straggler_delay,
-        "fault.straggler_slowdown": fault.straggler_slowdown,
-        "background.load": scenario.background.load,
-        "background.burst_bytes": scenario.background.burst,
-        "jobs.count": scenario.jobs.count,
-        "jobs.placement": scenario.jobs.placement,
-        **program_spec(scenario, program),
-    }
-    for name, alu in switch.alu:
-        values[f"switch.alu.{name}.rate"] = _rate(alu.rate)
-        values[f"switch.alu.{name}.latency_ps"] = alu.latency
-        values[f"switch.alu.{name}.lanes_per_s"] = alu.lanes * alu.clock
-        values[f"switch.alu.{name}.lane_bits"] = alu.lane_bits
-    for name, rates in host.rates.items():
-        values[f"host.rates.{name}.encrypt"] = _rate(rates.encrypt)
-        values[f"host.rates.{name}.decrypt"] = _rate(rates.decrypt)
-        values[f"host.rates.{name}.startup_ps"] = rates.startup
+def _in_base_units(section: Section, prefix: str = "", without: tuple[str, ...] = ()) -> Spec:
+    spec: Spec = {}
+    for name, value in section:
+        key = prefix + name
+        if key in without:
+            continue
+        if isinstance(value, Section):
+            spec |= _in_base_units(value, f"{key}.", without)
+        else:
+            spec[key] = "ideal" if value == IDEAL else value
+    return spec
+
+
+def _host_rates(scenario: Scenario, program: Program) -> Spec:
+    """Those of each scheme, and of each kernel that the run may use."""
+    spec: Spec = {}
+    for scheme, rates in scenario.host.rates.items():
+        table = f"host.rates.{scheme}."
+        spec |= _in_base_units(rates, table, tuple(table + kernel for kernel in rates.kernels))
     for name, charge in charges(scenario, program).items():
-        values[f"host.rates.{name}.encrypt"] = _rate(charge.rates.encrypt)
-        values[f"host.rates.{name}.decrypt"] = _rate(charge.rates.decrypt)
-        values[f"host.rates.{name}.startup_ps"] = charge.startup_ps
+        spec |= _in_base_units(charge.rates, f"host.rates.{name}.")
+        spec[f"host.rates.{name}.startup"] = charge.startup_ps
+    return spec
+
+
+def _workload(scenario: Scenario, program: Program) -> Spec:
+    workload = scenario.workload
+    schemes = {scenario.allreduce.scheme, *(step.scheme for step in program.steps.values())}
     return {
-        key: str(int(value) if isinstance(value, bool) else value)
-        for key, value in values.items()
-        if value is not None
+        "workload.seal": bool(schemes - {"plain", None})
+        if workload.seal is None
+        else workload.seal,
+        "workload.group": [_in_base_units(group) for group in workload.group],
+        "workload.step": [
+            _in_base_units(step, without=("step", "repeat")) | {"name": name}
+            for name, step in program.steps.items()
+        ],
+        "workload.order": program.order,
+    }
+
+
+def make_spec(scenario: Scenario, program: Program, edges: list[list[float]] | None = None) -> Spec:
+    """`edges` are the links of the scenario's edge list."""
+    rails, has_scale_up = scenario.network.rails, scenario.host.scale_up.bandwidth is not None
+    used_here = ("engine", "abridge", "switch.preset", "host.rates")
+    spec = _in_base_units(
+        scenario, without=used_here if has_scale_up else (*used_here, "host.scale_up")
+    )
+    return {
+        **spec,
+        **({} if has_scale_up else {"host.scale_up": None}),
+        **_host_rates(scenario, program),
+        **_workload(scenario, program),
+        "network.rails": rails is True or rails > 1,
+        "network.edges": edges,
+        "allreduce.input": None,  # a file of raw values, once that is written
+        "run.output": None,
+        "run.traced_ranks": 0,
+        "run.auto_may_seal": True,
+        "run.wired_for_one_root": False,
+        "run.host_algorithms": None,
+        "run.abridged": None,
     }

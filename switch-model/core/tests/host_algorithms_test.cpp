@@ -7,7 +7,7 @@
 namespace hear::sim::testing {
 namespace {
 
-constexpr const char* kHostAlgorithms[] = {"ring", "recursive-doubling", "rabenseifner"};
+constexpr const char* kHostAlgorithms[] = {"ring", "recursive-doubling", "rabenseifner", "tree"};
 
 TEST(HostAlgorithms, MeetTheirClosedForms) {
   constexpr Time kBytes = Time{16} * 5 * 1024;
@@ -49,7 +49,7 @@ TEST(HostAlgorithms, ChargeForSealingAndCombining) {
   };
   EXPECT_NEAR(seconds({{"host.rates.sealed.encrypt", "1e9"}}), 10e-3, 2e-5);
   EXPECT_NEAR(seconds({{"host.rates.sealed.decrypt", "2e9"}}), 5e-3, 2e-5);
-  EXPECT_NEAR(seconds({{"host.reduce_rate", "1e9"}}), 5e-3 + 0.425e-3, 2e-5);
+  EXPECT_NEAR(seconds({{"host.reduce", "1e9"}}), 5e-3 + 0.425e-3, 2e-5);
   // Homomorphic lanes are encrypted once, and passed on as they are.
   EXPECT_NEAR(seconds({{"allreduce.scheme", "hfp"}, {"host.rates.hfp.encrypt", "1e9"}}), 10.425e-3,
               2e-5);
@@ -77,22 +77,21 @@ std::vector<Values> every_scheme() {
     more.insert({{"allreduce.scheme", scheme}, {"allreduce.dtype", dtype}, {"allreduce.op", op}});
     return more;
   };
-  const Values verify{{"allreduce.verify", "1"}, {"allreduce.count", "20001"}};
-  return {
-      call("plain", "float16", "sum"),
-      call("masked", "int64", "prod"),
-      call("masked", "bool", "land"),
-      call("masked", "uint32", "bxor", verify),
-      call("fixed", "float32", "sum"),
-      call("fixed", "float64", "prod"),
-      call("exact", "float64", "sum", {{"network.packet_bytes", "128"}, {"allreduce.count", "99"}}),
-      call("aligned", "complex128", "sum", verify),
-      call("aligned", "bfloat16", "sum", {{"allreduce.exponent_block", "32"}}),
-      call("hfp", "complex64", "sum", {{"allreduce.gamma", "2"}}),
-      call("hfp", "float32", "prod", {{"allreduce.gamma", "3"}}),
-      call("hfp-log", "float64", "sum", {{"allreduce.count", "301"}}),
-      call("sealed", "float32", "max"),
-      call("auto", "complex64", "prod")};
+  const Values verify{{"allreduce.verify", "true"}, {"allreduce.count", "20001"}};
+  return {call("plain", "float16", "sum"),
+          call("masked", "int64", "prod"),
+          call("masked", "bool", "land"),
+          call("masked", "uint32", "bxor", verify),
+          call("fixed", "float32", "sum"),
+          call("fixed", "float64", "prod"),
+          call("exact", "float64", "sum", {{"network.packet", "128"}, {"allreduce.count", "99"}}),
+          call("aligned", "complex128", "sum", verify),
+          call("aligned", "bfloat16", "sum", {{"allreduce.exponent_block", "32"}}),
+          call("hfp", "complex64", "sum", {{"allreduce.gamma", "2"}}),
+          call("hfp", "float32", "prod", {{"allreduce.gamma", "3"}}),
+          call("hfp-log", "float64", "sum", {{"allreduce.count", "301"}}),
+          call("sealed", "float32", "max"),
+          call("auto", "complex64", "prod")};
 }
 
 TEST(EveryScheme, RunsUnderEveryAlgorithmAndPayload) {
@@ -119,7 +118,7 @@ TEST(EveryScheme, RunsUnderEveryAlgorithmAndPayload) {
 
 TEST(EveryScheme, ACorruptedPacketIsCaught) {
   for (const Values& call : every_scheme()) {
-    if (Model(spec_with(call)).fabric().calls()[0].rounds.back().round.sealed) continue;
+    if (first_phase(Model(spec_with(call))).rounds.back().round->sealed) continue;
     const Values fault{{"fault.corrupt_packet", "1"}};
     if (call.contains("allreduce.verify")) {
       EXPECT_THROW(run_with(call, fault), Error);
@@ -144,10 +143,10 @@ TEST(HostAlgorithms, GroupingKeepsTheTime) {
                           {"host.rates.sealed.decrypt", "5e9"},
                           {"host.rates.aligned.encrypt", "9e9"},
                           {"host.rates.aligned.decrypt", "11e9"},
-                          {"host.reduce_rate", "20e9"}};
+                          {"host.reduce", "20e9"}};
         const auto single = static_cast<double>(run_with(call).time);
         for (const char* segment : {"8192", "65536", "1048576"}) {
-          const Outcome grouped = run_with(call, Values{{"network.segment_bytes", segment}});
+          const Outcome grouped = run_with(call, Values{{"network.segment", segment}});
           EXPECT_NEAR(static_cast<double>(grouped.time) / single, 1, 0.02)
               << algorithm << " " << scheme << " " << hosts << " " << segment;
         }
@@ -160,7 +159,9 @@ TEST(HostAlgorithms, CarryAnyPlanOfRoundsAndPlanes) {
   for (const char* algorithm : kHostAlgorithms) {
     const Spec spec =
         spec_with({{"allreduce.dtype", "uint32"}, {"allreduce.algorithm", algorithm}});
-    EXPECT_TRUE(run(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec, 11)))).right());
+    EXPECT_TRUE(run(Model(spec, std::make_shared<TwoRoundScheme>(
+                                    Request{.dtype = Dtype::uint32, .ranks = 11, .count = 5003})))
+                    .right());
   }
 }
 

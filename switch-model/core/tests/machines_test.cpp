@@ -19,9 +19,9 @@ Values chain(const std::string& middle_rate) {
   return {{"network.topology", "custom"},
           {"network.hosts", "4"},
           {"network.edges",
-           "0 4 12.5e9 300000 4 1 12.5e9 300000 2 6 12.5e9 300000 3 6 12.5e9 300000 "
-           "4 5 12.5e9 300000 5 6 " +
-               middle_rate + " 300000"}};
+           "[[0, 4, 12.5e9, 300000], [4, 1, 12.5e9, 300000], [2, 6, 12.5e9, 300000], "
+           "[3, 6, 12.5e9, 300000], [4, 5, 12.5e9, 300000], [5, 6, " +
+               middle_rate + ", 300000]]"}};
 }
 
 TEST(Topologies, GiveTheSameIntegersUnderEveryAlgorithm) {
@@ -43,7 +43,8 @@ TEST(Topologies, AListedTreeMeetsTheClosedFormAndItsSlowestLink) {
   const Values plain{{"allreduce.scheme", "plain"}, {"allreduce.count", "2560"}};
   EXPECT_EQ(run_with(plain, chain("12.5e9")).time, 4 * kLinkPs + 13 * kPacketPs + 3 * kSwitchPs);
   EXPECT_NEAR(run_with(large(), chain("1e9")).seconds(), 10.88e-3, 1e-5);
-  EXPECT_NEAR(run_with(large(), Values{{"network.tier3.rate", "1e9"}}).seconds(), 10.88e-3, 2e-5);
+  EXPECT_NEAR(run_with(large(), Values{{"network.tier3.bandwidth", "1e9"}}).seconds(), 10.88e-3,
+              2e-5);
 }
 
 TEST(Topologies, OversubscriptionSlowsHostsAndNotSwitches) {
@@ -60,19 +61,21 @@ TEST(Topologies, OversubscriptionSlowsHostsAndNotSwitches) {
 }
 
 TEST(Topologies, RefuseAFabricInPieces) {
-  EXPECT_THROW(run_with(chain("1e9"), Values{{"network.edges", "0 4 1 1 1 4 1 1 2 5 1 1 3 5 1 1"}}),
-               Error);
+  EXPECT_THROW(
+      run_with(chain("1e9"), Values{{"network.edges",
+                                     "[[0, 4, 1, 1], [1, 4, 1, 1], [2, 5, 1, 1], [3, 5, 1, 1]]"}}),
+      Error);
 }
 
 TEST(SharedHosts, GiveTheBitsOfAsManySingleHosts) {
   const Outcome single = run_with(integers(), Values{{"network.hosts", "15"}});
   for (const std::string_view algorithm : kAlgorithmNames) {
     for (const char* placement : {"block", "cyclic", "random"}) {
-      for (const char* local : {"0", "1"}) {
+      for (const char* local : {"false", "true"}) {
         const Values shared{{"network.hosts", "5"},
                             {"host.ranks", "3"},
                             {"host.placement", placement},
-                            {"host.memory_rate", "2e10"},
+                            {"host.memory_bandwidth", "2e10"},
                             {"allreduce.local", local},
                             {"allreduce.partners", "farthest"},
                             {"allreduce.algorithm", std::string(algorithm)}};
@@ -88,13 +91,12 @@ TEST(SharedHosts, GiveTheBitsOfAsManySingleHosts) {
 
 TEST(SharedHosts, ShareTheLinkAndTheMemory) {
   constexpr double kVectorSeconds = 10.24e6 * 1088 / 1024 / 12.5e9;
-  const Values shared{
-      {"network.hosts", "2"}, {"host.ranks", "4"}, {"network.segment_bytes", "65536"}};
+  const Values shared{{"network.hosts", "2"}, {"host.ranks", "4"}, {"network.segment", "65536"}};
   const auto vectors = [&](const Values& more) {
     return run_with(large(), shared, more).seconds() / kVectorSeconds;
   };
   EXPECT_NEAR(vectors({}), 4, 0.05);
-  EXPECT_NEAR(vectors({{"allreduce.local", "1"}}), 1, 0.02);
+  EXPECT_NEAR(vectors({{"allreduce.local", "true"}}), 1, 0.02);
   // Only the exchange with the other host costs time: of half a vector first, or of an eighth last.
   EXPECT_NEAR(vectors({{"allreduce.algorithm", "rabenseifner"}}), 4 * 2 / 8.0, 0.03);
   EXPECT_NEAR(
@@ -105,7 +107,7 @@ TEST(SharedHosts, ShareTheLinkAndTheMemory) {
   // Four ranks copy and combine a vector in each of two steps.
   EXPECT_NEAR(run_with(large(), shared,
                        Values{{"network.hosts", "1"},
-                              {"host.memory_rate", "1e10"},
+                              {"host.memory_bandwidth", "1e10"},
                               {"allreduce.algorithm", "recursive-doubling"}})
                   .seconds(),
               16 * 10.24e6 / 1e10, 1e-4);
@@ -113,13 +115,15 @@ TEST(SharedHosts, ShareTheLinkAndTheMemory) {
 
 TEST(SharedHosts, MessagesKeepTheirGap) {
   const Values small{{"network.hosts", "2"}, {"host.ranks", "8"}, {"allreduce.count", "4"}};
-  EXPECT_EQ(run_with(small, Values{{"host.gap_ps", "2000000"}}).time -
-                run_with(small, Values{{"host.gap_ps", "1000000"}}).time,
+  EXPECT_EQ(run_with(small, Values{{"host.gap", "2000000"}}).time -
+                run_with(small, Values{{"host.gap", "1000000"}}).time,
             7'000'000);
 }
 
 TEST(SwitchDesign, LanesAndClockSetTheRate) {
-  const Values star{{"network.topology", "star"}, {"switch.alu.hfp_add.lanes_per_s", "2.5e9"}};
+  const Values star{{"network.topology", "star"},
+                    {"switch.alu.hfp_add.lanes", "5"},
+                    {"switch.alu.hfp_add.clock", "0.5e9"}};
   // Ten additions for each element, however wide it is.
   EXPECT_NEAR(run_with(large(), star).seconds(), 10.24e-3, 2e-5);
   EXPECT_NEAR(run_with(large(), star, Values{{"allreduce.gamma", "8"}}).seconds(), 10.24e-3, 2e-5);
@@ -127,24 +131,23 @@ TEST(SwitchDesign, LanesAndClockSetTheRate) {
 
 TEST(SwitchDesign, RefusesWhatItCannotRunOrFallsBack) {
   const Outcome on_hosts = run_with({{"allreduce.algorithm", "hosts"}});
-  for (const Values& lack : {Values{{"switch.alu.hfp_add.rate", "-1"}},
+  for (const Values& lack : {Values{{"switch.alu.hfp_add.rate", "0"}},
                              {{"switch.alu.hfp_add.lane_bits", "31"}},
-                             {{"switch.memory_bytes", "100"}}}) {
+                             {{"switch.memory", "100"}}}) {
     EXPECT_THROW(run_with(lack), Error);
-    EXPECT_EQ(run_with(lack, Values{{"switch.fallback", "1"}}).time, on_hosts.time);
+    EXPECT_EQ(run_with(lack, Values{{"switch.fallback", "true"}}).time, on_hosts.time);
   }
 }
 
 TEST(TimeSplit, FollowsTheBottleneck) {
-  const auto share = [](const Values& slow, const char* part) {
+  const auto share = [](const Values& slow, Cause cause) {
     const Outcome outcome = run_with(large(), slow);
-    return static_cast<double>(std::get<std::uint64_t>(outcome.last_host.at(part))) /
-           static_cast<double>(outcome.time);
+    return static_cast<double>(outcome.spent_on(cause)) / static_cast<double>(outcome.time);
   };
-  EXPECT_GT(share({{"host.rates.hfp.encrypt", "1e9"}}, "encrypt_ps"), 0.99);
-  EXPECT_LT(share({{"host.rates.hfp.encrypt", "30e9"}}, "encrypt_ps"), 0.01);
-  EXPECT_GT(share({{"host.rates.hfp.decrypt", "5e9"}}, "decrypt_ps"), 0.99);
-  EXPECT_GT(share({{"switch.alu.hfp_add.rate", "1e9"}}, "switch_ps"), 0.99);
+  EXPECT_GT(share({{"host.rates.hfp.encrypt", "1e9"}}, Cause::encrypt), 0.99);
+  EXPECT_LT(share({{"host.rates.hfp.encrypt", "30e9"}}, Cause::encrypt), 0.01);
+  EXPECT_GT(share({{"host.rates.hfp.decrypt", "5e9"}}, Cause::decrypt), 0.99);
+  EXPECT_GT(share({{"switch.alu.hfp_add.rate", "1e9"}}, Cause::in_switch), 0.99);
 }
 
 }  // namespace

@@ -17,9 +17,8 @@ Values aligned() {
 
 // Links so short that hosts cut a few thousand elements into many ranges.
 Values many_ranges() {
-  return {{"network.hosts", "3"},        {"network.latency_ps", "1000"},
-          {"switch.latency_ps", "0"},    {"network.packet_bytes", "64"},
-          {"network.header_bytes", "8"}, {"allreduce.count", "6007"}};
+  return {{"network.hosts", "3"},   {"network.latency", "1000"}, {"switch.latency", "0"},
+          {"network.packet", "64"}, {"network.header", "8"},     {"allreduce.count", "6007"}};
 }
 
 std::uint64_t footprint_of(const Values& call, const char* count) {
@@ -47,7 +46,7 @@ TEST(Rounds, TheSealedRoundOverlapsTheDataAndSharesItsCores) {
   const Values call{{"allreduce.count", "1000000"},
                     {"allreduce.payload", "none"},
                     {"network.hosts", "4"},
-                    {"network.segment_bytes", "4096"},
+                    {"network.segment", "4096"},
                     {"allreduce.exponent_block", "256"}};
   // Both rounds' encryption takes 4 ms, and so does decryption, on other cores.
   const Values decrypting{{"host.rates.aligned.encrypt", "1e9"},
@@ -67,7 +66,7 @@ TEST(Rounds, GroupingChangesTheTimeByUnderTwoPercent) {
                       {"host.rates.scaled.encrypt", rate}};
     const double single = run_with(call).seconds();
     for (const char* segment : {"16384", "262144"}) {
-      EXPECT_NEAR(run_with(call, Values{{"network.segment_bytes", segment}}).seconds(), single,
+      EXPECT_NEAR(run_with(call, Values{{"network.segment", segment}}).seconds(), single,
                   0.02 * single);
     }
   }
@@ -79,10 +78,10 @@ TEST(Rounds, BothFitAnySwitchMemory) {
     for (const std::uint64_t slots : {1, 2, 3, 7}) {
       const std::uint64_t memory = slots * (loss[1] != 0 ? 2048 : 1024);
       const Outcome tight = run_with(
-          scaled(), Values{{"switch.memory_bytes", std::to_string(memory)}, {"fault.loss", loss}});
+          scaled(), Values{{"switch.memory", std::to_string(memory)}, {"fault.loss", loss}});
       EXPECT_TRUE(tight.right()) << slots << " " << loss;
       EXPECT_EQ(tight.digest, ample.digest);
-      EXPECT_LE(tight.peak_memory_bytes, memory);
+      EXPECT_LE(tight.all.peak_memory_bytes, memory);
     }
   }
 }
@@ -94,17 +93,17 @@ TEST(Rounds, RangesGiveTheSameBitsWhateverMovesThem) {
       {{"allreduce.algorithm", "rabenseifner"}, {"fault.loss", "0.02"}},
       {{"allreduce.algorithm", "recursive-doubling"},
        {"background.load", "0.3"},
-       {"background.burst_bytes", "256"}},
+       {"background.burst", "256"}},
       {{"switch.slots", "1"}, {"fault.loss", "0.02"}},
-      {{"switch.alu.add.rate", "-1"}, {"switch.fallback", "1"}, {"network.segment_bytes", "512"}}};
+      {{"switch.alu.add.rate", "0"}, {"switch.fallback", "true"}, {"network.segment", "512"}}};
   for (const Values& scheme : {scaled(), aligned()}) {
     const Outcome expected =
         run_with(scheme, Values{{"network.hosts", "3"}, {"allreduce.count", "6007"}});
     for (const Values& way : ways) {
       SCOPED_TRACE(scheme.at("allreduce.scheme") + " " + std::to_string(&way - ways.data()));
       const Model model(spec_with(many_ranges(), scheme, way));
-      const auto& hosts = model.fabric().calls()[0].rounds[0].hosts;
-      EXPECT_TRUE(!hosts || hosts->ranges() > kRangesAtOnce);
+      const auto& hosts = first_phase(model).rounds[0].hosts;
+      EXPECT_TRUE(!hosts || hosts->ranges() > hosts->ranges_at_once());
       const Outcome full = run(model);
       EXPECT_TRUE(full.right());
       EXPECT_EQ(full.digest, expected.digest);
@@ -131,22 +130,22 @@ TEST(Rounds, SeededCallsGiveTheSameBitsOnAnyMachine) {
                       {"allreduce.gamma", is_scaled ? any({"0", "0", "5", "16"}) : "0"},
                       {is_scaled ? "allreduce.scale_block" : "allreduce.exponent_block",
                        is_scaled ? any({"1", "7", "48", "256", "1000"}) : any({"1", "8", "256"})},
-                      {"allreduce.verify", any({"0", "0", "1"})},
+                      {"allreduce.verify", any({"false", "false", "true"})},
                       {"allreduce.decades", any({"0", "4", "50"})},
                       {"allreduce.count", any({"0", "1", "33", "1000", "2501", "5003"})},
                       {"network.hosts", any({"1", "2", "3", "5"})},
                       {"host.ranks", any({"1", "1", "2"})},
-                      {"allreduce.local", any({"0", "1"})}};
+                      {"allreduce.local", any({"false", "true"})}};
     const Values machine{
         {"allreduce.algorithm", any({"inc", "inc", "inc", "ring", "hosts", "recursive-doubling"})},
-        {"network.packet_bytes", any({"64", "256", "1024"})},
-        {"network.segment_bytes", any({"1024", "4096"})},
-        {"network.latency_ps", any({"1000", "300000"})},
-        {"switch.latency_ps", any({"0", "100000"})},
+        {"network.packet", any({"64", "256", "1024"})},
+        {"network.segment", any({"1024", "4096"})},
+        {"network.latency", any({"1000", "300000"})},
+        {"switch.latency", any({"0", "100000"})},
         {"switch.slots", any({"0", "0", "1", "2", "5"})},
         {"fault.loss", any({"0", "0", "0.02"})},
-        {"host.rates." + call.at("allreduce.scheme") + ".encrypt", any({"0", "1e9"})},
-        {"host.rates." + call.at("allreduce.scheme") + ".decrypt", any({"0", "2e9"})}};
+        {"host.rates." + call.at("allreduce.scheme") + ".encrypt", any({"ideal", "1e9"})},
+        {"host.rates." + call.at("allreduce.scheme") + ".decrypt", any({"ideal", "2e9"})}};
     SCOPED_TRACE(::testing::PrintToString(call) + ::testing::PrintToString(machine));
     const Outcome full = run(Model(spec_with(call, machine)), trial);
     EXPECT_TRUE(full.right());

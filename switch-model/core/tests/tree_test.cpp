@@ -32,12 +32,12 @@ TEST(Tree, RunsAtTheRateOfItsSlowestStage) {
 
 TEST(Tree, OneSlotIsSlowerWithTheSameBits) {
   const Outcome ample = run_with({});
-  const Outcome tight = run_with({{"switch.memory_bytes", "1024"}});
+  const Outcome tight = run_with({{"switch.memory", "1024"}});
   EXPECT_TRUE(tight.right());
   EXPECT_EQ(tight.digest, ample.digest);
   EXPECT_GT(tight.time, 5 * ample.time);
-  EXPECT_EQ(tight.peak_memory_bytes, 1024);
-  EXPECT_THROW(run_with({{"switch.memory_bytes", "1023"}}), Error);
+  EXPECT_EQ(tight.all.peak_memory_bytes, 1024);
+  EXPECT_THROW(run_with({{"switch.memory", "1023"}}), Error);
 }
 
 TEST(Tree, PayloadModesTakeTheSameTime) {
@@ -57,16 +57,16 @@ TEST(Tree, PayloadModesTakeTheSameTime) {
 TEST(Tree, GroupingKeepsTimeAndBits) {
   const std::vector<Values> limits{
       {},
-      {{"switch.memory_bytes", "20000"}},
-      {{"host.window_bytes", "7168"}, {"host.rates.hfp.encrypt", "2e9"}},
-      {{"host.rates.hfp.decrypt", "3e9"}, {"host.rates.hfp.startup_ps", "900000"}},
+      {{"switch.memory", "20000"}},
+      {{"host.window", "7168"}, {"host.rates.hfp.encrypt", "2e9"}},
+      {{"host.rates.hfp.decrypt", "3e9"}, {"host.rates.hfp.startup", "900000"}},
       {{"switch.alu.hfp_add.rate", "9e9"}, {"allreduce.gamma", "2"}}};
   for (const Values& limit : limits) {
     for (const char* count : {"700", "5003", "40000"}) {
       const Outcome single = run_with(limit, Values{{"allreduce.count", count}});
       for (const char* segment : {"3072", "16384", "1000000"}) {
         const Outcome grouped =
-            run_with(limit, Values{{"allreduce.count", count}, {"network.segment_bytes", segment}});
+            run_with(limit, Values{{"allreduce.count", count}, {"network.segment", segment}});
         EXPECT_EQ(grouped.digest, single.digest);
         EXPECT_EQ(grouped.wire_bytes, single.wire_bytes);
         EXPECT_NEAR(static_cast<double>(grouped.time) / static_cast<double>(single.time), 1, 0.02)
@@ -108,11 +108,12 @@ TEST(Tree, CarriesAnyPlanOfRoundsAndPlanes) {
   // At 40 bytes, a granule of 34 + 16 bytes takes two packets.
   for (const char* packet : {"1024", "40"}) {
     for (const char* payload : {"full", "sampled"}) {
-      const Spec spec = spec_with(call, Values{{"network.packet_bytes", packet},
-                                               {"network.segment_bytes", "120"},
+      const Spec spec = spec_with(call, Values{{"network.packet", packet},
+                                               {"network.segment", "120"},
                                                {"allreduce.payload", payload}});
       const Outcome outcome =
-          run(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec, 11))));
+          run(Model(spec, std::make_shared<TwoRoundScheme>(
+                              Request{.dtype = Dtype::uint32, .ranks = 11, .count = 5003})));
       EXPECT_TRUE(outcome.right());
       EXPECT_GT(outcome.elements, 0);
       EXPECT_GT(outcome.time, one_round.time + 6 * kLinkPs + 5 * kSwitchPs);

@@ -8,17 +8,17 @@ namespace {
 TEST(Loss, LeavesEveryBitAsItWas) {
   const std::vector<Values> runs{
       {},
-      {{"switch.memory_bytes", "2048"}},
-      {{"allreduce.scheme", "aligned"}, {"allreduce.verify", "1"}},
+      {{"switch.memory", "2048"}},
+      {{"allreduce.scheme", "aligned"}, {"allreduce.verify", "true"}},
       {{"allreduce.scheme", "exact"},
        {"allreduce.dtype", "float64"},
        {"allreduce.count", "40"},
-       {"network.packet_bytes", "128"}},
+       {"network.packet", "128"}},
       {{"allreduce.scheme", "masked"}, {"allreduce.dtype", "int32"}, {"host.ranks", "3"}},
       {{"allreduce.scheme", "sealed"}, {"allreduce.algorithm", "ring"}},
       {{"allreduce.algorithm", "rabenseifner"}, {"host.ranks", "2"}},
-      {{"fault.stragglers", "2"}, {"fault.straggler_delay_ps", "900000000"}},
-      {{"fault.timeout_ps", "1000"}, {"allreduce.count", "600"}}};
+      {{"fault.stragglers", "2"}, {"fault.straggler_delay", "900000000"}},
+      {{"fault.timeout", "1000"}, {"allreduce.count", "600"}}};
   for (const Values& run : runs) {
     const Outcome clean = run_with(run);
     for (const char* loss : {"0.01", "0.2"}) {
@@ -29,8 +29,8 @@ TEST(Loss, LeavesEveryBitAsItWas) {
         EXPECT_TRUE(lossy.right());
         EXPECT_EQ(lossy.digest, run_with(run, seeded).digest);
         EXPECT_EQ(lossy.elements, clean.elements);
-        EXPECT_GT(lossy.lost_packets, 0);
-        EXPECT_GT(lossy.retransmissions, 0);
+        EXPECT_GT(lossy.all.traffic.lost_packets, 0);
+        EXPECT_GT(lossy.all.traffic.retransmissions, 0);
       }
     }
   }
@@ -39,30 +39,30 @@ TEST(Loss, LeavesEveryBitAsItWas) {
 TEST(Loss, HappensAtItsRateAndNothingIsRepeatedWithout) {
   const Values large{{"allreduce.count", "200000"}, {"allreduce.payload", "none"}};
   const Outcome lossy = run_with(large, Values{{"fault.loss", "0.01"}});
-  EXPECT_NEAR(
-      static_cast<double>(lossy.lost_packets * 1088) / static_cast<double>(lossy.wire_bytes), 0.01,
-      0.002);
+  EXPECT_NEAR(static_cast<double>(lossy.all.traffic.lost_packets * 1088) /
+                  static_cast<double>(lossy.wire_bytes),
+              0.01, 0.002);
   EXPECT_GT(lossy.time, run_with(large).time);
   for (const char* algorithm : {"inc", "ring"}) {
     EXPECT_EQ(run_with(large, Values{{"fault.loss", "1e-12"}, {"allreduce.algorithm", algorithm}})
-                  .retransmissions,
+                  .all.traffic.retransmissions,
               0);
   }
 }
 
 TEST(Stragglers, HoldEverybodyUp) {
   const Values one_packet{{"allreduce.count", "16"}, {"network.topology", "star"}};
-  EXPECT_EQ(run_with(one_packet,
-                     Values{{"fault.stragglers", "1"}, {"fault.straggler_delay_ps", "5000000"}})
-                .time,
-            run_with(one_packet).time + 5'000'000);
+  EXPECT_EQ(
+      run_with(one_packet, Values{{"fault.stragglers", "1"}, {"fault.straggler_delay", "5000000"}})
+          .time,
+      run_with(one_packet).time + 5'000'000);
 }
 
 TEST(Background, TakesItsShareOfTheLinks) {
   const Values pair{{"network.hosts", "2"},
                     {"allreduce.count", "2560000"},
                     {"allreduce.payload", "sampled"},
-                    {"host.window_bytes", "500000"}};
+                    {"host.window", "500000"}};
   const Outcome quiet = run_with(pair);
   const Outcome busy = run_with(pair, Values{{"background.load", "0.5"}});
   EXPECT_EQ(busy.digest, quiet.digest);
@@ -75,15 +75,13 @@ TEST(Jobs, ShareTheSwitchMemory) {
                     {"allreduce.scheme", "masked"},
                     {"allreduce.dtype", "int32"},
                     {"network.hosts", "12"}};
-  const Outcome three =
-      run_with(star, Values{{"jobs.count", "3"}, {"switch.memory_bytes", "6144"}});
-  const Outcome alone =
-      run_with(star, Values{{"network.hosts", "4"}, {"switch.memory_bytes", "2048"}});
+  const Outcome three = run_with(star, Values{{"jobs.count", "3"}, {"switch.memory", "6144"}});
+  const Outcome alone = run_with(star, Values{{"network.hosts", "4"}, {"switch.memory", "2048"}});
   EXPECT_TRUE(three.right());
   EXPECT_EQ(three.elements, 3 * 5003);
   EXPECT_EQ(three.time, alone.time);
-  EXPECT_EQ(three.peak_memory_bytes, 3 * alone.peak_memory_bytes);
-  EXPECT_THROW(run_with(star, Values{{"jobs.count", "3"}, {"switch.memory_bytes", "2048"}}), Error);
+  EXPECT_EQ(three.all.peak_memory_bytes, 3 * alone.all.peak_memory_bytes);
+  EXPECT_THROW(run_with(star, Values{{"jobs.count", "3"}, {"switch.memory", "2048"}}), Error);
 }
 
 TEST(Replay, IsWrongAndVerificationCatchesIt) {
@@ -91,7 +89,7 @@ TEST(Replay, IsWrongAndVerificationCatchesIt) {
       {"allreduce.scheme", "masked"}, {"allreduce.dtype", "int32"}, {"fault.replay_packet", "3"}};
   EXPECT_EQ(run_with(replay).wrong, 256);
   try {
-    run_with(replay, Values{{"allreduce.verify", "1"}, {"allreduce.count", "100000"}});
+    run_with(replay, Values{{"allreduce.verify", "true"}, {"allreduce.count", "100000"}});
     FAIL() << "the replay went unnoticed";
   } catch (const Error& error) {
     EXPECT_EQ(error.failure(), Failure::authentication);

@@ -1,138 +1,109 @@
-// Every node is a SimGrid host, every direction of a link a SimGrid link, and every send a transfer
-// over it. A transfer pays its latency before its bandwidth, but the core never overlaps two sends
-// on a link, so each arrives when a packet would. There are no actors, and so no stacks: nodes run
-// in SimGrid's timer and completion callbacks.
+// Every send is a SimGrid transfer over a link with its own link's bandwidth and latency. A
+// transfer pays its latency before its bandwidth, but no two overlap on a link, so each arrives
+// when a packet would. There are no actors, and so no stacks: nodes run in SimGrid's timer and
+// completion callbacks.
 #include "engine.hpp"
 
 #include <cmath>
 #include <map>
-#include <set>
-#include <tuple>
 #include <unordered_map>
 #include <utility>
 
 #include "compat.hpp"
+#include "hear/sim/run/footprint.hpp"
+#include "hear/sim/run/nodes.hpp"
+#include "link_pool.hpp"
 
 namespace hear::sim {
 namespace {
 
-namespace s4u = simgrid::s4u;
-
-// SimGrid ends a transfer in time proportional to the number under way. Beyond this many, sends of
-// one size that start on like links in one picosecond ride on one transfer, as they would all end
-// with it.
-constexpr std::size_t kSeparateTransfers = 256;
-
-double seconds(Time time) {
-  return static_cast<double>(time) * 1e-12;
-}
-
-// A transfer ends this much early, so that SimGrid's floating-point clock cannot put it behind the
-// other events of its picosecond.
-double lead_ps(const Link& link) {
-  return link.latency_ps > 0 ? 0.5 : 0;
-}
-
 class Driver {
  public:
   Driver(const Model& model, s4u::Engine& engine)
-      : topology_(model.topology()), sources_(topology_.nodes()) {
+      : topology_(model.topology()),
+        nodes_(model),
+        expected_sends_(estimate_footprint(model).events) {
     s4u::NetZone* zone = compat::make_zone(engine);
-    for (NodeId id = 0; id < topology_.nodes(); ++id) {
-      hosts_.push_back(compat::add_host(*zone, std::to_string(id)));
-      nodes_.push_back(model.make_node(id));
-    }
-    for (NodeId id = 0; id < topology_.nodes(); ++id) {
-      // SimGrid has one route between two hosts, so a second link leaves from a host of its own.
-      std::set<NodeId> joined;
-      for (const Endpoint& peer : topology_.peers(id)) {
-        s4u::Host* from = hosts_[id];
-        if (!joined.insert(peer.node).second) {
-          from = compat::add_host(*zone,
-                                  std::to_string(id) + ":" + std::to_string(sources_[id].size()));
-        }
-        sources_[id].push_back(from);
-        compat::add_link(*zone, *from, *hosts_[peer.node], peer.link.rate,
-                         seconds(peer.link.latency_ps) - lead_ps(peer.link) * 1e-12);
-      }
-      instant(0).wakes.push_back(id);
-    }
+    pools_ = make_link_pools(topology_, *zone);
     zone->seal();
+    instant(0).events = nodes_.first_events();
     compat::on_transfer_end([this](const s4u::Comm* comm) { arrive(comm); });
   }
 
-  std::vector<Record> reports() const {
-    std::vector<Record> all;
-    all.reserve(nodes_.size());
-    for (const auto& node : nodes_) all.push_back(node->report());
-    return all;
-  }
+  std::vector<Report> reports() const { return nodes_.reports(); }
 
  private:
-  struct Departure {
-    NodeId from;
-    Send send;
+  // Sends of one size that start on like links in one picosecond ride on one transfer, as they
+  // would all end with it.
+  struct Transfer {
+    LinkPool* pool;
+    std::uint64_t bytes;
+    Time end;
+    std::vector<Event> arrivals;
+    s4u::CommPtr comm;
   };
   struct Instant {
-    std::vector<Departure> arrivals;
-    std::vector<NodeId> wakes;
-    std::vector<Departure> departures;
+    std::vector<Event> events;
+    std::vector<Transfer> departures;
   };
-  struct Transfer {
-    s4u::CommPtr comm;
-    std::vector<Departure> riders;
-  };
-
-  const Endpoint& target_of(const Departure& departure) const {
-    return topology_.peers(departure.from)[departure.send.port];
-  }
 
   Instant& instant(Time time) {
+    if (last_ != nullptr && last_time_ == time) return *last_;
     const auto [entry, is_new] = agenda_.try_emplace(time);
     if (is_new) {
       compat::at_date(std::max(seconds(time), s4u::Engine::get_clock()),
                       [this, time] { run(time); });
     }
-    return entry->second;
+    last_time_ = time;
+    return *(last_ = &entry->second);
   }
 
   void run(Time now) {
     ended_.clear();
     latest_ = now;
     Instant& due = agenda_.at(now);
-    for (Departure& arrival : due.arrivals) {
-      const Endpoint& to = target_of(arrival);
-      nodes_[to.node]->deliver(to.port, std::move(arrival.send.train));
-      due.wakes.push_back(to.node);
-    }
-    std::ranges::sort(due.wakes);
-    const auto repeats = std::ranges::unique(due.wakes);
-    due.wakes.erase(repeats.begin(), repeats.end());
-    for (const NodeId id : due.wakes) advance(id, now);
-
-    std::map<std::tuple<std::uint64_t, double, Time>, Transfer*> alike;
-    for (Departure& departure : due.departures) {
-      const Send& send = departure.send;
-      const Endpoint& to = target_of(departure);
-      Transfer*& transfer = alike[{send.head_bytes, to.link.rate, to.link.latency_ps}];
-      if (transfer == nullptr || transfers_.size() < kSeparateTransfers) {
-        s4u::CommPtr comm = s4u::Comm::sendto_async(sources_[departure.from][send.port],
-                                                    hosts_[to.node], send.head_bytes);
-        transfer = &transfers_[comm.get()];
-        transfer->comm = std::move(comm);
-      }
-      transfer->riders.push_back(std::move(departure));
-    }
+    nodes_.advance(now, due.events, [this](NodeId id, Outbox& out) { take(id, out); });
+    for (Transfer& transfer : due.departures) depart(now, std::move(transfer));
+    last_ = nullptr;
     agenda_.erase(now);
   }
 
-  void advance(NodeId id, Time now) {
-    nodes_[id]->advance(now, outbox_);
-    for (Send& send : outbox_.sends)
-      instant(send.start).departures.push_back({id, std::move(send)});
-    for (const Time wake : outbox_.wakes) instant(wake).wakes.push_back(id);
-    for (const std::string& line : outbox_.lines) print_line(line);
-    outbox_.clear();
+  void take(NodeId id, Outbox& out) {
+    for (Send& send : out.sends) {
+      const Endpoint& to = topology_.peers(id)[send.port];
+      std::vector<Transfer>& departures = instant(send.start).departures;
+      auto alike = std::ranges::find_if(departures, [&](const Transfer& transfer) {
+        return transfer.bytes == send.head_bytes && transfer.pool->serves(to.link);
+      });
+      if (alike == departures.end()) {
+        alike = departures.insert(
+            alike, {&pools_.at({to.link.rate, to.link.latency_ps}), send.head_bytes, send.end});
+      }
+      alike->arrivals.push_back({to.node, to.port, std::move(send.packets)});
+    }
+    for (const Time wake : out.wakes) instant(wake).events.push_back({id});
+    for (const std::string& line : out.lines) print_line(line);
+    has_heard_from_hosts_ |= !out.lines.empty();
+    if (!has_heard_from_hosts_) count_progress(out.sends.size());
+  }
+
+  // On a large machine, much can happen before the first host has a result to count.
+  void count_progress(std::size_t sends) {
+    constexpr std::size_t kSendsPerLine = 1 << 18;
+    constexpr double kMostUnconfirmed = 0.9;
+    if ((sends_ + sends) / kSendsPerLine > sends_ / kSendsPerLine) {
+      print_line(
+          progress_line(std::min(static_cast<double>(sends_) / expected_sends_, kMostUnconfirmed)));
+    }
+    sends_ += sends;
+  }
+
+  // Should all of a pool's links be busy, a timer stands in for the transfer.
+  void depart(Time now, Transfer transfer) {
+    transfer.comm = transfer.pool->start_transfer(now, transfer.end, transfer.bytes);
+    if (!transfer.comm) return deliver(transfer.end + transfer.pool->link().latency_ps, transfer);
+    const s4u::Comm* comm = transfer.comm.get();
+    transfers_.emplace(comm, std::move(transfer));
   }
 
   void arrive(const s4u::Comm* comm) {
@@ -140,30 +111,38 @@ class Driver {
     if (entry.empty()) return;
     // The core rounds a packet's time on the link up to a whole picosecond; so does this.
     // SimGrid's clock is a double, whose error passes 0.05 ps after some minutes.
-    std::vector<Departure>& riders = entry.mapped().riders;
-    const long double clock = s4u::Engine::get_clock() * 1e12L + lead_ps(target_of(riders[0]).link);
+    Transfer& transfer = entry.mapped();
+    const long double clock = s4u::Engine::get_clock() * 1e12L + transfer.pool->lead_ps();
     const auto rounded = static_cast<Time>(std::ceil(clock - std::max(0.05L, clock * 0x1p-51L)));
-    Instant& now = instant(std::max(rounded, latest_));
-    for (Departure& rider : riders) now.arrivals.push_back(std::move(rider));
-    ended_.push_back(std::move(entry.mapped().comm));
+    deliver(std::max(rounded, latest_), transfer);
+    ended_.push_back(std::move(transfer.comm));
+  }
+
+  void deliver(Time time, Transfer& transfer) {
+    std::vector<Event>& events = instant(time).events;
+    if (events.size() < transfer.arrivals.size()) events.swap(transfer.arrivals);
+    std::ranges::move(transfer.arrivals, std::back_inserter(events));
   }
 
   const Topology& topology_;
-  std::vector<s4u::Host*> hosts_;
-  std::vector<std::vector<s4u::Host*>> sources_;  // by node and port
-  std::vector<std::unique_ptr<Node>> nodes_;
+  Nodes nodes_;
+  double expected_sends_;
+  std::size_t sends_ = 0;
+  bool has_heard_from_hosts_ = false;
+  LinkPools pools_;
   std::map<Time, Instant> agenda_;
+  Instant* last_ = nullptr;  // the one that was last asked for
+  Time last_time_ = 0;
   std::unordered_map<const s4u::Comm*, Transfer> transfers_;
   std::vector<s4u::CommPtr> ended_;  // SimGrid still uses a transfer after its callback
-  Outbox outbox_;
   Time latest_ = 0;
 };
 
 }  // namespace
 
-std::vector<Record> run_on_simgrid(const Model& model) {
+std::vector<Report> run_on_simgrid(const Model& model) {
   xbt_log_control_set("root.threshold:warning");
-  // Never freed: taking a large platform apart is slower than the run, and the process ends next.
+  // Never freed: taking a large run apart is slow, and the process ends next.
   static auto* const kEngine = new s4u::Engine("hearsim");
   compat::use_plain_links();
   static auto* const kDriver = new Driver(model, *kEngine);

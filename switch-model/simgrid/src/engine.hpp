@@ -7,8 +7,8 @@
 
 namespace hear::sim {
 
-// Runs the model to its end and returns each node's report. SimGrid allows this once per process.
-std::vector<Record> run_on_simgrid(const Model& model);
+// Runs the model to its end and returns the nodes' reports. SimGrid allows this once per process.
+std::vector<Report> run_on_simgrid(const Model& model);
 
 std::string simgrid_version();
 

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <fstream>
+#include <sstream>
 #include <string>
 
 #include "engine.hpp"
@@ -19,11 +20,14 @@ int run(const std::string& argument) {
     }
     std::ifstream file(argument);
     if (!file) hear::refuse("usage: hearsim-simgrid SPECFILE");
-    const Model model(Spec::read(file));
-    for (const Record& report : run_on_simgrid(model)) print_line(report.line());
+    std::ostringstream text;
+    text << file.rdbuf();
+    // Never freed, like the engine.
+    static const Model& kModel = *new Model(Spec(text.view()));
+    for (const Report& report : run_on_simgrid(kModel)) print_line(report.line());
     return EXIT_SUCCESS;
   } catch (const std::exception& failure) {
-    print_line(failure_record(failure).line());
+    print_line(failure_line(failure));
     return EXIT_FAILURE;
   }
 }

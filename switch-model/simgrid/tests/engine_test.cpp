@@ -14,7 +14,7 @@ namespace {
 
 [[noreturn]] void compare_and_exit(const Model& model) {
   const Outcome expected = run(model);
-  const Outcome outcome(model, run_on_simgrid(model));
+  const Outcome outcome(run_on_simgrid(model));
   std::cerr << outcome.time << " ps on SimGrid, " << expected.time << " ps on the bare loop\n";
   std::_Exit(outcome.right() && outcome.digest == expected.digest &&
                      outcome.time == expected.time && outcome.wire_bytes == expected.wire_bytes
@@ -28,21 +28,22 @@ void expect_same_as_bare_loop(const Model& model) {
 
 TEST(SimGrid, CarriesTwoRoundsOfTwoPlanes) {
   const Spec spec = spec_with({{"allreduce.dtype", "uint32"}});
-  expect_same_as_bare_loop(Model(spec, std::make_shared<TwoRoundScheme>(read_request(spec, 11))));
+  expect_same_as_bare_loop(Model(spec, std::make_shared<TwoRoundScheme>(Request{
+                                           .dtype = Dtype::uint32, .ranks = 11, .count = 5003})));
 }
 
 TEST(SimGrid, KeepsPacketTiming) {
-  for (const Spec::Values& changes : std::vector<Spec::Values>{
+  for (const Values& changes : std::vector<Values>{
            {},
-           {{"network.latency_ps", "0"}, {"switch.latency_ps", "0"}},
-           {{"network.rate", "7e9"}, {"host.rates.hfp.encrypt", "3e9"}},
+           {{"network.latency", "0"}, {"switch.latency", "0"}},
+           {{"network.bandwidth", "7e9"}, {"host.rates.hfp.encrypt", "3e9"}},
            {{"fault.loss", "0.03"}, {"host.ranks", "2"}},
            {{"network.topology", "dragonfly"},
             {"network.radix", "16"},
             {"network.hosts", "40"},
-            {"network.tier3.rate", "4e9"},
+            {"network.tier3.bandwidth", "4e9"},
             {"allreduce.algorithm", "hosts"}},
-           {{"network.segment_bytes", "5000"}, {"switch.memory_bytes", "20000"}},
+           {{"network.segment", "5000"}, {"switch.memory", "20000"}},
            {{"network.hosts", "700"}, {"network.radix", "16"}, {"allreduce.count", "1000"}}}) {
     expect_same_as_bare_loop(Model(spec_with(changes)));
   }

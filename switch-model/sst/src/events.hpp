@@ -14,29 +14,30 @@
 
 namespace hear::sim::sst {
 
-class TrainEvent final : public SST::Event {
+class PacketEvent final : public SST::Event {
  public:
-  TrainEvent() = default;
-  explicit TrainEvent(Train moved) : train(std::move(moved)) {}
+  PacketEvent() = default;
+  explicit PacketEvent(Packets moved) : packets(std::move(moved)) {}
 
   // Used only between MPI ranks, which run one build on one kind of machine.
   void serialize_order(SST::Core::Serialization::serializer& ser) override {
-    static_assert(std::is_trivially_copyable_v<Train::Header>);
+    static_assert(std::is_trivially_copyable_v<PacketGroup::Header>);
     Event::serialize_order(ser);
-    ser.raw(&train.header, sizeof(train.header));
-    std::size_t bytes = train.data ? train.data->size() : 0;
+    if (!packets) packets = make_packets({});
+    ser.raw(&packets->header, sizeof(packets->header));
+    std::size_t bytes = packets->data ? packets->data->size() : 0;
     SST_SER(bytes);
     if (bytes == 0) return;
-    if (!train.data) train.data = std::make_shared<Bytes>(bytes);
-    ser.raw(const_cast<std::byte*>(train.data->data()), bytes);
+    if (!packets->data) packets->data = std::make_shared<Bytes>(bytes);
+    ser.raw(const_cast<std::byte*>(packets->data->data()), bytes);
   }
 
-  Train train{};
+  Packets packets;
 
-  ImplementSerializable(hear::sim::sst::TrainEvent);
+  ImplementSerializable(hear::sim::sst::PacketEvent);
 };
 
-// A node's message to itself. It comes after every train of the same instant.
+// A node's message to itself. It comes after every packet of the same instant.
 class WakeEvent final : public SST::Event {
  public:
   WakeEvent() { setPriority(EVENTPRIORITY + 1); }

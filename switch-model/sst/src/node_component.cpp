@@ -10,7 +10,6 @@
 #include <fstream>
 #include <map>
 #include <mutex>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -25,8 +24,7 @@ const Model& model_of(const std::string& spec) {
   static auto& models = *new std::map<std::string, Model>;
   const std::lock_guard lock(mutex);
   if (const auto found = models.find(spec); found != models.end()) return found->second;
-  std::istringstream lines(spec);
-  return models.try_emplace(spec, Spec::read(lines)).first->second;
+  return models.try_emplace(spec, Spec(spec)).first->second;
 }
 
 // Launchers may cut up the lines of several processes, so each has a file.
@@ -41,7 +39,7 @@ void append_line(const std::string& path, const std::string& line) {
 
 #define HEAR_NODE_PARAMS                                                                   \
   {"node", "This node's number: hosts come first, and then the switches"},                 \
-      {"spec", "The run, as lines of key=value in base units; the same on every node"},    \
+      {"spec", "The run, as JSON in base units; the same on every node"},                  \
       {"records",                                                                          \
        "Write each node's result to this path plus the MPI rank, and end with the parent " \
        "process. Empty: print results on standard output",                                 \
@@ -84,10 +82,16 @@ class NodeComponent : public SST::Component {
 
   void finish() override {
     guarded([&] {
-      const Record report = node_->report();
-      for (const auto& [key, statistic] : statistics_) {
-        statistic->addData(std::get<std::uint64_t>(report.at(key)));
-      }
+      const Report report = node_->report();
+      const std::map<std::string_view, std::uint64_t> figures{
+          {"sent_bytes", report.traffic.sent_bytes},
+          {"sent_packets", report.traffic.sent_packets},
+          {"retransmissions", report.traffic.retransmissions},
+          {"peak_memory_bytes", report.peak_memory_bytes},
+          {"finish_ps", report.results.finish.time},
+          {"elements", report.results.verdict.elements},
+          {"wrong", report.results.verdict.wrong}};
+      for (const auto& [key, statistic] : statistics_) statistic->addData(figures.at(key));
       if (records_.empty()) return print_line(report.line());
       append_line(records_ + std::to_string(getRank().rank), report.line());
     });
@@ -98,7 +102,7 @@ class NodeComponent : public SST::Component {
     const std::string name = "port" + std::to_string(port);
     links_.push_back(configureLink(
         name, "1ps",
-        new SST::Event::Handler<NodeComponent, &NodeComponent::on_train, Port>(this, port)));
+        new SST::Event::Handler<NodeComponent, &NodeComponent::on_packets, Port>(this, port)));
     if (links_.back() == nullptr) refuse("links: " + name + " of " + getName() + " is unconnected");
   }
 
@@ -107,10 +111,10 @@ class NodeComponent : public SST::Component {
     if (!statistic->isNullStatistic()) statistics_.emplace_back(key, statistic);
   }
 
-  void on_train(SST::Event* event, Port port) {
-    node_->deliver(port, std::move(static_cast<TrainEvent*>(event)->train));
+  void on_packets(SST::Event* event, Port port) {
+    arrivals_.push_back({port, std::move(static_cast<PacketEvent*>(event)->packets)});
     delete event;
-    if (links_.size() == 1) return advance();  // one link brings one train at a time
+    if (links_.size() == 1) return advance();  // one link brings one group at a time
     if (!std::exchange(wake_pending_, true)) alarm_->send(new WakeEvent);
   }
 
@@ -123,11 +127,16 @@ class NodeComponent : public SST::Component {
   void advance() {
     thread_local Outbox out;
     const auto now = static_cast<Time>(getCurrentSimCycle());
-    guarded([&] { node_->advance(now, out); });
+    guarded([&] {
+      node_->advance(now, arrivals_, out);
+      for (Send& send : out.sends) send.packets->fill();
+    });
+    arrivals_.clear();
     for (Send& send : out.sends) {
       // SST's links take at least a picosecond.
       const Time borrowed_ps = (*peers_)[send.port].link.latency_ps == 0 ? 1 : 0;
-      links_[send.port]->send(send.end - now - borrowed_ps, new TrainEvent(std::move(send.train)));
+      links_[send.port]->send(send.end - now - borrowed_ps,
+                              new PacketEvent(std::move(send.packets)));
     }
     for (const Time wake : out.wakes) alarm_->send(wake - now, new WakeEvent);
     for (const std::string& line : out.lines) print_line(line);
@@ -143,13 +152,14 @@ class NodeComponent : public SST::Component {
     try {
       action();
     } catch (const std::exception& failure) {
-      print_line(failure_record(failure).line());
+      print_line(failure_line(failure));
       getSimulationOutput().fatal(CALL_INFO, 1, "%s\n", failure.what());
     }
   }
 
   std::string records_;
   std::unique_ptr<Node> node_;
+  std::vector<Arrival> arrivals_;  // of this instant
   std::vector<SST::Link*> links_;
   SST::Link* alarm_ = nullptr;
   std::vector<std::pair<const char*, SST::Statistics::Statistic<std::uint64_t>*>> statistics_;
@@ -164,7 +174,9 @@ class HostComponent final : public NodeComponent {
                              "A host whose ranks compute, encrypt, communicate and decrypt",
                              COMPONENT_CATEGORY_NETWORK)
   SST_ELI_DOCUMENT_PARAMS(HEAR_NODE_PARAMS)
-  SST_ELI_DOCUMENT_PORTS({"port0", "To the leaf switch", {"hear::sim::sst::TrainEvent"}})
+  SST_ELI_DOCUMENT_PORTS({"port%d",
+                          "Each NIC's, and then each rank's to the scale-up switch",
+                          {"hear::sim::sst::PacketEvent"}})
   SST_ELI_DOCUMENT_STATISTICS(HEAR_NODE_STATISTICS,
                               {"finish_ps", "When its last rank is done", "ps", 1},
                               {"elements", "Elements that it compared with the reference",
@@ -183,7 +195,7 @@ class SwitchComponent final : public NodeComponent {
   SST_ELI_DOCUMENT_PARAMS(HEAR_NODE_PARAMS)
   SST_ELI_DOCUMENT_PORTS({"port%d",
                           "To nodes with lower numbers in order, and then to the rest",
-                          {"hear::sim::sst::TrainEvent"}})
+                          {"hear::sim::sst::PacketEvent"}})
   SST_ELI_DOCUMENT_STATISTICS(HEAR_NODE_STATISTICS,
                               {"peak_memory_bytes", "Most aggregation memory in use", "bytes", 1})
 

@@ -1,4 +1,4 @@
-// Times the host library's kernels beside OpenSSL's AES-128-CTR. hearsim.benchmark has the method.
+// Times the host library's kernels beside OpenSSL's AES-128-CTR. hearsim.benchmarks.benchmark has the method.
 #pragma once
 
 #include <cstddef>

@@ -3,6 +3,7 @@
 Every exported file carries a copy of this module, so it imports nothing of hearsim.
 """
 
+import json
 from collections import Counter
 from typing import Any
 
@@ -59,7 +60,11 @@ def _by_subtree(hosts: int, wiring: Wiring, parts: int) -> list[int]:
 
 def partition(hosts: int, wiring: Wiring, parts: int, *, tree: bool = True) -> list[int]:
     """Each node's part."""
-    part_of = (_by_subtree if tree else _by_leaf)(hosts, wiring, parts)
+    if sum(node < hosts for links in wiring for node, *_ in links) > hosts:
+        # A host with several links belongs to no single switch.
+        part_of = [host * parts // hosts for host in range(hosts)]
+    else:
+        part_of = (_by_subtree if tree else _by_leaf)(hosts, wiring, parts)
     for links in wiring:
         lower = [node for node, *_ in links]
         below = [node for node in lower if node < hosts] or lower or [0]
@@ -69,17 +74,16 @@ def partition(hosts: int, wiring: Wiring, parts: int, *, tree: bool = True) -> l
     return part_of
 
 
-def build(sst: Any, spec: dict[str, str], wiring: Wiring, records: str = "") -> None:
+def build(sst: Any, spec: dict[str, Any], wiring: Wiring, records: str = "") -> None:
     """`sst` is the module that SST gives its Python files."""
-    hosts = int(spec["network.hosts"])
+    hosts = spec["network.hosts"]
     threads = sst.getThreadCount()
     tree = spec["network.topology"] in ("star", "fat-tree")
     sst.setProgramOption("timebase", "1ps")
     sst.setProgramOption("partitioner", "sst.self")
     # No run lasts this long. Without it, a stalled parallel run would never end.
     sst.setProgramOption("stop-at", f"{2**61}ps")
-    lines = "".join(f"{key}={value}\n" for key, value in spec.items())
-    sst.addSharedParams("run", {"spec": lines, "records": records})
+    sst.addSharedParams("run", {"spec": json.dumps(spec), "records": records})
 
     nodes = []
     for node, part in enumerate(

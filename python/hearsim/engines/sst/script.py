@@ -1,6 +1,7 @@
 """A run as one Python file for SST."""
 
 import inspect
+import json
 from collections.abc import Mapping
 
 from hearsim import _native
@@ -14,9 +15,10 @@ _HEADER = """\
 #     mpirun -np N sst --add-lib-path FOLDER THIS_FILE
 #
 # Each host and switch prints its result as a line of JSON. The run took the largest `finish_ps`.
-# The spec at the end may be edited, apart from the keys that the wiring follows from: the `network`
-# keys, the algorithms, the schemes, the fallback and the background load. What the scheme `auto`
-# stands for follows from sizes and rates too, so name a scheme before you export to vary those.
+# The spec at the end has the scenario's keys, in bytes, picoseconds and bytes per second. It may be
+# edited, apart from the keys that the wiring follows from: the `network` keys, a host's ranks, NICs
+# and scale-up fabric, the algorithms, the schemes, the fallback and the background load. What
+# `auto` stands for follows from sizes and rates too, so name a scheme before you vary those.
 
 """
 
@@ -35,7 +37,7 @@ if sst.getMPIRankCount() != {ranks}:
 
 
 def sst_script(
-    spec: Mapping[str, str],
+    spec: Mapping[str, object],
     *,
     input_beside: str | None = None,
     records: str = "",
@@ -47,7 +49,7 @@ def sst_script(
     """
     wiring = "".join(
         " ".join(":".join(map(str, link)) for link in links) + " .\n"
-        for links in _native.wiring(dict(spec))
+        for links in _native.wiring(json.dumps(spec))
     )
     return "".join(
         [

@@ -1,9 +1,10 @@
-#include "check/checker.hpp"
+#include "hear/sim/check/checker.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <complex>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "hear/hfp/fpu.hpp"
@@ -13,9 +14,9 @@ namespace {
 
 // Calls visit(values) with each rank's values in turn.
 void for_each_rank(const Reduction& reduction, Range elements, auto visit) {
-  Bytes values(elements.size() * info(reduction.request.dtype).bytes);
-  for (std::uint32_t rank = 0; rank < reduction.request.ranks; ++rank) {
-    reduction.inputs->read(rank, elements, values.data());
+  std::vector<std::byte> values(elements.size() * info(reduction.dtype).bytes);
+  for (std::uint32_t rank = 0; rank < reduction.ranks; ++rank) {
+    reduction.read(rank, elements, values.data());
     visit(values.data());
   }
 }
@@ -23,8 +24,7 @@ void for_each_rank(const Reduction& reduction, Range elements, auto visit) {
 template <typename T>
 void check_integers(const Reduction& reduction, Range elements, const std::byte* result,
                     Verdict& verdict) {
-  const Request& request = reduction.request;
-  const bool is_signed = info(request.dtype).kind == Kind::signed_integer;
+  const bool is_signed = info(reduction.dtype).kind == Kind::signed_integer;
   // Flipping the top bit puts signed values in unsigned order.
   const std::uint64_t flip = is_signed ? std::uint64_t{1} << (8 * sizeof(T) - 1) : 0;
   std::vector<std::uint64_t> totals;
@@ -34,11 +34,11 @@ void check_integers(const Reduction& reduction, Range elements, const std::byte*
       totals.resize(elements.size());
       for (std::size_t i = 0; i < totals.size(); ++i) {
         std::uint64_t value = hfp::load<T>(values, i);
-        if (is_logical(request.op)) value = value != 0;
+        if (is_logical(reduction.op)) value = value != 0;
         totals[i] = first ? value : operation(totals[i], value);
       }
     };
-    switch (request.op) {
+    switch (reduction.op) {
       case Op::sum: return fold(std::plus{});
       case Op::prod: return fold(std::multiplies{});
       case Op::bxor:
@@ -89,14 +89,14 @@ class FloatJudge {
   FloatJudge(const Reduction& reduction, const ErrorBound& bound, Range elements)
       : reduction_(reduction),
         elements_(elements),
-        type_(info(reduction.request.dtype)),
+        type_(info(reduction.dtype)),
         bound_(bound),
         largest_(hfp::to_double(type_.ieee, type_.ieee.infinity() - 1)),
         references_(elements.size() * type_.parts()),
         blocks_(ceil_div(references_.size(), bound.shared_scale)) {
-    if (reduction.request.op == Op::prod) {
+    if (reduction.op == Op::prod) {
       multiply();
-    } else if (reduction.request.op != Op::sum) {
+    } else if (reduction.op != Op::sum) {
       compare();
     } else if (type_.ieee == hfp::kFloat64) {
       add<long double>();
@@ -106,14 +106,17 @@ class FloatJudge {
     summarise_blocks();
   }
 
-  void judge(const std::byte* result, Verdict& verdict) const {
-    std::vector<long double> got(references_.size());
+  // `judged` lies within the elements, and `result` holds just those.
+  void judge(Range judged, const std::byte* result, Verdict& verdict) const {
+    const std::size_t skipped = (judged.begin - elements_.begin) * type_.parts();
+    std::vector<long double> got(judged.size() * type_.parts());
     widen(type_.ieee, result, got);
     for (std::size_t i = 0; i < got.size(); i += type_.parts()) {
       bool right = true;
       for (std::size_t part = i; part < i + type_.parts(); ++part) {
-        right &= accepts(references_[part], blocks_[part / bound_.shared_scale], got[part],
-                         verdict.max_error);
+        right &=
+            accepts(references_[skipped + part], blocks_[(skipped + part) / bound_.shared_scale],
+                    got[part], verdict.max_error);
       }
       verdict.wrong += !right;
     }
@@ -140,7 +143,7 @@ class FloatJudge {
       if (bound_.scale_sums_maxima) add_maxima(terms);
     });
     for (std::size_t i = 0; i < count; ++i) {
-      references_[i] = {high[i], low[i], scale[i], bound_.per_input * reduction_.request.ranks,
+      references_[i] = {high[i], low[i], scale[i], bound_.per_input * reduction_.ranks,
                         scale[i] * (1 + bound_.relative) > largest_};
     }
   }
@@ -193,7 +196,7 @@ class FloatJudge {
   }
 
   void compare() {
-    const bool want_lower = reduction_.request.op == Op::min;
+    const bool want_lower = reduction_.op == Op::min;
     std::vector<double> terms(references_.size());
     for (Reference& reference : references_) reference.high = want_lower ? HUGE_VALL : -HUGE_VALL;
     for_each_rank(reduction_, elements_, [&](const std::byte* values) {
@@ -226,7 +229,7 @@ class FloatJudge {
       if (bound_.partial_results_bounded && block.may_leave_range && std::isnan(got)) return true;
     }
     const bool excused = bound_.partial_results_bounded && reference.may_leave_range &&
-                         (reduction_.request.op == Op::prod || !std::isfinite(got));
+                         (reduction_.op == Op::prod || !std::isfinite(got));
     if (!std::isfinite(reference.high)) {
       const bool expect_nan = std::isnan(reference.high) || bound_.non_finite_is_nan;
       return (expect_nan ? std::isnan(got) : got == reference.high) ||
@@ -261,13 +264,20 @@ class FloatJudge {
 
 }  // namespace
 
-void check(const Reduction& reduction, const ErrorBound& bound, Range elements,
+void check(const Reduction& reduction, const ErrorBound& bound, Range vector, Range elements,
            const std::byte* result, Verdict& verdict) {
-  const DtypeInfo& type = info(reduction.request.dtype);
+  const DtypeInfo& type = info(reduction.dtype);
   verdict.elements += elements.size();
-  if (type.is_float()) return FloatJudge(reduction, bound, elements).judge(result, verdict);
-  with_unsigned(type.bytes,
-                [&]<typename T>(T) { check_integers<T>(reduction, elements, result, verdict); });
+  if (!type.is_float()) {
+    return with_unsigned(type.bytes, [&]<typename T>(T) {
+      check_integers<T>(reduction, elements, result, verdict);
+    });
+  }
+  const std::uint64_t block = std::lcm(bound.shared_scale, type.parts()) / type.parts();
+  const Range blocks{
+      elements.begin - (elements.begin - vector.begin) % block,
+      std::min(vector.begin + round_up(elements.end - vector.begin, block), vector.end)};
+  FloatJudge(reduction, bound, blocks).judge(elements, result, verdict);
 }
 
 }  // namespace hear::sim

@@ -6,6 +6,7 @@
 #include "check/file.hpp"
 #include "hear/error.hpp"
 #include "hear/hfp/fpu.hpp"
+#include "hear/sim/config/random.hpp"
 
 namespace hear::sim {
 namespace {

@@ -2,144 +2,291 @@
 
 #include <string>
 
-#include "hear/schedule.hpp"
-
 namespace hear::sim {
 namespace {
 
-constexpr std::uint64_t kMaxPacketBytes = 1U << 30;
-constexpr std::array<std::string_view, 3> kPayloadNames{"full", "sampled", "none"};
+constexpr std::int64_t kMaxPacketBytes = 1 << 30;
 constexpr std::array<std::string_view, 3> kSpreadNames{"block", "cyclic", "random"};
-constexpr std::array<std::string_view, 2> kPartnerNames{"nearest", "farthest"};
 
-std::uint32_t read_count(const Spec& spec, const char* key, std::optional<std::uint64_t> fallback,
-                         std::uint64_t low = 0, std::uint64_t high = kMaxRunRanks) {
-  return static_cast<std::uint32_t>(spec.integer(key, fallback, low, high));
+std::uint32_t read_count(const Spec& spec, const std::string& key, std::int64_t low = 0,
+                         std::int64_t high = kMaxRunRanks) {
+  return static_cast<std::uint32_t>(spec.integer(key, low, high));
+}
+
+std::optional<std::uint64_t> read_optional_count(const Spec& spec, const std::string& key) {
+  return spec.is_set(key) ? std::optional(spec.count(key)) : std::nullopt;
+}
+
+std::optional<std::string> read_optional_text(const Spec& spec, const std::string& key) {
+  return spec.is_set(key) ? std::optional(spec.text(key)) : std::nullopt;
 }
 
 double read_between(const Spec& spec, const std::string& key, double low, double high) {
-  const double value = spec.real(key, low);
+  const double value = spec.real(key);
   if (!(value >= low && value <= high)) {
-    refuse(key + ": " + spec.text(key) + " is not between " + std::to_string(low) + " and " +
+    refuse(key + ": " + std::to_string(value) + " is not between " + std::to_string(low) + " and " +
            std::to_string(high));
   }
   return value;
 }
 
-Link read_link(const Spec& spec, const std::string& prefix, std::optional<Link> below) {
-  const Link link{spec.real(prefix + "rate", below ? std::optional(below->rate) : std::nullopt),
-                  spec.time(prefix + "latency_ps", below ? below->latency_ps : 0)};
-  if (!(link.rate > 0) || !std::isfinite(link.rate)) {
-    refuse(prefix + "bandwidth: it must be finite and above 0");
-  }
+// What is unset is as in the tier below.
+Link read_link(const Spec& spec, const std::string& table, std::optional<Link> below = {}) {
+  const std::string rate = table + ".bandwidth";
+  const std::string latency = table + ".latency";
+  const Link link{below && !spec.is_set(rate) ? below->rate : spec.rate(rate),
+                  below && !spec.is_set(latency) ? below->latency_ps : spec.time(latency)};
+  if (link.rate == kIdeal) refuse(rate + ": it must be finite");
   return link;
+}
+
+std::vector<Edge> read_edges(const Spec& spec) {
+  std::vector<Edge> edges(spec.is_set("network.edges") ? spec.length("network.edges") : 0);
+  for (std::size_t index = 0; index < edges.size(); ++index) {
+    const std::vector<double>& edge = spec.numbers("network.edges." + std::to_string(index));
+    if (edge.size() != 4 || std::min(edge[0], edge[1]) < 0 ||
+        std::max(edge[0], edge[1]) > 2 * kMaxRunRanks) {
+      refuse("network.edges: a link is two nodes, a bandwidth and a latency");
+    }
+    if (!(edge[2] > 0) || edge[3] < 0 || edge[3] > static_cast<double>(kMaxTime >> 10)) {
+      refuse("network.edges: a link's bandwidth or latency is out of range");
+    }
+    edges[index] = {static_cast<std::uint32_t>(std::max(edge[0], edge[1])),
+                    static_cast<std::uint32_t>(std::min(edge[0], edge[1])),
+                    {edge[2], static_cast<Time>(edge[3])}};
+  }
+  return edges;
 }
 
 NetworkConfig read_network(const Spec& spec) {
   NetworkConfig network{
       .shape = static_cast<Shape>(spec.choice("network.topology", kShapeNames)),
-      .hosts = read_count(spec, "network.hosts", {}, 1),
-      .radix = read_count(spec, "network.radix", 64, 1),
-      .levels = read_count(spec, "network.levels", 0, 0, 3),
-      .oversubscription = read_count(spec, "network.oversubscription", 1, 1),
-      .hosts_per_switch = read_count(spec, "network.dragonfly.hosts_per_switch", 0, 0, 1024),
-      .switches_per_group = read_count(spec, "network.dragonfly.switches_per_group", 0, 0, 1024),
-      .global_links = read_count(spec, "network.dragonfly.global_links", 0, 0, 1024),
-      .edges = spec.text("network.edges", ""),
-      .packet_bytes = spec.integer("network.packet_bytes", {}, 1, kMaxPacketBytes),
-      .header_bytes = spec.integer("network.header_bytes", 0, 0, kMaxPacketBytes),
-      .segment_parts = spec.integer("network.segment_parts", 64, 1)};
-  network.tiers[0] = read_link(spec, "network.", std::nullopt);
-  network.tiers[1] = read_link(spec, "network.tier2.", network.tiers[0]);
-  network.tiers[2] = read_link(spec, "network.tier3.", network.tiers[1]);
+      .hosts = read_count(spec, "network.hosts", 1),
+      .radix = read_count(spec, "network.radix", 1),
+      .levels = read_count(spec, "network.levels", 0, 3),
+      .oversubscription = read_count(spec, "network.oversubscription", 1),
+      .rails = spec.flag("network.rails"),
+      .hosts_per_switch = read_count(spec, "network.dragonfly.hosts_per_switch", 0, 1024),
+      .switches_per_group = read_count(spec, "network.dragonfly.switches_per_group", 0, 1024),
+      .global_links = read_count(spec, "network.dragonfly.global_links", 0, 1024),
+      .edges = read_edges(spec),
+      .packet_bytes = spec.count("network.packet", 1, kMaxPacketBytes),
+      .header_bytes = spec.count("network.header", 0, kMaxPacketBytes),
+      .segment_parts = spec.count("network.segment_parts", 1)};
+  network.tiers[0] = read_link(spec, "network");
+  network.tiers[1] = read_link(spec, "network.tier2", network.tiers[0]);
+  network.tiers[2] = read_link(spec, "network.tier3", network.tiers[1]);
   // Packets are lost one at a time, so they cannot move in groups.
-  const std::uint64_t segment =
-      spec.real("fault.loss", 0) > 0 ? 0 : spec.integer("network.segment_bytes", 0);
-  network.segment_packets = std::max<std::uint64_t>(segment / network.packet_bytes, 1);
+  const std::uint64_t packets = spec.count("network.segment") / network.packet_bytes;
+  network.segment_packets = spec.real("fault.loss") > 0 ? 1 : std::max<std::uint64_t>(packets, 1);
   return network;
 }
 
 SwitchConfig read_switches(const Spec& spec) {
   static constexpr std::array<std::string_view, 2> kOrders{"port", "arrival"};
-  SwitchConfig switches{.latency_ps = spec.time("switch.latency_ps"),
-                        .memory_bytes = spec.integer("switch.memory_bytes"),
-                        .slots = spec.integer("switch.slots", 0),
+  SwitchConfig switches{.table = "switch",
+                        .latency_ps = spec.time("switch.latency"),
+                        .memory_bytes = spec.count("switch.memory"),
+                        .slots = spec.count("switch.slots"),
                         .port_order = spec.choice("switch.order", kOrders) == 0,
                         .fallback = spec.flag("switch.fallback")};
   for (std::size_t op = 0; op < kLaneOpNames.size(); ++op) {
-    const std::string prefix = "switch.alu." + std::string(kLaneOpNames[op]);
-    const double rate = spec.real(prefix + ".rate", 0);
-    switches.alus[op] = {
-        rate >= 0, rate, spec.real(prefix + ".lanes_per_s", 0),
-        static_cast<int>(spec.integer(prefix + ".lane_bits", INT32_MAX, 1, INT32_MAX)),
-        spec.time(prefix + ".latency_ps")};
+    const std::string table = "switch.alu." + std::string(kLaneOpNames[op]);
+    Alu& alu = switches.alus[op];
+    alu.rate = spec.rate_or_none(table + ".rate");
+    alu.lanes_per_s = spec.real(table + ".lanes") * spec.real(table + ".clock");
+    alu.latency_ps = spec.time(table + ".latency");
+    if (spec.is_set(table + ".lane_bits")) {
+      alu.widest_lane_bits = static_cast<int>(spec.integer(table + ".lane_bits", 1, INT32_MAX));
+    }
   }
   return switches;
 }
 
-double read_cores(const Spec& spec) {
-  return static_cast<double>(spec.integer("host.cores", 1, 1));
+// Its switch has the arithmetic of NVLink's: integer sums, exclusive or, and plaintext floats.
+// What it cannot reduce is left to the ranks.
+std::optional<ScaleUp> read_scale_up(const Spec& spec) {
+  if (!spec.is_set("host.scale_up")) return std::nullopt;
+  ScaleUp fabric{.link = read_link(spec, "host.scale_up"),
+                 .reduces = spec.flag("host.scale_up.reduces"),
+                 .switches = {.table = "host.scale_up",
+                              .latency_ps = spec.time("host.scale_up.switch_latency"),
+                              .memory_bytes = spec.count("host.scale_up.memory"),
+                              .port_order = true,
+                              .fallback = true}};
+  for (const LaneOp op : {LaneOp::add, LaneOp::bit_xor, LaneOp::native}) {
+    fabric.switches.alus[static_cast<std::size_t>(op)].rate = spec.rate("host.scale_up.alu_rate");
+  }
+  return fabric;
+}
+
+std::optional<CipherCost> read_crypto_engine(const Spec& spec) {
+  static constexpr std::array<std::string_view, 3> kPlaces{"cores", "nic", "gpu"};
+  if (!spec.is_set("host.crypto")) return std::nullopt;
+  const double rate = spec.rate("host.crypto.rate");
+  const CipherCost engine{
+      .place = static_cast<CipherCost::Place>(spec.choice("host.crypto.engine", kPlaces)),
+      .encrypt_rate = rate,
+      .decrypt_rate = rate,
+      .latency_ps = spec.time("host.crypto.latency")};
+  return engine.place == CipherCost::Place::cores ? std::nullopt : std::optional(engine);
 }
 
 HostConfig read_host(const Spec& spec) {
-  return {.ranks = read_count(spec, "host.ranks", 1, 1, 4096),
-          .placement = static_cast<Spread>(spec.choice("host.placement", kSpreadNames)),
-          .overhead_ps = spec.time("host.overhead_ps"),
-          .message_ps = spec.time("host.message_overhead_ps"),
-          .gap_ps = spec.time("host.gap_ps"),
-          .local_latency_ps = spec.time("host.local_latency_ps"),
-          .window_bytes = spec.integer("host.window_bytes", 0),
-          .seal = read_cipher_cost(spec, "sealed"),
-          .reduce_rate = read_cores(spec) * spec.real("host.reduce_rate", 0),
-          .copy_rate = read_cores(spec) * spec.real("host.copy_rate", 0),
-          .memory_rate = spec.real("host.memory_rate", 0)};
+  HostConfig host{.ranks = read_count(spec, "host.ranks", 1, 4096),
+                  .nics = read_count(spec, "host.nics", 1, 4096),
+                  .placement = static_cast<Spread>(spec.choice("host.placement", kSpreadNames)),
+                  .overhead_ps = spec.time("host.overhead"),
+                  .message_ps = spec.time("host.message_overhead"),
+                  .gap_ps = spec.time("host.gap"),
+                  .local_latency_ps = spec.time("host.local_latency"),
+                  .window_bytes = spec.count("host.window"),
+                  .reduce_rate = spec.rate("host.reduce"),
+                  .copy_rate = spec.rate("host.local_bandwidth"),
+                  .memory_rate = spec.rate("host.memory_bandwidth"),
+                  .scale_up = read_scale_up(spec),
+                  .crypto_engine = read_crypto_engine(spec)};
+  if (host.nics > host.ranks) {
+    refuse("host.nics: a rank uses one NIC, so " + std::to_string(host.nics) +
+           " NICs need as many ranks; raise host.ranks");
+  }
+  const auto cores = static_cast<double>(spec.count("host.cores", 1));
+  for (const std::string& name : spec.names_between("host.rates.", ".encrypt")) {
+    const std::string table = "host.rates." + name;
+    host.core_costs[name] = {.encrypt_rate = cores * spec.rate(table + ".encrypt"),
+                             .decrypt_rate = cores * spec.rate(table + ".decrypt"),
+                             .startup_ps = spec.time(table + ".startup")};
+  }
+  return host;
 }
 
 Trouble read_trouble(const Spec& spec) {
-  const auto packet = [&](const char* key) {
-    return spec.has(key) ? std::optional(spec.integer(key)) : std::nullopt;
-  };
-  return {.corrupt_packet = packet("fault.corrupt_packet"),
-          .replay_packet = packet("fault.replay_packet"),
+  return {.corrupt_packet = read_optional_count(spec, "fault.corrupt_packet"),
+          .replay_packet = read_optional_count(spec, "fault.replay_packet"),
           .loss = read_between(spec, "fault.loss", 0, 0.25),
-          .timeout_ps = spec.time("fault.timeout_ps"),
-          .stragglers = read_count(spec, "fault.stragglers", 0),
-          .straggler_delay_ps = spec.time("fault.straggler_delay_ps"),
+          .timeout_ps = spec.time("fault.timeout"),
+          .stragglers = read_count(spec, "fault.stragglers"),
+          .straggler_delay_ps = spec.time("fault.straggler_delay", kMaxTime),
           .straggler_slowdown = read_between(spec, "fault.straggler_slowdown", 1, 1000),
           .background_load = read_between(spec, "background.load", 0, 0.95),
-          .background_bytes = spec.integer("background.burst_bytes", 16384, 1, kMaxPacketBytes)};
+          .background_bytes = spec.count("background.burst", 1, kMaxPacketBytes)};
+}
+
+Request read_request(const Spec& spec) {
+  const auto bits = [&](const std::string& key) {
+    return static_cast<int>(spec.integer(key, INT32_MIN, INT32_MAX));
+  };
+  const auto real = [&](const std::string& key) { return spec.real(key); };
+  const auto noise = [&](const std::string& key) {
+    return static_cast<Noise>(spec.choice(key, kNoiseNames));
+  };
+  Request request{.scheme = spec.text("allreduce.scheme"),
+                  .dtype = read_dtype(spec, "allreduce.dtype"),
+                  .op = static_cast<Op>(spec.choice("allreduce.op", kOpNames)),
+                  .gamma = bits("allreduce.gamma"),
+                  .delta = spec.optional("allreduce.delta", bits),
+                  .noise = spec.optional("allreduce.noise", noise),
+                  .scale_bits = spec.optional("allreduce.scale_bits", bits),
+                  .exponent_block = spec.count("allreduce.exponent_block"),
+                  .scale_block = read_optional_count(spec, "allreduce.scale_block"),
+                  .verify = spec.flag("allreduce.verify")};
+  request.count = spec.count("allreduce.size") / info(request.dtype).bytes;
+  request.range = {
+      spec.optional("allreduce.min_magnitude", real).value_or(request.range.min_magnitude),
+      spec.optional("allreduce.max_magnitude", real).value_or(request.range.max_magnitude)};
+  return request;
+}
+
+CallConfig read_calls(const Spec& spec) {
+  static constexpr std::array<std::string_view, 2> kPartners{"nearest", "farthest"};
+  static constexpr std::array<std::string_view, 3> kHierarchies{"auto", "always", "never"};
+  static constexpr std::array<std::string_view, 3> kPayloads{"full", "sampled", "none"};
+  CallConfig calls{
+      .request = read_request(spec),
+      .algorithm = static_cast<Algorithm>(spec.choice("allreduce.algorithm", kAlgorithmNames)),
+      .wants_best = spec.text("allreduce.host_algorithm") == "best",
+      .short_bytes = spec.count("allreduce.short"),
+      .farthest_first = spec.choice("allreduce.partners", kPartners) == 1,
+      .trusts_host = spec.flag("allreduce.local"),
+      .hierarchy = static_cast<Hierarchy>(spec.choice("allreduce.hierarchy", kHierarchies)),
+      .decades = spec.real("allreduce.decades"),
+      .input_path = read_optional_text(spec, "allreduce.input"),
+      .payload = static_cast<Payload>(spec.choice("allreduce.payload", kPayloads)),
+      .samples = spec.count("allreduce.samples", 1, 1 << 20)};
+  if (!calls.wants_best && spec.text("allreduce.host_algorithm") != "auto") {
+    const auto names = std::span(kAlgorithmNames).subspan(1, kAlgorithmNames.size() - 2);
+    calls.host_algorithm =
+        static_cast<Algorithm>(1 + spec.choice("allreduce.host_algorithm", names));
+  }
+  return calls;
+}
+
+template <std::size_t Count>
+std::array<Time, Count> read_times(const Spec& spec, const std::string& key) {
+  const std::vector<double>& numbers = spec.numbers(key);
+  if (numbers.size() != Count || std::ranges::min(numbers) < 0) {
+    refuse(key + ": expected " + std::to_string(Count) + " times");
+  }
+  std::array<Time, Count> times{};
+  std::ranges::transform(numbers, times.begin(), checked_time);
+  return times;
+}
+
+Abridgement read_abridgement(const Spec& spec) {
+  if (!spec.is_set("run.abridged")) return {};
+  const auto count = [&](const std::string& key) { return read_count(spec, key); };
+  Abridgement abridged{.only_step = spec.optional("run.abridged.only_step", count),
+                       .length = read_optional_count(spec, "run.abridged.length"),
+                       .replicas = spec.optional("run.abridged.replicas", count)};
+  for (std::size_t index = 0; index < spec.length("run.abridged.known"); ++index) {
+    const std::string table = "run.abridged.known." + std::to_string(index);
+    abridged.known[count(table + ".step")] = {
+        {spec.time(table + ".time", kMaxTime),
+         read_times<Moment().spent.size()>(spec, table + ".split")},
+        read_times<kHostResources>(spec, table + ".busy")};
+  }
+  return abridged;
+}
+
+RunConfig read_run(const Spec& spec) {
+  RunConfig run{.output_path = read_optional_text(spec, "run.output"),
+                .traced_ranks = read_count(spec, "run.traced_ranks"),
+                .auto_may_seal = spec.flag("run.auto_may_seal"),
+                .wired_for_one_root = spec.flag("run.wired_for_one_root"),
+                .abridged = read_abridgement(spec)};
+  if (!spec.is_set("run.host_algorithms")) return run;
+  run.host_algorithms.emplace();
+  for (std::size_t step = 0; step < spec.length("run.host_algorithms"); ++step) {
+    run.host_algorithms->push_back(static_cast<Algorithm>(
+        spec.choice("run.host_algorithms." + std::to_string(step), kAlgorithmNames)));
+  }
+  return run;
 }
 
 }  // namespace
 
-CipherCost read_cipher_cost(const Spec& spec, const std::string& scheme) {
-  const std::string prefix = "host.rates." + scheme;
-  return CipherCost{spec.real(prefix + ".encrypt", 0), spec.real(prefix + ".decrypt", 0),
-                    spec.time(prefix + ".startup_ps")}
-      .times(read_cores(spec));
-}
-
 Config::Config(const Spec& spec)
-    : seed(spec.integer("seed", 1, 0, UINT64_MAX)),
+    : seed(spec.count("seed")),
       network(read_network(spec)),
       switches(read_switches(spec)),
       host(read_host(spec)),
       trouble(read_trouble(spec)),
-      jobs(read_count(spec, "jobs.count", 1, 1)),
+      jobs(read_count(spec, "jobs.count", 1)),
       job_placement(static_cast<Spread>(spec.choice("jobs.placement", kSpreadNames))),
-      short_bytes(spec.integer("allreduce.short_bytes", kShortVectorBytes)),
-      farthest_first(spec.choice("allreduce.partners", kPartnerNames) == 1),
-      local_first(spec.flag("allreduce.local") && host.ranks > 1),
-      payload(static_cast<Payload>(spec.choice("allreduce.payload", kPayloadNames))),
-      samples(spec.integer("allreduce.samples", 4, 1, 1U << 20)),
-      traced_ranks(read_count(spec, "timeline.ranks", 0)) {
-  const std::array host_choices{std::string_view("auto"), kAlgorithmNames[1], kAlgorithmNames[2],
-                                kAlgorithmNames[3]};
-  if (const std::size_t chosen = spec.choice("allreduce.host_algorithm", host_choices)) {
-    host_algorithm = static_cast<Algorithm>(chosen);
-  }
+      calls(read_calls(spec)),
+      run(read_run(spec)) {
   if (std::uint64_t{network.hosts} * host.ranks > kMaxRunRanks) {
     refuse("host.ranks: a run holds at most " + std::to_string(kMaxRunRanks) + " ranks in all");
+  }
+  if (network.hosts % jobs != 0) {
+    refuse("jobs.count: " + std::to_string(jobs) + " jobs cannot share " +
+           std::to_string(network.hosts) + " hosts equally");
+  }
+  if (network.rails && network.shape != Shape::fat_tree) {
+    refuse("network.rails: rails are the leaves of a fat tree; set network.topology to fat-tree");
+  }
+  if (host.nics > 1 && network.shape == Shape::custom) {
+    refuse("host.nics: a host in network.edges has one link, and so one NIC; remove this key");
   }
 }
 

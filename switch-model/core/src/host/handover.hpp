@@ -3,9 +3,9 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 
 #include "hear/sim/config/timing.hpp"
+#include "host/small_queue.hpp"
 
 namespace hear::sim {
 
@@ -13,13 +13,13 @@ class Handover {
  public:
   // The earlier round has its result for every element before `end`.
   void add(std::uint64_t end, const Moment& ready) {
-    results_.push_back({end, ready});
+    results_.push({end, ready});
     known_ = end;
   }
   bool has(std::uint64_t end) const { return end <= known_; }
   // When the results before `end` are ready. It has them, and `end` never falls between calls.
   Moment ready(std::uint64_t end) {
-    while (results_.front().end < end) results_.pop_front();
+    while (results_.front().end < end) results_.pop();
     return results_.front().ready;
   }
 
@@ -32,7 +32,7 @@ class Handover {
     Moment ready;
   };
 
-  std::deque<Result> results_;
+  SmallQueue<Result> results_;
   std::uint64_t known_ = 0;
 };
 

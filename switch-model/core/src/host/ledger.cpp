@@ -1,71 +1,48 @@
 #include "host/ledger.hpp"
 
-#include <array>
-#include <charconv>
+#include "hear/sim/config/random.hpp"
 
 namespace hear::sim {
 namespace {
 
-constexpr std::uint32_t kMostSpans = 20'000;
-
-std::string hex(std::uint64_t value) {
-  std::array<char, 16> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), value, 16).ptr};
-}
+constexpr std::size_t kMostSpans = 20'000;
 
 }  // namespace
 
-Ledger::Ledger(const Fabric& fabric) : fabric_(fabric), step_ps_(fabric.workload.steps.size()) {}
+Ledger::Ledger(const Job& job) : job_(job) {
+  if (!job.workload.is_single_call) results_.step_ps.resize(job.workload.steps.size());
+}
 
 // The members' weights add up to zero, and so do the hosts' imbalances if all hold the same bits.
-void Ledger::add_result(const CallPlan& call, std::uint32_t turn, std::uint32_t member,
+void Ledger::add_result(const CallPlan& call, std::uint32_t sequence, std::uint32_t member,
                         const Verdict& verdict, std::uint64_t digest) {
   const auto weight = [&](std::uint64_t of) {
-    return mix(mix(std::uint64_t{turn} << 32 | call.index) + of % call.team->members() + kGolden);
+    return mix(mix(std::uint64_t{sequence} << 32 | call.communicator) +
+               of % call.collective.members + kGolden);
   };
-  verdict_.add(verdict);
-  imbalance_ += mix(digest) * (weight(member) - weight(member + 1));
-  if (member == 0) lead_digest_ += digest;
-  digest_ = digest;
+  const bool is_shared = !call.collective.sole_receiver(0);
+  results_.verdict.add(verdict);
+  results_.digest = digest;
+  if (is_shared) results_.imbalance += mix(digest) * (weight(member) - weight(member + 1));
+  if (member == 0 || !is_shared) results_.lead_digest += digest;
+}
+
+void Ledger::add_step_time(std::uint32_t step, Time time) {
+  if (job_.workload.is_single_call) return;
+  if (step >= results_.step_ps.size()) results_.step_ps.resize(step + 1);
+  results_.step_ps[step] += static_cast<double>(time);
 }
 
 // The traced ranks are spread evenly.
-void Ledger::add_span(std::uint32_t rank, Track track, std::uint32_t step, Time begin, Time end) {
-  const std::uint32_t traced = fabric_.config.traced_ranks;
-  if (traced == 0 || end <= begin || rank % ceil_div(fabric_.placement.ranks(), traced) != 0 ||
-      ++span_count_ > kMostSpans) {
-    return;
-  }
-  for (const Time number : {Time{rank}, static_cast<Time>(track), Time{step}, begin, end}) {
-    spans_.append(std::to_string(number)).append(" ");
-  }
+bool Ledger::traces(std::uint32_t rank) const {
+  const std::uint32_t traced = job_.fabric.config.run.traced_ranks;
+  return traced > 0 && rank % ceil_div(job_.placement.ranks(), traced) == 0;
 }
 
-Record Ledger::write_to(Record record) const {
-  const auto spent = [&](Cause cause) {
-    return static_cast<std::uint64_t>(finish_.spent[static_cast<std::size_t>(cause)]);
-  };
-  if (!spans_.empty()) {
-    record = std::move(record).set("spans", spans_).set("spans_cut", span_count_ > kMostSpans);
-  }
-  if (!fabric_.workload.is_single_call) {
-    std::string times;
-    for (const double time : step_ps_) times.append(std::to_string(std::llround(time))).append(" ");
-    record = std::move(record).set("step_ps", times);
-  }
-  return std::move(record)
-      .set("finish_ps", static_cast<std::uint64_t>(finish_.time))
-      .set("compute_ps", spent(Cause::compute))
-      .set("host_ps", spent(Cause::host))
-      .set("encrypt_ps", spent(Cause::encrypt))
-      .set("switch_ps", spent(Cause::in_switch))
-      .set("decrypt_ps", spent(Cause::decrypt))
-      .set("digest", hex(digest_))
-      .set("lead_digest", hex(lead_digest_))
-      .set("imbalance", hex(imbalance_))
-      .set("elements", verdict_.elements)
-      .set("wrong", verdict_.wrong)
-      .set("max_error", verdict_.max_error);
+void Ledger::add_span(const Span& span) {
+  if (span.end_ps <= span.begin_ps || !traces(span.rank)) return;
+  results_.spans_cut = results_.spans.size() == kMostSpans;
+  if (!results_.spans_cut) results_.spans.push_back(span);
 }
 
 }  // namespace hear::sim

@@ -1,48 +1,61 @@
-// A host's one way into the network: the gap between messages, delivery in spite of loss, and the
-// traffic of other users.
+// One way into the network: the gap between messages, delivery in spite of loss, and the traffic of
+// other users.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <utility>
 
 #include "hear/sim/node/node.hpp"
 
 namespace hear::sim {
 
+// A rank's cores or its GPU's engine, or the engine of a NIC.
+struct Ciphers {
+  Resource encryption{Cause::encrypt};
+  Resource decryption{Cause::decrypt};
+};
+
 class Nic {
  public:
-  // `deliver` gets each train from another host once and in order, and every result of a tree.
-  Nic(Node& node, std::function<void(const Ready&, Train)> deliver)
-      : node_(node), config_(node.fabric().config), deliver_(std::move(deliver)) {}
+  using Deliver = std::function<void(Packets)>;
+
+  Nic(Node& host, Port port);
 
   // Returns when the packets have left.
-  Ready send(const Ready& ready, Train train);
-  void receive(Train train);
+  Ready send(Packets packets);
+  // `deliver` gets each group from another host once and in order, and every result of a tree.
+  void receive(Packets packets, const Deliver& deliver);
   // Nothing awaits an acknowledgement.
-  bool idle() const { return unacknowledged_.empty(); }
+  bool idle() const { return !recovery_ || recovery_->unacknowledged.empty(); }
 
-  // Sends to other hosts at random, for as long as `wanted` holds.
-  void start_background(const bool& wanted);
+  // To the same NIC of a random host. Null without background traffic.
+  Packets next_background_burst();
+
+  std::unique_ptr<Ciphers> engine;  // null if the NIC has none
 
  private:
-  using Sequence = std::pair<std::uint32_t, std::uint32_t>;  // the other host, and a number
+  using Numbered = std::pair<Address, std::uint32_t>;  // the other NIC, and a packet's number
 
-  void await_acknowledgement(Sequence sequence, const Ready& left, std::uint32_t tries);
-  void receive_in_order(Train&& train);
-  Time timeout_to(std::uint32_t host) const;
+  struct Recovery {
+    std::map<Address, std::uint32_t> sent_to;
+    std::map<Address, std::uint32_t> delivered_from;
+    std::map<Numbered, PacketGroup> unacknowledged;
+    std::map<Numbered, Packets> out_of_order;
+  };
 
-  Node& node_;
-  const Config& config_;
-  std::function<void(const Ready&, Train)> deliver_;
-  Time next_message_ = 0;
+  Address address() const { return {host_.id(), port_}; }
+  void transmit_kept(Numbered packet, std::uint32_t tries);
+  void receive_in_order(Packets packets, const Deliver& deliver);
+  Time timeout_to(Address destination) const;
+
+  Node& host_;
+  Port port_;
+  Time next_message_ps_ = 0;
   std::uint64_t draws_ = 0;
-
-  std::map<std::uint32_t, std::uint32_t> sent_to_;
-  std::map<std::uint32_t, std::uint32_t> delivered_from_;
-  std::map<Sequence, Train> unacknowledged_;
-  std::map<Sequence, Train> out_of_order_;
+  std::unique_ptr<Recovery> recovery_;  // null without loss
 };
 
 }  // namespace hear::sim

@@ -1,77 +1,78 @@
-// One rank on its way through the program.
-//
-// It has two clocks. Its communication runs one step at a time, in the program's order; its own
-// thread waits for each such step, unless the step overlaps.
+// One rank: it starts its program's operations as they become ready, and has the cores that they
+// compete for.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
-#include <set>
-#include <utility>
-#include <vector>
+#include <string>
 
-#include "host/exchange.hpp"
-#include "host/ledger.hpp"
+#include "host/nic.hpp"
 
 namespace hear::sim {
 
+class Host;
+class Phase;
+
+// A communicating operation that has started. It ends with a call to Rank::finish.
+class Activity {
+ public:
+  virtual ~Activity() = default;
+  virtual double progress() const = 0;
+};
+
 class Rank {
  public:
-  Rank(Machine& machine, Ledger& ledger, std::uint32_t rank)
-      : machine_(machine), fabric_(machine.model.fabric()), ledger_(ledger), rank_(rank) {}
+  Rank(Host& own_host, std::uint32_t number);
 
-  bool finished() const { return turn_ == fabric_.workload.program.size(); }
+  std::uint32_t number() const { return number_; }
+  bool finished() const { return board_.finished(); }
   double progress() const;
+  std::string what_it_waits_for() const;
 
+  // Starts whatever may start.
   void proceed();
-  void proceed_at(Time time);
-  void receive(const Ready& arrival, Train train);
-  void sent(const Train::Header& header, const Ready& left);
+  // Destroys the operation's activity. `moment` is now.
+  void finish(const Scoreboard::Entry& entry, Moment moment);
+
+  // A phase gets the packets with its key, first those that came before it began.
+  void listen(const MatchKey& key, Phase& phase);
+  void stop_listening(const MatchKey& key) { listeners_.erase(key); }
+  void receive_message(Packets packets);
+  void receive_result(const PacketGroup& result);
+
+  // `rate` is in bytes of the load. A cipher at an ideal rate touches nothing.
+  Ready encrypt(const CipherCost& cost, const Ready& ready, Load load, double rate);
+  Ready decrypt(const CipherCost& cost, const Ready& ready, Load load, double rate);
+  Resource& resource(HostResource which);
+  // Through memory to a rank of the same host. It copies one message at a time.
+  Resource& channel_to(std::uint32_t rank) {
+    return messaging().channels.try_emplace(rank, Cause::host).first->second;
+  }
+
+  Host& host;
+  Ciphers ciphers;
+  Resource combining{Cause::host};
 
  private:
-  enum class Phase { choosing, starting, gathering, exchanging, ending, following };
+  // Made on first use, since a rank that reduces in switches has no need of it.
+  struct Messaging {
+    std::multimap<MatchKey, Packets> early;      // from ranks that are ahead
+    std::map<std::uint32_t, Resource> channels;  // by receiver
+  };
 
-  const WorkStep& step() const {
-    return fabric_.workload.steps[fabric_.workload.program[turn_].step];
-  }
-  bool is_current(const Train::Header& header) const;
-  bool waits_for_engine();
-  // Each is true if the rank can go straight on.
-  bool choose();
-  bool start();
-  bool gather();
-  bool exchange();
-  bool end();
-  void begin_rounds();
-  void end_rounds(const Moment& finish);
-  Moment with_company(const Moment& from, double rate_per_rank);
-  void end_call(const Moment& finish);
-  void next_turn();
-  void trace(Track track, Time begin, Time end);
+  Messaging& messaging();
+  void start(const Scoreboard::Entry& entry);
+  void end(const Scoreboard::Entry& entry, const Moment& moment);
+  Moment start_of(const Scoreboard::Entry& entry) const;
+  Ready apply(Resource& cipher, const CipherCost& cost, const Ready& ready, Load load, double rate);
+  Ciphers& ciphers_of(const CipherCost& cost);
 
-  Machine& machine_;
-  const Fabric& fabric_;
-  Ledger& ledger_;
-  std::uint32_t rank_;
-  std::uint32_t turn_ = 0;
-  Moment thread_;
-  Moment lane_;  // when the current call began, or the last call ended
-
-  Phase phase_ = Phase::choosing;
-  bool proceeding_ = false;
-  std::set<Time> awaited_;
-  const CallPlan* call_ = nullptr;
-  std::uint32_t member_ = 0;
-  Time call_start_ = 0;
-  std::optional<std::pair<Time, Time>> on_wire_;
-  std::unique_ptr<RankData> data_;
-  Cores cores_;
-  std::vector<Handover> handovers_;                   // after each round but the last
-  std::vector<std::unique_ptr<Exchange>> exchanges_;  // by round; all run at once
-  // From ranks that are ahead, by turn.
-  std::multimap<std::uint32_t, std::pair<Ready, Train>> early_;
+  std::uint32_t number_;
+  Scoreboard board_;
+  std::map<std::uint64_t, std::unique_ptr<Activity>> activities_;  // by operation index
+  std::map<MatchKey, Phase*> listeners_;
+  std::unique_ptr<Messaging> messaging_;
 };
 
 }  // namespace hear::sim

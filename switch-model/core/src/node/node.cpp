@@ -3,25 +3,33 @@
 #include <algorithm>
 #include <utility>
 
+#include "hear/sim/config/random.hpp"
+
 namespace hear::sim {
 
 Node::Node(const Fabric& fabric, NodeId id)
-    : fabric_(fabric), id_(id), links_(fabric.topology().peers(id).size(), Stage(Cause::wire)) {}
+    : fabric_(fabric), id_(id), links_(fabric.topology->peers(id).size(), Resource(Cause::wire)) {}
 
-void Node::advance(Time now, Outbox& out) {
+void Node::advance(Time now, std::span<Arrival> arrivals, Outbox& out) {
   now_ = now;
   out_ = &out;
-  // A link brings one train at a time, so no two have the same port.
-  if (inbox_.size() > 1) std::ranges::sort(inbox_, {}, &Arrival::port);
-  for (Arrival& arrival : inbox_) receive(std::move(arrival.train));
-  inbox_.clear();
+  // A link brings one group at a time, so no two have the same port.
+  if (arrivals.size() > 1) std::ranges::sort(arrivals, {}, &Arrival::port);
+  for (Arrival& arrival : arrivals) {
+    Ready& ready = arrival.packets->header.ready;
+    const Time on_the_link = now - ready.head.time;
+    ready.head.advance(on_the_link, Cause::wire);
+    ready.tail.advance(on_the_link, Cause::wire);
+    receive(arrival.port, std::move(arrival.packets));
+  }
 
   while (!agenda_.empty() && agenda_.front().time <= now) {
     std::pop_heap(agenda_.begin(), agenda_.end(), std::greater{});
-    const std::function<void()> action = std::move(agenda_.back().action);
+    Planned due = std::move(agenda_.back());
     agenda_.pop_back();
-    action();
+    due.action(std::move(due.packets));
   }
+  if (agenda_.capacity() > 2 && 4 * agenda_.size() <= agenda_.capacity()) agenda_.shrink_to_fit();
   conclude();
   while (!wakes_.empty() && wakes_.back() <= now) wakes_.pop_back();
   if (!agenda_.empty() && (wakes_.empty() || agenda_.front().time < wakes_.back())) {
@@ -30,59 +38,50 @@ void Node::advance(Time now, Outbox& out) {
   }
 }
 
-void Node::at(Time time, std::function<void()> action) {
+void Node::plan(Time time, Packets packets, std::function<void(Packets)> action) {
   if (time > kMaxTime) refuse_endless_run();
-  agenda_.push_back({std::max(time, now_), planned_++, std::move(action)});
+  agenda_.push_back({std::max(time, now_), planned_++, std::move(packets), std::move(action)});
   std::push_heap(agenda_.begin(), agenda_.end(), std::greater{});
 }
 
-Ready Node::transmit(Port port, const Ready& ready, Train train) {
-  const Config& config = fabric_.config;
-  const Direction direction = train.header.direction;
-  const Load& payload = train.header.payload;
-  const std::uint64_t header = config.network.header_bytes;
-  const std::uint64_t packets = train.header.packets.size();
-  const Load wire{payload.head + header, payload.total + packets * header, payload.tail + header};
-  const double rate = fabric_.topology().peers(id_)[port].link.rate;
-  const bool has_company =
-      fabric_.contended || (links_.size() > 1 && direction == Direction::forward);
-  Stage& link = links_[port];
-  const Ready left = has_company ? link.share(ready.until(now_), wire, rate)
-                                 : link.pass(ready.until(now_), wire, rate);
-  if (direction == Direction::background) {
-    link.disown();
+// A scale-up link repairs its own errors, so it loses nothing.
+Ready Node::transmit(Port port, Packets packets) {
+  PacketGroup::Header& header = packets->header;
+  const std::uint64_t header_bytes = config().network.header_bytes;
+  const std::uint64_t count = header.packets.size();
+  const Load wire{header.payload.head + header_bytes, header.payload.total + count * header_bytes,
+                  header.payload.tail + header_bytes};
+  const Topology& topology = *fabric_.topology;
+  const double rate = topology.peers(id_)[port].link.rate;
+  const Ready left = header.ready = links_[port].book(header.ready.until(now_), wire, rate);
+  if (header.direction == Direction::background) {
+    links_[port].disown();
+  } else if (topology.is_scale_up_link(id_, port)) {
+    traffic_.scale_up_bytes += wire.total;
   } else {
-    sent_bytes_ += wire.total;
-    sent_packets_ += packets;
-    const double loss = config.trouble.loss;
-    if (loss > 0 && uniform(config.seed, id_, sent_packets_) < loss) {
-      ++lost_packets_;
+    traffic_.sent_bytes += wire.total;
+    traffic_.sent_packets += count;
+    const double loss = config().trouble.loss;
+    if (loss > 0 && uniform(config().seed, id_, traffic_.sent_packets) < loss) {
+      ++traffic_.lost_packets;
       return left;
     }
   }
-  train.header.left = left;
   out_->sends.push_back({port, left.head.time - duration(static_cast<double>(wire.head), rate),
-                         left.head.time, wire.head, std::move(train)});
+                         left.head.time, wire.head, std::move(packets)});
   return left;
 }
 
-Record Node::traffic() const {
-  std::uint64_t used = 0;
-  double busy = 0;
-  Time busiest = 0;
-  for (const Stage& link : links_) {
-    used += link.busy() > 0 ? 1 : 0;
-    busy += static_cast<double>(link.busy());
-    busiest = std::max(busiest, link.busy());
+Report Node::traffic_report() const {
+  Report report{.traffic = traffic_};
+  for (Port port = 0; port < links_.size(); ++port) {
+    const Time busy = links_[port].busy_ps();
+    if (busy == 0 || fabric_.topology->is_scale_up_link(id_, port)) continue;
+    ++report.used_links;
+    report.links_busy_ps += static_cast<double>(busy);
+    report.busiest_link_ps = std::max(report.busiest_link_ps, busy);
   }
-  return Record()
-      .set("sent_bytes", sent_bytes_)
-      .set("sent_packets", sent_packets_)
-      .set("lost_packets", lost_packets_)
-      .set("retransmissions", retransmissions_)
-      .set("used_links", used)
-      .set("links_busy_ps", busy)
-      .set("busiest_link_ps", static_cast<std::uint64_t>(busiest));
+  return report;
 }
 
 }  // namespace hear::sim

@@ -2,9 +2,15 @@
 
 #include <algorithm>
 
+#include "hear/sim/config/random.hpp"
 #include "hear/types.hpp"
 
 namespace hear::sim {
+
+Coverage::Coverage(std::vector<Range> ranges) {
+  std::ranges::sort(ranges, {}, &Range::begin);
+  for (const Range& range : ranges) add(range);
+}
 
 void Coverage::add(Range range) {
   if (!ranges_.empty()) range.begin = std::max(range.begin, ranges_.back().end);
@@ -18,12 +24,20 @@ void Coverage::add(Range range) {
   size_ += range.size();
 }
 
-Coverage Coverage::rounded_to(std::uint64_t step, std::uint64_t count) const {
-  Coverage grown;
-  for (const Range& range : ranges_) {
-    grown.add({range.begin / step * step, std::min(round_up(range.end, step), count)});
+Coverage Coverage::within(Range window) const {
+  Coverage inside;
+  for_each_part(window, [&](Range part) {
+    inside.add({part.begin - window.begin, part.end - window.begin});
+  });
+  return inside;
+}
+
+Coverage Coverage::joined(const Coverage& other, std::uint64_t offset) const {
+  std::vector<Range> ranges = ranges_;
+  for (const Range& range : other.ranges_) {
+    ranges.push_back({offset + range.begin, offset + range.end});
   }
-  return grown;
+  return Coverage(std::move(ranges));
 }
 
 std::uint64_t Coverage::position(std::uint64_t element) const {

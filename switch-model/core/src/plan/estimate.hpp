@@ -1,13 +1,28 @@
-// Closed forms for the time of one allreduce, good enough to choose a scheme before a run.
+// Closed forms for the time of one phase on an idle network, good enough to choose between schemes,
+// algorithms and hierarchies before a run. All are in picoseconds.
 #pragma once
 
-#include "hear/sim/run/model.hpp"
+#include "hear/sim/plan/call_plan.hpp"
+#include "hear/sim/topology/placement.hpp"
 
 namespace hear::sim {
 
-// Picoseconds on an idle network, with the rounds one after another. It is infinite if the switches
-// cannot serve the scheme and the hosts may not. `topology` has all its paths.
-double estimate_time(const Config& config, const Topology& topology, const Team& team,
-                     Algorithm asked, const Reduction& reduction);
+// The ports at which a group joins a reduction tree.
+std::vector<Address> tree_members(const Config& config, const Placement& placement,
+                                  const Group& group);
+
+// One round of a phase, and where it runs. `topology` has all its paths.
+struct RoundSetting {
+  const Config& config;
+  const Topology& topology;
+  const Placement& placement;
+  const Group& group;
+  const Collective& collective;
+  const Protection& protection;
+  std::size_t round;
+};
+
+// Under `inc`, it is infinite if a switch lacks the memory. The switches must have the ALUs.
+double estimate_round(const RoundSetting& setting, Algorithm algorithm);
 
 }  // namespace hear::sim

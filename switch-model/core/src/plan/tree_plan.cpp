@@ -9,9 +9,13 @@ namespace {
 // time to decrypt their results and to encrypt with them.
 constexpr std::uint64_t kLeadWindows = 3;
 
-// The cores work through that lead before the first train of data, so longer trains would delay a
-// call of two rounds by over 2%.
-constexpr std::uint64_t kFewestTrains = 128;
+// The cores work through that lead before the first packet group of data, so longer groups would
+// delay a call of two rounds by over 2%.
+constexpr std::uint64_t kFewestGroups = 128;
+
+// Groups end with each stripe, so they do not line up with those of a window ago, and one may have
+// to wait for the start of another. Short groups keep that wait small where the window is tight.
+constexpr std::uint64_t kFewestGroupsInTightWindow = 8;
 
 void price_alus(const SwitchConfig& switches, const Round& round, TreePlan& plan) {
   double seconds = 0;
@@ -19,7 +23,7 @@ void price_alus(const SwitchConfig& switches, const Round& round, TreePlan& plan
     const Alu& alu = switches.alu(plane.lane_op);
     if (alu.lanes_per_s > 0) {
       seconds += static_cast<double>(plane.lanes(round.granule)) / alu.lanes_per_s;
-    } else if (alu.rate > 0) {
+    } else {
       seconds += static_cast<double>(plane.bytes(round.granule)) / alu.rate;
     }
     plan.alu_latency_ps = std::max(plan.alu_latency_ps, alu.latency_ps);
@@ -37,7 +41,7 @@ std::uint64_t slots_in(const SwitchConfig& switches, const TreePlan& plan, std::
   const std::uint64_t first = std::max<std::uint64_t>(plan.memory_for(1, children), 1);
   const std::string each = tenants > 1 ? " for each of " + std::to_string(tenants) + " groups" : "";
   if (memory < first) {
-    refuse("switch.memory: one slot needs " + std::to_string(first) + " B" + each +
+    refuse(switches.table + ".memory: one slot needs " + std::to_string(first) + " B" + each +
            "; raise it, or lower network.packet");
   }
   const std::uint64_t further = std::max(plan.memory_for(2, children), first + 1) - first;
@@ -52,8 +56,8 @@ std::uint64_t slots_in(const SwitchConfig& switches, const TreePlan& plan, std::
 void require_alus(const SwitchConfig& switches, const Round& round) {
   for (const Plane& plane : round.planes) {
     const Alu& alu = switches.alu(plane.lane_op);
-    const std::string key = "switch.alu." + name(plane.lane_op);
-    if (!alu.present) {
+    const std::string key = switches.table + ".alu." + name(plane.lane_op);
+    if (alu.rate == 0) {
       refuse(key +
              ": the scheme needs this ALU, and the switch lacks it; give it a rate, choose "
              "another scheme, or set switch.fallback");
@@ -66,19 +70,24 @@ void require_alus(const SwitchConfig& switches, const Round& round) {
   }
 }
 
-TreePlan::TreePlan(const Config& config, const ReductionTree& tree, const Round& round,
-                   std::uint64_t count, const std::map<NodeId, std::uint32_t>& tenants, bool alone)
-    : layout(round, count, config.network.packet_bytes),
-      shadowed(config.trouble.loss > 0),
-      train_packets(config.network.segment_packets) {
-  if (!alone) {
-    train_packets = std::clamp<std::uint64_t>(layout.packets() / kFewestTrains, 1, train_packets);
+TreePlan::TreePlan(const Config& config, const ReductionTree& own_tree, const TreeLoad& load,
+                   const Collective& own_collective, const Round& round, bool alone)
+    : tree(&own_tree),
+      collective(own_collective),
+      layout(round, collective, config.network.packet_bytes),
+      packets(layout.packets()),
+      shadowed(config.trouble.loss > 0 && !tree->is_scale_up),
+      group_packets(config.network.segment_packets) {
+  const SwitchConfig& switches = switches_of(config, tree->is_scale_up);
+  if (!alone) group_packets = std::clamp<std::uint64_t>(packets / kFewestGroups, 1, group_packets);
+  if (collective.blocks() > 1) {
+    group_packets = std::clamp<std::uint64_t>(packets / collective.blocks(), 1, group_packets);
   }
-  price_alus(config.switches, round, *this);
+  if (!collective.is_multicast()) price_alus(switches, round, *this);
   std::uint32_t most_tenants = 1;
-  for (const auto& [node, place] : tree.switches) {
-    slots = std::min(slots, slots_in(config.switches, *this, place.children(), tenants.at(node)));
-    most_tenants = std::max(most_tenants, tenants.at(node));
+  for (const auto& [node, place] : tree->switches) {
+    slots = std::min(slots, slots_in(switches, *this, place.children(), load.on_switch(node)));
+    most_tenants = std::max(most_tenants, load.on_switch(node));
   }
 
   const NetworkConfig& network = config.network;
@@ -86,30 +95,62 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& tree, const Round&
   Time round_trip = 0;
   Time slowest_link = 1;
   Time slowest_alu = 0;
-  for (const TreeLevel& level : tree.levels) {
+  for (const TreeLevel& level : tree->levels) {
     const Time packet = std::max<Time>(
         duration(payload + static_cast<double>(network.header_bytes), level.link.rate), 1);
     const Time combining = duration(payload * level.children, alu_rate);
-    round_trip += 2 * (level.link.latency_ps + packet + config.switches.latency_ps) +
-                  alu_latency_ps + std::min(combining, packet);
+    round_trip += 2 * (level.link.latency_ps + packet + switches.latency_ps) + alu_latency_ps +
+                  std::min(combining, packet);
     slowest_link = std::max(slowest_link, packet);
     slowest_alu = std::max(slowest_alu, combining);
   }
-  // By default, the bandwidth-delay product and room for two trains.
-  window = std::min(
-      slots, config.host.window_bytes == 0
-                 ? ceil_div(round_trip, slowest_link) + 2 * train_packets
-                 : std::max<std::uint64_t>(config.host.window_bytes / network.packet_bytes, 1));
+  // By default, the bandwidth-delay product and room for two groups.
+  const std::uint64_t in_flight = ceil_div(round_trip, slowest_link);
+  const bool is_default = config.host.window_bytes == 0;
+  window = std::min(slots, is_default ? in_flight + 2 * group_packets
+                                      : std::max<std::uint64_t>(
+                                            config.host.window_bytes / network.packet_bytes, 1));
+  if (collective.blocks() > 1 && window < in_flight + 2 * group_packets) {
+    group_packets =
+        std::clamp<std::uint64_t>(window / kFewestGroupsInTightWindow, 1, group_packets);
+  }
+  // Block after block, one member at a time would use its link at the full rate, and hold up
+  // whatever else needs that link. So the blocks take turns, a packet group each.
+  if (collective.blocks() > 1 && packets > 0) {
+    const std::uint64_t units =
+        std::max<std::uint64_t>(group_packets / layout.packets_of(0).size(), 1);
+    collective.stripe = units * layout.unit_elements();
+    layout = PacketLayout(round, collective, network.packet_bytes);
+  }
+  line_rate_slots = std::min(in_flight + 2, packets);
+  reserved_slots = std::min(window, is_default ? line_rate_slots : packets);
   lead = kLeadWindows * window;
 
   // Twice the round trip of a packet that queues behind everybody's window.
-  const double queued = static_cast<double>(std::min(window, layout.packets())) *
+  const double queued = static_cast<double>(std::min(window, packets)) *
                         std::max(most_tenants, config.host.ranks) *
                         static_cast<double>(std::max(slowest_link, slowest_alu));
   const double patience = 2 * std::max(static_cast<double>(round_trip), queued);
   timeout_ps = config.trouble.timeout_ps > 0
                    ? config.trouble.timeout_ps
                    : static_cast<Time>(std::min(patience, static_cast<double>(kMaxTime >> 10)));
+}
+
+std::uint64_t TreePlan::switch_memory_for(std::uint64_t slot_count, const TreeLoad& load) const {
+  std::uint64_t most = 0;
+  for (const auto& [node, place] : tree->switches) {
+    most = std::max(most, load.on_switch(node) * memory_for(slot_count, place.children()));
+  }
+  return most;
+}
+
+// Without stripes, every window is cut alike, so that one group of results frees the slots of
+// exactly one group.
+Range TreePlan::group_from(std::uint64_t packet) const {
+  const std::uint64_t in_window = collective.stripe > 0 ? 0 : packet % window;
+  const std::uint64_t length =
+      std::min(group_packets - in_window % group_packets, window - in_window);
+  return {packet, std::min({packet + length, layout.end_of_run(packet), packets})};
 }
 
 // Neither round's memory grows more slowly than its slots, so whatever fits one round's slots alone
@@ -123,13 +164,21 @@ void share_switches(TreePlan& earlier, TreePlan& later) {
   const auto part_of = [&](std::uint64_t whole) {
     return std::max<std::uint64_t>(std::llround(std::ceil(part * static_cast<double>(whole))), 1);
   };
+  const auto with_earlier = [&](std::uint64_t later_slots) {
+    std::uint64_t both = later_slots;
+    while (later_slots > 0 && both - std::min(part_of(both), both - 1) < later_slots) ++both;
+    return both;
+  };
+  earlier.line_rate_slots = later.line_rate_slots = with_earlier(later.line_rate_slots);
+  earlier.reserved_slots = later.reserved_slots =
+      std::min(with_earlier(later.reserved_slots), slots);
   earlier.slots = slots == 1 ? 1 : std::min(part_of(slots), slots - 1);
   later.slots = slots == 1 ? 1 : slots - earlier.slots;
   earlier.window = std::min(earlier.window, earlier.slots);
   later.window = std::min(later.window, later.slots);
   later.lead = slots == 1 ? 0 : kLeadWindows * later.window;
-  // The trains of both cover about the same elements.
-  earlier.train_packets = part_of(later.train_packets);
+  // The groups of both cover about the same elements.
+  earlier.group_packets = part_of(later.group_packets);
   earlier.timeout_ps = later.timeout_ps = std::max(earlier.timeout_ps, later.timeout_ps);
 }
 

@@ -1,86 +1,91 @@
-// Runs a workload without time. A rank's communication keeps the program's order even where it
-// overlaps computation, so overlap makes no difference here.
-#include <deque>
+// Runs a workload without time. A send finishes at once, a receive once its send has started, and
+// a collective once all its members have started it.
 #include <map>
+#include <set>
 
-#include "hear/sim/program/workload.hpp"
+#include "hear/sim/program/scoreboard.hpp"
+#include "program/sources.hpp"
 
 namespace hear::sim {
 namespace {
 
 class Rehearsal {
  public:
-  explicit Rehearsal(const Workload& workload)
-      : workload_(workload),
-        turns_(workload.groupings[0].seats.size()),
-        known_present_(turns_.size()),
-        waiting_for_(turns_.size()),
-        sending_turn_(workload.program.size()) {
-    for (std::uint32_t turn = 0; turn < sending_turn_.size(); ++turn) sending_turn_[turn] = turn;
-    for (std::uint32_t turn = 0; turn < sending_turn_.size(); ++turn) {
-      const std::uint32_t receiving = workload.program[turn].receiving_turn;
-      if (receiving != turn) sending_turn_[receiving] = turn;
+  Rehearsal(const Workload& workload, std::uint32_t ranks) : workload_(workload) {
+    boards_.reserve(ranks);
+    for (std::uint32_t rank = 0; rank < ranks; ++rank) {
+      boards_.emplace_back(workload, workload.program(rank));
+      runnable_.push_back(rank);
     }
   }
 
   void run() {
-    for (std::uint32_t rank = 0; rank < turns_.size(); ++rank) runnable_.push_back(rank);
-    for (; !runnable_.empty(); runnable_.pop_front()) walk(runnable_.front());
-    const auto stuck = std::ranges::min_element(turns_);
-    if (*stuck == workload_.program.size()) return;
-    workload_.steps[workload_.program[*stuck].step].refuse_because(
-        "it can never finish: rank " + std::to_string(stuck - turns_.begin()) +
+    for (; !runnable_.empty(); runnable_.pop_front()) {
+      const std::uint32_t rank = runnable_.front();
+      while (const Scoreboard::Entry* entry = boards_[rank].next_ready()) start({rank, entry});
+    }
+    const auto stuck = std::ranges::min_element(boards_, {}, [](const Scoreboard& board) {
+      return board.finished() ? UINT64_MAX : board.oldest()->index;
+    });
+    if (stuck->finished()) return;
+    workload_.steps[stuck->oldest()->operation.step].refuse_because(
+        "it can never finish: rank " + std::to_string(stuck - boards_.begin()) +
         " waits there for ranks that are waiting themselves; send before receiving");
   }
 
  private:
-  void walk(std::uint32_t rank) {
-    while (turns_[rank] < workload_.program.size() && may_pass(rank)) {
-      ++turns_[rank];
-      known_present_[rank] = 0;
+  struct Started {
+    std::uint32_t rank;
+    const Scoreboard::Entry* entry;
+  };
+  using Message = std::pair<MatchKey, std::uint32_t>;  // with the member that receives it
+
+  void start(Started started) {
+    const Operation& operation = started.entry->operation;
+    const Action action = workload_.steps[operation.step].action;
+    if (communicates(action) && !is_message(action)) return join_collective(started);
+    if (operation.destination) {
+      const Message message{started.entry->send_key(), *operation.destination};
+      if (const auto receiver = receiving_.extract(message)) {
+        finish(receiver.mapped());
+      } else {
+        sent_.insert(message);
+      }
     }
-    auto& waiting = waiting_for_[rank];
-    while (!waiting.empty() && waiting.begin()->first <= turns_[rank]) {
-      runnable_.push_back(waiting.extract(waiting.begin()).mapped());
+    const Message awaited{started.entry->receive_key(), operation.member};
+    if (operation.source && sent_.erase(awaited) == 0) {
+      receiving_.emplace(awaited, started);
+    } else {
+      finish(started);
     }
   }
 
-  bool may_pass(std::uint32_t rank) {
-    const std::uint32_t turn = turns_[rank];
-    const WorkStep& step = workload_.steps[workload_.program[turn].step];
-    const Grouping& grouping = workload_.grouping(step);
-    const auto& seat = grouping.seats[rank];
-    if (!seat || !step.communicates() || step.received_apart) return true;
-    const auto& group = grouping.groups[seat->group];
-    const auto has_reached = [&](std::uint32_t other) {
-      if (turns_[other] >= sending_turn_[turn]) return true;
-      waiting_for_[other].emplace(sending_turn_[turn], rank);
-      return false;
-    };
-    if (step.action == Action::send || step.action == Action::receive) {
-      const auto source = step.shift.source(seat->index, grouping.size());
-      return !source || has_reached(group[*source]);
-    }
-    // Once one member has got past a collective, all have reached it.
-    for (auto& next = known_present_[rank]; next < group.size(); ++next) {
-      if (turns_[group[next]] > turn) break;
-      if (!has_reached(group[next])) return false;
-    }
-    return true;
+  void join_collective(Started started) {
+    const MatchKey key = started.entry->collective_key();
+    std::vector<Started>& members = collectives_[key];
+    members.push_back(started);
+    if (members.size() < workload_.communicators[key.communicator].size()) return;
+    for (const Started& member : members) finish(member);
+    collectives_.erase(key);
+  }
+
+  void finish(Started started) {
+    boards_[started.rank].finish(*started.entry, {});
+    if (started.rank != runnable_.front()) runnable_.push_back(started.rank);
   }
 
   const Workload& workload_;
-  std::vector<std::uint32_t> turns_;  // by rank, as are the next two
-  std::vector<std::uint32_t> known_present_;
-  std::vector<std::multimap<std::uint32_t, std::uint32_t>> waiting_for_;  // turn, and who waits
-  std::vector<std::uint32_t> sending_turn_;
+  std::vector<Scoreboard> boards_;  // by rank
   std::deque<std::uint32_t> runnable_;
+  std::set<Message> sent_;
+  std::map<Message, Started> receiving_;
+  std::map<MatchKey, std::vector<Started>> collectives_;
 };
 
 }  // namespace
 
-void require_no_deadlock(const Workload& workload) {
-  Rehearsal(workload).run();
+void require_no_deadlock(const Workload& workload, std::uint32_t ranks) {
+  Rehearsal(workload, ranks).run();
 }
 
 }  // namespace hear::sim

@@ -1,5 +1,6 @@
 #include "hear/sim/switch/switch_node.hpp"
 
+#include <array>
 #include <map>
 #include <queue>
 #include <stdexcept>
@@ -11,22 +12,28 @@
 namespace hear::sim {
 namespace {
 
-// The slots of one train.
+using Header = PacketGroup::Header;
+
+// The slots of one packet group.
 struct Slots {
   Ready ready;
-  std::vector<bool> present;  // by child, so that a packet sent twice counts once
+  Load payload;
   std::uint32_t arrived = 0;
+  std::uint32_t operands = 0;  // children that brought more than a header
   std::uint32_t combined = 0;
-  std::map<std::uint32_t, std::shared_ptr<const Bytes>> waiting;
+  std::map<std::uint32_t, std::shared_ptr<const Bytes>> waiting;  // for their turn, by child
   std::shared_ptr<Bytes> total;
-  // Under loss: the total that went up, and then the result that came down, to send again.
-  std::optional<Train> shadow;
+  // Under loss: the children that have come, so that a packet sent twice counts once; and the total
+  // that went up, and then the result that came down, to send again.
+  std::vector<bool> present;
+  Packets shadow;
 };
 
-using SlotKey = std::tuple<std::uint32_t, std::uint8_t, std::uint64_t>;  // turn, round, packet
+// The collective's sequence number, its phase, the round and the first packet.
+using SlotKey = std::tuple<std::uint32_t, std::uint32_t, std::uint8_t, std::uint64_t>;
 
-SlotKey key_of(const Train::Header& header) {
-  return {header.turn, header.round, header.packets.begin};
+SlotKey key_of(const Header& header) {
+  return {header.key.sequence, header.key.tag, header.round, header.packets.begin};
 }
 
 // The memory that one round of a tree holds.
@@ -37,12 +44,18 @@ struct Usage {
   std::uint64_t bytes = 0;
 };
 
-// What a switch keeps for one reduction tree.
+// A row of the switch's table of trees.
 struct Tenant {
   const TreeSwitch* place = nullptr;
   std::map<SlotKey, Slots> slots;
-  std::map<std::uint8_t, Usage> usage;  // by round
+  std::array<Usage, 2> usage;  // by round
   Tampering tampering;
+};
+
+// What a packet in a tree refers to.
+struct Flow {
+  const TreePlan* plan;
+  Tenant* tenant;
 };
 
 struct Release {
@@ -54,147 +67,184 @@ struct Release {
 
 class Switch final : public Node {
  public:
-  using Node::Node;
+  Switch(const Fabric& fabric, NodeId id)
+      : Node(fabric, id), design_(switches_of(config(), fabric.topology->is_scale_up_switch(id))) {}
 
-  Record report() const override {
-    return traffic()
-        .set("switch", std::uint64_t{id() - fabric().topology().hosts()})
-        .set("peak_memory_bytes", peak_memory_bytes_);
+  Report report() const override {
+    Report report = traffic_report();
+    report.number = id() - fabric().topology->hosts();
+    if (!fabric().topology->is_scale_up_switch(id())) report.peak_memory_bytes = peak_memory_bytes_;
+    return report;
   }
 
  private:
-  void receive(Train train) override {
-    const Train::Header& header = train.header;
-    const Ready arrival = train.arrival(now());
-    if (header.direction == Direction::up) return reduce(arrival, std::move(train));
-    if (header.direction == Direction::down) return pass_down(crossed(arrival), train);
-    const Port next = fabric().topology().route(id(), header.destination);
-    transmit(next, crossed(arrival), std::move(train));
+  void receive(Port, Packets packets) override {
+    Header& header = packets->header;
+    if (header.direction == Direction::up) return reduce(flow_of(header), std::move(packets));
+    cross(header.ready);
+    if (header.direction == Direction::down) return pass_down(flow_of(header), std::move(packets));
+    const Port next = fabric().topology->route(id(), header.destination);
+    transmit(next, std::move(packets));
   }
 
-  Ready crossed(const Ready& ready) const {
-    return ready.after(fabric().config.switches.latency_ps, Cause::in_switch);
+  void cross(Ready& ready) const {
+    ready.head.advance(design_.latency_ps, Cause::in_switch);
+    ready.tail.advance(design_.latency_ps, Cause::in_switch);
   }
 
-  const RoundPlan& plan_of(const Train::Header& header) const {
-    return fabric().calls()[header.call].rounds[header.round];
+  Flow flow_of(const Header& header) {
+    Flow& flow = flows_[header.tree_plan];
+    if (flow.plan != nullptr) return flow;
+    const TreePlan& plan = fabric().tree_plan(header.tree_plan);
+    flow = {&plan, &tenants_[plan.tree]};
+    flow.tenant->place = &plan.tree->switches.at(id());
+    return flow;
   }
 
-  Tenant& tenant_of(const Train::Header& header) {
-    const Team* team = fabric().calls()[header.call].team;
-    Tenant& tenant = tenants_[team];
-    if (tenant.place == nullptr) tenant.place = &team->tree->switches.at(id());
-    return tenant;
-  }
-
-  void reduce(const Ready& arrival, Train train) {
-    const Train::Header& header = train.header;
-    const TreePlan& plan = *plan_of(header).tree;
-    Tenant& tenant = tenant_of(header);
+  void reduce(Flow flow, Packets packets) {
+    const Header& header = packets->header;
+    const TreePlan& plan = *flow.plan;
+    Tenant& tenant = *flow.tenant;
     const auto [entry, is_new] = tenant.slots.try_emplace(key_of(header));
     Slots& slots = entry->second;
-    if (is_new) {
+    if (is_new) occupy(flow, header);
+    if (plan.shadowed) {
       slots.present.resize(tenant.place->children());
-      occupy(tenant, header);
+      if (slots.present[header.child]) return answer_again(flow, slots, header);
+      slots.present[header.child] = true;
     }
-    if (slots.present[header.place]) return answer_again(tenant, slots, header);
-    slots.present[header.place] = true;
-    slots.ready = later(arrival, slots.ready);
-
-    if (train.data) {
-      slots.waiting[plan.port_order ? header.place : slots.arrived] = std::move(train.data);
+    slots.ready = later(header.ready, slots.ready);
+    if (header.payload.total > 0) {
+      slots.payload = header.payload;
+      ++slots.operands;
     }
-    for (; !slots.waiting.empty() && slots.waiting.begin()->first == slots.combined;
-         slots.waiting.erase(slots.waiting.begin()), ++slots.combined) {
-      combine(header, slots, *slots.waiting.begin()->second);
-    }
+    if (packets->data) take_operand(plan, slots, *packets);
     if (++slots.arrived < tenant.place->children()) return;
-    complete(tenant, slots, header);
+
+    const auto [sequence, phase, round, first] = entry->first;
+    complete(flow, slots, std::move(packets));
     if (!plan.shadowed) return static_cast<void>(tenant.slots.erase(entry));
-    // Every child has now shown that it holds the results of earlier calls, and of a window ago.
-    tenant.slots.erase(tenant.slots.begin(), tenant.slots.lower_bound({header.turn, 0, 0}));
-    tenant.slots.erase({header.turn, header.round, header.packets.begin - plan.window});
+    // Every child has now shown that it holds the results of earlier phases, and of a window ago.
+    tenant.slots.erase(tenant.slots.begin(), tenant.slots.lower_bound({sequence, phase, 0, 0}));
+    tenant.slots.erase({sequence, phase, round, first - plan.window});
   }
 
-  void combine(const Train::Header& header, Slots& slots, const Bytes& operand) const {
-    if (!slots.total) {
+  static void take_operand(const TreePlan& plan, Slots& slots, PacketGroup& group) {
+    if (plan.port_order && group.header.child != slots.combined) {
+      slots.waiting[group.header.child] = std::move(group.data);
+      return;
+    }
+    combine(plan, group.header.packets, slots, *std::exchange(group.data, nullptr));
+    while (const auto next = slots.waiting.extract(slots.combined)) {
+      combine(plan, group.header.packets, slots, *next.mapped());
+    }
+  }
+
+  static void combine(const TreePlan& plan, Range packets, Slots& slots, const Bytes& operand) {
+    if (slots.combined++ == 0) {
       slots.total = std::make_shared<Bytes>(operand);
       return;
     }
-    const RoundPlan& plan = plan_of(header);
     std::size_t done = 0;
-    plan.for_each_carried(header.packets, [&](const auto& place, std::uint64_t) {
-      plan.tree->layout.combine(place, slots.total->data() + done, operand.data() + done);
+    plan.for_each_carried(packets, [&](const auto& place, std::uint64_t) {
+      plan.layout.combine(place, slots.total->data() + done, operand.data() + done);
       done += place.bytes.size();
     });
   }
 
-  void complete(Tenant& tenant, Slots& slots, const Train::Header& header) {
-    const RoundPlan& round = plan_of(header);
-    const TreePlan& plan = *round.tree;
-    const TreeSwitch& place = *tenant.place;
-    const std::uint64_t operands = place.children() - 1;
-    const Load work{header.payload.head * operands, header.payload.total * operands,
-                    header.payload.tail * operands};
-    const Ready summed = (fabric().contended ? alu_.share(slots.ready, work, plan.alu_rate)
-                                             : alu_.pass(slots.ready, work, plan.alu_rate))
-                             .after(operands > 0 ? plan.alu_latency_ps : 0, Cause::in_switch);
-    slots.ready = crossed(summed);
-    releases_.push({slots.ready.head.time, &tenant.usage[header.round], header.packets.size()});
-
-    if (!place.parent_port && slots.total &&
-        &round == &fabric().calls()[header.call].rounds.back()) {
-      tenant.tampering.apply(fabric().config.trouble, round, header.packets, *slots.total);
+  // `total` is the last child's group, which goes on with the sum of all.
+  void complete(Flow flow, Slots& slots, Packets total) {
+    const TreePlan& plan = *flow.plan;
+    const TreeSwitch& place = *flow.tenant->place;
+    Header& header = total->header;
+    header.ready = slots.ready;
+    if (slots.operands > 1) {
+      header.ready = alu_.book(slots.ready, slots.payload.times(slots.operands - 1), plan.alu_rate)
+                         .after(plan.alu_latency_ps, Cause::in_switch);
     }
-    Train total{header, std::move(slots.total)};
-    total.header.place = place.place;
-    total.header.direction = place.parent_port ? Direction::up : Direction::down;
-    if (plan.shadowed) slots.shadow = total;
-    // Every train is put on a link one switch latency ahead, which keeps the link's order.
-    if (!fabric().contended || summed.head.time <= now()) return send_on(place, slots.ready, total);
-    at(summed.head.time,
-       [this, &place, ready = slots.ready, total] { send_on(place, ready, total); });
+    slots.ready = header.ready;
+    cross(slots.ready);
+    releases_.push(
+        {slots.ready.head.time, &flow.tenant->usage[header.round], header.packets.size()});
+
+    if (!place.parent_port && slots.total && plan.gives_result) {
+      flow.tenant->tampering.apply(config().trouble, plan, header.packets, *slots.total);
+    }
+    total->data = std::move(slots.total);
+    header.payload = slots.payload;
+    header.child = place.place;
+    header.direction = place.parent_port ? Direction::up : Direction::down;
+    if (plan.shadowed) slots.shadow = make_packets(*total);
+    // Every group is put on a link one switch latency ahead, which keeps the link's order.
+    const auto leave = [this](Packets summed) {
+      cross(summed->header.ready);
+      const Flow own_flow = flow_of(summed->header);
+      send_on(own_flow, std::move(summed));
+    };
+    if (header.ready.head.time <= now()) return leave(std::move(total));
+    when_ready(std::move(total), leave);
   }
 
-  void send_on(const TreeSwitch& place, const Ready& ready, const Train& train) {
-    if (train.header.direction == Direction::up) {
-      return static_cast<void>(transmit(*place.parent_port, ready, train));
+  void send_on(Flow flow, Packets packets) {
+    const TreeSwitch& place = *flow.tenant->place;
+    if (packets->header.direction == Direction::up) {
+      transmit(*place.parent_port, std::move(packets));
+      return;
     }
+    const std::optional<Port> only = only_port_with_data(*flow.plan, packets->header);
     const auto& ports = place.child_ports;
     for (std::size_t child = 0; child < ports.size(); ++child) {
-      if (child == 0 || ports[child] != ports[child - 1]) transmit(ports[child], ready, train);
+      if (child == 0 || ports[child] != ports[child - 1]) send_down(ports[child], only, *packets);
     }
   }
 
-  void pass_down(const Ready& ready, const Train& train) {
-    Tenant& tenant = tenant_of(train.header);
-    if (plan_of(train.header).tree->shadowed) {
-      const auto entry = tenant.slots.find(key_of(train.header));
-      if (entry == tenant.slots.end()) return;
+  // Where a result is for one member, the others get bare headers.
+  std::optional<Port> only_port_with_data(const TreePlan& plan, const Header& header) const {
+    if (header.payload.total == 0 || !plan.collective.sole_receiver(0)) return std::nullopt;
+    const std::uint64_t element = plan.layout.place(header.packets.begin).elements.begin;
+    return plan.tree->port_towards(id(), *plan.collective.sole_receiver(element));
+  }
+
+  void send_down(Port port, std::optional<Port> only_with_data, const PacketGroup& result) {
+    Packets copy = make_packets(result);
+    if (only_with_data.value_or(port) != port) {
+      copy->header.payload = {};
+      copy->data = nullptr;
+    }
+    transmit(port, std::move(copy));
+  }
+
+  void pass_down(Flow flow, Packets result) {
+    if (flow.plan->shadowed) {
+      const auto entry = flow.tenant->slots.find(key_of(result->header));
+      if (entry == flow.tenant->slots.end()) return;
       Slots& slots = entry->second;
       if (slots.shadow->header.direction == Direction::down) return;
-      slots.shadow = train;
-      slots.ready = ready;
+      *slots.shadow = *result;
+      slots.ready = result->header.ready;
     }
-    send_on(*tenant.place, ready, train);
+    send_on(flow, std::move(result));
   }
 
   // A child that repeats itself lacks the result. Either that, or the total, may have been lost.
-  void answer_again(const Tenant& tenant, Slots& slots, const Train::Header& header) {
+  void answer_again(Flow flow, Slots& slots, const Header& repeat) {
     if (!slots.shadow || now() < slots.ready.head.time) return;
-    const Ready ready = crossed(slots.ready.until(now()));
-    if (slots.shadow->header.direction == Direction::down) {
-      transmit(tenant.place->child_ports[header.place], ready, *slots.shadow);
+    PacketGroup& shadow = *slots.shadow;
+    shadow.header.ready = slots.ready.until(now());
+    cross(shadow.header.ready);
+    if (shadow.header.direction == Direction::down) {
+      send_down(flow.tenant->place->child_ports[repeat.child],
+                only_port_with_data(*flow.plan, shadow.header), shadow);
     } else {
       // All the children time out together, and one copy serves them.
-      if (now() < slots.ready.head.time + plan_of(header).tree->timeout_ps / 2) return;
-      slots.ready = ready;
-      send_on(*tenant.place, ready, *slots.shadow);
+      if (now() < slots.ready.head.time + flow.plan->timeout_ps / 2) return;
+      slots.ready = shadow.header.ready;
+      send_on(flow, make_packets(shadow));
     }
     count_retransmission();
   }
 
-  void occupy(Tenant& tenant, const Train::Header& header) {
+  void occupy(Flow flow, const Header& header) {
     const auto set_slots = [&](Usage& usage, std::uint64_t count) {
       memory_bytes_ -= usage.bytes;
       usage.slots = count;
@@ -205,18 +255,20 @@ class Switch final : public Node {
       const Release& release = releases_.top();
       set_slots(*release.usage, release.usage->slots - release.slots);
     }
-    Usage& usage = tenant.usage[header.round];
-    usage.plan = &*plan_of(header).tree;
-    usage.children = tenant.place->children();
+    Usage& usage = flow.tenant->usage[header.round];
+    usage.plan = flow.plan;
+    usage.children = flow.tenant->place->children();
     set_slots(usage, usage.slots + header.packets.size());
     peak_memory_bytes_ = std::max(peak_memory_bytes_, memory_bytes_);
-    if (peak_memory_bytes_ > fabric().config.switches.memory_bytes) {
+    if (peak_memory_bytes_ > design_.memory_bytes) {
       throw std::logic_error("a switch was sent more packets than it has slots");
     }
   }
 
-  Stage alu_{Cause::in_switch};
-  std::map<const Team*, Tenant> tenants_;
+  const SwitchConfig& design_;
+  Resource alu_{Cause::in_switch};
+  std::map<const ReductionTree*, Tenant> tenants_;
+  std::map<std::uint32_t, Flow> flows_;  // by tree plan
   std::priority_queue<Release, std::vector<Release>, std::greater<>> releases_;
   std::uint64_t memory_bytes_ = 0;
   std::uint64_t peak_memory_bytes_ = 0;

@@ -7,8 +7,8 @@ namespace hear::sim {
 
 class Tampering {
  public:
-  // `data` is a train of results, in the order in which the root makes them.
-  void apply(const Trouble& trouble, const RoundPlan& plan, Range packets, Bytes& data) {
+  // `data` is a group of results, in the order in which the root makes them.
+  void apply(const Trouble& trouble, const TreePlan& plan, Range packets, Bytes& data) {
     if (!trouble.corrupt_packet && !trouble.replay_packet) return;
     std::byte* bytes = data.data();
     plan.for_each_carried(packets, [&](const PacketLayout::Place& place, std::uint64_t packet) {

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <string>
 
-#include "hear/sim/plan/coverage.hpp"
+#include "hear/sim/config/random.hpp"
 
 namespace hear::sim {
 namespace {
@@ -24,14 +24,11 @@ std::vector<std::uint32_t> deal(Spread spread, std::uint32_t count, std::uint32_
 
 Placement::Placement(const Config& config)
     : per_host_(config.host.ranks),
+      nics_(config.host.nics),
       ranks_per_job_(config.network.hosts / config.jobs * per_host_),
       slots_(std::size_t{config.network.hosts} * per_host_),
       ranks_(slots_.size()),
       straggles_(slots_.size()) {
-  if (config.network.hosts % config.jobs != 0) {
-    refuse("jobs.count: " + std::to_string(config.jobs) + " jobs cannot share " +
-           std::to_string(config.network.hosts) + " hosts equally");
-  }
   if (config.trouble.stragglers > ranks()) {
     refuse("fault.stragglers: there are only " + std::to_string(ranks()) + " ranks");
   }

@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
+#include "hear/schedule.hpp"
 #include "hear/scheme.hpp"
-#include "hear/sim/plan/coverage.hpp"
 
 namespace hear::sim {
 
@@ -25,9 +25,9 @@ struct Generation {
   std::uint64_t seed = 0;
 };
 
-// Whether `decades` has an effect on this request's values.
-inline bool spreads_magnitudes(const Request& request) {
-  return info(request.dtype).is_float() && request.op != Op::prod;
+// Whether `decades` has an effect on the values of such a reduction.
+inline bool spreads_magnitudes(Dtype dtype, Op op) {
+  return info(dtype).is_float() && op != Op::prod;
 }
 
 // Seeded values that the scheme admits, and which keep the operation's result interesting.

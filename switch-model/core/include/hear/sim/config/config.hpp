@@ -1,13 +1,16 @@
-// The machine that a spec describes. Rates are bytes per second, and 0 is ideal.
+// The machine that a spec describes, and how its calls are to run. Rates are bytes per second.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "hear/plane.hpp"
+#include "hear/scheme.hpp"
 #include "hear/sim/config/spec.hpp"
 #include "hear/sim/config/timing.hpp"
 
@@ -19,17 +22,25 @@ enum class Shape { star, fat_tree, dragonfly, custom };
 inline constexpr std::array<std::string_view, 4> kShapeNames{"star", "fat-tree", "dragonfly",
                                                              "custom"};
 
-// `inc`, each HostAlgorithm in order, and the one of those that suits the size.
-enum class Algorithm { inc, ring, recursive_doubling, rabenseifner, hosts };
-inline constexpr std::array<std::string_view, 5> kAlgorithmNames{
-    "inc", "ring", "recursive-doubling", "rabenseifner", "hosts"};
+// `inc` runs in switches, and `hosts` stands for one of the others.
+enum class Algorithm { inc, ring, recursive_doubling, rabenseifner, tree, hosts };
+inline constexpr std::array<std::string_view, 6> kAlgorithmNames{
+    "inc", "ring", "recursive-doubling", "rabenseifner", "tree", "hosts"};
 
 enum class Payload { full, sampled, none };
 enum class Spread { block, cyclic, random };
+enum class Hierarchy { where_it_pays, always, never };
 
 struct Link {
   double rate;
   Time latency_ps;
+};
+
+// Between two nodes, of which the hosts have the lowest numbers.
+struct Edge {
+  std::uint32_t higher;
+  std::uint32_t lower;
+  Link link;
 };
 
 struct NetworkConfig {
@@ -38,11 +49,12 @@ struct NetworkConfig {
   std::uint32_t radix;
   std::uint32_t levels;  // 0: the fewest that hold the hosts
   std::uint32_t oversubscription;
+  bool rails;
   // Of a dragonfly. 0: what balances the radix.
   std::uint32_t hosts_per_switch;
   std::uint32_t switches_per_group;
   std::uint32_t global_links;
-  std::string edges;          // of a custom fabric: `node node rate latency_ps` over and over
+  std::vector<Edge> edges;    // of a custom fabric
   std::array<Link, 3> tiers;  // from the hosts up; local and global links in a dragonfly
   std::uint64_t packet_bytes;
   std::uint64_t header_bytes;
@@ -51,14 +63,14 @@ struct NetworkConfig {
 };
 
 struct Alu {
-  bool present;
-  double rate;         // of operands combined into the total
-  double lanes_per_s;  // replaces the rate, unless it is 0
-  int widest_lane_bits;
-  Time latency_ps;
+  double rate = 0;         // of operands combined into the total; 0 if switches lack this ALU
+  double lanes_per_s = 0;  // replaces the rate, unless it is 0
+  int widest_lane_bits = INT32_MAX;
+  Time latency_ps = 0;
 };
 
 struct SwitchConfig {
+  std::string table;  // where the scenario has its keys
   Time latency_ps;
   std::uint64_t memory_bytes;
   std::uint64_t slots;  // 0: as many as fit
@@ -69,44 +81,95 @@ struct SwitchConfig {
   const Alu& alu(LaneOp op) const { return alus[static_cast<std::size_t>(op)]; }
 };
 
-// Rates count plaintext bytes over all of a rank's cores. Each direction starts up once a round.
-struct CipherCost {
-  double encrypt_rate = 0;
-  double decrypt_rate = 0;
-  Time startup_ps = 0;
-
-  CipherCost times(double cores) const {
-    return {encrypt_rate * cores, decrypt_rate * cores, startup_ps};
-  }
+// The fabric inside a server: a link from each rank to one switch.
+struct ScaleUp {
+  Link link;
+  bool reduces;
+  SwitchConfig switches;
 };
 
-// Free for `plain`, and for a scheme whose rates the spec leaves out.
-CipherCost read_cipher_cost(const Spec& spec, const std::string& scheme);
+// Rates count plaintext bytes.
+struct CipherCost {
+  enum class Place { cores, nic, gpu };
+
+  Place place = Place::cores;
+  double encrypt_rate = kIdeal;
+  double decrypt_rate = kIdeal;
+  Time startup_ps = 0;  // before cores begin a round or a sealed message
+  Time latency_ps = 0;  // of each packet through an engine
+};
 
 struct HostConfig {
   std::uint32_t ranks;
+  std::uint32_t nics;
   Spread placement;
   Time overhead_ps;
   Time message_ps;
   Time gap_ps;
   Time local_latency_ps;
   std::uint64_t window_bytes;  // 0: enough to keep the link busy
-  CipherCost seal;             // starts up once a message
   double reduce_rate;
   double copy_rate;
   double memory_rate;
+  std::optional<ScaleUp> scale_up;
+  std::map<std::string, CipherCost> core_costs;  // of all a rank's cores, by scheme or kernel
+  std::optional<CipherCost> crypto_engine;
+
+  bool is_gpu_server() const { return nics > 1 || scale_up; }
 };
 
 struct Trouble {
   std::optional<std::uint64_t> corrupt_packet;
   std::optional<std::uint64_t> replay_packet;
-  double loss;      // of each packet on each link
+  double loss;      // of each packet on each link of the network
   Time timeout_ps;  // 0: from the round trip
   std::uint32_t stragglers;
   Time straggler_delay_ps;
   double straggler_slowdown;
   double background_load;
   std::uint64_t background_bytes;
+};
+
+// The `allreduce` table: the single call, and the defaults of a workload's calls.
+struct CallConfig {
+  Request request;  // without a rank count
+  Algorithm algorithm;
+  std::optional<Algorithm> host_algorithm;  // unset for `auto` and `best`
+  bool wants_best;
+  std::uint64_t short_bytes;  // the most that `auto` takes recursive doubling for
+  bool farthest_first;
+  bool trusts_host;  // the ranks of a host may see each other's plaintext
+  Hierarchy hierarchy;
+  double decades;
+  std::optional<std::string> input_path;
+  Payload payload;
+  std::uint64_t samples;
+};
+
+// What an earlier run found for one pass through a step, which this run uses in place of packets.
+struct KnownCost {
+  Moment elapsed;
+  std::array<Time, kHostResources> busy_ps;  // for each rank
+};
+
+// How a run stands for a longer one.
+struct Abridgement {
+  std::optional<std::uint32_t> only_step;    // it runs once, and nothing else does
+  std::optional<std::uint64_t> length;       // replaces that step's `Shortening::full`
+  std::optional<std::uint32_t> replicas;     // of a transformer's; the others do not run
+  std::map<std::uint32_t, KnownCost> known;  // by step
+};
+
+// What the caller adds to the scenario.
+struct RunConfig {
+  std::optional<std::string> output_path;
+  std::uint32_t traced_ranks;
+  bool auto_may_seal;
+  // The wiring has one path to the top wherever switches do all the work, for any number of trees.
+  bool wired_for_one_root;
+  // What `best` stands for in each step, where `hosts` leaves it to the estimates.
+  std::optional<std::vector<Algorithm>> host_algorithms;
+  Abridgement abridged;
 };
 
 struct Config {
@@ -119,13 +182,15 @@ struct Config {
   Trouble trouble;
   std::uint32_t jobs;
   Spread job_placement;
-  std::optional<Algorithm> host_algorithm;  // for what switches cannot reduce; unset, by size
-  std::uint64_t short_bytes;                // the most that recursive doubling is chosen for
-  bool farthest_first;
-  bool local_first;
-  Payload payload;
-  std::uint64_t samples;
-  std::uint32_t traced_ranks;
+  CallConfig calls;
+  RunConfig run;
 };
+
+// Refuses an unknown name.
+inline Dtype read_dtype(const Spec& spec, const std::string& key) {
+  std::array<std::string_view, kDtypes.size()> names;
+  std::ranges::transform(kDtypes, names.begin(), &DtypeInfo::name);
+  return static_cast<Dtype>(spec.choice(key, names));
+}
 
 }  // namespace hear::sim

@@ -1,10 +1,11 @@
-// Simulated time, and the one pipeline rule that links, ALUs and cores all follow.
+// Simulated time, and the one rule by which links, ALUs, cores and memory are booked.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "hear/error.hpp"
 
@@ -15,31 +16,41 @@ using Time = std::int64_t;  // picoseconds
 // About 13 days, which leaves room to add several times.
 inline constexpr Time kMaxTime = Time{1} << 60;
 
+// The rate of a resource that takes no time.
+inline constexpr double kIdeal = std::numeric_limits<double>::infinity();
+
 [[noreturn]] inline void refuse_endless_run() {
-  refuse("allreduce.size: the run would last over 13 simulated days; check the rates' units");
+  refuse("the run would last over 13 simulated days; check the units of its sizes and rates");
 }
 
-// A rate of 0 is ideal: it takes no time.
+inline Time checked_time(double picoseconds) {
+  if (!(picoseconds <= static_cast<double>(kMaxTime))) refuse_endless_run();
+  return static_cast<Time>(picoseconds);
+}
+
 inline Time duration(double bytes, double bytes_per_s) {
-  if (bytes_per_s <= 0) return 0;
-  const double time = std::ceil(bytes * 1e12 / bytes_per_s - 1e-6);
-  if (time > static_cast<double>(kMaxTime)) refuse_endless_run();
-  return static_cast<Time>(time);
+  if (bytes_per_s == kIdeal) return 0;
+  const double exact = bytes * 1e12 / bytes_per_s - 1e-6;
+  const Time whole = checked_time(exact);
+  return static_cast<double>(whole) < exact ? whole + 1 : whole;
 }
 
 // What time is spent on. `host` is software overhead, combining and copying.
-enum class Cause { compute, host, encrypt, in_switch, decrypt, wire };
+enum class Cause : std::uint8_t { compute, host, encrypt, in_switch, decrypt, wire };
 
 // A time, and what the chain of events that led to it was spent on. The rest was wire.
 struct Moment {
   Time time = 0;
   std::array<Time, static_cast<std::size_t>(Cause::wire)> spent{};
 
+  void advance(Time delay, Cause cause) {
+    time += delay;
+    if (time > kMaxTime) refuse_endless_run();
+    if (cause != Cause::wire) spent[static_cast<std::size_t>(cause)] += delay;
+  }
   Moment after(Time delay, Cause cause) const {
     Moment next = *this;
-    next.time += delay;
-    if (next.time > kMaxTime) refuse_endless_run();
-    if (cause != Cause::wire) next.spent[static_cast<std::size_t>(cause)] += delay;
+    next.advance(delay, cause);
     return next;
   }
   Moment until(Time earliest, Cause cause = Cause::wire) const {
@@ -50,8 +61,8 @@ struct Moment {
   }
 };
 
-// A train is one or more consecutive packets that move as one event. These are the times at which
-// its first and its last packet are ready.
+// A packet group is one or more consecutive packets that move as one event. These are the times at
+// which its first and its last packet are ready.
 struct Ready {
   Moment head;
   Moment tail;
@@ -68,53 +79,64 @@ struct Ready {
   }
 };
 
-// The bytes of a train's first packet, of all its packets, and of its last.
+// The bytes of a group's first packet, of all its packets, and of its last.
 struct Load {
   std::uint64_t head = 0;
   std::uint64_t total = 0;
   std::uint64_t tail = 0;
+
+  Load times(std::uint64_t factor) const { return {head * factor, total * factor, tail * factor}; }
 };
 
-// Serves one packet at a time, first in, first out. A train passes as its packets would have.
-class Stage {
+// Serves one packet at a time, in the order of booking. A packet group passes as its packets would
+// have, and other groups may use the gaps between them.
+class Resource {
  public:
-  explicit Stage(Cause cause) : cause_(cause) {}
+  explicit Resource(Cause cause) : cause_(cause) {}
 
-  Ready pass(const Ready& ready, Load load, double bytes_per_s) {
-    const Ready done = share(ready, load, bytes_per_s);
-    free_ = done.tail;
-    return done;
-  }
-
-  // The same, except that other trains may use the gaps between this one's packets.
-  Ready share(const Ready& ready, Load load, double bytes_per_s) {
+  Ready book(const Ready& ready, Load load, double bytes_per_s) {
     const Time total = duration(static_cast<double>(load.total), bytes_per_s);
-    const auto cost = [&](std::uint64_t bytes) {
+    const auto time_of = [&](std::uint64_t bytes) {
       return bytes == load.total ? total : duration(static_cast<double>(bytes), bytes_per_s);
     };
-    const Moment start = foreign_ ? ready.head.until(free_.time, cause_) : later(ready.head, free_);
-    foreign_ = false;
-    if (busy_ == 0) first_use_ = start.time;
-    busy_ += total;
-    free_ = start.after(total, cause_);
-    return {start.after(cost(load.head), cause_),
-            later(free_, ready.tail.after(cost(load.tail), cause_))};
+    const Moment start = occupy(ready.head, total);
+    return {start.after(time_of(load.head), cause_),
+            later(free_, ready.tail.after(time_of(load.tail), cause_))};
   }
 
-  // The last train was no part of the run, so its history explains nothing about the next one's.
+  // Takes the resource for that long, and returns when that begins.
+  Moment occupy(const Moment& ready, Time time) {
+    const Moment start = foreign_ ? ready.until(free_.time, cause_) : later(ready, free_);
+    foreign_ = false;
+    busy_ps_ += time;
+    free_ = start.after(time, cause_);
+    return start;
+  }
+
+  // The last booking was no part of the job, so its history explains nothing about the next one's.
   void disown() { foreign_ = true; }
 
   Cause cause() const { return cause_; }
-  Time busy() const { return busy_; }
-  Time first_use() const { return first_use_; }
-  Time last_use() const { return free_.time; }
+  Time busy_ps() const { return busy_ps_; }
 
  private:
   Moment free_;
-  Time busy_ = 0;
-  Time first_use_ = 0;
+  Time busy_ps_ = 0;
   Cause cause_;
   bool foreign_ = false;
 };
+
+// The resources that a rank's communication books on its host.
+enum class HostResource {
+  encryption,
+  decryption,
+  combining,
+  memory,
+  nic,
+  nic_encryption,
+  nic_decryption,
+  scale_up
+};
+inline constexpr std::size_t kHostResources = 8;
 
 }  // namespace hear::sim

@@ -1,6 +1,7 @@
 // The elements whose real bytes a round carries.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -10,16 +11,36 @@ namespace hear::sim {
 
 class Coverage {
  public:
+  Coverage() = default;
+  // Of ranges in any order.
+  explicit Coverage(std::vector<Range> ranges);
+
   // `range` begins at or after every earlier one.
   void add(Range range);
-  // Grown to whole steps, within `count` elements.
-  Coverage rounded_to(std::uint64_t step, std::uint64_t count) const;
+  // Grown to whole units, where `unit_of(element)` is the one that holds an element.
+  Coverage rounded_to(auto unit_of) const {
+    Coverage grown;
+    for (const Range& range : ranges_)
+      grown.add({unit_of(range.begin).begin, unit_of(range.end - 1).end});
+    return grown;
+  }
+  // The part that lies in `window`, counted from its beginning.
+  Coverage within(Range window) const;
+  // The union with `other`, which is counted from `offset`.
+  Coverage joined(const Coverage& other, std::uint64_t offset) const;
 
   const std::vector<Range>& ranges() const { return ranges_; }
   std::uint64_t size() const { return size_; }
   // How many covered elements come before this one.
   std::uint64_t position(std::uint64_t element) const;
   bool touches(Range range) const { return position(range.end) > position(range.begin); }
+  // Calls visit(part) for each covered part of `range`.
+  void for_each_part(Range range, auto visit) const {
+    for (auto part = std::ranges::upper_bound(ranges_, range.begin, {}, &Range::end);
+         part != ranges_.end() && part->begin < range.end; ++part) {
+      visit(Range{std::max(part->begin, range.begin), std::min(part->end, range.end)});
+    }
+  }
 
  private:
   std::vector<Range> ranges_;
@@ -29,19 +50,5 @@ class Coverage {
 
 // `samples` of the steps in `count` elements: the last, and one from each equal share of the rest.
 Coverage sample(std::uint64_t count, std::uint64_t step, std::uint64_t samples, std::uint64_t seed);
-
-// SplitMix64's finaliser, for seeded choices and test data.
-constexpr std::uint64_t mix(std::uint64_t value) {
-  value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
-  value = (value ^ value >> 27) * 0x94d049bb133111eb;
-  return value ^ value >> 31;
-}
-inline constexpr std::uint64_t kGolden = 0x9e3779b97f4a7c15;
-
-// The `index`th number of a seeded stream, uniform in [0, 1).
-constexpr double uniform(std::uint64_t seed, std::uint64_t stream, std::uint64_t index) {
-  return static_cast<double>(mix(mix(mix(seed + kGolden) + stream) + index * kGolden) >> 11) *
-         0x1p-53;
-}
 
 }  // namespace hear::sim

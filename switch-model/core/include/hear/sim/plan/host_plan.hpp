@@ -1,13 +1,12 @@
 // A round that the hosts run among themselves, while switches only forward.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "hear/plane.hpp"
-#include "hear/schedule.hpp"
-#include "hear/sim/config/config.hpp"
 #include "hear/sim/plan/coverage.hpp"
 #include "hear/sim/plan/pattern.hpp"
 
@@ -20,32 +19,48 @@ struct Cell {
   Range bytes;
 };
 
-// How many ranges of one round a member has under way. One's bytes hide the others' latency.
-inline constexpr std::uint32_t kRangesAtOnce = 2;
+// How the vector is cut into the ranges on which a pattern runs.
+struct Ranges {
+  std::uint64_t elements;  // whole granules, or the whole vector
+  std::uint32_t at_once;   // that a member has under way; one's bytes hide the others' latency
+};
+
+// For the rounds of one call. Null stands for a round that runs in switches.
+Ranges choose_ranges(const Config& config, const Collective& collective,
+                     std::span<const Round> rounds, std::span<const Pattern* const> patterns);
 
 class HostPlan {
  public:
-  // The pattern runs on each `range_elements` in turn, which are whole granules or all `count`.
-  HostPlan(Pattern steps, const Round& round, std::uint64_t count, std::uint64_t range_elements,
-           const Coverage& carried);
+  // `links_are_private` says that no two messages are ever on one link.
+  HostPlan(const Pattern& pattern, const Round& round, std::uint64_t count, Ranges ranges,
+           bool links_are_private);
 
   const Pattern& pattern() const { return pattern_; }
   std::uint32_t ranges() const { return ranges_; }
+  std::uint32_t ranges_at_once() const { return cut_.at_once; }
   Range elements(std::uint32_t range) const;
   // The blocks of a range are whole granules, as equal as can be. Some are empty if there are too
-  // few.
-  Range elements(std::uint32_t range, Range blocks) const;
+  // few. Blocks that run past the last make a second piece.
+  std::array<Range, 2> elements(std::uint32_t range, Range blocks) const;
   std::span<const Cell> cells(Range elements) const;
   // How many packets of a message move as one event.
-  std::uint64_t train_packets(const NetworkConfig& network, bool contended,
-                              std::uint64_t message_packets) const;
+  std::uint64_t group_packets(const NetworkConfig& network, std::uint64_t message_packets) const;
+
+  void carry(const Round& round, const Coverage& carried);
+  // Leaves out the ranges that begin at or after this element.
+  void stop_at(std::uint64_t element) {
+    ranges_ = static_cast<std::uint32_t>(ceil_div(element, cut_.elements));
+  }
+  void shorten_laps(std::uint32_t steps) { pattern_.shorten_laps(steps); }
 
  private:
   Pattern pattern_;
   std::uint64_t count_;
-  std::uint64_t range_elements_;
+  Ranges cut_;
   std::uint32_t ranges_;
   std::uint64_t granule_;
+  bool links_are_private_;
+  std::uint32_t pipelined_ranges_;  // 1 unless the pattern is a pipeline
   std::vector<Cell> cells_;
 };
 

@@ -1,15 +1,16 @@
 // How a round is cut into packets that a switch can reduce one by one.
 //
 // A unit is as many granules as fit in a packet, and is encrypted in one go. A granule that is
-// larger than a packet is a unit of several packets, cut between lanes.
+// larger than a packet is a unit of several packets, cut between lanes. No unit holds elements of
+// two blocks. In a sealed round, each packet is a sealed message of its own.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
 #include "hear/plane.hpp"
-#include "hear/sim/plan/coverage.hpp"
 #include "hear/sim/config/timing.hpp"
+#include "hear/sim/plan/collective.hpp"
 
 namespace hear::sim {
 
@@ -19,9 +20,14 @@ inline std::uint64_t unit_elements_of(const Round& round, std::uint64_t packet_b
 
 class PacketLayout {
  public:
-  PacketLayout(Round round, std::uint64_t count, std::uint64_t packet_bytes);
+  // A stripe is whole units.
+  PacketLayout(Round round, const Collective& collective, std::uint64_t packet_bytes);
 
-  std::uint64_t packets() const { return packets_; }
+  std::uint64_t packets() const { return striped_packets_ + blocks_ * block_packets_; }
+  // The packets of the unit that holds an element.
+  Range packets_of(std::uint64_t element) const;
+  // The packet after the last of this one's stripe or block.
+  std::uint64_t end_of_run(std::uint64_t packet) const;
   std::uint64_t unit_elements() const { return unit_elements_; }
   std::uint64_t largest_packet_bytes() const { return largest_packet_bytes_; }
 
@@ -32,7 +38,7 @@ class PacketLayout {
   };
   Place place(std::uint64_t packet) const;
 
-  // For a train of packets: its payload bytes, and its share of values of `value_bytes` each.
+  // For a packet group: its payload bytes, and its share of values of `value_bytes` each.
   Load payload(Range packets) const;
   Load values(Range packets, std::uint64_t value_bytes) const;
 
@@ -45,13 +51,17 @@ class PacketLayout {
   std::uint64_t values_before(std::uint64_t packet, std::uint64_t value_bytes) const;
 
   Round round_;
-  std::uint64_t count_;
   std::uint64_t unit_elements_;
-  std::uint64_t whole_units_;
+  std::uint64_t striped_elements_;
+  std::uint32_t blocks_;
+  std::uint64_t block_elements_;  // that follow the stripes
+  std::uint64_t whole_units_;     // in those
   // Where packets begin, and the last one ends, in a whole unit and in the rest.
   std::vector<std::uint64_t> whole_cuts_;
   std::vector<std::uint64_t> rest_cuts_;
-  std::uint64_t packets_;
+  std::uint64_t stripe_packets_;
+  std::uint64_t striped_packets_;
+  std::uint64_t block_packets_;
   std::uint64_t largest_packet_bytes_ = 0;
 };
 

@@ -1,31 +1,73 @@
-// Who sends which blocks to whom, in anything that the hosts do among themselves.
+// Who sends which blocks to whom, in a collective that the hosts run among themselves.
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "hear/schedule.hpp"
-#include "hear/sim/program/workload.hpp"
+#include "hear/sim/plan/collective.hpp"
 
 namespace hear::sim {
 
-// An allreduce follows its schedule. All-gather and reduce-scatter are the two halves of a ring,
-// and in step i of an all-to-all each member sends to the one i + 1 places on.
+struct Transfer {
+  std::uint32_t peer;
+  Range blocks;       // it may run past the last block, and then goes on with the first
+  std::uint32_t tag;  // the same at both ends, and on no other transfer to that receiver
+};
+
+// A member sends at most one run of blocks in a step, and receives at most one.
+struct PatternStep {
+  std::optional<Transfer> send;
+  std::optional<Transfer> receive;
+  bool reduces = false;    // what is received is combined with the member's own
+  bool completes = false;  // the received blocks are then the member's result
+};
+
+// The distinct host algorithms for an action. The first is kept unless another is clearly faster.
+std::vector<Algorithm> host_algorithms_for(Action action);
+// The one of those that is most like `asked`.
+Algorithm nearest_host_algorithm(Action action, Algorithm asked);
+
 class Pattern {
  public:
-  Pattern(const WorkStep& step, Schedule schedule, std::uint32_t members)
-      : step_(step), schedule_(schedule), members_(members) {}
+  // `algorithm` is one of the action's own.
+  Pattern(const Collective& collective, Algorithm algorithm, bool farthest_first);
 
-  const Schedule& schedule() const { return schedule_; }
-  std::uint32_t blocks() const { return is_shift() ? 1 : schedule_.blocks(); }
-  std::uint32_t steps() const;
-  Step step(std::uint32_t member, std::uint32_t index) const;
+  Algorithm algorithm() const { return algorithm_; }
+  std::uint32_t blocks() const { return blocks_; }
+  std::uint32_t steps() const { return steps_; }
+  // The most operations that a value passes through.
+  std::uint32_t depth() const;
+  // Of a chain or a tree, through which the vector flows in many ranges at once: the most messages
+  // that a range takes one after another. It is 0 for the other algorithms.
+  std::uint32_t pipeline_hops() const;
+  // The range picks one of the two trees.
+  PatternStep step(std::uint32_t member, std::uint32_t range, std::uint32_t index) const;
+
+  // The steps in one lap of a ring, or 0 for another algorithm.
+  std::uint32_t lap_steps() const;
+  // Keeps only this many of each lap's steps, which leaves no right result.
+  void shorten_laps(std::uint32_t steps);
 
  private:
-  bool is_shift() const { return step_.action == Action::send || step_.action == Action::receive; }
+  bool is_rooted() const;
+  std::uint32_t levels() const;
+  PatternStep allreduce_step(std::uint32_t member, std::uint32_t index) const;
+  PatternStep ring_step(std::uint32_t member, std::uint32_t index) const;
+  PatternStep doubling_step(std::uint32_t member, std::uint32_t index) const;
+  PatternStep all_to_all_step(std::uint32_t member, std::uint32_t index) const;
+  PatternStep scatter_step(std::uint32_t member, std::uint32_t index) const;
+  PatternStep broadcast_step(std::uint32_t member, std::uint32_t range, std::uint32_t index) const;
+  PatternStep tree_allreduce_step(std::uint32_t member, std::uint32_t range,
+                                  std::uint32_t index) const;
 
-  const WorkStep& step_;
-  Schedule schedule_;
-  std::uint32_t members_;
+  Collective collective_;
+  Algorithm algorithm_;
+  Schedule schedule_;  // of an allreduce, other than by `tree`
+  std::uint32_t blocks_ = 1;
+  std::uint32_t steps_ = 1;
+  std::uint32_t kept_lap_steps_ = 0;  // 0: all
 };
 
 }  // namespace hear::sim

@@ -1,10 +1,15 @@
-// A round that switches reduce: its packets, its ALU time and its share of their memory.
+// A round that runs in switches: its packets, its ALU time and its share of their memory. This is
+// all that a switch knows of a call.
+//
+// Every member sends one packet up for each of the round's, and gets one back. Where it has no data
+// to bring or to get, that packet is a bare header. So all collectives share one flow control.
 #pragma once
 
 #include <cstdint>
-#include <map>
 
 #include "hear/sim/config/config.hpp"
+#include "hear/sim/plan/collective.hpp"
+#include "hear/sim/plan/coverage.hpp"
 #include "hear/sim/plan/packet_layout.hpp"
 #include "hear/sim/topology/reduction_tree.hpp"
 
@@ -13,11 +18,15 @@ namespace hear::sim {
 // Refuses a round whose lane operations the switches lack.
 void require_alus(const SwitchConfig& switches, const Round& round);
 
+inline const SwitchConfig& switches_of(const Config& config, bool is_scale_up) {
+  return is_scale_up ? config.host.scale_up->switches : config.switches;
+}
+
 struct TreePlan {
-  // `tenants` counts the trees that cross each switch; they share its memory equally. Refuses a
-  // round for which that leaves no slot. `alone` says that its call has no other round.
-  TreePlan(const Config& config, const ReductionTree& tree, const Round& round, std::uint64_t count,
-           const std::map<NodeId, std::uint32_t>& tenants, bool alone);
+  // The trees that cross a switch share its memory equally. Refuses a round for which that leaves
+  // no slot. `alone` says that its call has no other round.
+  TreePlan(const Config& config, const ReductionTree& own_tree, const TreeLoad& load,
+           const Collective& own_collective, const Round& round, bool alone);
 
   // A slot holds the running total and, in port order, the other children's packets. Those of the
   // oldest slot wait in their ports' receive buffers.
@@ -26,20 +35,48 @@ struct TreePlan {
     return layout.largest_packet_bytes() *
            (1 + (slot_count - 1) * (port_order ? children : 1) + (shadowed ? slot_count : 0));
   }
+  // The least memory of every switch that gives this round so many slots.
+  std::uint64_t switch_memory_for(std::uint64_t slot_count, const TreeLoad& load) const;
 
+  // The packet group that begins with this packet. All members cut the same groups.
+  Range group_from(std::uint64_t packet) const;
+
+  // Calls visit(place, packet index) for each packet of a group that carries real bytes. The
+  // group's data is those packets in turn.
+  void for_each_carried(Range group, auto visit) const {
+    if (carried.size() == 0 || !carried.touches({layout.place(group.begin).elements.begin,
+                                                 layout.place(group.end - 1).elements.end})) {
+      return;
+    }
+    for (std::uint64_t packet = group.begin; packet < group.end; ++packet) {
+      const PacketLayout::Place place = layout.place(packet);
+      if (carried.touches(place.elements)) visit(place, packet);
+    }
+  }
+
+  std::uint32_t id = 0;  // in the fabric's table
+  const ReductionTree* tree;
+  Collective collective;
   PacketLayout layout;
-  bool shadowed;            // under loss, a slot also keeps its last result to send again
-  bool port_order = false;  // children wait their turn; never needed on integer lanes
-  double alu_rate = 0;      // over the round's mix of planes
+  std::uint64_t packets;  // the layout's, unless the run is abridged
+  Coverage carried;
+  bool gives_result = false;  // it is the last round of the main phase, where faults strike
+  bool shadowed;              // under loss, a slot also keeps its last result to send again
+  bool port_order = false;    // children wait their turn; never needed on integer lanes
+  double alu_rate = kIdeal;   // over the round's mix of planes
   Time alu_latency_ps = 0;
   std::uint64_t slots = UINT64_MAX;  // in the switch that has the fewest
   // A member sends packet n + window when the result of packet n arrives. The window is never more
   // than the slots, so every child's packet finds its slot reserved: this is the back-pressure.
   std::uint64_t window = 0;
-  std::uint64_t train_packets;  // that move as one event
+  std::uint64_t group_packets;  // that move as one event
   // The round before this one works up to this many packets ahead of the results that have come.
   std::uint64_t lead = 0;
   Time timeout_ps = 0;
+  // The slots that the call would need to keep its links busy, and those that it holds. Neither
+  // counts the room that packet groups take, which is a matter of the simulation alone.
+  std::uint64_t line_rate_slots = 0;
+  std::uint64_t reserved_slots = 0;
 };
 
 // Fits two rounds that run at once into the switch memory that either would have had alone.

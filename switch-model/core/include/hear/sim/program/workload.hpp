@@ -1,92 +1,123 @@
-// What each job does: a program of steps that every rank walks, skipping those it has no part in.
-// A spec without a program is a single allreduce.
+// What the ranks do. A workload gives each rank a program, which produces its operations on demand.
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "hear/schedule.hpp"
 #include "hear/sim/config/config.hpp"
 
 namespace hear::sim {
 
+// The last two occur only inside hierarchical collectives.
 enum class Action {
   allreduce,
   compute,
   all_to_all,
   all_gather,
   reduce_scatter,
+  reduce,
+  broadcast,
   send,
   receive,
-  wait
+  wait,
+  scatter,
+  gather
 };
-inline constexpr std::array<std::string_view, 8> kActionNames{
-    "allreduce",      "compute", "all-to-all", "all-gather",
-    "reduce-scatter", "send",    "receive",    "wait"};
+inline constexpr std::array<std::string_view, 10> kActionNames{
+    "allreduce", "compute",   "all-to-all", "all-gather", "reduce-scatter",
+    "reduce",    "broadcast", "send",       "receive",    "wait"};
 
-// Disjoint groups of one size, in the ranks of a job. Each runs a step by itself.
-struct Grouping {
-  struct Seat {
-    std::uint32_t group;
-    std::uint32_t index;
-  };
+constexpr bool communicates(Action action) {
+  return action != Action::compute && action != Action::wait;
+}
+constexpr bool is_message(Action action) {
+  return action == Action::send || action == Action::receive;
+}
+constexpr bool reduces(Action action) {
+  return action == Action::allreduce || action == Action::reduce ||
+         action == Action::reduce_scatter;
+}
+// Its vector has a block for each member.
+constexpr bool has_blocks(Action action) {
+  return action == Action::all_gather || action == Action::reduce_scatter ||
+         action == Action::scatter || action == Action::gather;
+}
 
-  std::vector<std::vector<std::uint32_t>> groups;
-  std::vector<std::optional<Seat>> seats;  // by rank
-
-  std::uint32_t size() const { return static_cast<std::uint32_t>(groups[0].size()); }
-};
-
-// Member i of a group sends to member i + offset.
-struct Shift {
-  std::int64_t offset = 0;
-  bool wraps = false;
-
-  std::optional<std::uint32_t> target(std::uint32_t member, std::uint32_t members) const;
-  std::optional<std::uint32_t> source(std::uint32_t member, std::uint32_t members) const {
-    return Shift{-offset, wraps}.target(member, members);
-  }
-};
-
+// What some operations have in common. Results add up their time under its name.
 struct WorkStep {
   Action action;
   std::string name;
-  std::string prefix;  // of its keys in the spec
-  std::uint32_t grouping;
-  std::uint64_t count;  // elements of an allreduce, and bytes of anything else
-  Time time_ps;
-  Algorithm algorithm;
-  Shift shift;
-  bool overlaps;
-  bool received_apart = false;  // a send that a receive step names
+  std::uint64_t count = 0;  // elements of the vector or message, or of each block if it has blocks
+  Dtype dtype = Dtype::uint8;
+  Op op = Op::bxor;
+  std::string scheme = "plain";
+  Algorithm algorithm = Algorithm::hosts;
+  std::uint32_t root = 0;
 
-  bool communicates() const { return action != Action::compute && action != Action::wait; }
+  // The communicators on which it is known to run. These calls are checked, and get their reduction
+  // trees, before the run. Any other is planned when a rank first makes it.
+  Range communicators{0, 0};
+  double passes = 1;  // on each of them
+
   [[noreturn]] void refuse_because(const std::string& reason) const;
 };
 
-// One pass through a step. Its place in the program names the messages that it waits for.
-struct Turn {
+// A caller's data for a collective, laid out as in MPI. It takes the place of generated values and
+// of the check, and needs the full payload.
+struct Buffers {
+  const std::byte* send = nullptr;
+  std::byte* receive = nullptr;
+
+  bool given() const { return send != nullptr || receive != nullptr; }
+};
+
+// Collectives match by communicator and sequence number, and run in their order on each
+// communicator. Messages match by communicator, source and tag, and in their order.
+struct Operation {
   std::uint32_t step;
-  std::uint32_t receiving_turn;  // its own, except for a send that is received apart
+  std::uint32_t communicator = 0;
+  std::uint32_t member = 0;  // the rank's own number in the communicator
+  std::uint32_t tag = 0;
+  // Members. A message may both go to one and come from one, as in MPI_Sendrecv.
+  std::optional<std::uint32_t> destination;
+  std::optional<std::uint32_t> source;
+  bool blocks = true;  // the program goes on only once this has finished
+  Time compute_ps = 0;
+  std::vector<std::uint64_t> after;  // earlier operations that must finish first, counted from 0
+  Buffers buffers;
 };
 
-struct Workload {
-  // Refuses one that is inconsistent, naming the step.
-  Workload(const Spec& spec, std::uint32_t ranks);
-
-  const Grouping& grouping(const WorkStep& step) const { return groupings[step.grouping]; }
-
-  bool is_single_call;
-  bool seals;  // what is not an allreduce
-  std::vector<Grouping> groupings;
-  std::vector<WorkStep> steps;
-  std::vector<Turn> program;
+class Program {
+ public:
+  virtual ~Program() = default;
+  virtual std::optional<Operation> next() = 0;
+  // The shares of the program before the last operation that it produced, and with it.
+  virtual std::pair<double, double> progress() const = 0;
 };
 
-// Refuses a workload in which some rank would wait for ever.
-void require_no_deadlock(const Workload& workload);
+class Workload {
+ public:
+  virtual ~Workload() = default;
+
+  virtual std::unique_ptr<Program> program(std::uint32_t rank) const = 0;
+  virtual std::uint32_t replica_of(std::uint32_t /*rank*/) const { return 0; }
+
+  // A program that runs on one thread may add to both while the run is under way.
+  std::deque<WorkStep> steps;
+  std::deque<std::vector<std::uint32_t>> communicators;  // the rank of each member
+  bool is_single_call = false;
+  std::uint32_t replicas = 0;  // parts of a job whose programs are alike; 0 if it has none
+};
+
+// The spec's steps, its transformer, or else its single allreduce.
+std::unique_ptr<Workload> read_workload(const Spec& spec, const Config& config);
 
 }  // namespace hear::sim

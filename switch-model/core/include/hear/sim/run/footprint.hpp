@@ -11,9 +11,14 @@ namespace hear::sim {
 
 struct Footprint {
   double memory_bytes = 0;  // an estimate of an engine's peak
-  double events = 0;        // trains times the links that they cross
+  double events = 0;        // packet groups times the links that they cross
+  // The bytes of packets on their way up a tree, which take memory only on an engine that fills
+  // them as they leave.
+  double in_flight_bytes = 0;
 };
 
+// Of one pass through a call.
+Footprint estimate_footprint(const NetworkConfig& network, const CallPlan& call);
 Footprint estimate_footprint(const Model& model);
 
 // The resources that the run uses but does not charge for.

@@ -1,61 +1,46 @@
-// A whole run, checked and ready for an engine. Immutable, so nodes on any thread can read it.
+// A whole run, checked and ready for an engine. Nodes on any thread can read it.
 #pragma once
 
-#include <map>
 #include <memory>
-#include <string>
-#include <utility>
 
-#include "hear/scheme.hpp"
-#include "hear/secret.hpp"
-#include "hear/sim/plan/fabric.hpp"
-#include "hear/sim/check/inputs.hpp"
-#include "hear/sim/node/node.hpp"
-#include "hear/sim/config/spec.hpp"
+#include "hear/sim/host/host_node.hpp"
 
 namespace hear::sim {
 
-// The `allreduce` keys of a spec, of which those with a step's `prefix` come first.
-Request read_request(const Spec& spec, std::uint32_t ranks,
-                     const std::string& prefix = "allreduce.");
-
-// What hosts know of an allreduce step, and switches do not.
-struct Reduction {
-  std::shared_ptr<const Scheme> scheme;  // among the members
-  std::shared_ptr<const Scheme> local;   // inside a host; null if each rank is a member
-  Request request;                       // among all the ranks of a group
-  std::unique_ptr<Inputs> inputs;
-  std::string rates_name;  // what follows `host.rates.` in the keys that gave the cost
-  CipherCost cost;         // of all rounds together
-  std::string note;        // why `auto` took `sealed`, if it had a choice
-
-  // A round's share of `cost`. Each round reads all the values, so they share encryption equally.
-  // Those that are not sealed share decryption by their bytes, and the start-up equally.
-  CipherCost cost_of(std::size_t round) const;
-};
-
 class Model {
  public:
-  // Refuses a spec that cannot run, naming the key. `scheme` replaces the one that the spec names.
+  // Refuses a spec that cannot run, naming the key. `scheme` replaces those that the spec names.
   explicit Model(const Spec& spec, const std::shared_ptr<const Scheme>& scheme = nullptr);
+  // For programs from any other source. `topology` may be that of another model of the same
+  // network.
+  Model(Config config, std::shared_ptr<const Workload> workload,
+        std::shared_ptr<const Topology> topology = nullptr,
+        const std::shared_ptr<const Scheme>& scheme = nullptr);
 
   const Fabric& fabric() const { return fabric_; }
   const Config& config() const { return fabric_.config; }
-  const Topology& topology() const { return fabric_.topology(); }
-  const Secret& secret() const { return secret_; }
-  const std::string& output_path() const { return output_path_; }
-  // Null unless the call is an allreduce.
-  const Reduction* reduction(const CallPlan& call) const;
-  ErrorBound error_bound(const CallPlan& call) const;
+  const Topology& topology() const { return *fabric_.topology; }
+  const Placement& placement() const { return placement_; }
+  const Workload& workload() const { return *workload_; }
+  const Programs& programs() const { return programs_; }
+  const Planner& planner() const { return planner_; }
+
+  // Those on which a run of this step alone takes place.
+  std::vector<std::uint32_t> communicators_of_only(std::uint32_t step) const;
 
   // The model must outlive its nodes.
   std::unique_ptr<Node> make_node(NodeId id) const;
 
  private:
-  std::map<std::pair<std::uint32_t, std::uint32_t>, Reduction> reductions_;  // by step and members
+  struct Source;
+  Model(Source source, const std::shared_ptr<const Scheme>& scheme);
+
   Fabric fabric_;
-  Secret secret_;
-  std::string output_path_;
+  Placement placement_;
+  std::shared_ptr<const Workload> workload_;
+  Planner planner_;
+  Programs programs_;
+  Job job_;
 };
 
 }  // namespace hear::sim

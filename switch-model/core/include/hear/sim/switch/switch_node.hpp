@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "hear/sim/plan/fabric.hpp"
 #include "hear/sim/node/node.hpp"
 
 namespace hear::sim {

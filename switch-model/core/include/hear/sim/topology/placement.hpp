@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "hear/sim/config/config.hpp"
+#include "hear/sim/topology/topology.hpp"
 
 namespace hear::sim {
 
@@ -17,7 +17,14 @@ class Placement {
   std::uint32_t ranks_per_job() const { return ranks_per_job_; }
   std::uint32_t host_of(std::uint32_t rank) const { return slots_[rank] / per_host_; }
   // Its place in `ranks_on` its host.
-  std::uint32_t seat_of(std::uint32_t rank) const { return slots_[rank] % per_host_; }
+  std::uint32_t local_rank(std::uint32_t rank) const { return slots_[rank] % per_host_; }
+  // Consecutive local ranks share a NIC.
+  Address nic_of(std::uint32_t rank) const {
+    return {host_of(rank), local_rank(rank) * nics_ / per_host_};
+  }
+  Address scale_up_port_of(std::uint32_t rank) const {
+    return {host_of(rank), nics_ + local_rank(rank)};
+  }
   std::span<const std::uint32_t> ranks_on(std::uint32_t host) const {
     return std::span(ranks_).subspan(std::size_t{host} * per_host_, per_host_);
   }
@@ -25,6 +32,7 @@ class Placement {
 
  private:
   std::uint32_t per_host_;
+  std::uint32_t nics_;
   std::uint32_t ranks_per_job_;
   std::vector<std::uint32_t> slots_;  // by rank
   std::vector<std::uint32_t> ranks_;  // by slot

@@ -1,0 +1,63 @@
+"""Remarks on how a scenario was taken."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hearsim._base.schemes import SCHEMES
+from hearsim.scenario import Crypto, Scenario
+from hearsim.sim.abridging import Abridgement, obstacle_to_abridging
+from hearsim.sim.host_kernels import stand_in_notes
+from hearsim.sim.program import Program
+
+
+def _checks_like_magnitudes(scenario: Scenario) -> bool:
+    call = scenario.allreduce
+    return call.payload != "none" and call.input is None and not call.decades
+
+
+def _on_calls(scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
+    for call in plan["calls"]:
+        yield from call["notes"]
+    for call in plan["calls"]:
+        last, asked = call["rounds"][-1], plan["steps"][call["step"]]["algorithm"]
+        if asked == "inc" and call["reduces"] and last["sealed"]:
+            yield f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}."
+        if SCHEMES[call["scheme"]].block_relative and _checks_like_magnitudes(scenario):
+            yield (
+                f"The error of {call['scheme']} is relative to a block, which these uniform "
+                "values hide; set allreduce.decades or allreduce.input."
+            )
+
+
+def _on_unused_keys(scenario: Scenario, program: Program) -> Iterator[str]:
+    workload, call, host = scenario.workload, scenario.allreduce, scenario.host
+    if workload.is_given and call.size != Scenario().allreduce.size:
+        yield "Each step of a workload has its own size, so allreduce.size was not used."
+    kinds = {step.kind for step in program.steps.values() if not step.algorithm}
+    if (
+        call.algorithm == "inc"
+        and not workload.algorithm
+        and kinds & {"all-gather", "reduce-scatter"}
+    ):
+        yield (
+            "All-gathers and reduce-scatters ran on the hosts; "
+            'set workload.algorithm to "inc" to run them in the switches.'
+        )
+    if scenario.fault.loss and scenario.network.segment > scenario.network.packet:
+        yield "Packets are lost one at a time, so network.segment was not used."
+    if host.crypto.engine == "cores" and host.crypto.model_dump() != Crypto().model_dump():
+        yield 'host.crypto.rate and latency were not used; set its engine to "nic" or "gpu".'
+    if scenario.abridge == "always" and (obstacle := obstacle_to_abridging(scenario)):
+        yield f"The run was not abridged, since {obstacle}."
+
+
+def notes_on(
+    scenario: Scenario, program: Program, plan: dict[str, Any], abridgement: Abridgement | None
+) -> list[str]:
+    notes = [*_on_calls(scenario, plan), *_on_unused_keys(scenario, program)]
+    if scenario.allreduce.local and scenario.host.ranks > 1:
+        notes.append("The ranks of a host saw each other's plaintext.")
+    if abridgement:
+        notes.append(abridgement.note)
+    notes += stand_in_notes(scenario, program, (call["rates"] for call in plan["calls"]))
+    return list(dict.fromkeys(notes))

@@ -1,0 +1,44 @@
+// Makes the plan of each call, and the fabric's topology and reduction trees that the plans need.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "hear/sim/plan/call_plan.hpp"
+#include "hear/sim/plan/fabric.hpp"
+#include "hear/sim/topology/placement.hpp"
+
+namespace hear::sim {
+
+// Aggregation memory that every switch of the network must have.
+struct SwitchMemory {
+  std::uint64_t reserved_bytes = 0;   // for this run's time
+  std::uint64_t line_rate_bytes = 0;  // for no tree to wait for a slot
+};
+
+class Planner {
+ public:
+  // Plans the calls that the workload's steps declare, and refuses one that cannot run. It keeps a
+  // topology that the fabric already has. `replacement` takes the place of the steps' schemes.
+  Planner(Fabric& fabric, const Workload& workload, const Placement& placement,
+          std::shared_ptr<const Scheme> replacement);
+  ~Planner();
+
+  // Plans the call if it is new. Safe from any number of threads.
+  const CallPlan& plan(std::uint32_t step, std::uint32_t communicator) const;
+  // In the order of their steps.
+  const std::vector<const CallPlan*>& declared() const { return declared_; }
+  SwitchMemory switch_memory() const;
+  // The estimated picoseconds of what the hosts do in a call's main phase, by one algorithm.
+  double estimate_on_hosts(const CallPlan& call, Algorithm algorithm) const;
+
+ private:
+  class State;
+
+  std::unique_ptr<State> state_;
+  std::vector<const CallPlan*> declared_;
+};
+
+}  // namespace hear::sim

@@ -1,0 +1,88 @@
+// A rank's operations from when its program produces them until they finish, and which may start.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <tuple>
+#include <vector>
+
+#include "hear/sim/program/workload.hpp"
+
+namespace hear::sim {
+
+// What the packets of one collective, or of one message, have in common and no others do.
+struct MatchKey {
+  static constexpr std::uint32_t kCollective = UINT32_MAX;
+
+  std::uint32_t communicator = 0;
+  std::uint32_t source = kCollective;  // a message's sender, as a member
+  std::uint32_t tag = 0;               // of a message; a collective numbers its phases with it
+  std::uint32_t sequence = 0;
+
+  auto operator<=>(const MatchKey&) const = default;
+};
+
+class Scoreboard {
+ public:
+  struct Entry {
+    Operation operation;
+    std::uint64_t index;
+    Time issued_ps;  // when the program reached it
+    Moment ready;    // when all that it waits for had finished
+    // Among the collectives of its communicator, or among the messages that match its own.
+    std::uint32_t send_sequence = 0;
+    std::uint32_t receive_sequence = 0;
+    std::uint32_t unfinished = 0;  // of the operations that it waits for
+    std::vector<Entry*> dependents;
+
+    MatchKey collective_key() const {
+      return {.communicator = operation.communicator, .sequence = send_sequence};
+    }
+    MatchKey send_key() const {
+      return {operation.communicator, operation.member, operation.tag, send_sequence};
+    }
+    MatchKey receive_key() const {
+      return {operation.communicator, operation.source.value_or(0), operation.tag,
+              receive_sequence};
+    }
+  };
+
+  // Without a program, it is finished from the start.
+  Scoreboard(const Workload& workload, std::unique_ptr<Program> program)
+      : workload_(workload), program_(std::move(program)) {}
+
+  // An operation that may start, if there is one. Each is returned once.
+  const Entry* next_ready();
+  // Operations finish in the order of time.
+  void finish(const Entry& entry, const Moment& moment);
+
+  bool finished() const { return !program_ && open_.empty(); }
+  // The earliest operation that has not finished; null if there is none.
+  const Entry* oldest() const { return open_.empty() ? nullptr : &open_.begin()->second; }
+  std::pair<double, double> progress() const {
+    return program_ ? program_->progress() : std::pair(0.0, 1.0);
+  }
+
+ private:
+  enum class Traffic : std::uint8_t { collectives, sends, receives };
+  struct Count {
+    std::uint32_t issued = 0;
+    std::uint64_t last_index = 0;
+  };
+
+  void issue(Operation operation);
+  void add_dependency(Entry& entry, std::uint64_t earlier);
+
+  const Workload& workload_;
+  std::unique_ptr<Program> program_;  // null once it has ended
+  bool blocked_ = false;
+  Moment clock_;  // of the program itself, which only blocking operations move
+  std::uint64_t issued_ = 0;
+  std::map<std::uint64_t, Entry> open_;
+  std::vector<Entry*> ready_;  // in the order of starting, from the back
+  // By communicator, peer and tag.
+  std::map<std::tuple<Traffic, std::uint32_t, std::uint32_t, std::uint32_t>, Count> counts_;
+};
+
+}  // namespace hear::sim

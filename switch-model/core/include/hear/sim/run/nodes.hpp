@@ -1,0 +1,58 @@
+// All the nodes of a run in one thread, for an engine that does not hold them itself. A node is
+// made when something first happens to it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "hear/sim/run/model.hpp"
+
+namespace hear::sim {
+
+// Packets that arrive at a node, or without them a wake.
+struct Event {
+  NodeId node;
+  Port port = 0;
+  Packets packets;
+};
+
+class Nodes {
+ public:
+  explicit Nodes(const Model& model) : model_(model), nodes_(model.topology().nodes()) {}
+
+  // The wakes at time 0.
+  std::vector<Event> first_events() const;
+
+  // Takes all the events of an instant, and calls emit(node, outbox) after each node's.
+  void advance(Time now, std::vector<Event>& events, auto emit) {
+    std::ranges::sort(events, {}, &Event::node);
+    for (auto event = events.begin(); event != events.end();) {
+      const NodeId id = event->node;
+      for (; event != events.end() && event->node == id; ++event) {
+        if (!event->packets) continue;
+        event->packets->fill();
+        arrivals_.push_back({event->port, std::move(event->packets)});
+      }
+      if (!nodes_[id]) nodes_[id] = model_.make_node(id);
+      nodes_[id]->advance(now, arrivals_, outbox_);
+      arrivals_.clear();
+      emit(id, outbox_);
+      outbox_.clear();
+    }
+  }
+
+  // One for the switches, and one for the hosts of each job. In a single call, hosts whose results
+  // differ stay apart.
+  std::vector<Report> reports() const;
+
+ private:
+  const Model& model_;
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::vector<Arrival> arrivals_;
+  Outbox outbox_;
+};
+
+// The least that an engine can be.
+std::vector<Report> run_on_bare_loop(const Model& model);
+
+}  // namespace hear::sim

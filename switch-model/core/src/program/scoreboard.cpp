@@ -1,0 +1,69 @@
+#include "hear/sim/program/scoreboard.hpp"
+
+#include <stdexcept>
+
+namespace hear::sim {
+
+const Scoreboard::Entry* Scoreboard::next_ready() {
+  while (ready_.empty() && program_ && !blocked_) {
+    if (std::optional<Operation> operation = program_->next()) {
+      issue(std::move(*operation));
+    } else {
+      program_.reset();
+    }
+  }
+  if (ready_.empty()) return nullptr;
+  const Entry* entry = ready_.back();
+  ready_.pop_back();
+  return entry;
+}
+
+void Scoreboard::issue(Operation operation) {
+  Entry& entry = open_
+                     .emplace_hint(open_.end(), issued_,
+                                   Entry{std::move(operation), issued_, clock_.time, clock_})
+                     ->second;
+  const Operation& issued = entry.operation;
+  const Action action = workload_.steps.at(issued.step).action;
+  for (const std::uint64_t earlier : issued.after) add_dependency(entry, earlier);
+  if (issued.destination) {
+    entry.send_sequence =
+        counts_[{Traffic::sends, issued.communicator, *issued.destination, issued.tag}].issued++;
+  }
+  if (issued.source) {
+    entry.receive_sequence =
+        counts_[{Traffic::receives, issued.communicator, *issued.source, issued.tag}].issued++;
+  }
+  if (communicates(action) && !is_message(action)) {
+    Count& count = counts_[{Traffic::collectives, issued.communicator, 0, 0}];
+    if (count.issued > 0) add_dependency(entry, count.last_index);
+    entry.send_sequence = count.issued++;
+    count.last_index = entry.index;
+  }
+  ++issued_;
+  blocked_ = issued.blocks;
+  if (entry.unfinished == 0) ready_.push_back(&entry);
+}
+
+// One that has finished did so no later than the program's own time.
+void Scoreboard::add_dependency(Entry& entry, std::uint64_t earlier) {
+  if (earlier >= entry.index) throw std::logic_error("an operation waits for a later one");
+  const auto found = open_.find(earlier);
+  if (found == open_.end()) return;
+  found->second.dependents.push_back(&entry);
+  ++entry.unfinished;
+}
+
+void Scoreboard::finish(const Entry& entry, const Moment& moment) {
+  for (Entry* dependent : entry.dependents) {
+    dependent->ready = later(dependent->ready, moment);
+    if (--dependent->unfinished == 0) ready_.insert(ready_.begin(), dependent);
+  }
+  if (entry.operation.blocks) {
+    blocked_ = false;
+    clock_ = moment;
+  }
+  open_.erase(std::uint64_t{entry.index});
+}
+
+}  // namespace hear::sim
