@@ -1,4 +1,4 @@
-"""Measure the simulator itself: large allreduces, also on a tenth of the hosts, and a workload.
+"""Measure the simulator itself: large runs, each also on a tenth of the hosts.
 
 Run it with build/venv/bin/python on a quiet machine. Time is the whole `hear simulate` command, and
 memory the peak of its largest process.
@@ -11,12 +11,31 @@ import time
 
 from hearsim.engines import ENGINES
 
-# Engine, hosts, size, packet, payload
-RUNS = [
-    ("simgrid", 1024, "1MiB", "4KiB", "full"),
-    ("sst", 1024, "1MiB", "1KiB", "full"),
-    ("sst", 65536, "64KiB", "4KiB", "sampled"),
-    ("simgrid", 65536, "16KiB", "4KiB", "sampled"),
+SHORT = {"allreduce.size": "16KiB", "allreduce.payload": "sampled", "allreduce.samples": 1}
+RING = {"allreduce.algorithm": "ring", "allreduce.payload": "none"}
+ONE_POINT = {"switch.memory": "4MiB", "host.crypto.rate": "50GB/s"}
+
+# What it is, the scenario, its hosts, about a tenth of them, and other settings
+RUNS: list[tuple[str, str, int, int, dict[str, object]]] = [
+    (
+        "16 KiB, one sampled packet",
+        "thousand-hosts",
+        2**20,
+        104858,
+        {**SHORT, "network.radix": 256},
+    ),
+    ("llama-70b, its three cases", "llama-70b", 2048, 204, {**ONE_POINT}),
+    ("llama-70b, all 27 runs", "llama-70b", 2048, 204, {}),
+    ("1 MiB by ring, no payload", "thousand-hosts", 8192, 819, {**RING}),
+    ("1 MiB, scaled, full payload", "thousand-hosts", 1024, 102, {"allreduce.scheme": "scaled"}),
+    ("1 MiB, hfp, full payload, on SST", "thousand-hosts", 1024, 102, {"engine": "sst"}),
+    (
+        "16 KiB, one sampled packet, on SST",
+        "thousand-hosts",
+        2**16,
+        6554,
+        {**SHORT, "engine": "sst"},
+    ),
 ]
 
 
@@ -31,24 +50,13 @@ def measure(scenario: str, settings: dict[str, object]) -> str:
 
 
 def main() -> None:
-    for engine, hosts, size, packet, payload in RUNS:
-        label = f"{engine}, {hosts:,} hosts, {size}, {packet} packets, {payload} payload"
-        if not ENGINES[engine].version():
-            print(f"{label}: skipped; {ENGINES[engine].remedy}")
+    for label, scenario, hosts, tenth, settings in RUNS:
+        engine = ENGINES[str(settings.get("engine", "simgrid"))]
+        if not engine.version():
+            print(f"{label}: skipped; {engine.remedy}")
             continue
-        settings = {
-            "engine": engine,
-            "network.packet": packet,
-            "allreduce.size": size,
-            "allreduce.payload": payload,
-        }
-        full, tenth = (
-            measure("thousand-hosts", settings | {"network.hosts": n}) for n in (hosts, hosts // 10)
-        )
-        print(f"{label}: measured {full}; a tenth of the hosts {tenth}", flush=True)
-    for algorithm in ("inc", "rabenseifner"):
-        both = measure("resnet-152", {"allreduce.algorithm": algorithm})
-        print(f"ResNet-152, 8 hosts of 32 ranks, {algorithm}, plain and masked: measured {both}")
+        full, small = (measure(scenario, settings | {"network.hosts": n}) for n in (hosts, tenth))
+        print(f"{label}: measured {full} on {hosts:,} hosts; {small} on {tenth:,}", flush=True)
 
 
 if __name__ == "__main__":

@@ -30,6 +30,11 @@ def both_ways(scenario, settings):
             "workload.transformer.sharded": True,
             "workload.transformer.pipeline_parallel": 1,
             "workload.transformer.micro_batches": 1,
+            "workload.transformer.layers": 3,
+            "workload.transformer.hidden": 2048,
+            "workload.transformer.feed_forward": 7168,
+            "workload.transformer.sequence": 2048,
+            "workload.transformer.vocabulary": 0,
         },
         {
             "workload.transformer.tensor_parallel": 4,

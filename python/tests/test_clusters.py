@@ -165,7 +165,7 @@ def test_groups_and_replicas_follow_the_host_count():
 
 
 def test_llama_has_the_operations_of_its_parameters_and_loads_again(hear):
-    one = ("network.hosts=4", "switch.memory=4MiB", "host.crypto.rate=50GB/s")
+    one = ("network.hosts=4", "switch.memory=4MiB", "host.crypto.rate=50GB/s", "abridge=always")
     run = hear.runs(*one, scenario="llama-70b")[0]
     compute_s = sum(each["time_s"] for each in run["steps"] if each["kind"] == "compute")
     # Llama 2 70B has 68.98 billion parameters, of which its input embedding costs nothing.

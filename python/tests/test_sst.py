@@ -139,6 +139,50 @@ jobs.count = 2
 background.load = 0.2
 fault = { stragglers = 1, straggler_delay = "2 us" }
 """
+SERVERS = """
+[network]
+hosts = 4
+radix = 8
+rails = true
+packet = "1 KiB"
+[host]
+ranks = 4
+nics = 2
+scale_up = { bandwidth = "100 GB/s", reduces = true }
+crypto = { engine = "nic", rate = "20 GB/s", latency = "100 ns" }
+[allreduce]
+scheme = "scaled"
+size = "256 KiB"
+host_algorithm = "best"
+[[case]]
+name = "hierarchical"
+allreduce.local = true
+[[case]]
+name = "double binary tree"
+allreduce = { algorithm = "tree", hierarchy = "never", size = "32 KiB" }
+[[case]]
+name = "side by side, under loss"
+fault.loss = 0.01
+workload.algorithm = "inc"
+workload.group = [{ name = "rail", stride = 4 }, { name = "uneven", ranks = [[0, 5, 9], [1, 2]] }]
+workload.step = [
+  { kind = "reduce-scatter", size = "3 KiB", overlap = true },
+  { kind = "all-gather", size = "3 KiB", group = "rail", overlap = true },
+  { kind = "broadcast", size = "5 KiB", group = "uneven", root = 1 },
+  { kind = "reduce", size = "5 KiB", group = "rail", root = 2 },
+]
+[[case]]
+name = "transformer"
+workload.transformer = TRANSFORMER
+[[case]]
+name = "abridged"
+abridge = "always"
+workload.transformer = TRANSFORMER
+""".replace(
+    "TRANSFORMER",
+    '{ layers = 2, hidden = 64, sequence = 16, flops = "1 TFLOP/s", micro_batches = 2, '
+    "tensor_parallel = 2, pipeline_parallel = 2, sharded = true }",
+)
 
 
 @pytest.mark.parametrize(
@@ -148,8 +192,9 @@ fault = { stragglers = 1, straggler_delay = "2 us" }
         SMALL + MACHINES,
         '[network]\nedges = "links.csv"\n[allreduce]\nsize = "16 KiB"',
         TRAINING,
+        SERVERS,
     ],
-    ids=["loss", "machines", "edge list", "workload"],
+    ids=["loss", "machines", "edge list", "workload", "servers"],
 )
 def test_fabrics_trouble_and_workloads_are_the_same_everywhere(hear, scenario):
     hear.write(scenario)
@@ -254,6 +299,21 @@ def test_an_export_runs_by_itself_after_a_move_and_has_statistics(hear):
     assert {host["digest"] for host in hosts} == {expected["check"]["digest"]}
     assert max(host["finish_ps"] for host in hosts) / 1e12 == expected["time_s"]
     assert "host3.sent_bytes : Accumulator : Sum.u64 = 104;" in output
+
+
+def test_an_export_takes_the_spec_of_the_first_release(hear):
+    lines = (
+        "network.topology=star network.hosts=4 network.rate=12.5e9 network.latency_ps=300000 "
+        "network.packet_bytes=4096 network.header_bytes=64 switch.latency_ps=100000 "
+        "switch.memory_bytes=4194304 allreduce.scheme=masked allreduce.dtype=int32 "
+        "allreduce.count=4096"
+    ).replace(" ", "\n")
+    hear("export-sst", "scenario.toml", "--out=.")
+    script = hear.folder / "run1.py"
+    script.write_text(script.read_text().replace("json.dumps(spec)", repr(lines)))
+    hosts, _ = run_exported(script)
+    assert {host["digest"] for host in hosts} == {hear.run()["check"]["digest"]}
+    assert {host["finish_ps"] for host in hosts} == {2 * 300_000 + 5 * 4160 * 80 + 100_000}
 
 
 @pytest.mark.parametrize("threads", [1, 2])

@@ -39,6 +39,13 @@ def test_spines_are_spread_over_the_parts():
     assert sorted(part_of[-4:]) == [0, 1, 2, 3]
 
 
+def test_a_server_stays_in_one_part_with_its_scale_up_switch():
+    settings = {"network.hosts": 8, "switch.memory": "4 MiB", "host.crypto.rate": "50 GB/s"}
+    spec = prepare(hearsim.load_scenario("llama-70b", settings).runs[0]).spec
+    part_of = partition(8, _native.wiring(json.dumps(spec)), 4)
+    assert part_of[:8] == part_of[-8:] == [0, 0, 1, 1, 2, 2, 3, 3]
+
+
 def test_a_missing_sst_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setitem(
         ENGINES, "sst", dataclasses.replace(ENGINES["sst"], program=tmp_path / "no")

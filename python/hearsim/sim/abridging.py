@@ -16,7 +16,9 @@ from hearsim.scenario import Scenario
 from hearsim.sim.records import Totals, add_up, joined_checks
 from hearsim.sim.timeline import Timeline, take_timeline
 
-LONG_RUN_EVENTS = 2e7
+# Beyond these, `auto` abridges. A training step is usually one of many in a sweep.
+_LONG_CALL_EVENTS = 2e7
+_LONG_TRAINING_EVENTS = 4e6
 _EVENTS_PER_PASS = 6  # of a rank that computes, or replays a collective
 
 
@@ -93,11 +95,12 @@ def _probe(plan: dict[str, Any], index: int) -> Probe:
 
 def choose_abridgement(scenario: Scenario, plan: dict[str, Any]) -> Abridgement | None:
     """`plan` is the core's description of the whole run."""
-    is_long = plan["events"] > LONG_RUN_EVENTS
+    is_training = scenario.workload.transformer is not None
+    is_long = plan["events"] > (_LONG_TRAINING_EVENTS if is_training else _LONG_CALL_EVENTS)
     is_wanted = scenario.abridge == "always" or (scenario.abridge == "auto" and is_long)
     if not is_wanted or obstacle_to_abridging(scenario):
         return None
-    if not scenario.workload.transformer:
+    if not is_training:
         # Other algorithms have few steps, so packet groups make them quick, and keep them exact.
         has_ring = any(round_["algorithm"] == "ring" for round_ in plan["calls"][0]["rounds"])
         probe = _probe(plan, 0)

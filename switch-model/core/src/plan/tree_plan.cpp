@@ -106,6 +106,9 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& own_tree, const Tr
   }
   // By default, the bandwidth-delay product and room for two groups.
   const std::uint64_t in_flight = ceil_div(round_trip, slowest_link);
+  // A stripe takes one member's link at the full rate. One that is longer than a round trip would
+  // stall the other trees on that link, as single packets would not.
+  if (collective.blocks() > 1) group_packets = std::min(group_packets, in_flight);
   const bool is_default = config.host.window_bytes == 0;
   window = std::min(slots, is_default ? in_flight + 2 * group_packets
                                       : std::max<std::uint64_t>(

@@ -12,7 +12,7 @@ namespace hear::sim {
 namespace {
 
 // An algorithm is tried if its estimate is within this factor of the least.
-constexpr double kDoubt = 1.6;
+constexpr double kDoubt = 3;
 // Beyond these, the trials would take seconds, and the estimates decide.
 constexpr double kMostEventsOfAStep = 4e6;
 constexpr double kMostEvents = 1.2e7;
@@ -45,8 +45,7 @@ double finish_ps(const Model& model) {
 class Trial {
  public:
   Trial(const Model& base, const std::shared_ptr<const Workload>& workload, std::uint32_t step,
-        Algorithm own_algorithm)
-      : algorithm(own_algorithm) {
+        Algorithm algorithm) {
     Config config = base.config();
     config.run.host_algorithms.emplace(workload->steps.size(), Algorithm::hosts).at(step) =
         algorithm;
@@ -75,14 +74,12 @@ class Trial {
     return first + (finish_ps(models_.back()) - first) * (lengths - 1);
   }
 
-  Algorithm algorithm;
-
  private:
   std::list<Model> models_;
   std::optional<Shortening> shortening_;
 };
 
-// The estimates' own choice, and then the algorithms that might beat it.
+// The estimates' own choice, and then the algorithms that might beat it, the likeliest first.
 std::vector<Algorithm> contenders(const Model& model, const CallPlan& call) {
   const std::vector<RoundPlan>& rounds = call.main_phase().rounds;
   std::map<Algorithm, double> estimates;
@@ -98,7 +95,29 @@ std::vector<Algorithm> contenders(const Model& model, const CallPlan& call) {
     if (estimate <= kDoubt * least && std::ranges::any_of(rounds, differs))
       algorithms.push_back(algorithm);
   }
+  std::ranges::sort(algorithms.begin() + 1, algorithms.end(), {},
+                    [&](Algorithm each) { return estimates[each]; });
   return algorithms;
+}
+
+// Tries the algorithms in turn while the budget lasts. Returns the fastest, and the events spent.
+std::pair<Algorithm, double> fastest_within(double most_events, const Model& base,
+                                            const std::shared_ptr<const Workload>& workload,
+                                            std::uint32_t step,
+                                            const std::vector<Algorithm>& algorithms) {
+  const Trial usual(base, workload, step, algorithms[0]);
+  Algorithm fastest = algorithms[0];
+  std::optional<double> least;
+  double events = usual.events();
+  for (const Algorithm algorithm : std::span(algorithms).subspan(1)) {
+    const Trial trial(base, workload, step, algorithm);
+    if (events + trial.events() > most_events) continue;
+    events += trial.events();
+    if (!least) least = usual.time_ps();
+    const double time = trial.time_ps();
+    if (time < *least) std::tie(fastest, least) = std::pair(algorithm, time);
+  }
+  return {fastest, least ? events : 0};
 }
 
 }  // namespace
@@ -127,17 +146,10 @@ std::vector<Algorithm> try_host_algorithms(const Config& config,
     const std::vector<Algorithm> algorithms = contenders(base, first_call(base, index));
     if (algorithms.size() == 1 || events_left <= 0) continue;
 
-    std::list<Trial> trials;
-    double events = 0;
-    for (const Algorithm algorithm : algorithms)
-      events += trials.emplace_back(base, workload, index, algorithm).events();
-    if (events > std::min(kMostEventsOfAStep, events_left)) continue;
+    const auto [fastest, events] = fastest_within(std::min(kMostEventsOfAStep, events_left), base,
+                                                  workload, index, algorithms);
+    best[index] = fastest;
     events_left -= events;
-    double least = INFINITY;
-    for (const Trial& trial : trials) {
-      const double time = trial.time_ps();
-      if (time < least) std::tie(best[index], least) = std::pair(trial.algorithm, time);
-    }
   }
   return best;
 }
