@@ -39,6 +39,7 @@ Values machine(Dice& dice, int hosts, int ranks) {
       {"network.rails", topology == "fat-tree" ? dice.flag() : "false"},
       {"network.oversubscription", dice.any({"1", "1", "2"})},
       {"network.packet", dice.any({"256", "1024"})},
+      {"network.header", dice.any({"64", "64", "0"})},
       {"network.segment", dice.any({"0", "4096"})},
       {"network.segment_parts", dice.any({"2", "64"})},
       {"host.ranks", std::to_string(ranks)},

@@ -214,6 +214,22 @@ TEST(Trees, SpreadOverRootsAndLinks) {
   }
 }
 
+TEST(Servers, PadAProductWithValuesThatEverySchemeAdmits) {
+  for (const char* scheme : {"hfp", "fixed", "masked", "sealed"}) {
+    const bool is_integer = std::string_view(scheme) == "masked";
+    EXPECT_TRUE(run_with(Values{{"network.hosts", "3"},
+                                {"host.ranks", "4"},
+                                {"host.nics", "4"},
+                                {"allreduce.hierarchy", "always"},
+                                {"allreduce.op", "prod"},
+                                {"allreduce.count", "5003"},
+                                {"allreduce.scheme", scheme},
+                                {"allreduce.dtype", is_integer ? "int32" : "float32"}})
+                    .right())
+        << scheme;
+  }
+}
+
 TEST(Trees, AvoidASlowSpine) {
   const std::string edges = leaves_and_spines();
   for (const char* slow : {"[8, 12, 12.5e9", "[11, 13, 12.5e9"}) {

@@ -43,6 +43,12 @@ TEST(SimGrid, KeepsPacketTiming) {
             {"network.hosts", "40"},
             {"network.tier3.bandwidth", "4e9"},
             {"allreduce.algorithm", "hosts"}},
+           {{"network.header", "0"}, {"workload.step", R"([{"kind": "reduce", "size": 20000}])"}},
+           {{"network.header", "0"}, {"fault.loss", "0.03"}, {"allreduce.algorithm", "ring"}},
+           {{"network.hosts", "5"},
+            {"host.ranks", "4"},
+            {"host.nics", "2"},
+            {"host.scale_up", R"({"reduces": true})"}},
            {{"network.segment", "5000"}, {"switch.memory", "20000"}},
            {{"network.hosts", "700"}, {"network.radix", "16"}, {"allreduce.count", "1000"}}}) {
     expect_same_as_bare_loop(Model(spec_with(changes)));

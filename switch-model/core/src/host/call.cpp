@@ -56,6 +56,7 @@ void RunningCall::end_phase(std::uint32_t stage, Moment moment) {
   ++state.finished_slices;
   if (stages_.back().finished_slices < plan.slicing.slices) return begin_phases(moment);
   if (data) {
+    data->require_complete();
     rank.host.ledger.add_result(plan, entry.send_sequence, entry.operation.member, data->verdict(),
                                 data->digest());
   }

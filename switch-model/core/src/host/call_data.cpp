@@ -3,6 +3,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "hear/hfp/fpu.hpp"
 #include "hear/sim/config/random.hpp"
 
 namespace hear::sim {
@@ -21,6 +22,17 @@ std::uint64_t digest_of(const DtypeInfo& type, Range elements, const std::byte* 
     }
     return sum;
   });
+}
+
+// Ones for a product, since some schemes admit no zero in it.
+void fill_with_padding(const Request& request, std::uint64_t count, std::byte* values) {
+  const DtypeInfo& type = info(request.dtype);
+  std::memset(values, 0, count * type.bytes);
+  if (request.op != Op::prod) return;
+  const std::uint64_t one = type.is_float() ? hfp::from_double(type.ieee, 1) : 1;
+  for (std::uint64_t i = 0; i < count; ++i) {
+    hfp::store_bytes(values, i * type.parts(), type.bytes / type.parts(), one);
+  }
 }
 
 }  // namespace
@@ -56,8 +68,9 @@ void CallData::read(std::uint32_t stage, std::uint32_t slice, Range positions,
 void CallData::read_input(std::uint32_t member, std::uint32_t slice, Range positions,
                           std::byte* values) const {
   const Slicing& slicing = plan_.slicing;
-  if (slicing.slices * slicing.stride > slicing.block_elements)
-    std::memset(values, 0, positions.size() * width());
+  if (slicing.slices * slicing.stride > slicing.block_elements) {
+    fill_with_padding(plan_.main_phase().protection->scheme->request(), positions.size(), values);
+  }
   slicing.for_each_run(slice, positions, [&](std::uint64_t position, Range elements) {
     std::byte* out = values + (position - positions.begin) * width();
     if (!operation_.buffers.given()) return plan_.inputs->read(member, elements, out);
@@ -87,9 +100,23 @@ void CallData::forget(std::uint32_t slice) {
   between_stages_->erase(between_stages_->begin(), between_stages_->lower_bound({slice + 1, 0, 0}));
 }
 
+void CallData::require_complete() const {
+  std::uint64_t expected = 0;
+  for (std::uint32_t slice = 0; slice < plan_.slicing.slices; ++slice) {
+    for (const Range positions : plan_.checked.ranges()) {
+      plan_.slicing.for_each_run(slice, positions, [&](std::uint64_t, Range elements) {
+        if (plan_.collective.receives(operation_.member, elements.begin))
+          expected += elements.size();
+      });
+    }
+  }
+  if (accepted_ != expected) throw std::logic_error("a call ended without all of its result");
+}
+
 // A caller's receive buffer for a reduce-scatter holds its own block alone.
 void CallData::accept(std::uint32_t slice, std::uint64_t position, Range elements,
                       const std::byte* result) {
+  accepted_ += elements.size();
   digest_ +=
       digest_of(info(plan_.main_phase().protection->scheme->request().dtype), elements, result);
   if (output_) output_->write(elements.begin * width(), result, elements.size() * width());

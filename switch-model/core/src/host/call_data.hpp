@@ -21,6 +21,8 @@ class CallData {
   void write(std::uint32_t stage, std::uint32_t slice, Range positions, const std::byte* values);
   // Drops what the stages left each other of a slice that is finished.
   void forget(std::uint32_t slice);
+  // So that an element that never arrived cannot pass for a right one.
+  void require_complete() const;
 
   const Verdict& verdict() const { return verdict_; }
   // Of the results and their places, whatever ranges they came in.
@@ -43,6 +45,7 @@ class CallData {
   std::unique_ptr<File> output_;
   Verdict verdict_;
   std::uint64_t digest_ = 0;
+  std::uint64_t accepted_ = 0;  // elements
 };
 
 }  // namespace hear::sim

@@ -49,8 +49,12 @@ Ready Node::transmit(Port port, Packets packets) {
   PacketGroup::Header& header = packets->header;
   const std::uint64_t header_bytes = config().network.header_bytes;
   const std::uint64_t count = header.packets.size();
-  const Load wire{header.payload.head + header_bytes, header.payload.total + count * header_bytes,
-                  header.payload.tail + header_bytes};
+  // A packet of no bytes would take no time, and could not keep its place among the others.
+  const auto on_the_wire = [&](std::uint64_t payload_bytes, std::uint64_t packet_count) {
+    return std::max(payload_bytes + packet_count * header_bytes, packet_count);
+  };
+  const Load wire{on_the_wire(header.payload.head, 1), on_the_wire(header.payload.total, count),
+                  on_the_wire(header.payload.tail, 1)};
   const Topology& topology = *fabric_.topology;
   const double rate = topology.peers(id_)[port].link.rate;
   const Ready left = header.ready = links_[port].book(header.ready.until(now_), wire, rate);

@@ -14,6 +14,7 @@
 namespace hear::sim {
 namespace {
 
+constexpr double kLoosestUsefulBound = 0.1;
 // Of the vectors that all ranks hold in an all-gather or a reduce-scatter with the full payload.
 constexpr double kMostGatheredBytes = 0x1p28;
 
@@ -128,6 +129,11 @@ class Planner::State {
     }
     choose_carried(config_, payload_of(call), right_elements, call);
     call.error_bound = error_bound_of(call);
+    if (call.checked.size() > 0 && call.error_bound.relative > kLoosestUsefulBound) {
+      call.notes.emplace_back(
+          "So many roundings in this type may add up to over 10%, so the check would miss smaller "
+          "faults.");
+    }
     call.inputs = &inputs_of(call);
   }
 

@@ -7,6 +7,17 @@
 #include "run/trials.hpp"
 
 namespace hear::sim {
+namespace {
+
+// Each probe of an abridged run counts its calls from zero, so each has keys of its own.
+Secret job_secret(const Config& config) {
+  Secret secret = Secret::from_seed(config.seed);
+  const Abridgement& abridged = config.run.abridged;
+  if (!abridged.only_step) return secret;
+  return secret.derive("probe", {std::uint64_t{*abridged.only_step}, abridged.length.value_or(0)});
+}
+
+}  // namespace
 
 struct Model::Source {
   explicit Source(const Spec& spec) : config(spec), workload(read_workload(spec, config)) {
@@ -34,8 +45,7 @@ Model::Model(Config config, std::shared_ptr<const Workload> workload,
       planner_(fabric_, *workload_, placement_, scheme),
       programs_(*workload_, fabric_.config.run.abridged,
                 communicators_of_only(fabric_.config.run.abridged.only_step.value_or(UINT32_MAX))),
-      job_{fabric_,   placement_, *workload_,
-           programs_, planner_,   Secret::from_seed(fabric_.config.seed)} {}
+      job_{fabric_, placement_, *workload_, programs_, planner_, job_secret(fabric_.config)} {}
 
 std::vector<std::uint32_t> Model::communicators_of_only(std::uint32_t step) const {
   return representative_communicators(fabric_, placement_, planner_, step);

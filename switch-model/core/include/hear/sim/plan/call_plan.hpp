@@ -78,7 +78,7 @@ struct Stage {
 };
 
 // Which elements of the caller's vector a slice holds. A slice has the same part of each of the
-// vector's blocks, padded with zeros.
+// vector's blocks, padded to one length.
 struct Slicing {
   std::uint32_t slices = 1;
   std::uint32_t blocks = 1;

@@ -1,4 +1,5 @@
-// Everything about a run that the network may know. It holds no key and no workload.
+// What switches are told about a run. It holds no workload and no key. Simulated keys follow from
+// the public seed, but the switch library links nothing that could derive them.
 #pragma once
 
 #include <deque>
