@@ -44,11 +44,13 @@ def both_ways(scenario, settings):
     ],
     ids=["pipeline", "sharded", "hierarchical"],
 )
-def test_a_training_step_is_within_five_percent(more):
+def test_a_training_step_is_close_to_the_whole_run(more):
+    # Replayed collectives do not meet on a link into a rank, as sharded state makes real ones do.
+    tolerance = 0.08 if "workload.transformer.sharded" in more else 0.05
     for abridged, whole in zip(*both_ways("llama-70b", SHORT_LLAMA | more), strict=True):
         assert (abridged["abridged"], whole["abridged"]) == (True, False)
         assert any(note.startswith("Abridged") for note in abridged["notes"])
-        assert abridged["time_s"] == pytest.approx(whole["time_s"], rel=0.05), whole["name"]
+        assert abridged["time_s"] == pytest.approx(whole["time_s"], rel=tolerance), whole["name"]
         assert abridged["wire_bytes"] == pytest.approx(whole["wire_bytes"], rel=0.02)
         assert sum(abridged["time_split_s"].values()) == pytest.approx(abridged["time_s"])
         assert min(abridged["time_split_s"].values()) >= 0
@@ -76,6 +78,17 @@ def test_the_probes_of_a_training_step_check_real_ciphertexts():
     settings = SHORT_LLAMA | {"allreduce.payload": "sampled", "abridge": "always"}
     for run in hearsim.simulate(hearsim.load_scenario("llama-70b", settings))["runs"]:
         assert (run["check"]["elements"] > 4096, run["check"]["wrong"]) == (True, 0)
+
+
+def test_a_step_that_was_cut_short_is_named_as_unchecked():
+    settings = SHORT_LLAMA | {"allreduce.payload": "sampled", "abridge": "always"}
+    settings |= {"network.hosts": 256, "allreduce.host_algorithm": "ring"}
+    sealed, scaled, _ = (
+        prepare(run).notes for run in hearsim.load_scenario("llama-70b", settings).runs
+    )
+    unchecked = 'The step "gradient allreduce" was cut short and not checked'
+    assert any(note.startswith(unchecked) for note in sealed)
+    assert not any(note.startswith(unchecked) for note in scaled)
 
 
 def is_abridged(scenario, settings):

@@ -6,6 +6,8 @@ import pytest
 
 import hearsim
 from hearsim import InputError
+from hearsim.report.metrics import TIME
+from hearsim.report.terminal import print_result
 
 FAST = {"network.bandwidth": "400 Gb/s", "network.segment": "256 KiB", "allreduce.payload": "none"}
 SERVERS = {
@@ -142,6 +144,24 @@ def test_a_large_all_gather_is_sampled_in_place_of_refused():
     )
     assert 0 < run["check"]["elements"] < 2**20
     assert any("sampled payload" in note for note in run["notes"])
+
+
+@pytest.mark.parametrize(("dtype", "is_loose"), [("bfloat16", True), ("float32", False)])
+def test_a_check_that_allows_large_errors_says_so(dtype, is_loose):
+    call = {"allreduce.scheme": "plain", "allreduce.dtype": dtype, "allreduce.algorithm": "ring"}
+    run = run_of(call, {"network.hosts": 128, "allreduce.size": "1 KiB"})
+    assert any("the check would miss" in note for note in run["notes"]) == is_loose
+
+
+def test_a_long_sweep_of_a_workload_is_printed_as_a_grid(capsys):
+    sweep = {"network.hosts": [2, 3, 4, 5], "network.latency": ["1 us", "2 us", "4 us"]}
+    scenario = {"sweep": sweep, "workload": {"step": [{"kind": "allreduce", "size": "1 KiB"}]}}
+    result = hearsim.simulate(hearsim.load_scenario(scenario))
+    print_result(result)
+    rows = [line for line in capsys.readouterr().out.splitlines() if line[:1].isdigit()]
+    assert [row.split()[0] for row in rows] == ["2", "3", "4", "5"]
+    for place, run in enumerate(result["runs"]):
+        assert TIME.text(run) in rows[place // 3]
 
 
 def test_groups_and_replicas_follow_the_host_count():

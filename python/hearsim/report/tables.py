@@ -19,6 +19,7 @@ from hearsim.report.steps import step_rows
 from hearsim.sim.results import Result, RunResult
 
 _MAX_STEP_ROWS = 10
+_MAX_GRID_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,56 @@ def summary(runs: Sequence[RunResult], *, narrow: bool = False) -> Table:
     }
     leaks = Column("Network\nlearns", [run["leak"] for run in runs], numeric=False)
     return [*_by_run(runs, cells), leaks]
+
+
+def grid(runs: Sequence[RunResult]) -> Table:
+    """Time and speed-up, with a column for each value of the last swept key.
+
+    Empty unless the runs fill such a grid, and it is narrow enough for a terminal.
+    """
+    if not runs[0]["swept"]:
+        return []
+    *row_keys, column_key = runs[0]["swept"]
+    rows: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for run in runs:
+        row = (run["case"], *(str(run["swept"][key]) for key in row_keys))
+        rows[row][str(run["swept"][column_key])] = f"{TIME.text(run)} {_speedup_text(run):>5}"
+    values = list(next(iter(rows.values())))
+    if len(values) > _MAX_GRID_COLUMNS or len(rows) * len(values) != len(runs):
+        return []
+    labels = [
+        Column(title, [row[place] for row in rows], numeric=False)
+        for place, title in enumerate(("Case", *row_keys))
+    ]
+    times = [
+        Column(f"{'' if place else column_key}\n{value}", [row[value] for row in rows.values()])
+        for place, value in enumerate(values)
+    ]
+    return [*(column for column in labels if any(column.cells)), *times]
+
+
+def by_case(runs: Sequence[RunResult]) -> Table:
+    """What goes with a `grid`: the worst of each case's runs."""
+    cases: dict[str, list[RunResult]] = defaultdict(list)
+    for run in runs:
+        cases[run["case"] or "all runs"].append(run)
+
+    def error(own: list[RunResult]) -> str:
+        checks = [(run["check"]["wrong"], run["check"]["max_error"] or 0) for run in own]
+        return _error_text(own[checks.index(max(checks))])
+
+    def memory(own: list[RunResult]) -> str:
+        return units.show_size(max(run["line_rate_switch_memory_bytes"] for run in own))
+
+    def leaks(own: list[RunResult]) -> str:
+        return "; ".join(dict.fromkeys(run["leak"] for run in own))
+
+    return [
+        Column("Case", list(cases), numeric=False),
+        Column("Switch memory\nfor line rate", list(map(memory, cases.values()))),
+        Column("Largest\nerror", list(map(error, cases.values()))),
+        Column("Network\nlearns", list(map(leaks, cases.values())), numeric=False),
+    ]
 
 
 def split(runs: Sequence[RunResult]) -> Table:

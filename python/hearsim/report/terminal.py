@@ -8,14 +8,12 @@ from hearsim.report import tables
 from hearsim.sim.results import Result
 
 _UNWRAPPED_NAME = 14  # letters for which a table of 80 columns has room
+_MOST_RUNS_IN_DETAIL = 10
 
 
 def plain_console() -> Console:
     """A console on stdout that reads no markup in the user's text."""
     return Console(markup=False, highlight=False, emoji=False)
-
-
-_MOST_RUNS_IN_DETAIL = 10
 
 
 def _drawn(columns: tables.Table) -> Table:
@@ -37,8 +35,12 @@ def print_result(result: Result, *, details: bool = False) -> None:
     details = details or len(runs) == 1
     if heading := tables.heading(runs):
         console.print(heading, end="\n\n")
-    console.print(_drawn(tables.summary(runs, narrow=True)))
-    workload = any(run["steps"] for run in runs) and (details or len(runs) <= _MOST_RUNS_IN_DETAIL)
+    has_steps = any(run["steps"] for run in runs)
+    workload = has_steps and (details or len(runs) <= _MOST_RUNS_IN_DETAIL)
+    if has_steps and not workload and (grid := tables.grid(runs)):
+        console.print("Simulated time and speed-up", _drawn(grid), "", _drawn(tables.by_case(runs)))
+    else:
+        console.print(_drawn(tables.summary(runs, narrow=True)))
     network = details or any(run["retransmissions"] for run in runs)
     for wanted, title, table in (
         (details or workload, "Where the simulated time goes", tables.split),

@@ -51,6 +51,19 @@ def _on_unused_keys(scenario: Scenario, program: Program) -> Iterator[str]:
         yield f"The run was not abridged, since {obstacle}."
 
 
+def _on_unchecked_probes(plan: dict[str, Any], abridgement: Abridgement) -> Iterator[str]:
+    """A ring that is cut short, or a hierarchy whose stages are, finishes no element."""
+    shortened = {probe.step for probe in abridgement.probes if probe.lengths}
+    for call in plan["calls"]:
+        has_ring = any(round_["algorithm"] == "ring" for round_ in call["rounds"])
+        if call["step"] in shortened and (has_ring or call["hierarchical"]):
+            name = plan["steps"][call["step"]]["name"]
+            yield (
+                f'The step "{name}" was cut short and not checked; '
+                'set abridge to "never" to check it.'
+            )
+
+
 def notes_on(
     scenario: Scenario, program: Program, plan: dict[str, Any], abridgement: Abridgement | None
 ) -> list[str]:
@@ -59,5 +72,7 @@ def notes_on(
         notes.append("The ranks of a host saw each other's plaintext.")
     if abridgement:
         notes.append(abridgement.note)
+        if scenario.allreduce.payload != "none":
+            notes += _on_unchecked_probes(plan, abridgement)
     notes += stand_in_notes(scenario, program, (call["rates"] for call in plan["calls"]))
     return list(dict.fromkeys(notes))
