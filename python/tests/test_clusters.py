@@ -153,6 +153,12 @@ def test_a_check_that_allows_large_errors_says_so(dtype, is_loose):
     assert any("the check would miss" in note for note in run["notes"]) == is_loose
 
 
+@pytest.mark.parametrize(("segment", "is_warned"), [("64 KiB", True), ("0 B", False)])
+def test_packet_groups_beside_background_traffic_get_a_note(segment, is_warned):
+    run = run_of({"network.hosts": 4, "background.load": 0.3, "network.segment": segment})
+    assert any("background traffic" in note for note in run["notes"]) == is_warned
+
+
 def test_a_long_sweep_of_a_workload_is_printed_as_a_grid(capsys):
     sweep = {"network.hosts": [2, 3, 4, 5], "network.latency": ["1 us", "2 us", "4 us"]}
     scenario = {"sweep": sweep, "workload": {"step": [{"kind": "allreduce", "size": "1 KiB"}]}}

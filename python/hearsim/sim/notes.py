@@ -15,6 +15,10 @@ def _checks_like_magnitudes(scenario: Scenario) -> bool:
     return call.payload != "none" and call.input is None and not call.decades
 
 
+def _moves_packet_groups(scenario: Scenario) -> bool:
+    return scenario.network.segment > scenario.network.packet and not scenario.fault.loss
+
+
 def _on_calls(scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
     for call in plan["calls"]:
         yield from call["notes"]
@@ -29,7 +33,7 @@ def _on_calls(scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
             )
 
 
-def _on_unused_keys(scenario: Scenario, program: Program) -> Iterator[str]:
+def _on_keys(scenario: Scenario, program: Program) -> Iterator[str]:
     workload, call, host = scenario.workload, scenario.allreduce, scenario.host
     if workload.is_given and call.size != Scenario().allreduce.size:
         yield "Each step of a workload has its own size, so allreduce.size was not used."
@@ -45,6 +49,11 @@ def _on_unused_keys(scenario: Scenario, program: Program) -> Iterator[str]:
         )
     if scenario.fault.loss and scenario.network.segment > scenario.network.packet:
         yield "Packets are lost one at a time, so network.segment was not used."
+    if scenario.background.load and _moves_packet_groups(scenario):
+        yield (
+            "Packet groups wait less for background traffic than single packets do; "
+            "set network.segment to 0 for a true time."
+        )
     if host.crypto.engine == "cores" and host.crypto.model_dump() != Crypto().model_dump():
         yield 'host.crypto.rate and latency were not used; set its engine to "nic" or "gpu".'
     if scenario.abridge == "always" and (obstacle := obstacle_to_abridging(scenario)):
@@ -67,7 +76,7 @@ def _on_unchecked_probes(plan: dict[str, Any], abridgement: Abridgement) -> Iter
 def notes_on(
     scenario: Scenario, program: Program, plan: dict[str, Any], abridgement: Abridgement | None
 ) -> list[str]:
-    notes = [*_on_calls(scenario, plan), *_on_unused_keys(scenario, program)]
+    notes = [*_on_calls(scenario, plan), *_on_keys(scenario, program)]
     if scenario.allreduce.local and scenario.host.ranks > 1:
         notes.append("The ranks of a host saw each other's plaintext.")
     if abridgement:

@@ -41,21 +41,23 @@ TEST(InSwitches, EachCollectiveTakesAsLongAsAnAllreduceOfItsWholeVector) {
     // The packets of one block follow each other on the links of one member, and so the blocks of
     // two members can overlap a little.
     for (const char* kind : {"reduce-scatter", "all-gather"}) {
-      EXPECT_NEAR(time(kind, 50), in_a_tree(50 * hosts, height), (2 * height) * kPacketPs) << kind;
+      EXPECT_NEAR(time(kind, 50), in_a_tree(Time{50} * hosts, height), 2 * kPacketPs * height)
+          << kind;
     }
   }
 }
 
 TEST(InSwitches, OnlyThoseWhoBringOrGetDataCarryMoreThanHeaders) {
-  constexpr std::uint64_t kHeaders = 2 * 5 * 64;
+  constexpr std::uint64_t kHeaders = std::uint64_t{2} * 5 * 64;
+  constexpr std::uint64_t kPayload = 1024;
   const auto bytes_per_packet = [](const char* kind, Time packets) {
     return run_with(step(kind, "inc", 5, 1024)).wire_bytes / packets;
   };
-  EXPECT_EQ(bytes_per_packet("allreduce", 1), kHeaders + (5 + 5) * 1024);
-  EXPECT_EQ(bytes_per_packet("reduce", 1), kHeaders + (5 + 1) * 1024);
-  EXPECT_EQ(bytes_per_packet("broadcast", 1), kHeaders + (1 + 5) * 1024);
-  EXPECT_EQ(bytes_per_packet("reduce-scatter", 5), kHeaders + (5 + 1) * 1024);
-  EXPECT_EQ(bytes_per_packet("all-gather", 5), kHeaders + (1 + 5) * 1024);
+  EXPECT_EQ(bytes_per_packet("allreduce", 1), kHeaders + (5 + 5) * kPayload);
+  EXPECT_EQ(bytes_per_packet("reduce", 1), kHeaders + (5 + 1) * kPayload);
+  EXPECT_EQ(bytes_per_packet("broadcast", 1), kHeaders + (1 + 5) * kPayload);
+  EXPECT_EQ(bytes_per_packet("reduce-scatter", 5), kHeaders + (5 + 1) * kPayload);
+  EXPECT_EQ(bytes_per_packet("all-gather", 5), kHeaders + (1 + 5) * kPayload);
 }
 
 TEST(InSwitches, AReduceScatterGainsOnlyBesideAnAllGather) {

@@ -139,7 +139,7 @@ TEST(Programs, PlanCallsOnTheirOwnBuffersWhileTheyRun) {
                                    reinterpret_cast<std::byte*>(own.receive.data())}};
     };
     EXPECT_TRUE(run_on_star(workload, 4, machine).right());
-    std::vector<std::int32_t> expected(4 * 604);
+    std::vector<std::int32_t> expected(std::size_t{4} * 604);
     for (std::size_t i = 0; i < expected.size(); ++i)
       expected[i] = static_cast<std::int32_t>(4 * i + 6);
     for (const Buffer& last : buffers[2]) EXPECT_EQ(last.receive, expected);
@@ -147,8 +147,8 @@ TEST(Programs, PlanCallsOnTheirOwnBuffersWhileTheyRun) {
 }
 
 // Four layers of width 64 on 32 tokens, at 10^12 FLOP/s, so that a FLOP takes a picosecond.
-constexpr Time kLayerParameters = 12 * 64 * 64;
-constexpr Time kLayerForwardPs = 2 * 32 * kLayerParameters + 4 * 32 * 32 * 64;
+constexpr Time kLayerParameters = Time{12} * 64 * 64;
+constexpr Time kLayerForwardPs = kLayerParameters * 2 * 32 + Time{4} * 32 * 32 * 64;
 
 Outcome train(int hosts, const std::string& keys, const Values& more = {}) {
   return run_with({{"network.topology", "star"},
@@ -159,8 +159,8 @@ Outcome train(int hosts, const std::string& keys, const Values& more = {}) {
 }
 
 TEST(Transformer, ComputesThreeForwardPassesWorth) {
-  EXPECT_EQ(train(1, R"("micro_batches": 5)").time, 5 * 3 * 4 * kLayerForwardPs);
-  EXPECT_EQ(train(1, R"("batch": 6, "micro_batch": 2)").time, 6 * 3 * 4 * kLayerForwardPs);
+  EXPECT_EQ(train(1, R"("micro_batches": 5)").time, kLayerForwardPs * 5 * 3 * 4);
+  EXPECT_EQ(train(1, R"("batch": 6, "micro_batch": 2)").time, kLayerForwardPs * 6 * 3 * 4);
 }
 
 TEST(Transformer, TensorParallelismWaitsForFourAllreducesInEachLayer) {
@@ -177,7 +177,7 @@ TEST(Transformer, APipelineHasItsBubble) {
     const Outcome outcome = train(
         4, R"("pipeline_parallel": 4, "micro_batches": )" + std::to_string(micro_batches), quick);
     EXPECT_TRUE(outcome.right());
-    EXPECT_NEAR(outcome.time, (micro_batches + 3) * 3 * kLayerForwardPs, 1000);
+    EXPECT_NEAR(outcome.time, kLayerForwardPs * (micro_batches + 3) * 3, 1000);
   }
 }
 
@@ -196,12 +196,12 @@ TEST(Transformer, ShardedStateIsGatheredTwiceAndScatteredOnce) {
   const Outcome outcome = train(4, R"("sharded": true, "micro_batches": 2)");
   EXPECT_TRUE(outcome.right());
   // An all-gather is checked in bytes.
-  EXPECT_EQ(outcome.elements, 2 * 4 * (2 * 4 + 1) * kLayerParameters);
+  EXPECT_EQ(outcome.elements, kLayerParameters * 2 * 4 * (2 * 4 + 1));
   EXPECT_LT(outcome.time,
             train(4, R"("sharded": true, "micro_batches": 2, "overlap": false)").time);
   // In a pipeline, once each.
   EXPECT_EQ(train(4, R"("sharded": true, "micro_batches": 2, "pipeline_parallel": 2)").elements,
-            4 * (4 + 1) * kLayerParameters);
+            kLayerParameters * 4 * (4 + 1));
 }
 
 }  // namespace

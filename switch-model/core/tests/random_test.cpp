@@ -101,7 +101,8 @@ Values steps(Dice& dice, int ranks) {
     if (kind == "send" && ranks == 1) continue;
     const std::string group =
         kind == "send" ? "null" : dice.any({"null", R"("same")", R"("strided")", R"("uneven")"});
-    list += R"({"kind": ")" + kind + R"(", "group": )" + group +
+    list += R"({"kind": ")" + kind;
+    list += R"(", "group": )" + group +
             R"(, "time": 2000000, "offset": 1, "wrap": true, "elements": )" +
             dice.count({0, 1, 130, 900}) + R"(, "root": )" +
             (group == "null" ? std::to_string(ranks - 1) : "0") + R"(, "overlap": )" +

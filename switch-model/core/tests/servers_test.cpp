@@ -159,7 +159,7 @@ TEST(CryptoEngines, SetThePaceAndAddTheirLatency) {
     EXPECT_EQ(
         run_with(one_packet, Values{{"host.crypto", R"({"engine": "nic", "latency": 700000})"}})
             .time,
-        run_with(one_packet).time + 2 * 700'000);
+        run_with(one_packet).time + 2 * Time{700'000});
   }
 }
 

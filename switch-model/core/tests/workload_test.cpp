@@ -87,7 +87,7 @@ TEST(Workloads, AMessagePassesAnOverlappedCollective) {
   const std::string late = R"({"kind": "allreduce", "size": 4000000, "overlap": true})";
   const Values plain{{"allreduce.payload", "none"}, {"switch.alu.hfp_add.rate", "1e9"}};
   const Time call = run_with(workload({late}), plain).time;
-  EXPECT_NEAR(run_with(workload({late, kSend, kCompute, kWait}), plain).time, call, call / 1000);
+  EXPECT_NEAR(run_with(workload({late, kSend, kCompute, kWait}), plain).time, call, call * 0.001);
 }
 
 TEST(Workloads, APipelineFillsAndDrains) {

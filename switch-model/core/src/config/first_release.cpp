@@ -158,7 +158,7 @@ void upgrade_host_rates(const Lines& lines, Json& spec) {
 }
 
 Json upgraded_edges(const Lines& lines) {
-  const Json text = lines.get("network.edges", Type::text);
+  Json text = lines.get("network.edges", Type::text);
   if (text.is_null()) return text;
   Json edges = Json::array();
   for (const Json& number : parse_numbers("network.edges", text)) {

@@ -129,7 +129,9 @@ std::vector<NodeId> idlest_roots(const Topology& topology, NodeId middle, const 
       roots.push_back(node);
     }
   }
-  std::ranges::stable_sort(roots, {}, [&](NodeId node) { return load.on_switch(node); });
+  std::ranges::sort(roots, {}, [&](NodeId node) {
+    return std::tuple(load.on_switch(node), node != middle, node);
+  });
   roots.resize(std::min(roots.size(), kMostTried));
   return roots;
 }

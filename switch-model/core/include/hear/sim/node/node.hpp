@@ -63,7 +63,7 @@ class Node {
   NodeId id() const { return id_; }
   Time now() const { return now_; }
   // Runs an action at that time, and after the current one if the time has come.
-  void at(Time time, std::invocable auto action) {
+  void at(Time time, const std::invocable auto& action) {
     plan(time, nullptr, [action](Packets) { action(); });
   }
   // The same, once the group's first packet is ready. Resources are booked from such actions, and
