@@ -3,12 +3,15 @@
 Run it with build/venv/bin/python.
 """
 
+import shutil
+import tempfile
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from measured import runs_of
 
+import hearsim
 from hearsim.sim.results import RunResult
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs/images"
@@ -67,7 +70,14 @@ QUESTIONS = {
 }
 
 
+def copy_llama_plot() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        hearsim.simulate(hearsim.load_scenario("llama-70b"), out=folder)
+        shutil.copyfile(Path(folder, "speedup.png"), IMAGES / "question-llama-70b.png")
+
+
 def main() -> None:
+    copy_llama_plot()
     for name, draw in QUESTIONS.items():
         runs = runs_of(name, {})
         for run in runs:

@@ -29,12 +29,21 @@ def meaning(field: FieldInfo) -> str:
     return " ".join([str(field.description), *listed])
 
 
+def own_default(field: FieldInfo) -> str:
+    """Of a key in a table that a scenario need not have."""
+    if field.is_required():
+        return "required"
+    return "unset" if field.default is None else f"`{str(field.default).lower()}`"
+
+
 def rows() -> Iterator[tuple[str, str]]:
     """Each key's heading and table row."""
     defaults = flatten(Scenario().as_written())
     for key, field in known_keys().items():
         parts = key.split(".")
         default = f"`{defaults[key]}`" if key in defaults else "unset"
+        if key.startswith("workload.transformer."):
+            default = own_default(field)
         if key.startswith("switch.alu."):
             if parts[2] != "add":
                 continue
@@ -76,9 +85,7 @@ def workload_reference() -> Iterator[str]:
         yield f"\n### `[[workload.{table}]]`\n"
         yield "| Key | Default | Meaning |\n|---|---|---|"
         for key, field in section.model_fields.items():
-            default = "unset" if field.default is None else f"`{str(field.default).lower()}`"
-            default = "required" if field.is_required() else default
-            yield f"| `{key}` | {default} | {meaning(field)} |"
+            yield f"| `{key}` | {own_default(field)} | {meaning(field)} |"
 
 
 def settings_reference() -> Iterator[str]:
