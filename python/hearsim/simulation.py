@@ -176,6 +176,8 @@ class Simulation:
         with tempfile.TemporaryDirectory(prefix="hearsim-") as scratch:
             vector = Path(scratch, "output") if self._keeps_vector(prepared) else None
             spec["run.output"] = vector and str(vector)
+            if vector and not prepared.scenario.allreduce.size:
+                vector.touch()  # an engine has no element to write
             with located(self.experiment.where(prepared.run)):
                 job = Job(spec, Path(scratch), self._parallelism, on_progress, stop)
                 totals, timeline = _measure(prepared, job)

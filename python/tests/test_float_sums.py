@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 import hearsim
-from hearsim import _native
 from hearsim._base.schemes import SCHEMES
-from hearsim.sim.preparation import prepare
 
 TREE = {"network.hosts": 7, "network.radix": 4, "network.packet": "256 B"}
 SCALED = {"allreduce.scheme": "scaled"}
@@ -142,18 +140,6 @@ def test_auto_never_loses_to_sealed(machine):
     for auto, sealed in zip(runs[::2], runs[1::2], strict=True):
         assert auto["time_s"] <= 1.05 * sealed["time_s"], auto["name"]
         assert (auto["scheme"] == "sealed") == ("auto took sealed" in "".join(auto["notes"]))
-
-
-def test_an_sst_script_of_the_first_release_keeps_its_scheme_and_wiring():
-    machine = TREE | {"allreduce.dtype": "int32", "switch.slots": 1}
-    auto, masked = (
-        prepare(hearsim.load_scenario({}, machine | {"allreduce.scheme": scheme}).runs[0]).spec
-        for scheme in ("auto", "masked")
-    )
-    later_keys = ("allreduce.decades", "allreduce.auto_may_seal", "host.rates.scaled")
-    released = {key: value for key, value in auto.items() if not key.startswith(later_keys)}
-    assert _native.describe(released)["calls"][0]["scheme"] == "masked"
-    assert _native.wiring(released) == _native.wiring(masked) != _native.wiring(auto)
 
 
 def test_auto_applies_a_parameter_or_refuses_it(hear):

@@ -81,13 +81,13 @@ def write(tmp_path):
 
 @pytest.fixture
 def read(write):
-    return lambda links: read_edge_list(write(links), Network()).text
+    return lambda links: read_edge_list(write(links), Network()).links
 
 
 @pytest.mark.parametrize("fabric", FABRICS)
 def test_the_engine_gets_the_same_links(read, fabric):
     links = FABRICS[fabric]
-    assert {read(rewritten(links, seed)) for seed in range(12)} == {read(links)}
+    assert [read(rewritten(links, seed)) for seed in range(12)] == 12 * [read(links)]
 
 
 @pytest.mark.parametrize("algorithm", ["inc", "rabenseifner"])
@@ -103,10 +103,7 @@ def test_the_time_is_the_same(write, algorithm):
 
 def test_leaves_come_first_by_their_lowest_host(read):
     links = [("h1", "z"), ("h2", "y"), ("h3", "z"), ("y", "a"), ("z", "a")]
-    words = read(links).split()
-    assert list(map("-".join, zip(words[::4], words[1::4], strict=True))) == [
-        *("0-3", "1-4", "2-3", "3-5", "4-5")
-    ]
+    assert [link[:2] for link in read(links)] == [[0, 3], [1, 4], [2, 3], [3, 5], [4, 5]]
 
 
 def test_hosts_whose_numbers_are_equal_keep_their_order(read):

@@ -49,6 +49,14 @@ TEST(Spec, TheLinesOfTheFirstReleaseStillRun) {
   EXPECT_EQ(run(workload).digest, 0x20e6a19728954cbc);
   // Such a script is wired with one spine, where a new one would have both.
   EXPECT_EQ(workload.topology().nodes(), 6 + 3 + 1);
+
+  // Its `auto` never gave way to `sealed`, however slow the switches.
+  std::string starved = machine + "switch.slots=1\n";
+  starved.replace(starved.find("=masked"), 7, "=auto");
+  const Model automatic{Spec(starved)};
+  EXPECT_EQ(automatic.planner().declared()[0]->main_phase().protection->scheme->plan().scheme,
+            "masked");
+  EXPECT_EQ(automatic.topology().nodes(), call.topology().nodes());
 }
 
 }  // namespace
