@@ -1,4 +1,5 @@
-// Times the host library's kernels beside OpenSSL's AES-128-CTR. hearsim.benchmarks.benchmark has the method.
+// Times the host library's kernels beside OpenSSL's AES-128-CTR. hearsim.benchmarks.benchmark has
+// the method.
 #pragma once
 
 #include <cstddef>
