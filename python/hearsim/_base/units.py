@@ -129,25 +129,24 @@ def parse_time(value: object) -> int:
     return round(_parse(value, _TIME))
 
 
+def _parse_speed(value: object, kind: _Kind, limit: str) -> float:
+    """`limit` says, in the kind's own words, that the least is 1."""
+    speed = _parse(value, kind)
+    if speed < 1:
+        raise ValueError(f'"{value}" is too slow; {limit}')
+    return float(speed)
+
+
 def parse_rate(value: object) -> float:
-    rate = _parse(value, _RATE)
-    if rate < 1:
-        raise ValueError(f'"{value}" is too slow; a rate must be at least 1 B/s')
-    return float(rate)
+    return _parse_speed(value, _RATE, "a rate must be at least 1 B/s")
 
 
 def parse_frequency(value: object) -> float:
-    frequency = _parse(value, _FREQUENCY)
-    if frequency < 1:
-        raise ValueError(f'"{value}" is too slow; a clock must be at least 1 Hz')
-    return float(frequency)
+    return _parse_speed(value, _FREQUENCY, "a clock must be at least 1 Hz")
 
 
 def parse_flop_rate(value: object) -> float:
-    rate = _parse(value, _FLOP_RATE)
-    if rate < 1:
-        raise ValueError(f'"{value}" is too slow; it must be at least 1 FLOP/s')
-    return float(rate)
+    return _parse_speed(value, _FLOP_RATE, "it must be at least 1 FLOP/s")
 
 
 def parse_share(value: object) -> object:

@@ -83,6 +83,10 @@ def _replicas_to_run(scenario: Scenario, all_replicas: int) -> int:
     )
 
 
+def has_ring(call: dict[str, Any]) -> bool:
+    return any(round_["algorithm"] == "ring" for round_ in call["rounds"])
+
+
 def _probe(plan: dict[str, Any], index: int) -> Probe:
     step = plan["steps"][index]
     shortenings = {call["shortening"] for call in plan["calls"] if call["step"] == index}
@@ -102,9 +106,8 @@ def choose_abridgement(scenario: Scenario, plan: dict[str, Any]) -> Abridgement 
         return None
     if not is_training:
         # Other algorithms have few steps, so packet groups make them quick, and keep them exact.
-        has_ring = any(round_["algorithm"] == "ring" for round_ in plan["calls"][0]["rounds"])
         probe = _probe(plan, 0)
-        if not probe.lengths or not (has_ring or scenario.abridge == "always"):
+        if not probe.lengths or not (has_ring(plan["calls"][0]) or scenario.abridge == "always"):
             return None
         return Abridgement(plan["ranks"], [probe], 0, 0, 0)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from hearsim._base.schemes import SCHEMES
 from hearsim.scenario import Crypto, Scenario
-from hearsim.sim.abridging import Abridgement, obstacle_to_abridging
+from hearsim.sim.abridging import Abridgement, has_ring, obstacle_to_abridging
 from hearsim.sim.host_kernels import stand_in_notes
 from hearsim.sim.program import Program
 
@@ -13,10 +13,6 @@ from hearsim.sim.program import Program
 def _checks_like_magnitudes(scenario: Scenario) -> bool:
     call = scenario.allreduce
     return call.payload != "none" and call.input is None and not call.decades
-
-
-def _moves_packet_groups(scenario: Scenario) -> bool:
-    return scenario.network.segment > scenario.network.packet and not scenario.fault.loss
 
 
 def _on_calls(scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
@@ -47,9 +43,10 @@ def _on_keys(scenario: Scenario, program: Program) -> Iterator[str]:
             "All-gathers and reduce-scatters ran on the hosts; "
             'set workload.algorithm to "inc" to run them in the switches.'
         )
-    if scenario.fault.loss and scenario.network.segment > scenario.network.packet:
+    asks_for_groups = scenario.network.segment > scenario.network.packet
+    if asks_for_groups and scenario.fault.loss:
         yield "Packets are lost one at a time, so network.segment was not used."
-    if scenario.background.load and _moves_packet_groups(scenario):
+    elif asks_for_groups and scenario.background.load:
         yield (
             "Packet groups wait less for background traffic than single packets do; "
             "set network.segment to 0 for a true time."
@@ -64,8 +61,7 @@ def _on_unchecked_probes(plan: dict[str, Any], abridgement: Abridgement) -> Iter
     """A ring that is cut short, or a hierarchy whose stages are, finishes no element."""
     shortened = {probe.step for probe in abridgement.probes if probe.lengths}
     for call in plan["calls"]:
-        has_ring = any(round_["algorithm"] == "ring" for round_ in call["rounds"])
-        if call["step"] in shortened and (has_ring or call["hierarchical"]):
+        if call["step"] in shortened and (has_ring(call) or call["hierarchical"]):
             name = plan["steps"][call["step"]]["name"]
             yield (
                 f'The step "{name}" was cut short and not checked; '
