@@ -11,10 +11,6 @@ double in_series(double first, double second) {
   return 1 / (1 / first + 1 / second);
 }
 
-Ready started(const Ready& ready, Time startup_ps) {
-  return later(ready, Ready::at(ready.head.after(startup_ps, Cause::decrypt)));
-}
-
 }  // namespace
 
 RangeExchange::RangeExchange(Phase& phase, std::uint8_t round, std::uint32_t range,
@@ -101,11 +97,8 @@ bool RangeExchange::is_on_this_host(std::uint32_t member) const {
 
 PatternStep RangeExchange::step_at(std::uint32_t index) const {
   if (!is_message(plan_.collective.action)) return pattern_.step(phase_.member(), range_, index);
-  const auto whole = [](std::optional<std::uint32_t> peer) {
-    return peer ? std::optional(Transfer{*peer, {0, 1}, 0}) : std::nullopt;
-  };
   const Operation& operation = phase_.call.entry.operation;
-  return {whole(operation.destination), whole(operation.source), false, true};
+  return {whole_vector(operation.destination, 0), whole_vector(operation.source, 0), false, true};
 }
 
 void RangeExchange::begin_step() {
@@ -233,9 +226,10 @@ void RangeExchange::open(Packets packets) {
   ready = later(ready, Ready::at(step_start_));
   if (incoming_.sealed) {
     const CipherCost& sealing = phase_.plan().protection->sealing;
-    ready =
-        phase_.decrypt(sealing, started(ready, header.packets.begin == 0 ? sealing.startup_ps : 0),
-                       header.payload, sealing.decrypt_rate);
+    ready = phase_.decrypt(
+        sealing,
+        ready.after_startup(header.packets.begin == 0 ? sealing.startup_ps : 0, Cause::decrypt),
+        header.payload, sealing.decrypt_rate);
   }
   if (incoming_.has_own_values) {
     ready = later(ready, phase_.encrypt(plan_.cost, Ready::at(own_values_ready_), header.payload,
@@ -278,7 +272,9 @@ void RangeExchange::decrypt(const Ready& ready, Load load, double rate) {
     return;
   }
   const Time startup = std::exchange(has_decrypted_, true) ? 0 : plan_.cost.startup_ps;
-  finish_ = later(finish_, phase_.decrypt(plan_.cost, started(ready, startup), load, rate).tail);
+  finish_ = later(
+      finish_,
+      phase_.decrypt(plan_.cost, ready.after_startup(startup, Cause::decrypt), load, rate).tail);
 }
 
 }  // namespace hear::sim

@@ -158,9 +158,8 @@ class TreeExchange final : public Exchange, private DataSource {
       input.tail = earlier->ready(elements_of(packets.end - 1).end);
     }
     const Time startup = std::exchange(has_encrypted_, true) ? 0 : cost().startup_ps;
-    return phase_.encrypt(cost(),
-                          later(input, Ready::at(input.head.after(startup, Cause::encrypt))),
-                          values_of(packets), cost().encrypt_rate);
+    return phase_.encrypt(cost(), input.after_startup(startup, Cause::encrypt), values_of(packets),
+                          cost().encrypt_rate);
   }
 
   void send_kept(std::uint64_t packet, std::uint32_t tries) {
@@ -185,8 +184,7 @@ class TreeExchange final : public Exchange, private DataSource {
     Ready done = arrival;
     if (is_wanted && !is_own) {
       const Time startup = std::exchange(has_decrypted_, true) ? 0 : cost().startup_ps;
-      done = phase_.decrypt(cost(),
-                            later(arrival, Ready::at(arrival.head.after(startup, Cause::decrypt))),
+      done = phase_.decrypt(cost(), arrival.after_startup(startup, Cause::decrypt),
                             values_of(packets), cost().decrypt_rate);
     }
     finish_ = later(finish_, done.tail);

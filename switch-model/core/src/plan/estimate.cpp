@@ -286,7 +286,7 @@ class RoundEstimate : RoundSetting {
 
 std::vector<Address> tree_members(const Config& config, const Placement& placement,
                                   const Group& group) {
-  const bool is_scale_up = group.within_one_host && config.host.scale_up && config.host.ranks > 1;
+  const bool is_scale_up = group.uses_scale_up(config.host);
   std::vector<Address> members;
   members.reserve(group.size());
   for (const std::uint32_t rank : group.ranks) {

@@ -184,7 +184,7 @@ double MethodChooser::estimate(const PhaseSetting& phase, const Protection& prot
 }
 
 double MethodChooser::estimate(const PhaseSetting& phase, const Method& method) const {
-  const bool may_fall_back = switches_of(config_, is_scale_up(phase.group)).fallback;
+  const bool may_fall_back = switches_of(config_, phase.group.uses_scale_up(config_.host)).fallback;
   double total = 0;
   for (std::size_t round = 0; round < method.algorithms.size(); ++round) {
     double time = estimate(phase, method.protection, round, method.algorithms[round]);
@@ -196,10 +196,6 @@ double MethodChooser::estimate(const PhaseSetting& phase, const Method& method) 
   return total;
 }
 
-bool MethodChooser::is_scale_up(const Group& group) const {
-  return group.within_one_host && config_.host.ranks > 1 && config_.host.scale_up;
-}
-
 // A scale-up switch is part of its host, so `hosts` takes it too where it is faster.
 Algorithm MethodChooser::algorithm_for(const PhaseSetting& phase, const Protection& protection,
                                        std::size_t round, std::vector<std::string>& notes) const {
@@ -207,8 +203,8 @@ Algorithm MethodChooser::algorithm_for(const PhaseSetting& phase, const Protecti
   const Round& lanes = protection.rounds()[round];
   const Algorithm asked = phase.is_main ? step_of(phase).algorithm : Algorithm::hosts;
   const bool is_inside = phase.group.within_one_host && config_.host.ranks > 1;
-  const bool has_own_switch =
-      is_scale_up(phase.group) && config_.host.scale_up->reduces && collective.members > 1;
+  const bool has_own_switch = phase.group.uses_scale_up(config_.host) &&
+                              config_.host.scale_up->reduces && collective.members > 1;
   const bool suits_switches =
       collective.is_multicast() || (reduces(collective.action) && !lanes.sealed);
   const bool is_wanted = asked == Algorithm::inc || (asked == Algorithm::hosts && has_own_switch);
@@ -231,7 +227,7 @@ Algorithm MethodChooser::fall_back(const PhaseSetting& phase, const Protection& 
                                    std::size_t round, const Error& obstacle,
                                    std::vector<std::string>& notes) const {
   const std::string message = obstacle.what();
-  if (!switches_of(config_, is_scale_up(phase.group)).fallback) refuse(message);
+  if (!switches_of(config_, phase.group.uses_scale_up(config_.host)).fallback) refuse(message);
   notes.push_back("The hosts reduced instead of the switches (" +
                   message.substr(0, message.find(';')) + ").");
   return on_hosts(phase, protection, round);

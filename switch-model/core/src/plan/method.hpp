@@ -67,7 +67,6 @@ class MethodChooser {
   Protection with_bare_scheme(const PhaseSetting& phase, const std::string& scheme) const;
   Method with_algorithms(const PhaseSetting& phase, Protection protection) const;
   Method seal_where_faster(const PhaseSetting& phase, Protection usual) const;
-  bool is_scale_up(const Group& group) const;
   Algorithm algorithm_for(const PhaseSetting& phase, const Protection& protection,
                           std::size_t round, std::vector<std::string>& notes) const;
   Algorithm on_hosts(const PhaseSetting& phase, const Protection& protection,

@@ -54,10 +54,6 @@ class BinaryTree {
   std::uint32_t shift_;
 };
 
-std::optional<Transfer> whole_vector(std::optional<std::uint32_t> peer, std::uint32_t tag) {
-  return peer ? std::optional(Transfer{*peer, {0, 1}, tag}) : std::nullopt;
-}
-
 PatternStep backwards(PatternStep step, bool reduces, bool completes) {
   return {step.receive, step.send, reduces, completes};
 }

@@ -74,6 +74,10 @@ struct Ready {
   Ready until(Time earliest, Cause cause = Cause::wire) const {
     return {head.until(earliest, cause), tail.until(earliest, cause)};
   }
+  // The first packet waits for a start-up, and the last may not overtake it.
+  Ready after_startup(Time startup_ps, Cause cause) const {
+    return later(*this, at(head.after(startup_ps, cause)));
+  }
   friend Ready later(const Ready& left, const Ready& right) {
     return {later(left.head, right.head), later(left.tail, right.tail)};
   }

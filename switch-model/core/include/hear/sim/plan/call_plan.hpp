@@ -29,6 +29,9 @@ struct Group {
   std::optional<ReductionTree> tree;
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(ranks.size()); }
+  bool uses_scale_up(const HostConfig& host) const {
+    return within_one_host && host.ranks > 1 && host.scale_up;
+  }
 };
 
 // What hosts know of a phase, and switches do not.

@@ -16,6 +16,11 @@ struct Transfer {
   std::uint32_t tag;  // the same at both ends, and on no other transfer to that receiver
 };
 
+// Of a vector that is one block. None without a peer.
+inline std::optional<Transfer> whole_vector(std::optional<std::uint32_t> peer, std::uint32_t tag) {
+  return peer ? std::optional(Transfer{*peer, {0, 1}, tag}) : std::nullopt;
+}
+
 // A member sends at most one run of blocks in a step, and receives at most one.
 struct PatternStep {
   std::optional<Transfer> send;
