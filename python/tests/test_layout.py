@@ -13,11 +13,12 @@ PACKAGE = Path(hearsim.__file__).parent
 LAYERS = [
     "__main__ cli",
     "__init__",
+    "calibration",
     "simulation installation",
     "precision security benchmarks shim",
     "report",
     "sim",
-    "engines",
+    "engines traces",
     "scenario",
     "host data",
     "_base errors _native",

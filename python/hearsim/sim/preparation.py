@@ -9,9 +9,9 @@ from hearsim._base import memory, units
 from hearsim.engines.parallelism import Parallelism
 from hearsim.errors import InputError, located
 from hearsim.scenario import ScaleUp, Scenario
-from hearsim.scenario.edge_list import EdgeList, read_edge_list
 from hearsim.scenario.experiment import Run
 from hearsim.sim.abridging import Abridgement, choose_abridgement
+from hearsim.sim.fabric import with_fabric
 from hearsim.sim.notes import notes_on
 from hearsim.sim.program import compile_program
 from hearsim.sim.spec import Spec, make_spec
@@ -55,19 +55,6 @@ class PreparedRun:
         parts = self.scenario.network.hosts + self.plan["switches"] + self.plan["links"]
         sst_bytes = _SST_BYTES_PER_PART * parts if self.scenario.engine == "sst" else 0
         return int(core_bytes + self.plan["in_flight_bytes"] + sst_bytes)
-
-
-def _with_edges(scenario: Scenario) -> tuple[Scenario, EdgeList | None]:
-    network = scenario.network
-    if network.edges is None:
-        return scenario, None
-    with located(f"network.edges: {network.edges}"):
-        edges = read_edge_list(network.edges, network)
-        implied = {"topology": "custom", "hosts": edges.hosts}
-        for name in implied.keys() & network.model_fields_set:
-            if getattr(network, name) != implied[name]:
-                raise InputError(f"it makes network.{name} {implied[name]}; remove that key")
-    return scenario.model_copy(update={"network": network.model_copy(update=implied)}), edges
 
 
 def _open_input(scenario: Scenario) -> "InputArray | None":
@@ -179,7 +166,7 @@ def _check_machine(scenario: Scenario) -> None:
 
 def prepare(run: Run) -> PreparedRun:
     """Raises InputError if the run cannot start on any machine."""
-    scenario, edges = _with_edges(run.scenario)
+    scenario, edges = with_fabric(run.scenario)
     _check_ranks(scenario)
     _check_machine(scenario)
     array = _open_input(scenario)

@@ -49,6 +49,7 @@ def _workload(scenario: Scenario, program: Program) -> Spec:
             for name, step in program.steps.items()
         ],
         "workload.order": program.order,
+        "workload.trace": None,
     }
 
 

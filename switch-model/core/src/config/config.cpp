@@ -285,9 +285,6 @@ Config::Config(const Spec& spec)
   if (network.rails && network.shape != Shape::fat_tree) {
     refuse("network.rails: rails are the leaves of a fat tree; set network.topology to fat-tree");
   }
-  if (host.nics > 1 && network.shape == Shape::custom) {
-    refuse("host.nics: a host in network.edges has one link, and so one NIC; remove this key");
-  }
 }
 
 }  // namespace hear::sim

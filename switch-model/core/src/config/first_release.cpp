@@ -218,7 +218,8 @@ void upgrade_workload(const Lines& lines, Json& spec) {
       {"group", upgraded_groups(lines)},
       {"order", parse_numbers("workload.program", lines.get("workload.program", Type::text, ""))},
       {"algorithm", {}},
-      {"transformer", {}}};
+      {"transformer", {}},
+      {"trace", {}}};
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ std::unique_ptr<Workload> read_workload(const Spec& spec, const Config& config) 
                           .message_scheme = spec.flag("workload.seal") ? "sealed" : "plain",
                           .algorithm = spec.optional("workload.algorithm", algorithm),
                           .job_ranks = config.network.hosts / config.jobs * config.host.ranks};
+  if (spec.is_set("workload.trace")) refuse("workload.trace: this build reads no traces");
   if (!spec.is_set("workload.transformer")) return read_step_list(spec, config, keys);
   if (spec.length("workload.step") + spec.length("workload.group") +
           spec.numbers("workload.order").size() >
