@@ -13,7 +13,8 @@ add_library(
   hear_sim STATIC
   src/topology/placement.cpp
   src/program/deadlock.cpp src/program/programs.cpp src/program/scoreboard.cpp
-  src/program/step_list.cpp src/program/transformer.cpp src/program/workload.cpp
+  src/program/step_list.cpp src/program/trace.cpp src/program/transformer.cpp
+  src/program/workload.cpp
   src/check/checker.cpp src/check/inputs.cpp
   src/plan/call_plan.cpp src/plan/carrying.cpp src/plan/estimate.cpp src/plan/hierarchy.cpp
   src/plan/host_plan.cpp src/plan/method.cpp src/plan/outliner.cpp src/plan/pattern.cpp

@@ -19,7 +19,7 @@ from hearsim.scenario.named_keys import LISTS, NamedKey
 MAX_RUNS = 10_000
 
 _INPUT, _SIZE = "allreduce.input", "allreduce.size"
-_PATHS = (_INPUT, "network.edges")
+_PATHS = (_INPUT, "network.edges", "workload.trace")
 _BATCH, _MICRO_BATCHES = "workload.transformer.batch", "workload.transformer.micro_batches"
 _DISPLACES = {_INPUT: _SIZE, _SIZE: _INPUT, _MICRO_BATCHES: _BATCH}
 _KERNEL_RATE = re.compile(r"^(host\.rates\.[^.]+)\.[^.]+(\.[^.]+)$")

@@ -1,5 +1,6 @@
 """The keys of a workload: groups of ranks, and the steps that they take."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -90,6 +91,9 @@ class Workload(Section):
     algorithm: Annotated[str, OneOf(_native.algorithms)] | None = key(
         None, "For [the collectives other than allreduce](workloads.md#where-a-step-runs)."
     )
+    trace: Path | None = key(
+        None, "A file, folder or pattern of [traces](traces.md), one for each rank."
+    )
     transformer: Transformer | None = key(None, "A generated training step, in place of `step`.")
     group: list[Group] = key([], "Tables, each in `[[workload.group]]`.")
     step: list[Step] = key([], "Tables, each in `[[workload.step]]`.")
@@ -97,4 +101,4 @@ class Workload(Section):
     @property
     def is_given(self) -> bool:
         """Otherwise the scenario is a single allreduce."""
-        return bool(self.step or self.transformer)
+        return bool(self.step or self.transformer or self.trace)

@@ -63,6 +63,8 @@ def obstacle_to_abridging(scenario: Scenario) -> str | None:
         return "faults and background traffic make each pass through a collective differ"
     if scenario.workload.step:
         return "it has steps of its own"
+    if scenario.workload.trace:
+        return "it replays a trace"
     if not scenario.workload.transformer and scenario.allreduce.payload != "none":
         return 'a single call must carry its payload to the end; set allreduce.payload to "none"'
     return None

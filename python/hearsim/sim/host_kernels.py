@@ -123,6 +123,8 @@ def _types_and_ops(scenario: Scenario, program: Program) -> Iterator[tuple[str, 
     call = scenario.allreduce
     if transformer := scenario.workload.transformer:
         yield transformer.dtype, "sum"
+    elif program.traced:
+        yield from program.traced.reductions
     elif not program.steps:
         yield call.dtype, call.op
     for step in program.steps.values():

@@ -34,6 +34,8 @@ def _on_keys(scenario: Scenario, program: Program) -> Iterator[str]:
     if workload.is_given and call.size != Scenario().allreduce.size:
         yield "Each step of a workload has its own size, so allreduce.size was not used."
     kinds = {step.kind for step in program.steps.values() if not step.algorithm}
+    if program.traced:
+        kinds = {kind for _, kind in program.traced.repeats}
     if (
         call.algorithm == "inc"
         and not workload.algorithm
@@ -72,7 +74,8 @@ def _on_unchecked_probes(plan: dict[str, Any], abridgement: Abridgement) -> Iter
 def notes_on(
     scenario: Scenario, program: Program, plan: dict[str, Any], abridgement: Abridgement | None
 ) -> list[str]:
-    notes = [*_on_calls(scenario, plan), *_on_keys(scenario, program)]
+    notes = list(program.traced.notes) if program.traced else []
+    notes += [*_on_calls(scenario, plan), *_on_keys(scenario, program)]
     if scenario.allreduce.local and scenario.host.ranks > 1:
         notes.append("The ranks of a host saw each other's plaintext.")
     if abridgement:

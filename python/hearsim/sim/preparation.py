@@ -15,6 +15,7 @@ from hearsim.sim.fabric import with_fabric
 from hearsim.sim.notes import notes_on
 from hearsim.sim.program import compile_program
 from hearsim.sim.spec import Spec, make_spec
+from hearsim.sim.traced import Traced, with_trace
 
 if TYPE_CHECKING:
     from hearsim.data import InputArray
@@ -36,6 +37,7 @@ class PreparedRun:
     input: "InputArray | None"
     notes: list[str]
     host_link_bytes_per_s: float
+    traced: Traced | None
 
     @property
     def steps(self) -> list[str]:
@@ -167,11 +169,12 @@ def _check_machine(scenario: Scenario) -> None:
 def prepare(run: Run) -> PreparedRun:
     """Raises InputError if the run cannot start on any machine."""
     scenario, edges = with_fabric(run.scenario)
+    scenario, traced = with_trace(scenario)
     _check_ranks(scenario)
     _check_machine(scenario)
     array = _open_input(scenario)
     scenario = _completed(scenario, array)
-    program = compile_program(scenario.workload)
+    program = compile_program(scenario.workload, traced)
     spec = make_spec(scenario, program, edges.links if edges else None)
     plan = _describe(spec)
     spec["run.host_algorithms"] = plan["host_algorithms"]  # so that the engine need not try them
@@ -185,6 +188,6 @@ def prepare(run: Run) -> PreparedRun:
     if array and array.note:
         notes.append(array.note)
     link_rate = edges.host_link_bytes_per_s if edges else scenario.network.bandwidth
-    prepared = PreparedRun(run, scenario, spec, plan, abridgement, array, notes, link_rate)
+    prepared = PreparedRun(run, scenario, spec, plan, abridgement, array, notes, link_rate, traced)
     _check_events(prepared.events)
     return prepared

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from hearsim import _native
 from hearsim.errors import InputError, located, nearest
 from hearsim.scenario.workload import Group, Step, Workload
+from hearsim.sim.traced import Traced
 
 MAX_STEPS = 2_000_000
 
@@ -33,6 +34,7 @@ class Program:
 
     steps: dict[str, Step] = field(default_factory=dict)
     order: list[int] = field(default_factory=list)
+    traced: Traced | None = None  # in place of steps
 
 
 def _check_keys(step: Step) -> None:
@@ -86,7 +88,7 @@ def _check_group(group: Group) -> None:
         raise InputError(f'group "{group.name}" needs either a size and stride, or lists of ranks')
 
 
-def compile_program(workload: Workload) -> Program:
+def compile_program(workload: Workload, traced: Traced | None = None) -> Program:
     groups = {group.name: group for group in workload.group}
     if len(groups) < len(workload.group):
         raise InputError("workload.group: two groups have the same name; rename one")
@@ -100,4 +102,4 @@ def compile_program(workload: Workload) -> Program:
                 _check_group(groups[step.group])
             if step.source is not None:
                 _require_known(step.source, steps, "step")
-    return Program(steps, order)
+    return Program(steps, order, traced)

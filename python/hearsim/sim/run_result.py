@@ -1,12 +1,14 @@
 """One run's entry in a result, from its plan and the totals of its engine's records."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hearsim._base.units import PS_PER_S
 from hearsim.sim.preparation import PreparedRun
 from hearsim.sim.records import Totals, measurements
 from hearsim.sim.results import RunResult, StepResult
+from hearsim.sim.traced import Traced
 
 _NO_CALL: dict[str, Any] = {
     "height": 0,
@@ -16,6 +18,29 @@ _NO_CALL: dict[str, Any] = {
     "hierarchical": False,
     "slices": 1,
 }
+
+
+def _listed(names: Iterable[str | None]) -> str | None:
+    return ", ".join(dict.fromkeys(filter(None, names))) or None
+
+
+def _rows_of_trace(traced: Traced, steps: Sequence[StepResult], ranks: int) -> list[StepResult]:
+    """The core has a step for each size and group, which are added up by name and kind."""
+    alike = defaultdict(list)
+    for step in steps:
+        alike[step["name"], step["kind"]].append(step)
+    return [
+        {
+            "name": name,
+            "kind": kind,
+            "repeats": repeats,
+            "time_s": sum(step["time_s"] for step in alike[name, kind]) * ranks / traced.busy_ranks,
+            "scheme": _listed(step["scheme"] for step in alike[name, kind]),
+            "algorithm": _listed(step["algorithm"] for step in alike[name, kind]),
+            "hierarchical": any(step["hierarchical"] for step in alike[name, kind]),
+        }
+        for (name, kind), repeats in traced.repeats.items()
+    ]
 
 
 def _steps(prepared: PreparedRun, totals: Totals) -> list[StepResult]:
@@ -38,7 +63,7 @@ def _steps(prepared: PreparedRun, totals: Totals) -> list[StepResult]:
                 "hierarchical": bool(call and call["hierarchical"]),
             }
         )
-    return steps
+    return _rows_of_trace(prepared.traced, steps, totals["ranks"]) if prepared.traced else steps
 
 
 def _leading_calls(plan: dict[str, Any]) -> list[dict[str, Any]]:

@@ -49,7 +49,7 @@ def _workload(scenario: Scenario, program: Program) -> Spec:
             for name, step in program.steps.items()
         ],
         "workload.order": program.order,
-        "workload.trace": None,
+        "workload.trace": program.traced.spec if program.traced else None,
     }
 
 

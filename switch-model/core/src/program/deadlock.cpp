@@ -19,7 +19,7 @@ class Rehearsal {
     }
   }
 
-  void run() {
+  std::optional<Deadlock> run() {
     for (; !runnable_.empty(); runnable_.pop_front()) {
       const std::uint32_t rank = runnable_.front();
       while (const Scoreboard::Entry* entry = boards_[rank].next_ready()) start({rank, entry});
@@ -27,10 +27,9 @@ class Rehearsal {
     const auto stuck = std::ranges::min_element(boards_, {}, [](const Scoreboard& board) {
       return board.finished() ? UINT64_MAX : board.oldest()->index;
     });
-    if (stuck->finished()) return;
-    workload_.steps[stuck->oldest()->operation.step].refuse_because(
-        "it can never finish: rank " + std::to_string(stuck - boards_.begin()) +
-        " waits there for ranks that are waiting themselves; send before receiving");
+    if (stuck->finished()) return std::nullopt;
+    return Deadlock{static_cast<std::uint32_t>(stuck - boards_.begin()), stuck->oldest()->index,
+                    stuck->oldest()->operation};
   }
 
  private:
@@ -61,7 +60,8 @@ class Rehearsal {
   }
 
   void join_collective(Started started) {
-    const MatchKey key = started.entry->collective_key();
+    MatchKey key = started.entry->collective_key();
+    key.tag = started.entry->operation.step;  // members that take different steps never meet
     std::vector<Started>& members = collectives_[key];
     members.push_back(started);
     if (members.size() < workload_.communicators[key.communicator].size()) return;
@@ -84,8 +84,8 @@ class Rehearsal {
 
 }  // namespace
 
-void require_no_deadlock(const Workload& workload, std::uint32_t ranks) {
-  Rehearsal(workload, ranks).run();
+std::optional<Deadlock> find_deadlock(const Workload& workload, std::uint32_t ranks) {
+  return Rehearsal(workload, ranks).run();
 }
 
 }  // namespace hear::sim

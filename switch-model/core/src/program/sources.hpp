@@ -18,6 +18,19 @@ std::unique_ptr<Workload> read_step_list(const Spec& spec, const Config& config,
                                          const WorkloadKeys& keys);
 std::unique_ptr<Workload> read_transformer(const Spec& spec, const Config& config,
                                            const WorkloadKeys& keys);
+std::unique_ptr<Workload> read_trace(const Spec& spec, const Config& config,
+                                     const WorkloadKeys& keys);
+
+// What a step says of its data. Whatever is unset follows from the scenario.
+struct StepData {
+  std::uint64_t bytes;
+  std::optional<Algorithm> algorithm;
+  std::optional<std::string> scheme;
+};
+
+// Gives a step that has its action, type and operation its count, algorithm and scheme.
+void settle_data(const StepData& data, const CallConfig& calls, const WorkloadKeys& keys,
+                 WorkStep& step);
 
 // Adds disjoint communicators to every job, which together hold its ranks, and returns their
 // numbers.
@@ -33,7 +46,13 @@ inline Membership strided_membership(std::uint32_t rank, std::uint32_t size, std
   return {rank / (size * stride) * stride + rank % stride, rank / stride % size};
 }
 
-// Refuses a workload in which one of the first `ranks` would wait for ever.
-void require_no_deadlock(const Workload& workload, std::uint32_t ranks);
+struct Deadlock {
+  std::uint32_t rank;
+  std::uint64_t index;  // of the operation in the rank's program
+  Operation operation;
+};
+
+// The earliest operation in which one of the first `ranks` would wait for ever, if there is one.
+std::optional<Deadlock> find_deadlock(const Workload& workload, std::uint32_t ranks);
 
 }  // namespace hear::sim

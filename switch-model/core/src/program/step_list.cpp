@@ -38,15 +38,6 @@ struct Shift {
   }
 };
 
-bool is_defined(Dtype dtype, Op op) {
-  try {
-    require_defined(dtype, op);
-  } catch (const Error&) {
-    return false;
-  }
-  return true;
-}
-
 // What a program needs to know of a step, beyond its WorkStep.
 struct Instruction {
   const Grouping* grouping;
@@ -187,7 +178,12 @@ StepList::StepList(const Spec& spec, const Config& config, const WorkloadKeys& k
     pair_up(spec.text(source), step);
     can_deadlock = true;
   }
-  if (can_deadlock) require_no_deadlock(*this, keys.job_ranks);
+  if (!can_deadlock) return;
+  if (const auto stuck = find_deadlock(*this, keys.job_ranks)) {
+    steps[stuck->operation.step].refuse_because(
+        "it can never finish: rank " + std::to_string(stuck->rank) +
+        " waits there for ranks that are waiting themselves; send before receiving");
+  }
 }
 
 std::unique_ptr<Program> StepList::program(std::uint32_t rank) const {
@@ -234,8 +230,6 @@ void StepList::add_step(const Spec& spec, const std::string& table) {
   steps.push_back(std::move(step));
 }
 
-// An all-gather or a reduce-scatter stays on the hosts unless the step or the workload asks for the
-// switches. There, a reduce-scatter is sealed like any message unless it names a scheme.
 void StepList::read_data(const Spec& spec, const std::string& table, WorkStep& step) const {
   const auto count = [&](const std::string& key) { return spec.count(key); };
   const auto text = [&](const std::string& key) { return spec.text(key); };
@@ -246,34 +240,15 @@ void StepList::read_data(const Spec& spec, const std::string& table, WorkStep& s
   const auto algorithm = [&](const std::string& key) {
     return static_cast<Algorithm>(spec.choice(key, kAlgorithmNames));
   };
-  const bool follows_allreduce = !has_blocks(step.action) && step.action != Action::all_to_all;
-  Algorithm inherited = calls_.algorithm;
-  if (!follows_allreduce && inherited != Algorithm::ring) inherited = Algorithm::hosts;
-  if (step.action != Action::allreduce) inherited = keys_.algorithm.value_or(inherited);
-  step.algorithm = spec.optional(table + ".algorithm", algorithm).value_or(inherited);
   step.dtype = spec.optional(table + ".dtype", dtype).value_or(calls_.request.dtype);
   step.op = spec.optional(table + ".op", op).value_or(calls_.request.op);
-
-  const std::optional<std::string> scheme = spec.optional(table + ".scheme", text);
-  const bool is_like_message =
-      !reduces(step.action) ||
-      (step.action == Action::reduce_scatter && step.algorithm != Algorithm::inc && !scheme);
-  step.scheme = is_like_message ? keys_.message_scheme : scheme.value_or(calls_.request.scheme);
-
   const std::uint64_t width = info(step.dtype).bytes;
   const std::uint64_t elements = spec.optional(table + ".elements", count).value_or(0);
   if (elements > UINT64_MAX / 2 / width) refuse_endless_run();
-  const std::uint64_t bytes = spec.optional(table + ".size", count).value_or(elements * width);
-  if (!is_like_message && bytes % width != 0) {
-    step.refuse_because(std::to_string(bytes) + " B is not a whole number of " + name(step.dtype) +
-                        " elements");
-  }
-  if (!reduces(step.action) || bytes % width != 0 ||
-      (is_like_message && !is_defined(step.dtype, step.op))) {
-    step.dtype = Dtype::uint8;
-    step.op = Op::bxor;
-  }
-  step.count = bytes / info(step.dtype).bytes;
+  settle_data({.bytes = spec.optional(table + ".size", count).value_or(elements * width),
+               .algorithm = spec.optional(table + ".algorithm", algorithm),
+               .scheme = spec.optional(table + ".scheme", text)},
+              calls_, keys_, step);
 }
 
 const Grouping& StepList::grouping(const std::optional<std::string>& name, const WorkStep& user) {

@@ -1,0 +1,109 @@
+"""From the files of a trace to a whole, matched job of the wanted size."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from hearsim._base import units
+from hearsim.errors import InputError, located
+from hearsim.traces.files import find_files
+from hearsim.traces.growth import filled_in, scaled, with_idle_ranks
+from hearsim.traces.job import Job, least_size, recorded_job, stated_size
+from hearsim.traces.matching import Matched, match_calls
+from hearsim.traces.program import RankTrace
+from hearsim.traces.readers import Traces, read_traces
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """All that the files hold."""
+
+    files: Traces
+    size: int | None  # None if nothing tells how many ranks there were
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    job: Job
+    matched: Matched
+    busy_ranks: int  # the first ones; the others have nothing to do
+    notes: list[str]
+
+
+@lru_cache(maxsize=4)
+def _read(states: tuple[tuple[Path, int, int, int], ...]) -> Trace:
+    """The runs of a sweep share one reading, as long as the files stay the same."""
+    files = read_traces([path for path, *_ in states])
+    least = least_size(files.by_rank)
+    return Trace(files, stated_size(files.by_rank) or (least if least > 1 else None))
+
+
+def open_trace(path: Path) -> Trace:
+    found = ((file, file.stat()) for file in find_files(path))
+    return _read(tuple((file, s.st_ino, s.st_size, s.st_ctime_ns) for file, s in found))
+
+
+def _counted_calls(trace: RankTrace) -> str:
+    counts = Counter[str]()
+    made = np.bincount(np.array(trace.call, np.int64), minlength=len(trace.calls)).tolist()
+    for call, count in zip(trace.calls, made, strict=True):
+        if call.kind not in ("compute", "wait"):
+            counts[call.name] += count
+    return ", ".join(f"{count:,} {name}" for name, count in counts.most_common())
+
+
+def _summary(trace: Trace) -> str:
+    by_rank = trace.files.by_rank
+    rank, first = next(iter(by_rank.items()))
+    calls = _counted_calls(first)
+    summary = (
+        f"Replayed from {trace.files.format} of {len(by_rank):,} rank{'s' * (len(by_rank) > 1)}. "
+        + (f"The calls of rank {rank}: {calls}." if calls else f"Rank {rank} does not communicate.")
+    )
+    if recorded_ps := max(each.recorded_ps or 0 for each in by_rank.values()):
+        summary += (
+            f" The recorded run took {units.show_time(recorded_ps / units.PS_PER_S)} (measured)."
+        )
+    return summary
+
+
+def _whole_job(trace: Trace, size: int) -> tuple[Job, Matched]:
+    recorded = recorded_job(trace.files.by_rank, size)
+    if len(recorded.ranks) == size:
+        return recorded, match_calls(recorded)
+    try:
+        job = filled_in(recorded)
+        return job, match_calls(job)
+    except InputError as error:
+        raise InputError(
+            f"it has {len(recorded.ranks):,} of {size:,} ranks, and the others cannot be filled in "
+            f"from them ({error}); give the files of all ranks"
+        ) from None
+
+
+@lru_cache(maxsize=4)
+def replay_on(trace: Trace, ranks: int, may_idle: bool) -> Replay:
+    """With `may_idle`, a trace that cannot be scaled up takes only the first of the ranks."""
+    job, matched = _whole_job(trace, trace.size or ranks)
+    busy_ranks = ranks
+    if job.size != ranks:
+        try:
+            with located(f"its {job.size:,} ranks cannot be scaled to {ranks:,}"):
+                resized = scaled(job, ranks)
+                job, matched = resized, match_calls(resized)
+        except InputError as error:
+            if not may_idle or ranks < job.size:
+                raise InputError(
+                    f"{error}; give a job {job.size:,} ranks, or record a run of {ranks:,}"
+                ) from None
+            busy_ranks = job.size
+            note = f"The trace ran on the first ranks, and the rest were idle, since {error}."
+            job = replace(with_idle_ranks(job, ranks), notes=(*job.notes, note))
+            matched = match_calls(job)
+    notes = [_summary(trace), *trace.files.notes, *job.notes, *matched.notes]
+    if trace.size is None:
+        notes.insert(1, f"The trace does not say how many ranks ran; the scenario has {ranks:,}.")
+    return Replay(job, matched, busy_ranks, notes)
