@@ -121,8 +121,8 @@ def test_noise_moves_the_prediction_little():
 
 
 def test_no_parameter_is_negative():
-    assert fit_line([Sample(1, 2, 1), Sample(2, 1, 1)]) == Line(1.5, 0)
-    assert fit_line([Sample(1, 0, 1), Sample(2, 5, 1)]) == Line(0, 2)
+    assert fit_line([Sample(1, 2, 1), Sample(2, 1, 1)]) == Line(pytest.approx(1.5), 0)
+    assert fit_line([Sample(1, 0, 1), Sample(2, 5, 1)]) == Line(0, pytest.approx(2))
 
 
 def test_the_command_prints_and_plots(hear):

@@ -1,6 +1,5 @@
 """Least squares on relative error, so that small messages count as much as large ones."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -44,17 +43,14 @@ def misfit(model: Line | Ranges, samples: Sequence[Sample]) -> float:
 
 def fit_line(samples: Sequence[Sample]) -> Line:
     """The best line with neither parameter negative."""
+    import numpy as np  # NumPy and SciPy are slow to import
+    from scipy.optimize import nnls
 
-    def moment(size_power: int, time_power: int) -> float:
-        return math.fsum(x**size_power * y**time_power / s**2 for x, y, s in samples)
-
-    n, x, xx, y, xy = moment(0, 0), moment(1, 0), moment(2, 0), moment(0, 1), moment(1, 1)
-    lines = [Line(max(y / n, 0), 0), Line(0, max(xy / xx, 0))]
-    if (spread := n * xx - x * x) > 1e-12 * n * xx:
-        alpha, beta = (y * xx - x * xy) / spread, (n * xy - x * y) / spread
-        if alpha >= 0 and beta >= 0:
-            return Line(alpha, beta)
-    return min(lines, key=lambda line: misfit(line, samples))
+    sizes, times, scales = np.array(samples, dtype=float).T
+    terms = np.column_stack([1 / scales, sizes / scales])
+    norms = np.linalg.norm(terms, axis=0)  # seconds and seconds per byte are far apart
+    alpha_s, beta_s_per_byte = nnls(terms / norms, times / scales)[0] / norms
+    return Line(float(alpha_s), float(beta_s_per_byte))
 
 
 def fit_split(samples: Sequence[Sample], limit: float) -> Ranges:
