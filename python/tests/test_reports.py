@@ -15,6 +15,7 @@ import hearsim
 from hearsim.report.formats import to_csv
 from hearsim.report.metrics import TIME
 from hearsim.report.plots import draw, draw_split
+from hearsim.report.tables import grid
 
 PLOTS = {"time.png", "split.png", "bandwidth.png", "traffic.png"}
 ALWAYS = {"result.json", "result.csv", "trace.json", "report.html", ".runs", *PLOTS}
@@ -120,7 +121,7 @@ def test_info(hear):
 def test_start_up_leaves_the_slow_libraries_unloaded():
     code = "import sys, hearsim.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "matplotlib", "ml_dtypes"} & set(loaded)
+    assert not {"numpy", "matplotlib", "ml_dtypes", "scipy"} & set(loaded)
 
 
 def test_a_long_workload_shows_its_longest_steps(hear):
@@ -130,6 +131,14 @@ def test_a_long_workload_shows_its_longest_steps(hear):
         f"s{i}" for i in range(22, 31)
     ]
     assert "other compute steps compute 21 231 us" in " ".join(words)
+
+
+def test_a_sweep_with_gaps_is_no_grid(hear):
+    hear.append('[sweep]\nseed = [1, 2]\n"host.cores" = [1, 2, 3]')
+    runs = hear.runs('workload.step=[{kind="compute", time="1 us"}]')
+    assert [len(column.cells) for column in grid(runs)] == [2] * 4
+    # Runs finish in any order, so rows of one length may hold different values.
+    assert grid([runs[0], runs[1], runs[3], runs[5]]) == []
 
 
 def test_a_name_is_no_formula_in_a_spreadsheet(hear):

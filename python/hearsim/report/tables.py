@@ -105,7 +105,8 @@ def grid(runs: Sequence[RunResult]) -> Table:
         row = (run["case"], *(str(run["swept"][key]) for key in row_keys))
         rows[row][str(run["swept"][column_key])] = f"{TIME.text(run)} {_speedup_text(run):>5}"
     values = list(next(iter(rows.values())))
-    if len(values) > _MAX_GRID_COLUMNS or len(rows) * len(values) != len(runs):
+    is_full = all(row.keys() == set(values) for row in rows.values())
+    if len(values) > _MAX_GRID_COLUMNS or not is_full or len(rows) * len(values) != len(runs):
         return []
     labels = [
         Column(title, [row[place] for row in rows], numeric=False)
