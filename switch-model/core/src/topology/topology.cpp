@@ -1,6 +1,8 @@
 // Graphs of any shape, with routes from a table of distances between switches.
 #include "hear/sim/topology/topology.hpp"
 
+#include <algorithm>
+#include <numeric>
 #include <string>
 #include <tuple>
 
@@ -117,13 +119,23 @@ std::vector<Link> Topology::path(Address source, Address destination) const {
   return links;
 }
 
-void Topology::build_graph(std::vector<Edge> edges, bool all_paths) {
-  std::ranges::sort(edges, {}, [](const Edge& edge) {
-    return std::tuple(edge.higher, edge.lower, edge.link.rate, edge.link.latency_ps);
+void Topology::build_graph(const std::vector<Edge>& edges, bool all_paths) {
+  // A host's links stay in the order given, which is that of its NICs.
+  std::vector<std::size_t> order(edges.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t index) {
+    const Edge& edge = edges[index];
+    return edge.lower < hosts_
+               ? std::tuple(NodeId{0}, edge.lower, 0.0, Time{0}, index)
+               : std::tuple(edge.higher, edge.lower, edge.link.rate, edge.link.latency_ps, index);
   });
-  for (const Edge& edge : edges) connect(edge);
+  for (const std::size_t index : order) connect(edges[index]);
   for (std::uint32_t host = 0; host < hosts_; ++host) {
-    if (peers_[host].size() != nics_) refuse("network.edges: every host needs exactly one link");
+    if (peers_[host].size() != nics_) {
+      refuse("network.edges: every host needs one link for each NIC, but host.nics is " +
+             std::to_string(nics_) + " and host " + std::to_string(host) + " has " +
+             std::to_string(peers_[host].size()));
+    }
   }
   // One row shows that the fabric is connected.
   const std::size_t switches = nodes() - hosts_;

@@ -70,7 +70,7 @@ class Topology {
 
   void connect(const Edge& edge);
   void build_tree(const NetworkConfig& network, bool all_paths);
-  void build_graph(std::vector<Edge> edges, bool all_paths);
+  void build_graph(const std::vector<Edge>& edges, bool all_paths);
   void measure_from(NodeId first, std::uint8_t* hops) const;
   Port route_in_tree(NodeId switch_node, Address destination) const;
   Port route_in_graph(NodeId switch_node, Address destination) const;
