@@ -6,8 +6,9 @@ from itertools import combinations, product
 import pytest
 
 import hearsim
-from hearsim.scenario import Network, switch_order
-from hearsim.scenario.edge_list import read_edge_list
+from hearsim.scenario import Network, Scenario
+from hearsim.scenario.fabric import switch_order
+from hearsim.sim.fabric import with_fabric
 
 
 def with_hosts(leaves, each=2):
@@ -81,7 +82,7 @@ def write(tmp_path):
 
 @pytest.fixture
 def read(write):
-    return lambda links: read_edge_list(write(links), Network()).links
+    return lambda links: with_fabric(Scenario(network=Network(edges=write(links))))[1].links
 
 
 @pytest.mark.parametrize("fabric", FABRICS)

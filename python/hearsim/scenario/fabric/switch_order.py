@@ -20,6 +20,8 @@ _Colours = dict[int, int]
 # symmetric, and it takes a great deal of symmetry to get there.
 _MAX_LINKS_VISITED = 20_000_000
 _MAX_NESTED_TIES = 200
+# Past this one the search ends, and switches that are still tied keep the order that they came in.
+_MAX_LINKS_REFINED = 30_000_000
 
 
 def _ranked(values: Mapping[Any, Any]) -> dict[Any, int]:
@@ -76,6 +78,8 @@ class _Search:
     def order(self, graph: _Graph, colours: _Colours, depth: int = 0) -> list[int]:
         """The switches by colour, and those of one colour by their links."""
         colours = self._refined(graph, {switch: colours[switch] for switch in graph})
+        if self._links_visited > _MAX_LINKS_REFINED:
+            return sorted(graph, key=lambda switch: (colours[switch], switch))
         parts = list(_components(_tied_part(graph, colours)))
         if parts and len(parts[0]) == len(graph):
             return self._break_tie(parts[0], colours, depth)
@@ -87,7 +91,7 @@ class _Search:
 
     def _refined(self, graph: _Graph, colours: _Colours) -> _Colours:
         """Split the colours, in order, until switches of one colour have like neighbours."""
-        while True:
+        while self._links_visited <= _MAX_LINKS_REFINED:
             sizes = Counter(colours.values())
             keys = {}
             for switch, colour in colours.items():
@@ -96,7 +100,8 @@ class _Search:
                 self._links_visited += 1 + len(peers)
             colours = _ranked(keys)
             if len(set(colours.values())) == len(sizes):
-                return colours
+                break
+        return colours
 
     def _break_tie(self, graph: _Graph, colours: _Colours, depth: int) -> list[int]:
         """Put each switch of the rarest colour first in turn, and keep the least certificate."""
@@ -141,7 +146,7 @@ def _levels(graph: _Graph, lowest_hosts: Mapping[int, int]) -> dict[int, tuple[i
 
 
 def switch_order(hosts: int, links: Iterable[Link]) -> list[int]:
-    """The switches of a connected fabric whose nodes below `hosts` are its hosts.
+    """The switches of a connected fabric whose nodes below `hosts` are its hosts, or their NICs.
 
     Switches with hosts come first, by their lowest host, and then each level above in turn.
     """
