@@ -206,7 +206,6 @@ def test_llama_has_the_operations_of_its_parameters_and_loads_again(hear):
     [
         ({"network.rails": 4}, "set host.nics to 4"),
         ({"network.topology": "star"}, "network.rails: rails are the leaves of a fat tree"),
-        ({"host.ranks": 4}, "8 NICs need as many ranks"),
         ({"network.hosts": 9000}, "holds 8192 hosts of 8 NICs"),
         ({"network.hosts": 6}, "a job's 48 are no multiple"),
         ({"workload.transformer.data_parallel": 3}, "are not 3 of those"),

@@ -18,7 +18,7 @@ add_library(
   src/check/checker.cpp src/check/inputs.cpp
   src/plan/call_plan.cpp src/plan/carrying.cpp src/plan/estimate.cpp src/plan/hierarchy.cpp
   src/plan/host_plan.cpp src/plan/method.cpp src/plan/outliner.cpp src/plan/pattern.cpp
-  src/plan/planner.cpp src/plan/shortening.cpp
+  src/plan/planner.cpp src/plan/protocol.cpp src/plan/shortening.cpp
   src/host/call.cpp src/host/call_data.cpp src/host/host.cpp src/host/host_exchange.cpp
   src/host/host_lanes.cpp src/host/ledger.cpp src/host/nic.cpp src/host/phase.cpp
   src/host/phase_data.cpp src/host/range_exchange.cpp src/host/rank.cpp src/host/replay.cpp
@@ -34,7 +34,7 @@ if(HEAR_TESTS)
   target_link_libraries(hear_sim_testing PUBLIC hear_switch PRIVATE nlohmann_json::nlohmann_json)
 endif()
 hear_test(switch_test SOURCES tests/switch_test.cpp LIBRARIES hear_sim_testing)
-hear_test(sim_test SOURCES tests/tree_test.cpp tests/host_algorithms_test.cpp
+hear_test(sim_test SOURCES tests/tree_test.cpp tests/host_algorithms_test.cpp tests/library_test.cpp
           tests/machines_test.cpp tests/rounds_test.cpp tests/trouble_test.cpp
           tests/workload_test.cpp tests/collectives_test.cpp tests/servers_test.cpp
           tests/programs_test.cpp tests/random_test.cpp tests/spec_test.cpp LIBRARIES hear_sim hear_sim_testing)

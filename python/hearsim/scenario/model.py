@@ -13,6 +13,7 @@ from hearsim.scenario.fields import (
     AluRate,
     Bytes,
     Count,
+    Efficiency,
     Factor,
     Hertz,
     HostLinkRate,
@@ -54,6 +55,11 @@ class Network(Section):
     hosts: PositiveCount = key(64, "Hosts, of all jobs together.")
     radix: PositiveCount = key(64, "Ports per switch. A star ignores it.")
     levels: Count = key(0, "Switch levels of a fat tree: 2, 3, or 0 for the fewest that fit.")
+    leaf_hosts: Count = key(
+        0,
+        "Hosts, or their NICs, on each leaf of a fat tree. 0 is half the radix. "
+        "A job on scattered nodes has fewer.",
+    )
     oversubscription: PositiveCount = key(1, "Hosts per uplink of a fat tree's leaf.")
     rails: bool | Count = key(
         False,
@@ -61,11 +67,21 @@ class Network(Section):
         "Otherwise a host's NICs join one leaf side by side.",
     )
     dragonfly: Dragonfly = key({}, "The shape of a dragonfly.")
-    edges: Path | None = key(None, "A file of links. It sets `topology` to `custom`, and `hosts`.")
+    edges: Path | None = key(
+        None,
+        "[Your own fabric](fabrics.md): an edge list, `ibnetdiscover` output or Slurm's "
+        "`topology.conf`. It replaces `topology`, and gives the defaults of `hosts`, `host.nics` "
+        "and `host.ranks`.",
+    )
     bandwidth: LinkRate = key("100 Gb/s", "Rate of each link, per direction.")
     latency: Picoseconds = key("300 ns", "Latency of each link.")
     tier2: Tier = key({}, "Links above the leaves, or within a dragonfly's group.")
     tier3: Tier = key({}, "Links to the third level, or between groups.")
+    congestion: Share = key(
+        0,
+        "On a shared machine: the share by which a byte's time on every link grows with each "
+        "doubling of `hosts` beyond two.",
+    )
     packet: Bytes = key("4 KiB", "Payload per packet.")
     header: Bytes = key("64 B", "Header per packet.")
     segment: Bytes = key(
@@ -97,6 +113,14 @@ class Alus(Section):
     native: Alu = key({}, "Arithmetic on plaintexts.")
 
 
+class Streaming(Section):
+    shortest: Bytes | None = key(
+        None, "Switches stream vectors from this length on, as SHARP does. Unset, none."
+    )
+    efficiency: Efficiency = key(1, "Share of a link's rate that a stream reaches.")
+    setup: Picoseconds = key("0 ns", "Time to set up each stream.")
+
+
 class Switch(Section):
     preset: Annotated[str, OneOf(PRESETS)] | None = key(
         None, "Other defaults for the keys that describe a switch and its packets."
@@ -111,6 +135,11 @@ class Switch(Section):
         "By arrival saves memory, but float results then depend on timing.",
     )
     alu: Alus = key({}, "One ALU per lane operation.")
+    longest: Bytes | None = key(
+        None,
+        "The hosts reduce a longer vector, unless switches stream it. Unset, there is no limit.",
+    )
+    streaming: Streaming = key({}, "A second way to reduce, for long vectors.")
 
 
 class KernelRates(Section):
@@ -141,6 +170,7 @@ class ScaleUp(Section):
     reduces: bool = key(
         False, "The switch multicasts, and reduces plaintext and integer lanes, as NVLS does."
     )
+    efficiency: Efficiency = key(1, "Share of a link's rate that collectives in that switch reach.")
     alu_rate: HostRate = key("ideal", 'Operand bytes per second of that switch, or `"ideal"`.')
     memory: Bytes = key("32 MiB", "Its aggregation memory.")
 
@@ -158,7 +188,9 @@ class Crypto(Section):
 
 class Host(Section):
     ranks: PositiveCount = key(1, "Ranks on each host. They share its memory and its NICs.")
-    nics: PositiveCount = key(1, "NICs of each host. Consecutive ranks of a host share one.")
+    nics: PositiveCount = key(
+        1, "NICs of each host. Consecutive ranks share one, and spare NICs are idle."
+    )
     placement: Annotated[str, _SPREADS] = key("block", "How a job's ranks are dealt to its hosts.")
     overhead: Picoseconds = key("200 ns", "Software cost per call.")
     message_overhead: Picoseconds = key("0 ns", "Software cost per message to another rank.")
@@ -171,6 +203,13 @@ class Host(Section):
         "ideal",
         "Bytes per second that all ranks together can copy, combine, encrypt and decrypt, "
         'or `"ideal"`.',
+    )
+    cache: Bytes | None = key(
+        None, "Cache that the vectors of a host's ranks share. Unset, they always fit."
+    )
+    uncached_bandwidth: HostRate = key(
+        "ideal",
+        'Bytes per second at which a rank fetches what it sends, beyond that cache, or `"ideal"`.',
     )
     cores: PositiveCount = key(
         1, "Cores of a rank that encrypt and do nothing else. As many again decrypt."
@@ -191,6 +230,33 @@ class Host(Section):
         return given | {
             name: with_default_rates(name, given.get(name, {})) for name in DEFAULT_RATES
         }
+
+
+class Library(Section):
+    inline: Bytes = key("0 B", "The longest message that needs no buffer of its own.")
+    buffer_overhead: Picoseconds = key("0 ns", "Further software cost of each longer message.")
+    eager: Bytes | None = key(
+        None, "The longest message that is sent without a rendezvous. Unset, all are."
+    )
+    eager_bandwidth: HostRate = key(
+        "ideal",
+        'Bytes per second at which such a message is copied before it leaves, or `"ideal"`.',
+    )
+    rendezvous: Picoseconds = key("0 ns", "Time of the handshake before each longer message.")
+    overlap: bool = key(
+        True, "A rank combines a message while it arrives. MPI libraries wait for all of it."
+    )
+    channels: bool = key(
+        False, "A ring passes through all ranks and uses all NICs at once, as NCCL's channels do."
+    )
+    tree_efficiency: Efficiency = key(
+        1, "Share of a network link's rate that the algorithm `tree` reaches."
+    )
+    block: Bytes | None = key(
+        None,
+        "Hosts encrypt, reduce and decrypt an allreduce in blocks of this size, one thing at a "
+        "time, as libhear does. Unset, the three overlap.",
+    )
 
 
 class Allreduce(Section):
@@ -283,6 +349,7 @@ class Scenario(Section):
     network: Network = key({}, "Topology and links.")
     switch: Switch = key({}, "Every switch.")
     host: Host = key({}, "Every host.")
+    library: Library = key({}, "How MPI or NCCL moves messages.")
     allreduce: Allreduce = key({}, "The call, or the defaults of a workload's calls.")
     workload: Workload = key({}, "Steps that replace the single call.")
     jobs: Jobs = key({}, "Jobs that share the network.")

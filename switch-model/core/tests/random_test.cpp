@@ -69,6 +69,27 @@ Values machine(Dice& dice, int hosts, int ranks) {
   return values;
 }
 
+Values library(Dice& dice) {
+  if (dice.one_in(2)) return {};
+  return {{"network.leaf_hosts", dice.any({"0", "2"})},
+          {"network.congestion", dice.any({"0", "0.1"})},
+          {"host.cache", dice.any({"null", "3000"})},
+          {"host.uncached_bandwidth", "2e9"},
+          {"switch.longest", dice.any({"null", "1000"})},
+          {"switch.streaming.shortest", dice.any({"null", "0", "4000"})},
+          {"switch.streaming.efficiency", "0.7"},
+          {"switch.streaming.setup", "2000000"},
+          {"library.inline", "100"},
+          {"library.buffer_overhead", dice.any({"0", "300000"})},
+          {"library.eager", dice.any({"null", "1000"})},
+          {"library.eager_bandwidth", dice.any({"ideal", "1e9"})},
+          {"library.rendezvous", "1500000"},
+          {"library.overlap", dice.flag()},
+          {"library.channels", dice.flag()},
+          {"library.tree_efficiency", dice.any({"1", "0.55"})},
+          {"library.block", dice.any({"null", "2048"})}};
+}
+
 Values calls(Dice& dice) {
   const std::string scheme = dice.any(
       {"plain", "masked", "sealed", "scaled", "scaled", "aligned", "hfp", "fixed", "auto"});
@@ -136,6 +157,7 @@ Values scenario(unsigned seed) {
   } else if (!dice.one_in(4)) {
     values.merge(steps(dice, ranks));
   }
+  values.merge(library(dice));
   values["seed"] = std::to_string(seed);
   return values;
 }

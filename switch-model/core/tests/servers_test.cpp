@@ -122,7 +122,7 @@ TEST(ScaleUp, CarriesPlaintextOnlyInATrustedHost) {
   }
 }
 
-TEST(ScaleUp, ASwitchThatReducesSendsTheVectorOnce) {
+TEST(ScaleUp, ASwitchThatReducesSendsTheVectorOnceAndAShare) {
   const auto vectors = [](const char* fabric, const char* algorithm, const Values& more = {}) {
     const Outcome outcome = run_with(
         servers(), long_vector(),
@@ -133,13 +133,13 @@ TEST(ScaleUp, ASwitchThatReducesSendsTheVectorOnce) {
     return outcome.seconds() / (kNicSeconds / 8);
   };
   EXPECT_NEAR(vectors("{}", "inc"), 2 * 0.75, 0.02);
-  EXPECT_NEAR(vectors(R"({"reduces": true})", "inc"), 1, 0.01);
-  EXPECT_NEAR(vectors(R"({"reduces": true})", "hosts"), 1, 0.01);
+  EXPECT_NEAR(vectors(R"({"reduces": true})", "inc"), 1.25, 0.01);
+  EXPECT_NEAR(vectors(R"({"reduces": true})", "hosts"), 1.25, 0.01);
   EXPECT_NEAR(vectors(R"({"reduces": true})", "ring"), 2 * 0.75, 0.03);
   // Untrusted, it adds integer lanes, and has no HFP unit.
   EXPECT_NEAR(vectors(R"({"reduces": true})", "inc",
                       {{"allreduce.local", "false"}, {"allreduce.scheme", "fixed"}}),
-              1, 0.01);
+              1.25, 0.01);
   EXPECT_NEAR(vectors(R"({"reduces": true})", "inc", {{"allreduce.local", "false"}}), 2 * 0.75,
               0.02);
 }

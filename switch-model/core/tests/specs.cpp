@@ -53,7 +53,7 @@ void complete_tables(Json& spec) {
   };
   complete("host.crypto", R"({"rate": "ideal", "latency": 0})");
   complete("host.scale_up", R"({"bandwidth": 1e11, "latency": 100000, "switch_latency": 50000,
-      "reduces": false, "memory": 100000000, "alu_rate": "ideal"})");
+      "reduces": false, "efficiency": 1, "memory": 100000000, "alu_rate": "ideal"})");
   complete("workload.transformer", R"({"layers": 4, "hidden": 64, "feed_forward": null,
       "gated": false, "heads": 4, "key_value_heads": null, "vocabulary": 0, "sequence": 32,
       "micro_batch": 1, "micro_batches": 1, "batch": null, "dtype": "float32", "flops": 1e12,

@@ -13,8 +13,9 @@ std::uint32_t read_count(const Spec& spec, const std::string& key, std::int64_t 
   return static_cast<std::uint32_t>(spec.integer(key, low, high));
 }
 
-std::optional<std::uint64_t> read_optional_count(const Spec& spec, const std::string& key) {
-  return spec.is_set(key) ? std::optional(spec.count(key)) : std::nullopt;
+std::optional<std::uint64_t> read_optional_count(const Spec& spec, const std::string& key,
+                                                 std::int64_t low = 0) {
+  return spec.is_set(key) ? std::optional(spec.count(key, low)) : std::nullopt;
 }
 
 std::optional<std::string> read_optional_text(const Spec& spec, const std::string& key) {
@@ -28,6 +29,10 @@ double read_between(const Spec& spec, const std::string& key, double low, double
            std::to_string(high));
   }
   return value;
+}
+
+double read_efficiency(const Spec& spec, const std::string& key) {
+  return read_between(spec, key, 0.01, 1);
 }
 
 // What is unset is as in the tier below.
@@ -58,12 +63,21 @@ std::vector<Edge> read_edges(const Spec& spec) {
   return edges;
 }
 
+// On a shared machine the slowest path sets the pace, and the slowest of more paths is slower.
+void leave_room_for_other_jobs(const Spec& spec, NetworkConfig& network) {
+  const double doublings = std::log2(std::max(network.hosts, 2U) / 2.0);
+  const double slowdown = 1 + read_between(spec, "network.congestion", 0, 1) * doublings;
+  for (Link& tier : network.tiers) tier.rate /= slowdown;
+  for (Edge& edge : network.edges) edge.link.rate /= slowdown;
+}
+
 NetworkConfig read_network(const Spec& spec) {
   NetworkConfig network{
       .shape = static_cast<Shape>(spec.choice("network.topology", kShapeNames)),
       .hosts = read_count(spec, "network.hosts", 1),
       .radix = read_count(spec, "network.radix", 1),
       .levels = read_count(spec, "network.levels", 0, 3),
+      .leaf_nics = read_count(spec, "network.leaf_hosts", 0, 1024),
       .oversubscription = read_count(spec, "network.oversubscription", 1),
       .rails = spec.flag("network.rails"),
       .hosts_per_switch = read_count(spec, "network.dragonfly.hosts_per_switch", 0, 1024),
@@ -76,6 +90,8 @@ NetworkConfig read_network(const Spec& spec) {
   network.tiers[0] = read_link(spec, "network");
   network.tiers[1] = read_link(spec, "network.tier2", network.tiers[0]);
   network.tiers[2] = read_link(spec, "network.tier3", network.tiers[1]);
+  leave_room_for_other_jobs(spec, network);
+  if (network.leaf_nics == 0) network.leaf_nics = network.radix / 2;
   // Packets are lost one at a time, so they cannot move in groups.
   const std::uint64_t packets = spec.count("network.segment") / network.packet_bytes;
   network.segment_packets = spec.real("fault.loss") > 0 ? 1 : std::max<std::uint64_t>(packets, 1);
@@ -89,7 +105,12 @@ SwitchConfig read_switches(const Spec& spec) {
                         .memory_bytes = spec.count("switch.memory"),
                         .slots = spec.count("switch.slots"),
                         .port_order = spec.choice("switch.order", kOrders) == 0,
-                        .fallback = spec.flag("switch.fallback")};
+                        .fallback = spec.flag("switch.fallback"),
+                        .longest_bytes = read_optional_count(spec, "switch.longest")};
+  const double efficiency = read_efficiency(spec, "switch.streaming.efficiency");
+  const Time setup_ps = spec.time("switch.streaming.setup");
+  if (const auto shortest = read_optional_count(spec, "switch.streaming.shortest"))
+    switches.streaming = {*shortest, efficiency, setup_ps};
   for (std::size_t op = 0; op < kLaneOpNames.size(); ++op) {
     const std::string table = "switch.alu." + std::string(kLaneOpNames[op]);
     Alu& alu = switches.alus[op];
@@ -109,6 +130,7 @@ std::optional<ScaleUp> read_scale_up(const Spec& spec) {
   if (!spec.is_set("host.scale_up")) return std::nullopt;
   ScaleUp fabric{.link = read_link(spec, "host.scale_up"),
                  .reduces = spec.flag("host.scale_up.reduces"),
+                 .efficiency = read_efficiency(spec, "host.scale_up.efficiency"),
                  .switches = {.table = "host.scale_up",
                               .latency_ps = spec.time("host.scale_up.switch_latency"),
                               .memory_bytes = spec.count("host.scale_up.memory"),
@@ -144,12 +166,11 @@ HostConfig read_host(const Spec& spec) {
                   .reduce_rate = spec.rate("host.reduce"),
                   .copy_rate = spec.rate("host.local_bandwidth"),
                   .memory_rate = spec.rate("host.memory_bandwidth"),
+                  .cache_bytes = read_optional_count(spec, "host.cache", 1),
+                  .uncached_rate = spec.rate("host.uncached_bandwidth"),
                   .scale_up = read_scale_up(spec),
                   .crypto_engine = read_crypto_engine(spec)};
-  if (host.nics > host.ranks) {
-    refuse("host.nics: a rank uses one NIC, so " + std::to_string(host.nics) +
-           " NICs need as many ranks; raise host.ranks");
-  }
+  host.nics = std::min(host.nics, host.ranks);  // a rank uses one NIC, so the others are idle
   const auto cores = static_cast<double>(spec.count("host.cores", 1));
   for (const std::string& name : spec.names_between("host.rates.", ".encrypt")) {
     const std::string table = "host.rates." + name;
@@ -158,6 +179,18 @@ HostConfig read_host(const Spec& spec) {
                              .startup_ps = spec.time(table + ".startup")};
   }
   return host;
+}
+
+LibraryConfig read_library(const Spec& spec) {
+  return {.inline_bytes = spec.count("library.inline"),
+          .buffer_ps = spec.time("library.buffer_overhead"),
+          .eager_bytes = read_optional_count(spec, "library.eager"),
+          .eager_rate = spec.rate("library.eager_bandwidth"),
+          .rendezvous_ps = spec.time("library.rendezvous"),
+          .overlaps = spec.flag("library.overlap"),
+          .channels = spec.flag("library.channels"),
+          .tree_efficiency = read_efficiency(spec, "library.tree_efficiency"),
+          .block_bytes = read_optional_count(spec, "library.block", 1)};
 }
 
 Trouble read_trouble(const Spec& spec) {
@@ -270,6 +303,7 @@ Config::Config(const Spec& spec)
       network(read_network(spec)),
       switches(read_switches(spec)),
       host(read_host(spec)),
+      library(read_library(spec)),
       trouble(read_trouble(spec)),
       jobs(read_count(spec, "jobs.count", 1)),
       job_placement(static_cast<Spread>(spec.choice("jobs.placement", kSpreadNames))),

@@ -27,7 +27,21 @@ RangeExchange::RangeExchange(Phase& phase, std::uint8_t round, std::uint32_t ran
       step_start_(start),
       step_end_(start),
       finish_(start) {
+  if (plan_.protocol.encrypts_in_turn()) encrypt_whole_range();
   begin_step();
+}
+
+void RangeExchange::encrypt_whole_range() {
+  const std::uint64_t bytes = value_bytes();
+  step_start_ = step_end_ = own_values_ready_ =
+      phase_
+          .encrypt(plan_.cost, Ready::at(own_values_ready_), {bytes, bytes, bytes},
+                   plan_.cost.encrypt_rate)
+          .tail;
+}
+
+std::uint64_t RangeExchange::value_bytes() const {
+  return plan_.hosts->elements(range_).size() * phase_.plan().protection->value_bytes();
 }
 
 // On a shared link, ranks take turns: each queues a group once its last one has started. The short
@@ -55,6 +69,7 @@ void RangeExchange::proceed() {
     begin_step();
   }
   if (is_pipeline) wait_until(last_departure_ps_);
+  if (plan_.protocol.encrypts_in_turn()) wait_until(step_end_.time);
 }
 
 // True if that time is still to come; the exchange then proceeds again.
@@ -80,6 +95,10 @@ Moment RangeExchange::conclude() {
     const Load load{alone.bytes, alone.bytes, alone.bytes};
     decrypt(phase_.encrypt(plan_.cost, Ready::at(own_values_ready_), load, alone.own_rate), load,
             alone.decrypt_rate);
+  }
+  if (plan_.protocol.encrypts_in_turn()) {
+    const std::uint64_t bytes = value_bytes();
+    decrypt(Ready::at(step_end_), {bytes, bytes, bytes}, plan_.cost.decrypt_rate);
   }
   lanes_.decrypt();
   return finish_;
@@ -125,7 +144,9 @@ RangeExchange::Message RangeExchange::message_of(const std::optional<Transfer>& 
   message.packets =
       std::max<std::uint64_t>(ceil_div(message.bytes, host().config().network.packet_bytes), 1);
   const bool are_values = round.sealed && round_ + 1U == phase_.plan().rounds.size();
-  if (elements == 0 || are_values || !protection.scheme->plan().encrypted) return message;
+  if (elements == 0 || are_values || !protection.scheme->plan().encrypted ||
+      plan_.protocol.encrypts_in_turn())
+    return message;
 
   const auto per_wire_byte = [&](double rate, std::uint64_t of_elements) {
     return rate * static_cast<double>(message.bytes) /
@@ -153,19 +174,68 @@ std::uint64_t RangeExchange::take_fresh_elements(Range blocks) {
   return fresh;
 }
 
-// A copy in memory is not cut into packets.
+// A message that stands for several blocks also pays the latency of all but one, which is its own.
+Moment RangeExchange::post_message() {
+  const ProtocolCost cost = plan_.protocol.cost_of(host().config(), outgoing_.bytes);
+  Moment posted = step_start_;
+  if (cost.copying_ps > 0) posted = phase_.call.rank.combining.occupy(posted, cost.copying_ps);
+  posted.advance(cost.copying_ps + cost.software_ps, Cause::host);
+  posted.advance(cost.handshake_ps, Cause::wire);
+  if (const std::uint64_t others = plan_.protocol.blocks() - 1; others > 0) {
+    const auto each_ps = static_cast<double>(path_latency(rank_of(step_.send->peer)));
+    posted.advance(checked_time(static_cast<double>(others) * each_ps), Cause::wire);
+  }
+  return posted;
+}
+
+// What the first packet of one block takes, besides its time on the first link.
+Time RangeExchange::path_latency(std::uint32_t receiver) const {
+  const Config& config = host().config();
+  const auto [source, destination] = ends_of(receiver, 0);
+  const bool stays_inside = source.host == destination.host;
+  if (stays_inside && !config.host.scale_up) return config.host.local_latency_ps;
+  const std::uint64_t packet_bytes =
+      std::min(ceil_div(outgoing_.bytes, plan_.protocol.blocks()), config.network.packet_bytes) +
+      config.network.header_bytes;
+  const std::vector<Link> path = host().fabric().topology->path(source, destination);
+  Time latency_ps = path[0].latency_ps;
+  for (const Link& link : std::span(path).subspan(1)) {
+    latency_ps += switches_of(config, stays_inside).latency_ps + link.latency_ps +
+                  duration(static_cast<double>(packet_bytes), link.rate);
+  }
+  return latency_ps;
+}
+
+// A copy in memory is not cut into packets. A message on several NICs gives each as many groups.
+std::uint64_t RangeExchange::group_packets(bool stays_inside) const {
+  const Config& config = host().config();
+  if (stays_inside && !config.host.scale_up) return outgoing_.packets;
+  const std::uint64_t most = plan_.hosts->group_packets(config.network, outgoing_.packets);
+  const std::uint32_t nics = plan_.protocol.nics();
+  if (stays_inside || nics == 1) return most;
+  return ceil_div(outgoing_.packets, round_up(ceil_div(outgoing_.packets, most), nics));
+}
+
+// The source and the destination of one of a message's groups.
+std::pair<Address, Address> RangeExchange::ends_of(std::uint32_t receiver,
+                                                   std::uint64_t group) const {
+  const Placement& placement = host().job.placement;
+  const std::uint32_t sender = phase_.call.rank.number();
+  const std::uint32_t far_host = placement.host_of(receiver);
+  if (far_host == host().id() && host().config().host.scale_up)
+    return {placement.scale_up_port_of(sender), placement.scale_up_port_of(receiver)};
+  if (far_host == host().id() || plan_.protocol.nics() == 1)
+    return {placement.nic_of(sender), placement.nic_of(receiver)};
+  const auto rail = static_cast<Port>(group % plan_.protocol.nics());
+  return {{host().id(), rail}, {far_host, rail}};
+}
+
 void RangeExchange::send_group() {
   const Config& config = host().config();
-  const Placement& placement = host().job.placement;
   const std::uint32_t receiver = rank_of(step_.send->peer);
   const bool stays_inside = is_on_this_host(step_.send->peer);
-  const auto address_of = [&](std::uint32_t rank) {
-    return stays_inside && config.host.scale_up ? placement.scale_up_port_of(rank)
-                                                : placement.nic_of(rank);
-  };
-  const std::uint64_t group = stays_inside && !config.host.scale_up
-                                  ? outgoing_.packets
-                                  : plan_.hosts->group_packets(config.network, outgoing_.packets);
+  const std::uint64_t group = group_packets(stays_inside);
+  const auto [source, destination] = ends_of(receiver, outgoing_.done / group);
   const Range packets{outgoing_.done, std::min(outgoing_.done + group, outgoing_.packets)};
   const auto bytes_from = [&](std::uint64_t first, std::uint64_t end) {
     return std::min(end * config.network.packet_bytes, outgoing_.bytes) -
@@ -175,9 +245,9 @@ void RangeExchange::send_group() {
                   bytes_from(packets.begin, packets.end), bytes_from(packets.end - 1, packets.end)};
 
   const CipherCost& sealing = phase_.plan().protection->sealing;
-  const Moment posted = step_start_.after(config.host.message_ps, Cause::host);
+  if (packets.begin == 0) posted_ = post_message();
   Ready ready = Ready::at(later(
-      posted.after(outgoing_.sealed ? sealing.startup_ps : 0, Cause::encrypt), own_values_ready_));
+      posted_.after(outgoing_.sealed ? sealing.startup_ps : 0, Cause::encrypt), own_values_ready_));
   if (outgoing_.sealed) {
     ready =
         phase_.encrypt(sealing, ready, load, in_series(outgoing_.own_rate, sealing.encrypt_rate));
@@ -192,11 +262,12 @@ void RangeExchange::send_group() {
       make_packets({{.direction = Direction::forward,
                      .round = round_,
                      .key = phase_.send_key(),
-                     .source = address_of(phase_.call.rank.number()),
-                     .destination = address_of(receiver),
+                     .source = source,
+                     .destination = destination,
                      .receiver = receiver,
                      .range = range_,
                      .transfer_tag = step_.send->tag,
+                     .link_stretch = stays_inside ? 1 : plan_.protocol.link_stretch(),
                      .packets = packets,
                      .payload = load,
                      .ready = ready},
@@ -238,12 +309,31 @@ void RangeExchange::open(Packets packets) {
   const HostConfig& config = host().config().host;
   const bool books_a_core =
       step_.reduces && std::min(config.reduce_rate, config.memory_rate) < kIdeal;
-  if (!books_a_core || ready.head.time <= host().now()) return combine(std::move(packets));
+  if (books_a_core && !host().config().library.overlaps) packets = gather(std::move(packets));
+  if (!packets) return;
+  if (!books_a_core || packets->header.ready.head.time <= host().now())
+    return combine(std::move(packets));
   ++planned_actions_;
   host().when_ready(std::move(packets), [this](Packets due) {
     combine(std::move(due));
     after_action();
   });
+}
+
+// Null until the message is whole, and then one group that is ready when its last packet is.
+Packets RangeExchange::gather(Packets packets) {
+  if (gathered_) {
+    PacketGroup::Header& all = gathered_->header;
+    all.packets.end += packets->header.packets.size();
+    all.payload.total += packets->header.payload.total;
+    all.ready = later(all.ready, packets->header.ready);
+  } else {
+    gathered_ = std::move(packets);
+  }
+  PacketGroup::Header& all = gathered_->header;
+  if (all.packets.size() < incoming_.packets) return nullptr;
+  all.ready = Ready::at(all.ready.tail);
+  return std::move(gathered_);
 }
 
 void RangeExchange::combine(Packets packets) {
@@ -254,7 +344,7 @@ void RangeExchange::combine(Packets packets) {
   }
   step_end_ = later(step_end_, header.ready.tail);
   incoming_.done += header.packets.size();
-  if (!step_.completes) return;
+  if (!step_.completes || plan_.protocol.encrypts_in_turn()) return;
   const double rate = incoming_.decrypt_rate;
   if (plan_.round->sealed || rate == kIdeal || header.ready.head.time <= host().now()) {
     return decrypt(header.ready, header.payload, rate);

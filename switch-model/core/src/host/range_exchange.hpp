@@ -51,9 +51,16 @@ class RangeExchange {
   bool wait_until(Time time);
   void after_action();
 
+  void encrypt_whole_range();
+  std::uint64_t value_bytes() const;
+  Moment post_message();
+  Time path_latency(std::uint32_t receiver) const;
+  std::uint64_t group_packets(bool stays_inside) const;
+  std::pair<Address, Address> ends_of(std::uint32_t receiver, std::uint64_t group) const;
   void send_group();
   void dispatch(Packets packets);
   void open(Packets packets);
+  Packets gather(Packets packets);
   void combine(Packets packets);
   void decrypt(const Ready& ready, Load load, double rate);
 
@@ -71,6 +78,7 @@ class RangeExchange {
   Message outgoing_;
   Message incoming_;
   std::shared_ptr<const Bytes> outgoing_data_;
+  Packets gathered_;  // the groups of a message that is combined only once it is whole
   std::uint32_t awaiting_link_ = 0;  // groups that have yet to be given their place on the link
   bool has_decrypted_ = false;
   std::uint32_t planned_actions_ = 0;
@@ -79,6 +87,7 @@ class RangeExchange {
 
   Moment own_values_ready_;
   Moment step_start_;
+  Moment posted_;  // when the library lets the step's message go
   Moment step_end_;
   Moment finish_;
 };

@@ -101,7 +101,8 @@ class TreeExchange final : public Exchange, private DataSource {
 
   // When the results of a window ago arrived.
   Ready slots_free_for(Range packets) {
-    if (packets.begin < tree_.window) return Ready::at(phase_.start);
+    if (packets.begin < tree_.window)
+      return Ready::at(phase_.start.after(tree_.setup_ps, Cause::in_switch));
     const auto arrival_of = [&](std::uint64_t packet) {
       while (returned_.front().packets.end <= packet) returned_.pop();
       return moment_of(packet, returned_.front().packets, returned_.front().arrival);
@@ -137,6 +138,7 @@ class TreeExchange final : public Exchange, private DataSource {
                        .child = tree_.tree->leaves[phase_.member()].place,
                        .source = tree_.tree->is_scale_up ? placement.scale_up_port_of(rank)
                                                          : placement.nic_of(rank),
+                       .link_stretch = tree_.link_stretch,
                        .packets = packets,
                        .ready = waiting_.front()}});
     waiting_.pop();

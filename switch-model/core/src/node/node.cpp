@@ -57,7 +57,11 @@ Ready Node::transmit(Port port, Packets packets) {
                   on_the_wire(header.payload.tail, 1)};
   const Topology& topology = *fabric_.topology;
   const double rate = topology.peers(id_)[port].link.rate;
-  const Ready left = header.ready = links_[port].book(header.ready.until(now_), wire, rate);
+  const auto stretched = [&](std::uint64_t bytes) {
+    return static_cast<std::uint64_t>(static_cast<double>(bytes) * header.link_stretch);
+  };
+  const Load occupied{stretched(wire.head), stretched(wire.total), stretched(wire.tail)};
+  const Ready left = header.ready = links_[port].book(header.ready.until(now_), occupied, rate);
   if (header.direction == Direction::background) {
     links_[port].disown();
   } else if (topology.is_scale_up_link(id_, port)) {
@@ -71,8 +75,8 @@ Ready Node::transmit(Port port, Packets packets) {
       return left;
     }
   }
-  out_->sends.push_back({port, left.head.time - duration(static_cast<double>(wire.head), rate),
-                         left.head.time, wire.head, std::move(packets)});
+  out_->sends.push_back({port, left.head.time - duration(static_cast<double>(occupied.head), rate),
+                         left.head.time, occupied.head, std::move(packets)});
   return left;
 }
 

@@ -56,7 +56,8 @@ class RoundEstimate : RoundSetting {
     double round_trip = -real(switch_ps);  // the root is crossed once
     double slowest = 0;
     for (const TreeLevel& level : tree.levels) {
-      const double link = time_of(payload + real(config.network.header_bytes), level.link.rate);
+      const double link =
+          time_of(payload + real(config.network.header_bytes), level.link.rate / plan.link_stretch);
       const double alu = time_of(payload * (level.children - 1), plan.alu_rate);
       round_trip +=
           2 * (link + real(level.link.latency_ps + switch_ps)) + alu + real(plan.alu_latency_ps);
@@ -68,17 +69,23 @@ class RoundEstimate : RoundSetting {
     const double encrypted = collective.action == Action::all_gather ? own_values : values;
     const double decrypted = collective.action == Action::reduce_scatter ? own_values : values;
     const double network = packets * std::max(slowest, round_trip / real(plan.window));
-    return 2 * real(cost.startup_ps + cost.latency_ps) + round_trip - network / packets +
-           slowest * (1 - 1 / sharers) +
+    return 2 * real(cost.startup_ps + cost.latency_ps) + real(plan.setup_ps) + round_trip -
+           network / packets + slowest * (1 - 1 / sharers) +
            pipeline(packets,
                     {time_of(encrypted, cost.encrypt_rate), network,
                      time_of(decrypted, cost.decrypt_rate), memory_time(encrypted + decrypted)});
   }
 
-  double among_hosts(Algorithm algorithm) const {
+  double among_hosts(Algorithm algorithm) {
     if (collective.members == 1) return 0;
     const Pattern pattern(collective, algorithm, config.calls.farthest_first);
-    const double startup = round_.sealed ? 0 : 2 * real(cost_.startup_ps + cost_.latency_ps);
+    protocol_ = {config, group, collective, protection, round, pattern};
+    double startup = round_.sealed ? 0 : 2 * real(cost_.startup_ps + cost_.latency_ps);
+    if (protocol_.encrypts_in_turn()) {
+      const double values = real(collective.count) * value_bytes_;
+      startup += time_of(values, cost_.encrypt_rate) + time_of(values, cost_.decrypt_rate);
+      cost_ = {};
+    }
     return startup + (pattern.pipeline_hops() > 0 ? in_a_pipeline(pattern) : step_by_step(pattern));
   }
 
@@ -237,15 +244,17 @@ class RoundEstimate : RoundSetting {
                     1, wire_bytes, packets);
     }
     if (departures.path.empty()) return inside;
-    Journey outside = over(departures.path, config.switches.latency_ps, departures.on_busiest_nic,
-                           wire_bytes, packets);
+    const double share = protocol_.link_stretch() / real(protocol_.nics());
+    Journey outside = over(departures.path, config.switches.latency_ps,
+                           departures.on_busiest_nic * share, wire_bytes, packets);
     if (departures.some_stay) outside.moving = std::max(outside.moving, inside.moving);
     if (departures.path.size() > 2) {
       const double crowd =
           crowds_uplinks && topology.is_tree() ? config.network.oversubscription : 1;
       const double narrowest = std::ranges::min(departures.path, {}, &Link::rate).rate;
-      outside.moving = std::max(outside.moving,
-                                time_of(crowd * departures.on_busiest_nic * wire_bytes, narrowest));
+      outside.moving =
+          std::max(outside.moving,
+                   time_of(crowd * departures.on_busiest_nic * share * wire_bytes, narrowest));
     }
     return outside;
   }
@@ -262,14 +271,17 @@ class RoundEstimate : RoundSetting {
     const Journey journey = journey_of(departures, bytes, packets, crowds_uplinks);
     const double decrypted = step.completes && !round_.sealed ? values : 0;
     const double combined = step.reduces ? bytes : 0;
-    return real(config.host.message_ps + 2 * (sealing.startup_ps + sealing.latency_ps)) +
-           journey.latency +
+    const double combining = time_of(combined, config.host.reduce_rate);
+    const bool overlaps = config.library.overlaps;
+    return real(protocol_.cost_of(config, static_cast<std::uint64_t>(bytes)).total_ps() +
+                2 * (sealing.startup_ps + sealing.latency_ps)) +
+           real(protocol_.blocks()) * journey.latency + (overlaps ? 0 : combining) +
            pipeline(
                packets,
                {time_of(fresh * values, cost_.encrypt_rate) + time_of(bytes, sealing.encrypt_rate),
                 journey.moving,
                 time_of(decrypted, cost_.decrypt_rate) + time_of(bytes, sealing.decrypt_rate),
-                time_of(combined, config.host.reduce_rate),
+                overlaps ? combining : 0,
                 memory_time((fresh + (seals ? 2 : 0)) * bytes + decrypted + combined)});
   }
 
@@ -280,6 +292,7 @@ class RoundEstimate : RoundSetting {
   double nic_sharers_;
   CipherCost cost_;
   CipherCost sealing_;
+  Protocol protocol_;
 };
 
 }  // namespace
@@ -296,7 +309,7 @@ std::vector<Address> tree_members(const Config& config, const Placement& placeme
 }
 
 double estimate_round(const RoundSetting& setting, Algorithm algorithm) {
-  const RoundEstimate estimate(setting);
+  RoundEstimate estimate(setting);
   if (algorithm != Algorithm::inc) return estimate.among_hosts(algorithm);
   try {
     return estimate.in_switches();

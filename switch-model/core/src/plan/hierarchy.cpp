@@ -22,6 +22,7 @@ Division::Division(const Config& config, const Placement& placement,
   }
   if (most_on_a_host_ == 1) return;
   const bool is_even = std::size_t{most_on_a_host_} * hosts() == ranks.size();
+  whole_.fills_its_hosts = is_even && most_on_a_host_ == config.host.ranks;
   uses_shares_ =
       is_even && (config.host.is_gpu_server() || config.calls.hierarchy == Hierarchy::always);
   places_.resize(ranks.size());

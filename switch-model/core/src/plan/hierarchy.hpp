@@ -19,6 +19,7 @@ class Division {
   // Each member takes a share of its host's vector across the network. Otherwise the first member
   // of each host takes all of it.
   bool uses_shares() const { return uses_shares_; }
+  bool fills_its_hosts() const { return whole_.fills_its_hosts; }
   std::uint32_t hosts() const { return static_cast<std::uint32_t>(by_host_.size()); }
   std::uint32_t most_on_a_host() const { return most_on_a_host_; }
 

@@ -213,6 +213,12 @@ Algorithm MethodChooser::algorithm_for(const PhaseSetting& phase, const Protecti
     notes.emplace_back("Groups that lie within one host reduce there, without a switch.");
     return on_hosts(phase, protection, round);
   }
+  if (!collective.is_multicast() &&
+      !switches_of(config_, is_inside).takes(lanes.bytes(collective.count))) {
+    notes.emplace_back(
+        "The hosts reduced vectors that were longer than switch.longest, and not streamed.");
+    return on_hosts(phase, protection, round);
+  }
   try {
     if (!collective.is_multicast()) require_alus(switches_of(config_, is_inside), lanes);
   } catch (const Error& obstacle) {

@@ -107,6 +107,10 @@ std::uint32_t Outliner::choose_slices(Division& division, CallPlan& call) {
       !(reduces(step.action) || call.collective.is_multicast())) {
     return kFlat;
   }
+  const bool leaves_choice = step.algorithm == Algorithm::hosts;
+  const bool asks_for_ring =
+      (leaves_choice ? calls.host_algorithm : step.algorithm) == Algorithm::ring;
+  if (asks_for_ring && config_.library.channels && division.fills_its_hosts()) return kFlat;
   const bool is_trusted = chooser_.trusts_host(step);
   const bool reduces_locally_first = is_trusted && step.action == Action::allreduce;
   if (!division.uses_shares()) return reduces_locally_first ? 1 : kFlat;

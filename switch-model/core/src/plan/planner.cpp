@@ -181,6 +181,8 @@ class Planner::State {
       rounds[round].hosts.emplace(*patterns[round], *rounds[round].round, phase.collective.count,
                                   ranges,
                                   rounds.size() == 1 && links_are_private(*patterns[round]));
+      rounds[round].protocol = {config_,           *phase.group, rounds[round].collective,
+                                *phase.protection, round,        *patterns[round]};
     }
   }
 
@@ -213,7 +215,8 @@ class Planner::State {
     const bool has_full_bisection =
         is_star || (network.shape == Shape::fat_tree && network.oversubscription == 1);
     const bool is_in_lockstep =
-        std::has_single_bit(network.hosts) && (is_star || std::has_single_bit(network.radix));
+        std::has_single_bit(network.hosts) &&
+        (is_star || (std::has_single_bit(network.radix) && std::has_single_bit(network.leaf_nics)));
     return is_alone && has_full_bisection && pattern.pipeline_hops() == 0 &&
            (is_in_lockstep || pattern.algorithm() == Algorithm::ring);
   }

@@ -35,6 +35,21 @@ void price_alus(const SwitchConfig& switches, const Round& round, TreePlan& plan
   if (seconds > 0) plan.alu_rate = static_cast<double>(round.bytes(round.granule)) / seconds;
 }
 
+// NVLS makes an allreduce of a reduce-scatter and an all-gather in the switch, so a link carries
+// the vector and one member's share more.
+void choose_protocol(const Config& config, const Round& round, TreePlan& plan) {
+  const Collective& collective = plan.collective;
+  if (plan.tree->is_scale_up) {
+    const double vectors =
+        collective.action == Action::allreduce ? 1 + 1.0 / collective.members : 1;
+    plan.link_stretch = static_cast<float>(vectors / config.host.scale_up->efficiency);
+  } else if (!collective.is_multicast() && config.switches.streams(round.bytes(collective.count))) {
+    plan.link_stretch = static_cast<float>(1 / config.switches.streaming->efficiency);
+    plan.setup_ps = config.switches.streaming->setup_ps;
+    plan.alu_rate = kIdeal;
+  }
+}
+
 std::uint64_t slots_in(const SwitchConfig& switches, const TreePlan& plan, std::uint32_t children,
                        std::uint32_t tenants) {
   const std::uint64_t memory = switches.memory_bytes / tenants;
@@ -84,6 +99,7 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& own_tree, const Tr
     group_packets = std::clamp<std::uint64_t>(packets / collective.blocks(), 1, group_packets);
   }
   if (!collective.is_multicast()) price_alus(switches, round, *this);
+  choose_protocol(config, round, *this);
   std::uint32_t most_tenants = 1;
   for (const auto& [node, place] : tree->switches) {
     slots = std::min(slots, slots_in(switches, *this, place.children(), load.on_switch(node)));
@@ -96,8 +112,9 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& own_tree, const Tr
   Time slowest_link = 1;
   Time slowest_alu = 0;
   for (const TreeLevel& level : tree->levels) {
-    const Time packet = std::max<Time>(
-        duration(payload + static_cast<double>(network.header_bytes), level.link.rate), 1);
+    const Time packet = std::max<Time>(duration(payload + static_cast<double>(network.header_bytes),
+                                                level.link.rate / link_stretch),
+                                       1);
     const Time combining = duration(payload * level.children, alu_rate);
     round_trip += 2 * (level.link.latency_ps + packet + switches.latency_ps) + alu_latency_ps +
                   std::min(combining, packet);

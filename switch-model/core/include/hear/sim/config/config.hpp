@@ -47,7 +47,8 @@ struct NetworkConfig {
   Shape shape;
   std::uint32_t hosts;
   std::uint32_t radix;
-  std::uint32_t levels;  // 0: the fewest that hold the hosts
+  std::uint32_t levels;     // 0: the fewest that hold the hosts
+  std::uint32_t leaf_nics;  // of a fat tree
   std::uint32_t oversubscription;
   bool rails;
   // Of a dragonfly. 0: what balances the radix.
@@ -69,6 +70,13 @@ struct Alu {
   Time latency_ps = 0;
 };
 
+// A second way to reduce, for long vectors. Its rate does not depend on a switch's children.
+struct Streaming {
+  std::uint64_t shortest_bytes;
+  double efficiency;  // the share of a link's rate that it reaches
+  Time setup_ps;
+};
+
 struct SwitchConfig {
   std::string table;  // where the scenario has its keys
   Time latency_ps;
@@ -77,14 +85,23 @@ struct SwitchConfig {
   bool port_order;
   bool fallback;
   std::array<Alu, kLaneOpNames.size()> alus;
+  std::optional<std::uint64_t> longest_bytes;  // of a vector that is reduced without streaming
+  std::optional<Streaming> streaming;
 
   const Alu& alu(LaneOp op) const { return alus[static_cast<std::size_t>(op)]; }
+  bool streams(std::uint64_t bytes) const {
+    return streaming && bytes >= streaming->shortest_bytes;
+  }
+  bool takes(std::uint64_t bytes) const {
+    return streams(bytes) || bytes <= longest_bytes.value_or(bytes);
+  }
 };
 
 // The fabric inside a server: a link from each rank to one switch.
 struct ScaleUp {
   Link link;
   bool reduces;
+  double efficiency;  // the share of a link's rate that collectives in its switch reach
   SwitchConfig switches;
 };
 
@@ -111,11 +128,26 @@ struct HostConfig {
   double reduce_rate;
   double copy_rate;
   double memory_rate;
+  std::optional<std::uint64_t> cache_bytes;
+  double uncached_rate;
   std::optional<ScaleUp> scale_up;
   std::map<std::string, CipherCost> core_costs;  // of all a rank's cores, by scheme or kernel
   std::optional<CipherCost> crypto_engine;
 
   bool is_gpu_server() const { return nics > 1 || scale_up; }
+};
+
+// How MPI or NCCL moves messages between ranks.
+struct LibraryConfig {
+  std::uint64_t inline_bytes;
+  Time buffer_ps;                            // of each longer message
+  std::optional<std::uint64_t> eager_bytes;  // unset if no message needs a rendezvous
+  double eager_rate;
+  Time rendezvous_ps;
+  bool overlaps;  // combining with receiving
+  bool channels;
+  double tree_efficiency;
+  std::optional<std::uint64_t> block_bytes;
 };
 
 struct Trouble {
@@ -179,6 +211,7 @@ struct Config {
   NetworkConfig network;
   SwitchConfig switches;
   HostConfig host;
+  LibraryConfig library;
   Trouble trouble;
   std::uint32_t jobs;
   Spread job_placement;

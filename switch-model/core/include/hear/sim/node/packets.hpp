@@ -42,6 +42,8 @@ struct PacketGroup {
     std::uint32_t transfer_tag = 0;
     std::uint32_t number = 0;  // under loss, counts the packets between two NICs
 
+    // Its protocol makes it occupy each link this many times longer than its bytes take.
+    float link_stretch = 1;
     Range packets{};
     Load payload;  // 0 for bare headers
     Ready ready;   // when the packets passed the last link, core or ALU

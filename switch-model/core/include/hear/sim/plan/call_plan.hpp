@@ -14,6 +14,7 @@
 #include "hear/scheme.hpp"
 #include "hear/sim/check/inputs.hpp"
 #include "hear/sim/plan/host_plan.hpp"
+#include "hear/sim/plan/protocol.hpp"
 #include "hear/sim/plan/tree_plan.hpp"
 
 namespace hear::sim {
@@ -26,6 +27,7 @@ struct Group {
   std::vector<std::uint32_t> ranks;
   bool within_one_host = false;
   bool has_hosts_to_itself = false;  // the other ranks of its hosts only wait for it
+  bool fills_its_hosts = false;      // it has all their ranks
   std::optional<ReductionTree> tree;
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(ranks.size()); }
@@ -56,6 +58,7 @@ struct RoundPlan {
   CipherCost cost;
   TreePlan* tree = nullptr;  // one of these two
   std::optional<HostPlan> hosts;
+  Protocol protocol;  // on the hosts
   Coverage carried;
 };
 

@@ -65,6 +65,8 @@ struct TreePlan {
   bool port_order = false;    // children wait their turn; never needed on integer lanes
   double alu_rate = kIdeal;   // over the round's mix of planes
   Time alu_latency_ps = 0;
+  float link_stretch = 1;            // as in a packet's header
+  Time setup_ps = 0;                 // before the first packet leaves
   std::uint64_t slots = UINT64_MAX;  // in the switch that has the fewest
   // A member sends packet n + window when the result of packet n arrives. The window is never more
   // than the slots, so every child's packet finds its slot reserved: this is the back-pressure.
