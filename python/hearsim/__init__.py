@@ -8,6 +8,7 @@ from hearsim.benchmarks.bench_results import BenchResult
 from hearsim.benchmarks.benchmark import bench
 from hearsim.benchmarks.costs.fitting import fit
 from hearsim.benchmarks.costs.libraries import bench_gcm
+from hearsim.calibration.calibrating import calibrate
 from hearsim.engines.parallelism import Parallelism
 from hearsim.errors import AuthenticationError, InputError, PadReuseError, RunError
 from hearsim.installation import info
@@ -57,6 +58,7 @@ __all__ = [
     "allreduce",
     "bench",
     "bench_gcm",
+    "calibrate",
     "combine",
     "export_sst",
     "fit",

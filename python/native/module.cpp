@@ -88,6 +88,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   hear::python::bind_names(module);
   hear::python::bind_host(module);
   hear::python::bind_simulator(module);
+  hear::python::bind_legs(module);
   hear::python::bind_bench(module);
   hear::python::bind_security(module);
   hear::python::bind_precision(module);

@@ -8,6 +8,7 @@ import typer
 
 import hearsim
 from hearsim.cli.bench import bench
+from hearsim.cli.calibrate import calibrate
 from hearsim.cli.common import JsonFlag, exit_status, show
 from hearsim.cli.costs import bench_gcm, fit
 from hearsim.cli.info import print_info
@@ -42,6 +43,7 @@ def _options(
 
 
 app.command()(simulate)
+app.command()(calibrate)
 app.command()(export_sst)
 app.command()(bench)
 app.command()(bench_gcm)

@@ -1,0 +1,1 @@
+"""Fitting a simulated machine to measured allreduce times."""

@@ -1,0 +1,181 @@
+"""The machine that a calibration starts from, and the scenario of each measured call on it."""
+
+import itertools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hearsim._base import units
+from hearsim.calibration import parameters
+from hearsim.calibration.measurements import Call
+from hearsim.calibration.parameters import Effect, Parameter, Values
+from hearsim.errors import InputError, located
+from hearsim.scenario import Scenario
+from hearsim.scenario.files import find_scenario, read_tables
+from hearsim.scenario.keys import build_scenario, checked_keys, flatten, value_of
+from hearsim.scenario.presets import PRESETS
+
+Settings = dict[str, Any]
+"""By dotted key, as a scenario file holds them."""
+
+_ELEMENT_BYTES = 4
+_MACHINE_TABLES = ("network", "switch", "host", "library")
+_CALL_KEYS = ("host_algorithm", "short", "partners", "local", "hierarchy")
+# No core moves a vector through an allreduce this fast.
+_FASTEST_CPU_BYTES_PER_S = 40e9
+# Between two sizes: a fall to this share of the time, or a rise this much beyond that of the size,
+# is a change of protocol and not noise.
+_FALL, _RISE = 0.7, 1.3
+_USUAL_SHORTEST_STREAM = 16 * 2**10
+
+_ON_ANY_MACHINE: Settings = {"network.segment": "64 MiB", "network.segment_parts": 16}
+_ON_CPU_HOSTS: Settings = {"library.overlap": False, "host.message_overhead": "100 ns"}
+_ON_GPU_SERVERS: Settings = {
+    "library.channels": True,
+    "allreduce.hierarchy": "always",
+    "switch.order": "arrival",
+}
+
+
+@dataclass(frozen=True)
+class Machine:
+    given: Settings  # what is not fitted
+    parameters: tuple[Parameter, ...]
+    effects: tuple[Effect, ...]
+    layouts: Mapping[str, tuple[str | int, ...]]
+    known: Values  # the base's own values of parameters, from which the fit starts
+    is_of_gpus: bool
+
+
+def _describes_machine(key: str) -> bool:
+    table, _, rest = key.partition(".")
+    return table in _MACHINE_TABLES or (table == "allreduce" and rest in _CALL_KEYS)
+
+
+def read_base(base: str | os.PathLike[str] | None) -> Settings:
+    """Its machine, without its cases, its workload and its encryption."""
+    if base is None:
+        return {}
+    with located(f"--base {base}"):
+        path = find_scenario(os.fspath(base))
+        flat = flatten(read_tables(path))
+        settings = checked_keys({key: flat[key] for key in flat if _describes_machine(key)})
+        if isinstance(edges := settings.get("network.edges"), str):
+            settings["network.edges"] = str((path.parent / edges).absolute())
+        build_scenario(settings)
+    return settings
+
+
+def checked_holds(held: Mapping[str, Any]) -> Settings:
+    with located("--set"):
+        settings = checked_keys(held)
+        if foreign := [key for key in settings if not _describes_machine(key)]:
+            raise InputError(f"{foreign[0]}: it does not describe a machine; leave it out")
+        if "network.edges" in settings:
+            settings["network.edges"] = os.path.abspath(settings["network.edges"])  # noqa: PTH100
+        build_scenario(settings)
+    return settings
+
+
+def are_of_gpus(times_s: Mapping[Call, float]) -> bool:
+    """Only GPUs reduce in a switch inside one server, or are this fast."""
+    return any(
+        (call.nodes == 1 and call.algorithm == "inc")
+        or (call.ranks_per_node > 1 and call.bytes / time_s > _FASTEST_CPU_BYTES_PER_S)
+        for call, time_s in times_s.items()
+    )
+
+
+def _switch_thresholds(times_s: Mapping[Call, float]) -> Settings:
+    """Where streaming begins the time falls, and before that it leaps where the hosts take over."""
+    in_switches = [call for call in times_s if call.algorithm == "inc" and call.nodes > 1]
+    settings: Settings = {}
+    if any(call.bytes >= _USUAL_SHORTEST_STREAM for call in in_switches):
+        settings["switch.streaming.shortest"] = units.write_size(_USUAL_SHORTEST_STREAM)
+    leap = None
+    for before, after in itertools.pairwise(in_switches):
+        ratio = times_s[after] / times_s[before]
+        if before.ranks != after.ranks:
+            leap = None
+        elif ratio > _RISE * after.bytes / before.bytes:
+            leap = before
+        elif ratio < _FALL and leap:
+            return {
+                "switch.longest": units.write_size(_whole_elements(leap.bytes)),
+                "switch.streaming.shortest": units.write_size(after.bytes),
+            }
+    return settings
+
+
+def _assumed(times_s: Mapping[Call, float], stated: Settings, *, is_of_gpus: bool) -> Settings:
+    settings = _ON_ANY_MACHINE | _switch_thresholds(times_s)
+    if not is_of_gpus:
+        return settings | _ON_CPU_HOSTS
+    settings |= _ON_GPU_SERVERS | {"host.scale_up.reduces": True}
+    if "network.edges" not in stated:
+        settings["host.nics"] = max(call.ranks_per_node for call in times_s)
+        settings["network.rails"] = stated.get("network.topology", "fat-tree") == "fat-tree"
+    return settings
+
+
+def _open_layouts(stated: Settings) -> dict[str, tuple[str | int, ...]]:
+    layouts = {k: v for k, v in parameters.LAYOUTS_OF_CPU_HOSTS.items() if k not in stated}
+    shape_keys = ("topology", "radix", "edges", "levels", "oversubscription")
+    if any(f"network.{name}" in stated for name in shape_keys):
+        layouts.pop("network.leaf_hosts", None)
+    return layouts
+
+
+def starting_machine(
+    times_s: Mapping[Call, float], base: Settings, held: Settings, *, is_of_gpus: bool
+) -> Machine:
+    preset = PRESETS.get(str((base | held).get("switch.preset")).strip().lower(), {})
+    stated = preset | base | held
+    is_of_gpus = is_of_gpus or "host.scale_up.bandwidth" in stated
+    assumed = _assumed(times_s, stated, is_of_gpus=is_of_gpus)
+    scenario = build_scenario(base | held)
+
+    def is_open(parameter: Parameter) -> bool:
+        is_of_links = parameter.key.startswith(("network.tier", "network.bandwidth"))
+        is_absent = parameter.key in stated and stated[parameter.key] == "none"
+        has_own_links = "network.edges" in stated
+        return not (parameter.key in held or is_absent or (is_of_links and has_own_links))
+
+    always = parameters.OF_GPU_SERVERS if is_of_gpus else parameters.OF_CPU_HOSTS
+    effects = parameters.EFFECTS_ON_GPU_SERVERS if is_of_gpus else parameters.EFFECTS_ON_CPU_HOSTS
+    always = tuple(filter(is_open, always))
+    effects = tuple(effect for effect in effects if all(map(is_open, effect.all_parameters)))
+    every = [*always, *(each for effect in effects for each in effect.all_parameters)]
+    known = {each.key: value_of(scenario, each.key) for each in every if each.key in stated}
+    fitted_keys = {key for each in every for key in each.keys}
+    return Machine(
+        given={key: value for key, value in assumed.items() if key not in stated}
+        | {key: value for key, value in base.items() if key not in fitted_keys}
+        | held,
+        parameters=always,
+        effects=effects,
+        layouts={} if is_of_gpus else _open_layouts(stated),
+        known={k: v for k, v in known.items() if isinstance(v, int | float) and 0 < v < 1e300},
+        is_of_gpus=is_of_gpus,
+    )
+
+
+def _whole_elements(size: int) -> int:
+    return -(-size // _ELEMENT_BYTES) * _ELEMENT_BYTES
+
+
+def call_settings(call: Call, *, is_of_gpus: bool) -> Settings:
+    return {
+        "network.hosts": call.nodes,
+        "host.ranks": call.ranks_per_node,
+        "allreduce.algorithm": call.algorithm,
+        "allreduce.size": units.write_size(_whole_elements(call.bytes)),
+        "allreduce.dtype": "float32" if is_of_gpus else "int32",
+        "allreduce.scheme": "plain",
+        "allreduce.payload": "none",
+    }
+
+
+def scenario_of(call: Call, settings: Settings, *, is_of_gpus: bool) -> Scenario:
+    return build_scenario(settings | call_settings(call, is_of_gpus=is_of_gpus))
