@@ -11,9 +11,10 @@ set(sources
     src/failure.cpp src/forms.cpp src/interposition.cpp src/items.cpp src/key_exchange.cpp
     src/keying.cpp src/layout.cpp src/mailbox.cpp src/messages.cpp src/node_first.cpp
     src/node_split.cpp src/offload.cpp src/pinned.cpp src/point_to_point.cpp src/progress.cpp
-    src/receiving.cpp src/recording.cpp src/reduction.cpp src/report.cpp src/requests.cpp
+    src/receiving.cpp src/record/begin.cpp src/record/collectives.cpp src/record/messages.cpp
+    src/record/recorder.cpp src/reduction.cpp src/report.cpp src/requests.cpp
     src/roll_call.cpp src/route.cpp src/runtime.cpp src/sealed_reduction.cpp src/send_buffer.cpp
-    src/sending.cpp src/sessions.cpp src/tasks.cpp src/trace.cpp src/transfer.cpp src/traps.cpp
+    src/sending.cpp src/sessions.cpp src/tasks.cpp src/transfer.cpp src/traps.cpp
     src/wire_types.cpp src/wrap_buffers.cpp src/wrap_collectives.cpp src/wrap_communicators.cpp
     src/wrap_finalize.cpp src/wrap_init.cpp src/wrap_messages.cpp src/wrap_recorded.cpp
     src/wrap_reductions.cpp src/wrap_requests.cpp src/wrap_sessions.cpp src/wrap_streams.cpp
@@ -37,8 +38,9 @@ file(CONFIGURE OUTPUT function_rows.inc CONTENT "${function_rows}\n")
 add_library(
   hear_shim_options STATIC EXCLUDE_FROM_ALL
   src/allgather_schedule.cpp src/chopping.cpp src/function_table.cpp src/job.cpp
-  src/loaded_object.cpp src/message_format.cpp src/options.cpp)
-target_include_directories(hear_shim_options INTERFACE src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  src/loaded_object.cpp src/message_format.cpp src/options.cpp src/record/job_file.cpp
+  src/record/journal.cpp src/record/rank_file.cpp)
+target_include_directories(hear_shim_options PUBLIC src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hear_shim_options PUBLIC hear_host)
 hear_fuzzer(head_fuzzer fuzz/head_fuzzer.cpp hear_shim_options)
 

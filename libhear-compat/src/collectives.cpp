@@ -37,15 +37,6 @@ class Exchange {
   }
   void keep(Layout from, Layout to) { own_.emplace(std::move(from), std::move(to)); }
 
-  // Starting after its own rank, so that not all ranks turn to the same one at once.
-  std::vector<int> others() const {
-    std::vector<int> ranks;
-    const int size = geometry_.peers().size;
-    for (int step = geometry_.is_inter() ? 0 : 1; step < size; ++step)
-      ranks.push_back((geometry_.rank + step) % size);
-    return ranks;
-  }
-
   int operator()(Channel& channel) const {
     const std::shared_ptr<Context> context = channel.context.shared_from_this();
     std::vector<OperationPtr> operations;
@@ -73,15 +64,6 @@ class Exchange {
   std::optional<std::pair<Layout, Layout>> own_;
 };
 
-enum class Role { root, member, bystander };
-
-Role role_of(const Geometry& geometry, int root) {
-  if (geometry.is_inter() && root == MPI_PROC_NULL) return Role::bystander;
-  if (root == (geometry.is_inter() ? MPI_ROOT : geometry.rank)) return Role::root;
-  if (root < 0 || root >= geometry.peers().size) throw Refusal{MPI_ERR_ROOT};
-  return Role::member;
-}
-
 // A copy of one block at a time is all the memory that this takes. In step s, the ranks whose
 // numbers add up to s swap theirs.
 Deferred swap_in_place(const Geometry& geometry, std::vector<Layout> blocks) {
@@ -108,11 +90,22 @@ std::vector<Layout> all_blocks(const Exchange& exchange, const Blocks& blocks, i
   return all;
 }
 
-struct Neighbours {
-  std::vector<int> sources;
-  std::vector<int> targets;
-  bool on_grid = false;
-};
+}  // namespace
+
+Role role_of(const Geometry& geometry, int root) {
+  if (geometry.is_inter() && root == MPI_PROC_NULL) return Role::bystander;
+  if (root == (geometry.is_inter() ? MPI_ROOT : geometry.rank)) return Role::root;
+  if (root < 0 || root >= geometry.peers().size) throw Refusal{MPI_ERR_ROOT};
+  return Role::member;
+}
+
+std::vector<int> others_of(const Geometry& geometry) {
+  std::vector<int> ranks;
+  const int size = geometry.peers().size;
+  for (int step = geometry.is_inter() ? 0 : 1; step < size; ++step)
+    ranks.push_back((geometry.rank + step) % size);
+  return ranks;
+}
 
 Neighbours neighbours_of(MPI_Comm comm, int rank) {
   Neighbours found;
@@ -147,8 +140,6 @@ Neighbours neighbours_of(MPI_Comm comm, int rank) {
   return found;
 }
 
-}  // namespace
-
 MPI_Aint extent_of(MPI_Datatype type) {
   if (type == MPI_DATATYPE_NULL) throw Refusal{MPI_ERR_TYPE};
   MPI_Aint begin = 0;
@@ -167,7 +158,7 @@ Deferred plan_broadcast(Context& context, const Blocks& data, int root) {
   }
   if (role == Role::member) exchange.receive(root, data, 0);
   if (role != Role::root) return exchange;
-  for (const int rank : exchange.others()) exchange.send(rank, data, 0);
+  for (const int rank : others_of(context.geometry)) exchange.send(rank, data, 0);
   return exchange;
 }
 
@@ -176,7 +167,7 @@ Deferred plan_gather(Context& context, const Blocks& sent, const Blocks& receive
   const Role role = role_of(context.geometry, root);
   if (role == Role::member) exchange.send(root, sent, 0);
   if (role != Role::root) return exchange;
-  for (const int rank : exchange.others()) exchange.receive(rank, received, rank);
+  for (const int rank : others_of(context.geometry)) exchange.receive(rank, received, rank);
   if (!context.geometry.is_inter() && !sent.in_place()) {
     exchange.keep(exchange.block(sent, 0), exchange.block(received, root));
   }
@@ -188,7 +179,7 @@ Deferred plan_scatter(Context& context, const Blocks& sent, const Blocks& receiv
   const Role role = role_of(context.geometry, root);
   if (role == Role::member) exchange.receive(root, received, 0);
   if (role != Role::root) return exchange;
-  for (const int rank : exchange.others()) exchange.send(rank, sent, rank);
+  for (const int rank : others_of(context.geometry)) exchange.send(rank, sent, rank);
   if (!context.geometry.is_inter() && !received.in_place()) {
     exchange.keep(exchange.block(sent, root), exchange.block(received, 0));
   }
@@ -214,7 +205,7 @@ Deferred plan_alltoall(Context& context, const Blocks& sent, const Blocks& recei
   if (sent.in_place() && !geometry.is_inter()) {
     return swap_in_place(geometry, all_blocks(exchange, received, geometry.local.size));
   }
-  for (const int rank : exchange.others()) {
+  for (const int rank : others_of(context.geometry)) {
     exchange.send(rank, sent, rank);
     exchange.receive(rank, received, rank);
   }

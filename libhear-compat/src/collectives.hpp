@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "forms.hpp"
 #include "layout.hpp"
@@ -13,6 +14,7 @@ namespace hear::shim {
 struct Blocks {
   const void* buffer;
   std::function<Layout(int index, MPI_Comm any)> layout;
+  bool is_regular = false;  // the call is one in which all blocks have one size, on every rank
 
   bool in_place() const { return buffer == MPI_IN_PLACE; }
 };
@@ -25,10 +27,12 @@ inline Blocks single(const void* buffer, MPI_Count count, MPI_Datatype type) {
 }
 
 inline Blocks regular(const void* buffer, MPI_Count count, MPI_Datatype type) {
-  return {buffer, [=](int index, MPI_Comm any) {
+  return {buffer,
+          [=](int index, MPI_Comm any) {
             return Layout(moved(buffer, count > 0 ? index * count * extent_of(type) : 0), count,
                           type, any);
-          }};
+          },
+          true};
 }
 
 template <typename Count, typename Offset>
@@ -51,6 +55,20 @@ Blocks typed(const void* buffer, const Count* counts, const Offset* offsets,
             return Layout(moved(buffer, offsets[index]), counts[index], types[index], any);
           }};
 }
+
+enum class Role { root, member, bystander };
+Role role_of(const Geometry& geometry, int root);
+
+// The ranks that this one addresses. They start after its own, so that not all ranks turn to the
+// same one at once.
+std::vector<int> others_of(const Geometry& geometry);
+
+struct Neighbours {
+  std::vector<int> sources;
+  std::vector<int> targets;
+  bool on_grid = false;
+};
+Neighbours neighbours_of(MPI_Comm comm, int rank);
 
 // Each checks its arguments, and returns what then runs the collective.
 Deferred plan_broadcast(Context& context, const Blocks& data, int root);

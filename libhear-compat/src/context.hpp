@@ -109,6 +109,7 @@ class Context : public std::enable_shared_from_this<Context> {
   std::shared_ptr<SendBuffer> send_buffer;  // the same; null until the program attaches one
   // Its ranks got their keys at different times, so only reductions can count on them.
   bool keyed_late = false;
+  std::atomic<int> number_in_recording = -1;  // negative until HEAR_RECORD has seen it in use
 
  private:
   MPI_Comm user_;

@@ -17,9 +17,10 @@ MPI_Request start_deferred(const char* call, MPI_Comm comm, const std::shared_pt
 
 // Ranks may start persistent collectives in different orders, so each has a context of its own.
 MPI_Request make_persistent_collective(const char* call, MPI_Comm comm, Context& context,
-                                       Deferred deferred) {
+                                       Deferred deferred, const record::CollectiveLine& described) {
   const std::shared_ptr<Context> own = make_child(context, context.next_child(), comm);
-  return make_persistent(own, [call, comm, own, run = std::move(deferred)] {
+  return make_persistent(own, [call, comm, own, described, run = std::move(deferred)] {
+    record::if_on([&] { record::note_collective(*own, described); });
     return start_deferred(call, comm, own, run);
   });
 }

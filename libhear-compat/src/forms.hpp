@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "failure.hpp"
-#include "recording.hpp"
+#include "record/hooks.hpp"
 #include "requests.hpp"
 #include "runtime.hpp"
 
@@ -17,14 +17,14 @@ using Deferred = std::function<int(Channel&)>;
 MPI_Request start_deferred(const char* call, MPI_Comm comm, const std::shared_ptr<Context>& context,
                            Deferred deferred);
 
-// Collective, and blocks.
+// Collective, and blocks. Each start is recorded as `described`.
 MPI_Request make_persistent_collective(const char* call, MPI_Comm comm, Context& context,
-                                       Deferred deferred);
+                                       Deferred deferred, const record::CollectiveLine& described);
 
 // `prepare(context)` checks the arguments, and returns the Deferred.
 template <typename Prepare>
 int nonblocking(const char* call, MPI_Comm comm, MPI_Request* request, const Prepare& prepare) {
-  const Recorded recorded(Form::nonblocking);
+  const record::Call recorded;
   return guarded(call, comm, [&] {
     if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
     const std::shared_ptr<Context>& context = context_for(comm);
@@ -34,11 +34,12 @@ int nonblocking(const char* call, MPI_Comm comm, MPI_Request* request, const Pre
 
 template <typename Prepare>
 int persistent(const char* call, MPI_Comm comm, MPI_Request* request, const Prepare& prepare) {
-  const Recorded recorded(Form::persistent, request);
+  record::CollectiveLine described;
+  const record::Call recorded(&described);
   return guarded(call, comm, [&] {
     if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
     Context& context = *context_for(comm);
-    *request = make_persistent_collective(call, comm, context, prepare(context));
+    *request = make_persistent_collective(call, comm, context, prepare(context), described);
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "failure.hpp"
 #include "progress.hpp"
+#include "record/hooks.hpp"
 #include "runtime.hpp"
 
 namespace hear::shim {
@@ -40,11 +41,28 @@ void deliver(const Outcome& outcome, MPI_Status* status) {
   if (outcome.error != MPI_SUCCESS) throw Refusal{outcome.error};
 }
 
+void note_send(const Side& side, Mode mode = Mode::standard) {
+  record::if_on([&] { record::note_send(side, mode); });
+}
+
+void note_receive(const Side& side) {
+  if (!is_nobody(side)) record::if_on([&] { record::note_receive(side); });
+}
+
+Outcome await_receive(const Side& side) {
+  if (is_nobody(side)) return kFromNobody;
+  note_receive(side);
+  const Outcome outcome = start_receive(side.context, side.address, side.data)->wait();
+  record::if_on([&] { record::note_received(outcome); });
+  return outcome;
+}
+
 // A message that fits its head leaves at once, and so needs no room.
 void send_buffered(const Side& side) {
   const std::size_t bytes = side.data.bytes();
   const std::shared_ptr<SendBuffer> buffer = SendBuffer::serving(*side.context);
   const SendBuffer::Reservation room = buffer->reserve(bytes <= kMostInlineBytes ? 0 : bytes);
+  note_send(side, Mode::buffered);
   start_send(side.context, side.address, side.data.snapshot(), false,
              [buffer, room](const Outcome&) { buffer->release(room); });
 }
@@ -81,6 +99,25 @@ OperationPtr start_matched(MPI_Message* message, void* buffer, MPI_Count count, 
   return start_receive(matched.context, std::move(matched.letter), data, fulfilling(promise));
 }
 
+// `search(look)` calls `look` once or often, and returns what it last returned.
+bool probe_by(const Side& side, MPI_Message* message, MPI_Status* status, const auto& search) {
+  if (is_nobody(side)) {
+    if (message != nullptr) *message = MPI_MESSAGE_NO_PROC;
+    deliver(kFromNobody, status);
+    return true;
+  }
+  std::optional<Letter> letter;
+  const std::optional<Outcome> found = search(
+      [&] { return probe(side.context, side.address, message != nullptr ? &letter : nullptr); });
+  if (message != nullptr)
+    *message =
+        letter ? make_handle({side.comm, side.context, std::move(*letter)}) : MPI_MESSAGE_NULL;
+  if (!found) return false;
+  record::if_on([&] { record::note_probe(side, *found, message != nullptr); });
+  deliver(*found, status);
+  return true;
+}
+
 }  // namespace
 
 Side::Side(MPI_Comm user_comm, bool receiving, const void* buffer, MPI_Count count,
@@ -102,28 +139,28 @@ Side::Side(MPI_Comm user_comm, bool receiving, const void* buffer, MPI_Count cou
 void send(const Side& side, Mode mode) {
   if (is_nobody(side)) return;
   if (mode == Mode::buffered) return send_buffered(side);
+  note_send(side, mode);
   deliver(start_send(side.context, side.address, side.data, mode == Mode::synchronous)->wait(),
           MPI_STATUS_IGNORE);
 }
 
 void receive(const Side& side, MPI_Status* status) {
-  if (is_nobody(side)) return deliver(kFromNobody, status);
-  deliver(start_receive(side.context, side.address, side.data)->wait(), status);
+  deliver(await_receive(side), status);
 }
 
 void send_and_receive(Side out, const Side& in, bool replacing, MPI_Status* status) {
   if (is_nobody(out)) return receive(in, status);
   if (replacing) out.data = out.data.snapshot();
+  note_send(out);
   const OperationPtr sending = start_send(out.context, out.address, out.data);
-  Outcome outcome =
-      is_nobody(in) ? kFromNobody : start_receive(in.context, in.address, in.data)->wait();
+  Outcome outcome = await_receive(in);
   if (const int error = sending->wait().error; outcome.error == MPI_SUCCESS) outcome.error = error;
   deliver(outcome, status);
 }
 
 MPI_Request begin_send(const char* call, const Side& side, Mode mode) {
   const bool at_once = is_nobody(side) || mode == Mode::buffered;
-  if (at_once) send(side, mode);
+  at_once ? send(side, mode) : note_send(side, mode);
   const Promise promise(call, side.comm);
   if (at_once) {
     promise.fulfil();
@@ -135,6 +172,7 @@ MPI_Request begin_send(const char* call, const Side& side, Mode mode) {
 }
 
 MPI_Request begin_receive(const char* call, const Side& side) {
+  note_receive(side);
   const Promise promise(call, side.comm);
   if (is_nobody(side)) {
     promise.fulfil(kFromNobody);
@@ -155,6 +193,8 @@ MPI_Request begin_receive(const char* call, const Side& side) {
 MPI_Request begin_send_and_receive(const char* call, Side out, const Side& in, bool replacing) {
   if (is_nobody(out)) return begin_receive(call, in);
   if (replacing) out.data = out.data.snapshot();
+  note_send(out);
+  note_receive(in);
   const Promise promise(call, in.comm);
   // The outcome so far, and the sides that have yet to end.
   const auto state = std::make_shared<std::pair<Outcome, int>>(kFromNobody, is_nobody(in) ? 1 : 2);
@@ -179,19 +219,18 @@ void cancel(MPI_Request request) {
 }
 
 bool look_for(const Side& side, MPI_Message* message, MPI_Status* status) {
-  if (is_nobody(side)) {
-    if (message != nullptr) *message = MPI_MESSAGE_NO_PROC;
-    deliver(kFromNobody, status);
-    return true;
-  }
-  std::optional<Letter> letter;
-  const std::optional<Outcome> found =
-      probe(side.context, side.address, message != nullptr ? &letter : nullptr);
-  if (message != nullptr)
-    *message =
-        letter ? make_handle({side.comm, side.context, std::move(*letter)}) : MPI_MESSAGE_NULL;
-  if (found) deliver(*found, status);
-  return found.has_value();
+  return probe_by(side, message, status, [&](const auto& look) {
+    return record::poll(side.context.get(), look,
+                        [](const std::optional<Outcome>& found) { return found.has_value(); });
+  });
+}
+
+void wait_for(const Side& side, MPI_Message* message, MPI_Status* status) {
+  probe_by(side, message, status, [](const auto& look) {
+    std::optional<Outcome> found;
+    while (!found) found = look();
+    return found;
+  });
 }
 
 MPI_Comm comm_of(MPI_Message message) {

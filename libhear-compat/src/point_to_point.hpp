@@ -35,6 +35,8 @@ void cancel(MPI_Request request);
 
 // Looks once. With `message`, it is a matched probe.
 bool look_for(const Side& side, MPI_Message* message, MPI_Status* status);
+// Looks until it finds one.
+void wait_for(const Side& side, MPI_Message* message, MPI_Status* status);
 
 // MPI_COMM_NULL unless one of the shim's matched probes took the message.
 MPI_Comm comm_of(MPI_Message message);

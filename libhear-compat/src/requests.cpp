@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "failure.hpp"
+#include "record/hooks.hpp"
 #include "runtime.hpp"
 
 namespace hear::shim {
@@ -13,6 +14,7 @@ struct Promise::State {
   MPI_Comm comm;
   MPI_Request request = MPI_REQUEST_NULL;
   Outcome outcome;
+  record::Started recorded;
 };
 
 namespace {
@@ -25,6 +27,7 @@ thread_local std::vector<Promise::State> failures;
 int query(void* state, MPI_Status* status) {
   const Promise::State& known = **static_cast<SharedState*>(state);
   known.outcome.write_to(status);
+  record::if_on([&] { record::note_complete(known.recorded); });
   if (known.outcome.error != MPI_SUCCESS) failures.push_back(known);
   return MPI_SUCCESS;
 }
@@ -78,6 +81,7 @@ void Outcome::write_to(MPI_Status* status) const {
 
 Promise::Promise(const char* call, MPI_Comm comm)
     : state_(std::make_shared<State>(State{call, comm})) {
+  record::if_on([&] { state_->recorded = record::take_started(); });
   check(PMPI_Grequest_start(
       query, release, [](void*, int) { return MPI_SUCCESS; }, new SharedState(state_),
       &state_->request));
@@ -89,6 +93,7 @@ MPI_Request Promise::request() const {
 
 void Promise::fulfil(const Outcome& outcome) const {
   state_->outcome = outcome;
+  record::if_on([&] { record::note_outcome(state_->recorded, outcome); });
   check(PMPI_Grequest_complete(state_->request));
 }
 

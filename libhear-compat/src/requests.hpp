@@ -26,7 +26,8 @@ struct Outcome {
 // The shim's side of one request. Copies share it.
 class Promise {
  public:
-  // An error will go to the handler of `comm`.
+  // An error will go to the handler of `comm`. In a recording, the request stands for what this
+  // thread's call has started so far.
   Promise(const char* call, MPI_Comm comm);
 
   MPI_Request request() const;

@@ -7,7 +7,7 @@ namespace {
 
 template <typename Prepare>
 int blocking(const char* call, MPI_Comm comm, const Prepare& prepare) {
-  const Recorded recorded;
+  const record::Call recorded;
   return guarded(call, comm, [&] {
     Context& context = *context_for(comm);
     if (const int error = prepare(context)(context.direct()); error != MPI_SUCCESS)
@@ -63,7 +63,8 @@ using namespace hear::shim;
 #define HEAR_TYPED_NAMES HEAR_VARIED_NAMES
 #define HEAR_TYPED_BLOCKS typed
 
-#define HEAR_PLAN(what, ...) noting(plan_##what(__VA_ARGS__), [&] { note_##what(__VA_ARGS__); })
+#define HEAR_PLAN(what, ...) \
+  record::noting(plan_##what(__VA_ARGS__), [&] { record::note_##what(__VA_ARGS__); })
 
 #define HEAR_SIDES(OUT, IN) \
   HEAR_##OUT##_BLOCKS(HEAR_##OUT##_NAMES(sent)), HEAR_##IN##_BLOCKS(HEAR_##IN##_NAMES(received))

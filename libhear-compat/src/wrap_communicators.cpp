@@ -31,9 +31,13 @@ void meet_first([[maybe_unused]] MPI_Comm comm) {
 // For constructors that every rank of the parent calls. `construct` is the library's.
 template <typename Construct>
 int with_child(const char* call, MPI_Comm comm, MPI_Comm* child, const Construct& construct) {
+  const record::Call recorded;
   const std::shared_ptr<Context> parent = parent_of(comm);
   const std::uint64_t index = parent ? parent->next_child() : 0;
-  if (parent) meet_first(comm);
+  if (parent) {
+    record::if_on([&] { guarded(call, comm, [&] { record::note_constructor(*parent); }); });
+    meet_first(comm);
+  }
   const int status = construct();
   if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
   return guarded(call, comm, [&] { remember(*child, make_child(*parent, index, *child)); });

@@ -13,7 +13,7 @@
 #include "failure.hpp"
 #include "finalize.hpp"
 #include "progress.hpp"
-#include "recording.hpp"
+#include "record/hooks.hpp"
 #include "sessions.hpp"
 #include "tasks.hpp"
 
@@ -112,8 +112,7 @@ HEAR_WRAP(MPI_Attr_delete, MPI_Comm comm, int key) {
 }
 
 HEAR_WRAP(MPI_Finalize, void) {
-  const Recorded recorded;
-  if_recording([] { guarded("MPI_Finalize", MPI_COMM_WORLD, write_recording); });
+  record::if_on([] { guarded("MPI_Finalize", MPI_COMM_WORLD, record::finish); });
   finalize_was_called = true;
   prepare_library_finalize();
   return HEAR_REAL(Finalize)();

@@ -2,6 +2,7 @@
 #include "failure.hpp"
 #include "hear/error.hpp"
 #include "keying.hpp"
+#include "record/hooks.hpp"
 #include "runtime.hpp"
 
 namespace hear::shim {
@@ -32,6 +33,7 @@ int initialize(int* argc, char*** argv, int* provided) {
     remember(MPI_COMM_WORLD, world);
     remember(MPI_COMM_SELF, make_child(*world, world->next_child(), MPI_COMM_SELF));
     on_release(MPI_COMM_SELF, finalize, nullptr);
+    record::begin(*world);
   });
 }
 

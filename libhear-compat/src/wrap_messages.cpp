@@ -3,7 +3,7 @@
 
 #include "failure.hpp"
 #include "point_to_point.hpp"
-#include "recording.hpp"
+#include "record/hooks.hpp"
 #include "runtime.hpp"
 
 namespace hear::shim {
@@ -27,7 +27,7 @@ MPI_Request restart_send(const char* call, const Side& side, Mode mode) {
 }
 
 MPI_Request persistent_send(const char* call, const Side& side, Mode mode) {
-  return make_persistent(side.context, [=] { return restart_send(call, noted(side, true), mode); });
+  return make_persistent(side.context, [=] { return restart_send(call, side, mode); });
 }
 
 MPI_Request persistent_receive(const char* call, const Side& side) {
@@ -36,11 +36,6 @@ MPI_Request persistent_receive(const char* call, const Side& side) {
 
 Side probing(MPI_Comm comm, int peer, int tag) {
   return {comm, true, nullptr, 0, MPI_BYTE, peer, tag};
-}
-
-void wait_for(const Side& side, MPI_Message* message, MPI_Status* status) {
-  while (!look_for(side, message, status)) {
-  }
 }
 
 // Between two of the streams that MPIX_Stream_comm_create_multiplex gave the ranks.
@@ -67,7 +62,7 @@ using namespace hear::shim;
       name, HEAR_WRAP(name, __VA_ARGS__) {                               \
         const char* call = #name;                                        \
         if (!is_sealed(call, comm)) return HEAR_NEXT(P##name) arguments; \
-        const Recorded recorded;                                         \
+        const record::Call recorded;                                     \
         return guarded(call, comm, [&] { body; });                       \
       })
 
@@ -79,20 +74,18 @@ using namespace hear::shim;
 #define HEAR_SIDE(Buffer, Count) \
   Buffer *buffer, Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
 
-#define HEAR_SENDS(name, immediate, large, Count, mode)                                         \
-  HEAR_SEALED(name##large, (send(noted(HEAR_OUT, false), mode)),                                \
-              (buffer, count, type, peer, tag, comm), HEAR_SIDE(const void, Count))             \
-  HEAR_SEALED(immediate##large, (out(request) = begin_send(call, noted(HEAR_OUT, true), mode)), \
-              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count),    \
-              MPI_Request* request)                                                             \
-  HEAR_SEALED(name##_init##large, (out(request) = persistent_send(call, HEAR_OUT, mode)),       \
-              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count),    \
+#define HEAR_SENDS(name, immediate, large, Count, mode)                                      \
+  HEAR_SEALED(name##large, (send(HEAR_OUT, mode)), (buffer, count, type, peer, tag, comm),   \
+              HEAR_SIDE(const void, Count))                                                  \
+  HEAR_SEALED(immediate##large, (out(request) = begin_send(call, HEAR_OUT, mode)),           \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count), \
+              MPI_Request* request)                                                          \
+  HEAR_SEALED(name##_init##large, (out(request) = persistent_send(call, HEAR_OUT, mode)),    \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(const void, Count), \
               MPI_Request* request)
 
-#define HEAR_APART(overlap) \
-  noted(HEAR_OUT, overlap), Side(comm, true, target, room, target_type, source, source_tag), false
-#define HEAR_REPLACING(overlap) \
-  noted(HEAR_OUT, overlap), Side(comm, true, buffer, count, type, source, source_tag), true
+#define HEAR_APART HEAR_OUT, Side(comm, true, target, room, target_type, source, source_tag), false
+#define HEAR_REPLACING HEAR_OUT, Side(comm, true, buffer, count, type, source, source_tag), true
 
 // `last` is the status or the request.
 #define HEAR_EXCHANGES(name, large, Count, Last, apart, replacing)                                 \
@@ -112,7 +105,7 @@ using namespace hear::shim;
                             MPI_Message* message, Last* last) {                                \
         MPI_Comm comm = message != nullptr ? comm_of(*message) : MPI_COMM_NULL;                \
         if (comm == MPI_COMM_NULL) return HEAR_REAL(name)(buffer, count, type, message, last); \
-        const Recorded recorded;                                                               \
+        const record::Call recorded;                                                           \
         return guarded("MPI_" #name, comm, [&] { body; });                                     \
       })
 
@@ -124,38 +117,36 @@ using namespace hear::shim;
                  (buffer, count, type, peer, tag, comm, source_stream, target_stream, last), \
                  HEAR_SIDE(Buffer, Count), int source_stream, int target_stream, Last* last)
 
-#define HEAR_MESSAGES(large, Count)                                                               \
-  HEAR_SENDS(Send, Isend, large, Count, Mode::standard)                                           \
-  HEAR_SENDS(Rsend, Irsend, large, Count, Mode::standard)                                         \
-  HEAR_SENDS(Ssend, Issend, large, Count, Mode::synchronous)                                      \
-  HEAR_SENDS(Bsend, Ibsend, large, Count, Mode::buffered)                                         \
-  HEAR_SEALED(Recv##large, (receive(HEAR_IN, status)),                                            \
-              (buffer, count, type, peer, tag, comm, status), HEAR_SIDE(void, Count),             \
-              MPI_Status* status)                                                                 \
-  HEAR_SEALED(Irecv##large, (out(request) = begin_receive(call, HEAR_IN)),                        \
-              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),            \
-              MPI_Request* request)                                                               \
-  HEAR_SEALED(Recv_init##large, (out(request) = persistent_receive(call, HEAR_IN)),               \
-              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),            \
-              MPI_Request* request)                                                               \
-  HEAR_EXCHANGES(Sendrecv, large, Count, MPI_Status, (send_and_receive(HEAR_APART(false), last)), \
-                 (send_and_receive(HEAR_REPLACING(false), last)))                                 \
-  HEAR_MATCHED(Mrecv##large, Count, MPI_Status,                                                   \
-               (receive_matched(message, buffer, count, type, last)))                             \
-  HEAR_MATCHED(Imrecv##large, Count, MPI_Request,                                                 \
-               (out(last) = begin_receive_matched(message, buffer, count, type)))                 \
-  HEAR_EXCHANGES(Isendrecv, large, Count, MPI_Request,                                            \
-                 (out(last) = begin_send_and_receive(call, HEAR_APART(true))),                    \
-                 (out(last) = begin_send_and_receive(call, HEAR_REPLACING(true))))                \
-  HEAR_SEALED_AS(MPIX_Stream_send##large,                                                         \
-                 (send(noted(HEAR_STREAM(HEAR_OUT), false), Mode::standard)),                     \
-                 (buffer, count, type, peer, tag, comm, source_stream, target_stream),            \
-                 HEAR_SIDE(const void, Count), int source_stream, int target_stream)              \
-  HEAR_ON_STREAMS(                                                                                \
-      isend##large, const void, Count, MPI_Request,                                               \
-      (out(last) = begin_send(call, noted(HEAR_STREAM(HEAR_OUT), true), Mode::standard)))         \
-  HEAR_ON_STREAMS(recv##large, void, Count, MPI_Status, (receive(HEAR_STREAM(HEAR_IN), last)))    \
-  HEAR_ON_STREAMS(irecv##large, void, Count, MPI_Request,                                         \
+#define HEAR_MESSAGES(large, Count)                                                            \
+  HEAR_SENDS(Send, Isend, large, Count, Mode::standard)                                        \
+  HEAR_SENDS(Rsend, Irsend, large, Count, Mode::standard)                                      \
+  HEAR_SENDS(Ssend, Issend, large, Count, Mode::synchronous)                                   \
+  HEAR_SENDS(Bsend, Ibsend, large, Count, Mode::buffered)                                      \
+  HEAR_SEALED(Recv##large, (receive(HEAR_IN, status)),                                         \
+              (buffer, count, type, peer, tag, comm, status), HEAR_SIDE(void, Count),          \
+              MPI_Status* status)                                                              \
+  HEAR_SEALED(Irecv##large, (out(request) = begin_receive(call, HEAR_IN)),                     \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),         \
+              MPI_Request* request)                                                            \
+  HEAR_SEALED(Recv_init##large, (out(request) = persistent_receive(call, HEAR_IN)),            \
+              (buffer, count, type, peer, tag, comm, request), HEAR_SIDE(void, Count),         \
+              MPI_Request* request)                                                            \
+  HEAR_EXCHANGES(Sendrecv, large, Count, MPI_Status, (send_and_receive(HEAR_APART, last)),     \
+                 (send_and_receive(HEAR_REPLACING, last)))                                     \
+  HEAR_MATCHED(Mrecv##large, Count, MPI_Status,                                                \
+               (receive_matched(message, buffer, count, type, last)))                          \
+  HEAR_MATCHED(Imrecv##large, Count, MPI_Request,                                              \
+               (out(last) = begin_receive_matched(message, buffer, count, type)))              \
+  HEAR_EXCHANGES(Isendrecv, large, Count, MPI_Request,                                         \
+                 (out(last) = begin_send_and_receive(call, HEAR_APART)),                       \
+                 (out(last) = begin_send_and_receive(call, HEAR_REPLACING)))                   \
+  HEAR_SEALED_AS(MPIX_Stream_send##large, (send(HEAR_STREAM(HEAR_OUT), Mode::standard)),       \
+                 (buffer, count, type, peer, tag, comm, source_stream, target_stream),         \
+                 HEAR_SIDE(const void, Count), int source_stream, int target_stream)           \
+  HEAR_ON_STREAMS(isend##large, const void, Count, MPI_Request,                                \
+                  (out(last) = begin_send(call, HEAR_STREAM(HEAR_OUT), Mode::standard)))       \
+  HEAR_ON_STREAMS(recv##large, void, Count, MPI_Status, (receive(HEAR_STREAM(HEAR_IN), last))) \
+  HEAR_ON_STREAMS(irecv##large, void, Count, MPI_Request,                                      \
                   (out(last) = begin_receive(call, HEAR_STREAM(HEAR_IN))))
 
 // NOLINTEND(bugprone-macro-parentheses)

@@ -10,13 +10,13 @@ namespace {
 
 template <typename Describe>
 int blocking(const char* call, MPI_Comm comm, const Describe& describe) {
-  const Recorded recorded;
+  const record::Call recorded;
   return guarded(call, comm, [&] {
     Context& context = *context_for(comm);
     const Reduction reduction(describe(context.geometry), context.geometry);
     const Route& route = *context.route(reduction.route_key());
     check_usable(reduction, route);
-    if_recording([&] { note_reduction(context, reduction, route); });
+    record::if_on([&] { record::note_reduction(context, reduction, route); });
     run(context.direct(), route, reduction);
   });
 }
@@ -27,7 +27,7 @@ auto deferring(const Describe& describe) {
     const Reduction reduction(describe(context.geometry), context.geometry);
     const std::shared_ptr<const Route> route = context.route(reduction.route_key());
     check_usable(reduction, *route);
-    if_recording([&] { note_reduction(context, reduction, *route); });
+    record::if_on([&] { record::note_reduction(context, reduction, *route); });
     const auto pinned =
         route->scheme ? nullptr : std::make_shared<Pinned>(reduction.type, reduction.op);
     return [reduction, route, pinned](Channel& channel) {

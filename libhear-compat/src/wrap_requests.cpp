@@ -7,7 +7,7 @@
 #include "failure.hpp"
 #include "point_to_point.hpp"
 #include "progress.hpp"
-#include "recording.hpp"
+#include "record/hooks.hpp"
 #include "requests.hpp"
 #include "tasks.hpp"
 
@@ -18,8 +18,6 @@ namespace {
 // needs. `test` sets its flag once the wait is over.
 template <typename Test, typename Wait>
 int wait_by(const Test& test, const Wait& wait) {
-  const Recorded recorded;
-  if_recording(note_wait);
   for (int done = 0; any_task_pending() || messages_pending();) {
     await_messages();
     const int result = test(&done);
@@ -29,18 +27,16 @@ int wait_by(const Test& test, const Wait& wait) {
 }
 
 void help_with_all(int count, const MPI_Request* requests) {
-  const Recorded recorded;
   for (int i = 0; i < count && any_task_pending() && requests != nullptr; ++i)
     help_with(requests[i]);
 }
 
 // Polling must leave a core that it shares to the helper thread.
 template <typename Test>
-int poll_by(const int* done, const Test& test) {
-  const Recorded recorded;
+int poll_by(const MPI_Request* requests, const int* done, const Test& test) {
   if (messages_pending()) catch_up_on_messages();
-  const int result = test();
-  if (result == MPI_SUCCESS && *done != 0) if_recording(note_wait);
+  const int result = record::poll(static_cast<const void*>(requests), test,
+                                  [&](int tested) { return tested != MPI_SUCCESS || *done != 0; });
   if (result == MPI_SUCCESS && *done == 0 && any_task_pending()) sched_yield();
   return result;
 }
@@ -58,8 +54,7 @@ struct Inspected {
 };
 
 int start(const char* call, MPI_Request* request) {
-  const Recorded recorded;
-  if_recording([&] { note_start(request); });
+  const record::Call recorded;
   bool ours = false;
   const int result = guarded(call, MPI_COMM_NULL,
                              [&] { ours = request != nullptr && start_persistent(*request); });
@@ -84,7 +79,6 @@ HEAR_WRAP(MPI_Startall, int count, MPI_Request requests[]) {
 }
 
 HEAR_WRAP(MPI_Request_free, MPI_Request* request) {
-  if_recording([&] { note_free(request); });
   MPI_Request running = MPI_REQUEST_NULL;
   if (request != nullptr && forget_persistent(*request, &running) && running != MPI_REQUEST_NULL) {
     HEAR_REAL(Request_free)(&running);
@@ -99,17 +93,19 @@ HEAR_WRAP(MPI_Cancel, MPI_Request* request) {
 }
 
 HEAR_WRAP(MPI_Request_get_status, MPI_Request request, int* done, MPI_Status* status) {
+  const record::Call recorded;
   const Awaited awaited(1, &request);
-  return Awaited::one_result(
-      poll_by(done, [&] { return HEAR_REAL(Request_get_status)(request, done, status); }));
+  return Awaited::one_result(poll_by(
+      &request, done, [&] { return HEAR_REAL(Request_get_status)(request, done, status); }));
 }
 
 #if HEAR_HAS_MPI_Request_get_status_all
 HEAR_WRAP(MPI_Request_get_status_all, int count,
           decltype(array_parameter_of(&PMPI_Request_get_status_all)) requests, int* done,
           MPI_Status statuses[]) {
+  const record::Call recorded;
   const Inspected inspected(count, requests);
-  const int result = poll_by(done, [&] {
+  const int result = poll_by(requests, done, [&] {
     return HEAR_REAL(Request_get_status_all)(count, inspected.requests, done, statuses);
   });
   return inspected.awaited.many_results(result, done != nullptr && *done != 0 ? count : 0, nullptr,
@@ -121,8 +117,9 @@ HEAR_WRAP(MPI_Request_get_status_all, int count,
 HEAR_WRAP(MPI_Request_get_status_any, int count,
           decltype(array_parameter_of(&PMPI_Request_get_status_any)) requests, int* index,
           int* done, MPI_Status* status) {
+  const record::Call recorded;
   const Inspected inspected(count, requests);
-  return Awaited::one_result(poll_by(done, [&] {
+  return Awaited::one_result(poll_by(requests, done, [&] {
     return HEAR_REAL(Request_get_status_any)(count, inspected.requests, index, done, status);
   }));
 }
@@ -132,8 +129,9 @@ HEAR_WRAP(MPI_Request_get_status_any, int count,
 HEAR_WRAP(MPI_Request_get_status_some, int count,
           decltype(array_parameter_of(&PMPI_Request_get_status_some)) requests, int* done,
           int indices[], MPI_Status statuses[]) {
+  const record::Call recorded;
   const Inspected inspected(count, requests);
-  const int result = poll_by(done, [&] {
+  const int result = poll_by(requests, done, [&] {
     return HEAR_REAL(Request_get_status_some)(count, inspected.requests, done, indices, statuses);
   });
   return inspected.awaited.many_results(result, done != nullptr ? *done : 0, indices, statuses);
@@ -148,6 +146,7 @@ HEAR_WRAP(MPIX_Request_is_complete, MPI_Request request) {
 #endif
 
 HEAR_WRAP(MPI_Wait, MPI_Request* request, MPI_Status* status) {
+  const record::Call recorded;
   const Awaited awaited(1, request);
   help_with_all(1, request);
   return Awaited::one_result(
@@ -156,6 +155,7 @@ HEAR_WRAP(MPI_Wait, MPI_Request* request, MPI_Status* status) {
 }
 
 HEAR_WRAP(MPI_Waitall, int count, MPI_Request requests[], MPI_Status statuses[]) {
+  const record::Call recorded;
   const Awaited awaited(count, requests);
   help_with_all(count, requests);
   const auto test = [&](int* done) {
@@ -169,6 +169,7 @@ HEAR_WRAP(MPI_Waitall, int count, MPI_Request requests[], MPI_Status statuses[])
 }
 
 HEAR_WRAP(MPI_Waitany, int count, MPI_Request requests[], int* index, MPI_Status* status) {
+  const record::Call recorded;
   const Awaited awaited(count, requests);
   return Awaited::one_result(
       wait_by([&](int* done) { return HEAR_REAL(Testany)(count, requests, index, done, status); },
@@ -177,6 +178,7 @@ HEAR_WRAP(MPI_Waitany, int count, MPI_Request requests[], int* index, MPI_Status
 
 HEAR_WRAP(MPI_Waitsome, int count, MPI_Request requests[], int* done, int indices[],
           MPI_Status statuses[]) {
+  const record::Call recorded;
   if (done == nullptr) return HEAR_REAL(Waitsome)(count, requests, done, indices, statuses);
   const Awaited awaited(count, requests);
   const auto test = [&](int* any) {
@@ -190,29 +192,35 @@ HEAR_WRAP(MPI_Waitsome, int count, MPI_Request requests[], int* done, int indice
 }
 
 HEAR_WRAP(MPI_Test, MPI_Request* request, int* done, MPI_Status* status) {
+  const record::Call recorded;
   const Awaited awaited(1, request);
-  return Awaited::one_result(poll_by(done, [&] { return HEAR_REAL(Test)(request, done, status); }));
+  return Awaited::one_result(
+      poll_by(request, done, [&] { return HEAR_REAL(Test)(request, done, status); }));
 }
 
 HEAR_WRAP(MPI_Testall, int count, MPI_Request requests[], int* done, MPI_Status statuses[]) {
+  const record::Call recorded;
   const Awaited awaited(count, requests);
   const int result =
-      poll_by(done, [&] { return HEAR_REAL(Testall)(count, requests, done, statuses); });
+      poll_by(requests, done, [&] { return HEAR_REAL(Testall)(count, requests, done, statuses); });
   return awaited.many_results(result, count, nullptr, statuses);
 }
 
 HEAR_WRAP(MPI_Testany, int count, MPI_Request requests[], int* index, int* done,
           MPI_Status* status) {
+  const record::Call recorded;
   const Awaited awaited(count, requests);
-  return Awaited::one_result(
-      poll_by(done, [&] { return HEAR_REAL(Testany)(count, requests, index, done, status); }));
+  return Awaited::one_result(poll_by(
+      requests, done, [&] { return HEAR_REAL(Testany)(count, requests, index, done, status); }));
 }
 
 HEAR_WRAP(MPI_Testsome, int count, MPI_Request requests[], int* done, int indices[],
           MPI_Status statuses[]) {
+  const record::Call recorded;
   if (done == nullptr) return HEAR_REAL(Testsome)(count, requests, done, indices, statuses);
   const Awaited awaited(count, requests);
-  const int result =
-      poll_by(done, [&] { return HEAR_REAL(Testsome)(count, requests, done, indices, statuses); });
+  const int result = poll_by(requests, done, [&] {
+    return HEAR_REAL(Testsome)(count, requests, done, indices, statuses);
+  });
   return awaited.many_results(result, *done, indices, statuses);
 }
