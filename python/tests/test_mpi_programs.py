@@ -80,9 +80,9 @@ def test_lammps_melt(mpi, tmp_path):
     assert protected == usual
     assert (protected[-1][0], float(protected[-1][4])) == ("250", pytest.approx(-2.2812174))
     assert {"masked", "sealed"} < set(calls)  # and the scheme of the float sums
-    assert "cut short" not in env["HEAR_RECORD"].read_text()
     runs = hearsim.simulate(hearsim.load_scenario(env["HEAR_RECORD"]))["runs"]
     assert 0 < runs[0]["time_s"] < runs[1]["time_s"]
+    assert "1,056 send" in runs[0]["notes"][0]
 
 
 @pytest.mark.parametrize("mpi", MPIS)

@@ -40,7 +40,8 @@ def test_jobs_without_an_id_get_different_files(mpi, tmp_path):
 def test_an_id_cannot_lead_to_another_folder(mpi, tmp_path):
     env = {"HEAR_REPORT": tmp_path / "%j.json", "HEAR_RECORD": tmp_path / "%j.toml"}
     passes(mpi, 2, "masked_sum", env={**env, "HEAR_JOB_ID": "a/b"})
-    assert {path.name for path in tmp_path.iterdir()} == {"a_b.json", "a_b.toml"}
+    (ranks,) = tmp_path.glob("a_b.*.ranks")
+    assert {path.name for path in tmp_path.iterdir()} == {"a_b.json", "a_b.toml", ranks.name}
 
 
 def test_every_host_is_listed_once(mpi, tmp_path):
