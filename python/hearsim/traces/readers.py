@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hearsim._base.labels import printable
 from hearsim.errors import InputError, located
+from hearsim.traces import recorded_job, recording
 from hearsim.traces.files import contents
 from hearsim.traces.program import MAX_OPERATIONS, MAX_RANKS, RankTrace
 
@@ -21,7 +22,9 @@ class Reader:
     read: Callable[[bytes], Sequence[RankTrace]]  # the ranks in it; raises InputError
 
 
-READERS: list[Reader] = []
+READERS = [
+    Reader("hear recordings", recording.recognises, recording.read),
+]
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,8 @@ def read_traces(paths: Sequence[Path]) -> Traces:
     if len(formats) > 1:
         both = " and ".join(f"{format_} ({name})" for format_, name in formats.items())
         raise InputError(f"it holds {both}; name the files of one run with a pattern")
-    notes = list(dict.fromkeys(note for trace in traces for note in trace.notes))
+    notes = recorded_job.join(traces)
+    notes += dict.fromkeys(note for trace in traces for note in trace.notes)
     if foreign:
         more = f" and {len(foreign) - 3:,} more" if len(foreign) > 3 else ""
         notes.append(f"Passed over, as no trace: {', '.join(foreign[:3])}{more}.")
