@@ -10,11 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hearsim._base.text_files import read_text
 from hearsim.errors import InputError, located, nearest
-from hearsim.scenario.files import find_scenario, read_tables
+from hearsim.scenario.files import find_scenario, parse_tables
 from hearsim.scenario.keys import EXPERIMENT_KEYS, build_scenario, checked_keys, flatten
 from hearsim.scenario.model import Scenario
 from hearsim.scenario.named_keys import LISTS, NamedKey
+from hearsim.scenario.written_for import WrittenFor
 
 MAX_RUNS = 10_000
 
@@ -33,6 +35,7 @@ class Run:
     case: str
     swept: Mapping[str, Any]
     scenario: Scenario
+    written_for: WrittenFor | None = None
 
     @property
     def name(self) -> str:
@@ -216,24 +219,28 @@ def _as_written(point: Settings, scenario: Scenario) -> Settings:
     return {key: point[key] if key in _PATHS else written.get(key) for key in point}
 
 
-def _expand(source: str, tables: Settings, folder: Path, overrides: Settings) -> Experiment:
+def _expand(
+    source: str, text: str, tables: Settings, folder: Path, overrides: Settings
+) -> Experiment:
     with located(source):
         _check_table_names(tables)
         cases = _read_cases(tables.pop("case", []), folder)
         baseline = _checked_baseline(tables.pop("baseline", None), cases)
         fixed = {*overrides, *_displaced_by(overrides)}
-        sweep = {k: v for k, v in _read_sweep(tables.pop("sweep", {})).items() if k not in fixed}
+        own_sweep = _read_sweep(tables.pop("sweep", {}))
+        sweep = {k: v for k, v in own_sweep.items() if k not in fixed}
         sweep = _outside_lists(sweep, overrides)
         base = _anchored(checked_keys(tables), folder)
         _check_grid(cases, sweep)
 
+    written_for = WrittenFor.of(text, {k: v[0] for k, v in own_sweep.items()} | base)
     runs = []
     for case, *values in itertools.product(cases, *sweep.values()):
         point = dict(zip(sweep, values, strict=True))
         with located(_where(source, run_name(case, point))):
             settings = _layered(base, cases[case], _anchored(point, folder))
             scenario = build_scenario(_layered(_outside_lists(settings, overrides), overrides))
-        runs.append(Run(case, _as_written(point, scenario), scenario))
+        runs.append(Run(case, _as_written(point, scenario), scenario, written_for))
     return Experiment(source, tuple(runs), baseline)
 
 
@@ -247,12 +254,13 @@ def load_scenario(
     scenario, and take their keys out of its sweep. Raises InputError.
     """
     if isinstance(source, Mapping):
-        name, tables, folder = "scenario", dict(source), Path()
+        name, text, tables, folder = "scenario", "", dict(source), Path()
     else:
         name = os.fspath(source)
         with located(name):
             path = find_scenario(name)
-            tables, folder = read_tables(path), path.parent
+            text = read_text(path)
+            tables, folder = parse_tables(text), path.parent
     with located(f"{name}: --set"):
         if not isinstance(overrides, Mapping):
             overrides = dict(map(_parse_assignment, overrides))
@@ -261,4 +269,4 @@ def load_scenario(
             tables["baseline"] = settings.pop("baseline")
         _check_table_names(settings)
         settings = _anchored(checked_keys(settings), Path())
-    return _expand(name, tables, folder, settings)
+    return _expand(name, text, tables, folder, settings)

@@ -52,8 +52,11 @@ def _syntax_error(error: tomllib.TOMLDecodeError, text: str) -> InputError:
 
 
 def read_tables(path: Path) -> dict[str, Any]:
+    return parse_tables(read_text(path))
+
+
+def parse_tables(text: str) -> dict[str, Any]:
     """The content of a TOML file, or of a JSON one such as a result's `scenario`."""
-    text = read_text(path)
     if not text.strip():
         raise InputError("the file is empty; set at least one key, such as seed = 1")
     try:

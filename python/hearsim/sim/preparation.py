@@ -181,6 +181,8 @@ def prepare(run: Run) -> PreparedRun:
     abridgement = choose_abridgement(scenario, plan)
 
     notes, stated = notes_on(scenario, program, plan, abridgement), run.scenario.allreduce
+    if run.written_for:
+        notes[:0] = run.written_for.notes(scenario)
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:
         notes.append(f"allreduce.input holds {array.dtype}, which replaces dtype {stated.dtype}")
     if edges:
