@@ -95,7 +95,7 @@ def with_trace(scenario: Scenario) -> tuple[Scenario, Traced | None]:
 
     with located(f"workload.trace: {workload.trace}"):
         trace = open_trace(workload.trace)
-        scenario = _with_hosts_for(scenario, trace.size)
+        scenario = _with_hosts_for(scenario, trace.likely_size)
         if not 0 < scenario.job_ranks <= _native.max_run_ranks:
             raise InputError(
                 f"a job needs 1 to {_native.max_run_ranks:,} ranks, not {scenario.job_ranks:,}; "

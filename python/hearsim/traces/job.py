@@ -120,7 +120,7 @@ def _linked(rank: int, trace: RankTrace, unlisted: Mapping[str, Group]) -> Rank:
 def recorded_job(traces: Mapping[int, RankTrace], size: int) -> Job:
     """The ranks that have a file, in a job of `size` ranks."""
     if (least := least_size(traces)) > size:
-        raise InputError(f"it names rank {least - 1:,}, but says that it has {size:,} ranks")
+        raise InputError(f"it names rank {least - 1:,}, and the job has {size:,} ranks")
     unlisted = _unlisted_groups(traces, size)
     ranks = {}
     for rank, trace in traces.items():

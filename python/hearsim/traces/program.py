@@ -105,7 +105,7 @@ class RankTrace:
         self.calls: dict[Call, int] = {}
         self.channels: dict[Channel, int] = {}
         self.call = array("q")
-        self.channel = array("q")  # 0 for computations and waits
+        self.channel = array("q")  # or a computation's processor
         self.value = array("q")  # a computation's picoseconds, or a message's tag
         self.blocks = array("b")
         self.waits = array("q")  # how many entries of `after` are this operation's
@@ -124,11 +124,13 @@ class RankTrace:
         time_ps: int,
         *,
         name: str = "compute",
+        processor: int = 0,
         blocks: bool = True,
         after: Collection[int] = (),
     ) -> int:
+        """Computations on one `processor`, from 1 to 8, take turns as they become ready."""
         _require_within(time_ps, _MAX_TIME_PS, "a computation's time in picoseconds")
-        return self._add(Call("compute", name), 0, time_ps, blocks, after)
+        return self._add(Call("compute", name), processor, time_ps, blocks, after)
 
     def wait(self, after: Collection[int], *, name: str = "wait", blocks: bool = True) -> int:
         """One that does not block only joins operations, for others to wait for."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hearsim._base.labels import printable
 from hearsim.errors import InputError, located
-from hearsim.traces import recorded_job, recording
+from hearsim.traces import chakra, pytorch, recorded_job, recording
 from hearsim.traces.files import contents
 from hearsim.traces.program import MAX_OPERATIONS, MAX_RANKS, RankTrace
 
@@ -24,6 +24,8 @@ class Reader:
 
 READERS = [
     Reader("hear recordings", recording.recognises, recording.read),
+    Reader("PyTorch profiles", pytorch.recognises, pytorch.read),
+    Reader("Chakra traces (protobuf)", chakra.recognises, chakra.read),
 ]
 
 
@@ -41,15 +43,13 @@ def _files(paths: Sequence[Path]) -> Iterator[tuple[str, bytes]]:
 
 
 def _rank_in_name(name: str, is_alone: bool) -> int:
-    """As in `llama-7b.3.et`. The number in a lone file's name may be anything, and is not used."""
+    """The last number, as in `llama-7b.3.et`. A lone file with no such ending is of rank 0."""
+    numbers = re.findall(r"\.([0-9]+)\.et\b" if is_alone else r"[0-9]+", name)
+    if numbers and len(numbers[-1]) < 9 and int(numbers[-1]) < MAX_RANKS:
+        return int(numbers[-1])
     if is_alone:
         return 0
-    numbers = re.findall(r"[0-9]+", name)
-    if not numbers or len(numbers[-1]) > 9 or int(numbers[-1]) >= MAX_RANKS:
-        raise InputError(
-            f"{name}: it does not say its rank; end its name with that, as in job.3.et"
-        )
-    return int(numbers[-1])
+    raise InputError(f"{name}: it does not say its rank; end its name with that, as in job.3.et")
 
 
 def _by_rank(traces: Sequence[RankTrace]) -> dict[int, RankTrace]:
@@ -69,7 +69,9 @@ def _by_rank(traces: Sequence[RankTrace]) -> dict[int, RankTrace]:
 
 def _refuse_foreign(count: int) -> InputError:
     known = ", ".join(reader.format for reader in READERS)
-    problem = "this is no trace" if count == 1 else "it holds no trace"
+    problem = (
+        "this is no trace, or only the first bytes of one" if count == 1 else "it holds no trace"
+    )
     return InputError(f"{problem}; the formats that can be read are {known}")
 
 

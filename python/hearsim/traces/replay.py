@@ -22,7 +22,8 @@ class Trace:
     """All that the files hold."""
 
     files: Traces
-    size: int | None  # None if nothing tells how many ranks there were
+    size: int | None  # None unless the files state it, or are those of all the ranks that they name
+    likely_size: int | None  # None for a lone file that does not state it
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +38,12 @@ class Replay:
 def _read(states: tuple[tuple[Path, int, int, int], ...]) -> Trace:
     """The runs of a sweep share one reading, as long as the files stay the same."""
     files = read_traces([path for path, *_ in states])
+    if size := stated_size(files.by_rank):
+        return Trace(files, size, size)
+    if len(files.by_rank) == 1:
+        return Trace(files, None, None)
     least = least_size(files.by_rank)
-    return Trace(files, stated_size(files.by_rank) or (least if least > 1 else None))
+    return Trace(files, least if least == len(files.by_rank) else None, least)
 
 
 def open_trace(path: Path) -> Trace:
@@ -104,6 +109,7 @@ def replay_on(trace: Trace, ranks: int, may_idle: bool) -> Replay:
             job = replace(with_idle_ranks(job, ranks), notes=(*job.notes, note))
             matched = match_calls(job)
     notes = [_summary(trace), *trace.files.notes, *job.notes, *matched.notes]
-    if trace.size is None:
-        notes.insert(1, f"The trace does not say how many ranks ran; the scenario has {ranks:,}.")
+    if not stated_size(trace.files.by_rank):
+        taken = f"{trace.size:,}, one for each file" if trace.size else f"the job's {ranks:,}"
+        notes.insert(1, f"The trace does not say how many ranks ran; they were taken as {taken}.")
     return Replay(job, matched, busy_ranks, notes)

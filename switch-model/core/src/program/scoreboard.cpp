@@ -42,7 +42,29 @@ void Scoreboard::issue(Operation operation) {
   }
   ++issued_;
   blocked_ = issued.blocks;
-  if (entry.unfinished == 0) ready_.push_back(&entry);
+  if (entry.unfinished > 0) return;
+  enqueue(entry);
+  start_queued(clock_);
+}
+
+void Scoreboard::enqueue(Entry& entry) {
+  const std::uint32_t processor = entry.operation.processor;
+  if (processor == 0) {
+    ready_.insert(ready_.begin(), &entry);
+    return;
+  }
+  if (processors_.size() < processor) processors_.resize(processor);
+  processors_[processor - 1].queue.emplace(entry.index, &entry);
+}
+
+void Scoreboard::start_queued(const Moment& moment) {
+  for (Processor& processor : processors_) {
+    if (processor.is_busy || processor.queue.empty()) continue;
+    processor.is_busy = true;
+    Entry* entry = processor.queue.extract(processor.queue.begin()).mapped();
+    entry->ready = later(entry->ready, moment);
+    ready_.insert(ready_.begin(), entry);
+  }
 }
 
 // One that has finished did so no later than the program's own time.
@@ -57,8 +79,10 @@ void Scoreboard::add_dependency(Entry& entry, std::uint64_t earlier) {
 void Scoreboard::finish(const Entry& entry, const Moment& moment) {
   for (Entry* dependent : entry.dependents) {
     dependent->ready = later(dependent->ready, moment);
-    if (--dependent->unfinished == 0) ready_.insert(ready_.begin(), dependent);
+    if (--dependent->unfinished == 0) enqueue(*dependent);
   }
+  if (entry.operation.processor > 0) processors_[entry.operation.processor - 1].is_busy = false;
+  start_queued(moment);
   if (entry.operation.blocks) {
     blocked_ = false;
     clock_ = moment;

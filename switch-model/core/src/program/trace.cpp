@@ -5,8 +5,9 @@
 //   type.N          name, kind, dtype, op, and a scheme or null
 //   calls           for each: its type, the bytes that a rank brings, and its root
 //   communicator.N  the rank of each member
-//   program.N       for each operation: `call`, `channel`, `value` (a computation's time or a
-//                   message's tag), `blocks`, and `waits`: how many of `after` belong to it
+//   program.N       for each operation: `call`, `channel` (or a computation's processor), `value`
+//                   (a computation's time or a message's tag), `blocks`, and `waits`: how many
+//                   entries of `after` belong to it
 //   rank.N          its program, and for each channel: communicator, own member, partner
 #include <charconv>
 #include <map>
@@ -16,6 +17,8 @@
 
 namespace hear::sim {
 namespace {
+
+constexpr std::uint64_t kMostProcessors = 8;  // of a rank
 
 using Column = std::vector<std::uint64_t>;
 
@@ -150,6 +153,7 @@ class TraceProgram final : public Program {
     if (!communicates(action)) {
       operation.step = trace_.local_steps.at(call);
       operation.compute_ps = static_cast<Time>(recording_.values[index]);
+      operation.processor = static_cast<std::uint32_t>(recording_.channels[index]);
       return operation;
     }
     const Channel& channel = rank_.channels[recording_.channels[index]];
@@ -248,10 +252,13 @@ void Trace::read_recording(const Spec& spec, const std::string& table) {
     }
     after = after.subspan(recording.waits[index]);
     const auto call = static_cast<std::uint32_t>(recording.calls[index]);
-    CallCounts& counts = communicates(types[calls[call].type].step.action)
-                             ? recording.counts_by_channel[recording.channels[index]]
-                             : recording.local_counts;
-    ++counts[call];
+    const std::uint64_t channel = recording.channels[index];
+    if (communicates(types[calls[call].type].step.action)) {
+      ++recording.counts_by_channel[channel][call];
+    } else {
+      require_sound(channel <= kMostProcessors, table);
+      ++recording.local_counts[call];
+    }
   }
   for (std::size_t index = 0; index < length; ++index) {
     if (!is_awaited[index] && recording.blocks[index] == 0) recording.loose_ends.push_back(index);

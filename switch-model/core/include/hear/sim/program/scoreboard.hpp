@@ -71,7 +71,14 @@ class Scoreboard {
     std::uint64_t last_index = 0;
   };
 
+  struct Processor {
+    bool is_busy = false;
+    std::map<std::uint64_t, Entry*> queue;  // by index
+  };
+
   void issue(Operation operation);
+  void enqueue(Entry& entry);
+  void start_queued(const Moment& moment);
   void add_dependency(Entry& entry, std::uint64_t earlier);
 
   const Workload& workload_;
@@ -80,7 +87,8 @@ class Scoreboard {
   Moment clock_;  // of the program itself, which only blocking operations move
   std::uint64_t issued_ = 0;
   std::map<std::uint64_t, Entry> open_;
-  std::vector<Entry*> ready_;  // in the order of starting, from the back
+  std::vector<Entry*> ready_;          // in the order of starting, from the back
+  std::vector<Processor> processors_;  // from number 1 on
   // By communicator, peer and tag.
   std::map<std::tuple<Traffic, std::uint32_t, std::uint32_t, std::uint32_t>, Count> counts_;
 };

@@ -93,6 +93,8 @@ struct Operation {
   Time compute_ps = 0;
   std::vector<std::uint64_t> after;  // earlier operations that must finish first, counted from 0
   Buffers buffers;
+  // Operations with the same number, other than 0, take turns: the earliest that is ready is next.
+  std::uint32_t processor = 0;
 };
 
 class Program {
