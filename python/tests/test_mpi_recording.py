@@ -176,7 +176,7 @@ def test_fortran_is_recorded(mpi, tmp_path):
 
 def test_a_ring_scales_with_its_neighbours_and_its_broadcast(record_once, tmp_path):
     folder = record_once(tmp_path / "job.toml", "ring", 4)
-    job = replay_on(open_trace(folder), 1024, may_idle=False).job
+    job = replay_on(open_trace(folder), 1024).job
     for rank in (0, 3, 700):
         everyone, sent_to, received_from = job.ranks[rank].links
         assert everyone.group.ranks == range(1024)

@@ -177,7 +177,7 @@ def test_fuzzed_files_are_read_or_refused(tmp_path):
             file = (folder / "rank-0.txt").with_stem(f"fuzzed-{number}")
             next(each for each in folder.iterdir() if each.stem != "rank-1").rename(file)
             file.write_bytes(data)
-            replay_on(open_trace(folder), 2, may_idle=False)
+            replay_on(open_trace(folder), 2)
             outcomes.add("read")
         except InputError as error:
             outcomes.add("refused" if str(error).isprintable() else str(error))

@@ -281,11 +281,21 @@ def test_unsound_scaling_is_refused(replay, write, ranks, hosts, message):
         replay(write, ranks, network_hosts=hosts)
 
 
-def test_a_trace_that_cannot_fill_a_fabric_takes_its_first_hosts(replay, tmp_path):
+def test_a_trace_takes_the_first_hosts_of_a_fabric(replay, tmp_path):
     edges = tmp_path / "edges.txt"
     edges.write_text("".join(f"h{host} leaf\n" for host in range(5)))
-    run = replay(ping_pong, 2, network_edges=edges, network_topology="custom")
-    on_two = replay(ping_pong, 2)
-    assert (run["time_s"], run["model"]["ranks"]) == (on_two["time_s"], 5)
-    assert run["steps"][0]["time_s"] == pytest.approx(on_two["steps"][0]["time_s"])
-    assert any("the rest were idle" in note for note in run["notes"])
+    run = replay(ping_pong, 2, network_edges=edges)
+    assert (run["time_s"], run["model"]["ranks"]) == (replay(ping_pong, 2)["time_s"], 2)
+
+
+def test_gigabytes_take_few_events_and_the_time_of_fine_packet_groups(replay):
+    def write(trace, rank):
+        trace.collective("allreduce", trace.communicator("world", range(4)), 1 << 30)
+
+    run = replay(write, 4, allreduce_algorithm="ring")
+    assert run["time_s"] == pytest.approx(6 * message_s(1 << 28), rel=0.01)
+    assert (run["check"]["wrong"], run["scenario"]["allreduce"]["payload"]) == (0, "sampled")
+    assert any('allreduce.payload = "sampled", network.segment' in note for note in run["notes"])
+    own = replay(write, 4, allreduce_payload="none", network_segment="1 MiB")
+    assert own["scenario"]["network"]["segment"] == "1 MiB"
+    assert not any("To run quickly" in note for note in own["notes"])

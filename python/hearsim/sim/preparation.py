@@ -1,6 +1,7 @@
 """Everything that can be checked about a run before its engine starts."""
 
 import json
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +12,11 @@ from hearsim.errors import InputError, located
 from hearsim.scenario import ScaleUp, Scenario
 from hearsim.scenario.experiment import Run
 from hearsim.sim.abridging import Abridgement, choose_abridgement
-from hearsim.sim.fabric import with_fabric
+from hearsim.sim.fabric import Fabric, with_fabric
 from hearsim.sim.notes import notes_on
-from hearsim.sim.program import compile_program
+from hearsim.sim.program import Program, compile_program
 from hearsim.sim.spec import Spec, make_spec
-from hearsim.sim.traced import Traced, with_trace
+from hearsim.sim.traced import FEW_EVENTS, Traced, with_hosts_of_trace, with_trace
 
 if TYPE_CHECKING:
     from hearsim.data import InputArray
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 MAX_RANKS = _native.max_run_ranks
 MAX_EVENTS = 10**11
+_LEAST_GAIN = 1.25
 _PLAN_BYTES_PER_RANK = 600
 _SST_BYTES_PER_PART = 2500  # a component or a link
 
@@ -166,17 +168,29 @@ def _check_machine(scenario: Scenario) -> None:
         raise InputError("host.scale_up.bandwidth: it is missing; the other keys need it")
 
 
+def _planned(
+    given: Scenario, edges: Fabric | None
+) -> tuple[Scenario, Program, Spec, dict[str, Any]]:
+    """A trace's packets are grouped more coarsely if that saves much of a long run."""
+    events = math.inf
+    for scenario, traced in with_trace(given):
+        program = compile_program(scenario.workload, traced)
+        spec = make_spec(scenario, program, edges.links if edges else None)
+        plan = _describe(spec)
+        if plan["events"] * _LEAST_GAIN <= events:
+            planned, events = (scenario, program, spec, plan), plan["events"]
+        if events <= FEW_EVENTS:
+            break
+    return planned
+
+
 def prepare(run: Run) -> PreparedRun:
     """Raises InputError if the run cannot start on any machine."""
-    scenario, edges = with_fabric(run.scenario)
-    scenario, traced = with_trace(scenario)
+    scenario, edges = with_fabric(with_hosts_of_trace(run.scenario))
     _check_ranks(scenario)
     _check_machine(scenario)
     array = _open_input(scenario)
-    scenario = _completed(scenario, array)
-    program = compile_program(scenario.workload, traced)
-    spec = make_spec(scenario, program, edges.links if edges else None)
-    plan = _describe(spec)
+    scenario, program, spec, plan = _planned(_completed(scenario, array), edges)
     spec["run.host_algorithms"] = plan["host_algorithms"]  # so that the engine need not try them
     abridgement = choose_abridgement(scenario, plan)
 
@@ -190,6 +204,8 @@ def prepare(run: Run) -> PreparedRun:
     if array and array.note:
         notes.append(array.note)
     link_rate = edges.host_link_bytes_per_s if edges else scenario.network.bandwidth
-    prepared = PreparedRun(run, scenario, spec, plan, abridgement, array, notes, link_rate, traced)
+    prepared = PreparedRun(
+        run, scenario, spec, plan, abridgement, array, notes, link_rate, program.traced
+    )
     _check_events(prepared.events)
     return prepared

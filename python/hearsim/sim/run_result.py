@@ -24,7 +24,7 @@ def _listed(names: Iterable[str | None]) -> str | None:
     return ", ".join(dict.fromkeys(filter(None, names))) or None
 
 
-def _rows_of_trace(traced: Traced, steps: Sequence[StepResult], ranks: int) -> list[StepResult]:
+def _rows_of_trace(traced: Traced, steps: Sequence[StepResult]) -> list[StepResult]:
     """The core has a step for each size and group, which are added up by name and kind."""
     alike = defaultdict(list)
     for step in steps:
@@ -34,7 +34,7 @@ def _rows_of_trace(traced: Traced, steps: Sequence[StepResult], ranks: int) -> l
             "name": name,
             "kind": kind,
             "repeats": repeats,
-            "time_s": sum(step["time_s"] for step in alike[name, kind]) * ranks / traced.busy_ranks,
+            "time_s": sum(step["time_s"] for step in alike[name, kind]),
             "scheme": _listed(step["scheme"] for step in alike[name, kind]),
             "algorithm": _listed(step["algorithm"] for step in alike[name, kind]),
             "hierarchical": any(step["hierarchical"] for step in alike[name, kind]),
@@ -63,7 +63,7 @@ def _steps(prepared: PreparedRun, totals: Totals) -> list[StepResult]:
                 "hierarchical": bool(call and call["hierarchical"]),
             }
         )
-    return _rows_of_trace(prepared.traced, steps, totals["ranks"]) if prepared.traced else steps
+    return _rows_of_trace(prepared.traced, steps) if prepared.traced else steps
 
 
 def _leading_calls(plan: dict[str, Any]) -> list[dict[str, Any]]:

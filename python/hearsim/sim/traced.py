@@ -1,16 +1,20 @@
 """Fitting a scenario to the trace that it replays."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hearsim import _native
 from hearsim._base import units
 from hearsim._base.schemes import SCHEMES
 from hearsim.errors import InputError, located
 from hearsim.scenario import Scenario
+from hearsim.sim.fabric import with_fabric
 
 if TYPE_CHECKING:
     from hearsim.traces.encoding import CallType, Encoded
+    from hearsim.traces.replay import Trace
 
 _REDUCTIONS = ("allreduce", "reduce", "reduce-scatter")
 # Beyond these, a key that the scenario leaves unset gets a value that runs faster. They count the
@@ -20,13 +24,14 @@ _MOST_CHECKED_CALLS = 20_000
 _MOST_SINGLE_PACKETS = 200_000
 _LEAST_SEGMENT_BYTES = 64 * 2**10
 _MOST_SEGMENT_BYTES = 64 * 2**20
+FEW_EVENTS = 4e6
+"""A run with more tries coarser packet groups."""
 
 
 @dataclass(frozen=True)
 class Traced:
     spec: dict[str, Any]  # what goes under `workload.trace`
     repeats: dict[tuple[str, str], int]  # of each row of the result, by name and kind
-    busy_ranks: int  # of all jobs
     notes: list[str]
 
     @property
@@ -40,13 +45,30 @@ def _with_keys(scenario: Scenario, table: str, **values: object) -> Scenario:
     return scenario.model_copy(update={table: getattr(scenario, table).model_copy(update=values)})
 
 
-def _with_hosts_for(scenario: Scenario, ranks: int | None) -> Scenario:
+def _open(path: Path) -> "Trace":
+    from hearsim.traces.replay import open_trace  # NumPy is slow to import
+
+    with located(f"workload.trace: {path}"):
+        return open_trace(path)
+
+
+def with_hosts_of_trace(scenario: Scenario) -> Scenario:
+    """As many as the trace's ranks need, unless the scenario sets their number."""
+    workload = scenario.workload
+    if workload.trace is None:
+        return scenario
+    if workload.step or workload.group or workload.transformer:
+        raise InputError("workload.trace: it replaces steps, groups and a transformer; remove them")
+    ranks = _open(workload.trace).likely_size
     if ranks is None or "hosts" in scenario.network.model_fields_set:
         return scenario
+    if scenario.network.edges and "ranks" not in scenario.host.model_fields_set:
+        usual = with_fabric(scenario)[0].host.ranks
+        scenario = _with_keys(scenario, "host", ranks=math.gcd(usual, ranks))
     hosts, rest = divmod(ranks, scenario.host.ranks)
     if rest:
         raise InputError(
-            f"its {ranks:,} ranks do not fill hosts of {scenario.host.ranks:,}; "
+            f"workload.trace: its {ranks:,} ranks do not fill hosts of {scenario.host.ranks:,}; "
             "change host.ranks, or set network.hosts to scale the trace"
         )
     return _with_keys(scenario, "network", hosts=hosts * scenario.jobs.count)
@@ -63,59 +85,70 @@ def _completed_type(scenario: Scenario, call_type: "CallType") -> dict[str, Any]
     }
 
 
-def _with_fast_defaults(scenario: Scenario, encoded: "Encoded") -> tuple[Scenario, list[str]]:
+def _quick_payload(scenario: Scenario, encoded: "Encoded") -> dict[str, str]:
     times = scenario.workload.repeat * scenario.jobs.count
-    network, chosen = scenario.network, []
-    is_short = encoded.collectives * times <= _MOST_CHECKED_CALLS
-    is_small = encoded.collective_bytes * times <= _MOST_FULL_BYTES
-    if "payload" not in scenario.allreduce.model_fields_set and not (is_short and is_small):
-        payload = "sampled" if is_short else "none"
-        scenario = _with_keys(scenario, "allreduce", payload=payload)
-        chosen.append(f'allreduce.payload to "{payload}"')
+    if "payload" in scenario.allreduce.model_fields_set:
+        return {}
+    if encoded.collectives * times > _MOST_CHECKED_CALLS:
+        return {"payload": "none"}
+    return {"payload": "sampled"} if encoded.collective_bytes * times > _MOST_FULL_BYTES else {}
+
+
+def _groupings(scenario: Scenario, encoded: "Encoded") -> Iterator[dict[str, int]]:
+    """Values for the unset keys of `network` that group packets, from fine to coarse."""
+    network, times = scenario.network, scenario.workload.repeat * scenario.jobs.count
     all_bytes = (encoded.collective_bytes + encoded.message_bytes) * times
     needs_single_packets = scenario.fault.loss or scenario.background.load
     is_long = all_bytes > _MOST_SINGLE_PACKETS * network.packet
-    if "segment" not in network.model_fields_set and is_long and not needs_single_packets:
-        wanted = 1 << (all_bytes // _MOST_SINGLE_PACKETS).bit_length()
-        segment = min(max(wanted, _LEAST_SEGMENT_BYTES), _MOST_SEGMENT_BYTES)
-        scenario = _with_keys(scenario, "network", segment=segment)
-        chosen.append(f'network.segment to "{units.write_size(segment)}"')
-    note = f"So that a trace this large runs quickly, unset keys were set: {', '.join(chosen)}."
-    return scenario, [note] if chosen else []
+    if "segment" in network.model_fields_set or needs_single_packets or not is_long:
+        yield {}
+        return
+    finest = max(1 << (all_bytes // _MOST_SINGLE_PACKETS).bit_length(), _LEAST_SEGMENT_BYTES)
+    for factor in (1, 4, 16, 64):
+        keys = {"segment": min(finest * factor, _MOST_SEGMENT_BYTES)}
+        if factor > 1 and "segment_parts" not in network.model_fields_set:
+            keys["segment_parts"] = max(network.segment_parts // factor, 1)
+        yield keys
 
 
-def with_trace(scenario: Scenario) -> tuple[Scenario, Traced | None]:
-    workload = scenario.workload
-    if workload.trace is None:
-        return scenario, None
-    if workload.step or workload.group or workload.transformer:
-        raise InputError("workload.trace: it replaces steps, groups and a transformer; remove them")
-    from hearsim.traces.encoding import encode  # NumPy is slow to import
-    from hearsim.traces.replay import open_trace, replay_on
+def _on_defaults(payload: dict[str, str], grouping: dict[str, int]) -> list[str]:
+    chosen = [f'allreduce.payload = "{value}"' for value in payload.values()]
+    if "segment" in grouping:
+        chosen.append(f'network.segment = "{units.write_size(grouping["segment"])}"')
+    if "segment_parts" in grouping:
+        chosen.append(f"network.segment_parts = {grouping['segment_parts']}")
+    return [f"To run quickly, this large trace took {', '.join(chosen)}."] if chosen else []
 
-    with located(f"workload.trace: {workload.trace}"):
-        trace = open_trace(workload.trace)
-        scenario = _with_hosts_for(scenario, trace.likely_size)
-        if not 0 < scenario.job_ranks <= _native.max_run_ranks:
-            raise InputError(
-                f"a job needs 1 to {_native.max_run_ranks:,} ranks, not {scenario.job_ranks:,}; "
-                "change network.hosts or jobs.count"
-            )
-        replay = replay_on(trace, scenario.job_ranks, scenario.network.edges is not None)
-    encoded = encode(replay)
-    types = [_completed_type(scenario, each) for each in encoded.types]
-    scenario, notes = _with_fast_defaults(scenario, encoded)
+
+def _on_schemes(scenario: Scenario, types: list[dict[str, Any]]) -> list[str]:
     uncovered = dict.fromkeys(
         f"{each['op']} of {each['dtype']}" for each in types if each["scheme"]
     )
-    if uncovered:
-        scheme = scenario.allreduce.scheme
-        notes.append(
-            f"The scheme was auto for what {scheme} does not cover: {', '.join(uncovered)}."
+    note = f"The scheme was auto for what {scenario.allreduce.scheme} does not cover: "
+    return [f"{note}{', '.join(uncovered)}."] if uncovered else []
+
+
+def with_trace(scenario: Scenario) -> Iterator[tuple[Scenario, Traced | None]]:
+    """One or more ways to run the scenario, each faster and coarser than the one before."""
+    workload = scenario.workload
+    if workload.trace is None:
+        yield scenario, None
+        return
+    from hearsim.traces.encoding import encode
+    from hearsim.traces.replay import replay_on
+
+    if scenario.job_ranks == 0:
+        raise InputError("jobs.count: each job needs a host; lower it, or raise network.hosts")
+    trace = _open(workload.trace)
+    with located(f"workload.trace: {workload.trace}"):
+        replay = replay_on(trace, scenario.job_ranks)
+    encoded = encode(replay)
+    types = [_completed_type(scenario, each) for each in encoded.types]
+    repeats = {row: count * workload.repeat for row, count in encoded.repeats.items()}
+    payload = _quick_payload(scenario, encoded)
+    for grouping in _groupings(scenario, encoded):
+        notes = [*replay.notes, *_on_schemes(scenario, types), *_on_defaults(payload, grouping)]
+        yield (
+            _with_keys(_with_keys(scenario, "allreduce", **payload), "network", **grouping),
+            Traced({"type": types, **encoded.keys}, repeats, notes),
         )
-    return scenario, Traced(
-        {"type": types, **encoded.keys},
-        {row: count * workload.repeat for row, count in encoded.repeats.items()},
-        replay.busy_ranks * scenario.jobs.count,
-        [*replay.notes, *notes],
-    )

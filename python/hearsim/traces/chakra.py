@@ -55,7 +55,7 @@ class _Node:
     type: int
     time_ps: int
     numbers: dict[str, int]  # its attributes
-    is_recorded: bool  # from a PyTorch run
+    is_recorded: bool  # from a PyTorch run, whose operators have an rf_id
     group: str
     spans_all_dimensions: bool
     data_dependencies: list[int]
@@ -142,8 +142,7 @@ def _node(message: Any) -> _Node:
         group,
         spans_all,
         list(message.data_dependencies),
-        # In a recorded trace they name the calling operator, which has not finished.
-        [] if is_recorded else list(message.control_dependencies),
+        list(message.control_dependencies),
         message.inputs.values,
         dtype_of(tensor[1].decode(errors="replace")) if tensor else None,
     )
@@ -161,6 +160,10 @@ def _read_nodes(data: bytes) -> dict[int, _Node]:
         nodes[message.id] = _node(message)
     if not nodes:
         raise InputError(f"{_DAMAGED}: it has no nodes")
+    if any(node.is_recorded for node in nodes.values()):
+        for node in nodes.values():
+            # Control dependencies then name the calling operator, which has not finished.
+            node.is_recorded, node.control_dependencies = True, []
     return nodes
 
 

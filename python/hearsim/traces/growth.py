@@ -229,8 +229,3 @@ def scaled(job: Job, size: int) -> Job:
     )
     note += "".join(f"; {change}" for change, happened in changes.items() if happened)
     return Job(size, {rank: made(rank) for rank in range(size)}, (*job.notes, f"{note}."))
-
-
-def with_idle_ranks(job: Job, size: int) -> Job:
-    idle = Rank(RankTrace(), ())
-    return Job(size, job.ranks | dict.fromkeys(range(job.size, size), idle), job.notes)

@@ -87,6 +87,11 @@ class Calls:
         self._groups: dict[tuple[str, str], tuple[int, Members]] = {}
         self._described: set[Event] = set()
         self._unnamed_streams: set[Thread] = set()
+        launched = {call.number("correlation") for call in profile.runtime_calls} - {None}
+        self._first_kernel_ns: dict[Thread, int] = defaultdict(int)  # of those with a launch
+        for task in reversed(profile.tasks):
+            if task.number("correlation") in launched:
+                self._first_kernel_ns[task.thread] = task.begin_ns
         # PyTorch gives a batch of messages one kernel, after the operators of them all.
         self._messages: dict[Thread, deque[Event]] = defaultdict(deque)
         for operator in self.operators:
@@ -108,6 +113,9 @@ class Calls:
         records = [each for each in (*around, kernel) if kind_of(each.text(_NAME))]
         annotations = [each for each in around if each.name.startswith("nccl:")]
         if not (source := next(iter(records + annotations), None)):
+            if not launch and kernel.begin_ns < self._first_kernel_ns[kernel.thread]:
+                self._trace.notes.append("Collectives launched before the profile were left out.")
+                return []
             raise _lack(kernel, "collective or the size")
         if source in self._described:
             return []

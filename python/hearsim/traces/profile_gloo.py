@@ -56,6 +56,6 @@ def gloo_operations(profile: Profile, calls: Calls) -> Iterator[GlooOperation]:
         idle_from_ns = max([asked.begin_ns, *marks[max(place - 1, 0) : place]])
         went_on = bisect_left(begins, asked.end_ns) < bisect_left(begins, work.end_ns)
         paused = work.end_ns - idle_from_ns >= _SHORTEST_WAIT_NS
-        is_busy = any(computing.around(asked.thread, work.end_ns))
+        is_busy = any(computing.around(asked.thread, work.end_ns - 1))
         awaited_ns = idle_from_ns if not is_busy and (paused or not went_on) else None
         yield GlooOperation(work, calls.from_shapes(work, call), asked.begin_ns, awaited_ns)

@@ -1,16 +1,16 @@
 """From the files of a trace to a whole, matched job of the wanted size."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from hearsim._base import units
-from hearsim.errors import InputError, located
+from hearsim.errors import InputError
 from hearsim.traces.files import find_files
-from hearsim.traces.growth import filled_in, scaled, with_idle_ranks
+from hearsim.traces.growth import filled_in, scaled
 from hearsim.traces.job import Job, least_size, recorded_job, stated_size
 from hearsim.traces.matching import Matched, match_calls
 from hearsim.traces.program import RankTrace
@@ -30,7 +30,6 @@ class Trace:
 class Replay:
     job: Job
     matched: Matched
-    busy_ranks: int  # the first ones; the others have nothing to do
     notes: list[str]
 
 
@@ -90,26 +89,19 @@ def _whole_job(trace: Trace, size: int) -> tuple[Job, Matched]:
 
 
 @lru_cache(maxsize=4)
-def replay_on(trace: Trace, ranks: int, may_idle: bool) -> Replay:
-    """With `may_idle`, a trace that cannot be scaled up takes only the first of the ranks."""
+def replay_on(trace: Trace, ranks: int) -> Replay:
     job, matched = _whole_job(trace, trace.size or ranks)
-    busy_ranks = ranks
-    if job.size != ranks:
+    if (size := job.size) != ranks:
         try:
-            with located(f"its {job.size:,} ranks cannot be scaled to {ranks:,}"):
-                resized = scaled(job, ranks)
-                job, matched = resized, match_calls(resized)
-        except InputError as error:
-            if not may_idle or ranks < job.size:
-                raise InputError(
-                    f"{error}; give a job {job.size:,} ranks, or record a run of {ranks:,}"
-                ) from None
-            busy_ranks = job.size
-            note = f"The trace ran on the first ranks, and the rest were idle, since {error}."
-            job = replace(with_idle_ranks(job, ranks), notes=(*job.notes, note))
+            job = scaled(job, ranks)
             matched = match_calls(job)
+        except InputError as error:
+            raise InputError(
+                f"its {size:,} ranks cannot be scaled to {ranks:,}: {error}; "
+                f"give the job {size:,} ranks, or record a run of {ranks:,}"
+            ) from None
     notes = [_summary(trace), *trace.files.notes, *job.notes, *matched.notes]
     if not stated_size(trace.files.by_rank):
         taken = f"{trace.size:,}, one for each file" if trace.size else f"the job's {ranks:,}"
         notes.insert(1, f"The trace does not say how many ranks ran; they were taken as {taken}.")
-    return Replay(job, matched, busy_ranks, notes)
+    return Replay(job, matched, notes)
