@@ -9,7 +9,6 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from measured import runs_of
 
 import hearsim
 from hearsim.sim.results import RunResult
@@ -79,7 +78,7 @@ def copy_llama_plot() -> None:
 def main() -> None:
     copy_llama_plot()
     for name, draw in QUESTIONS.items():
-        runs = runs_of(name, {})
+        runs = hearsim.simulate(hearsim.load_scenario(name))["runs"]
         for run in runs:
             print(f"{name}: {run['name']}: {run['time_s'] * 1e6:,.1f} us", end=", ")
             print(f"{run['wire_bytes']:,} B, error {run['check']['max_error']}", flush=True)

@@ -1,23 +1,25 @@
-"""Print the tables of docs/validation.md, and draw its plot. Run it with build/venv/bin/python."""
+"""Print the tables of docs/validation.md that need no fit. Run it with build/venv/bin/python."""
 
-from collections.abc import Iterable
+import csv
+import statistics
+import tomllib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from matplotlib.figure import Figure
-from measured import (
-    LONG_BYTES,
-    MEASURED,
-    SHORT_BYTES,
-    piz_daint_points,
-    piz_daint_settings,
-    runs_of,
-    sharp_points,
-    time_us,
-)
+import hearsim
 
-IMAGE = Path(__file__).resolve().parents[1] / "docs/images/validation.png"
-SIZES = {SHORT_BYTES: "16 B", LONG_BYTES: "16 MiB"}
-HOSTS = (2, 3, 4, 6, 8, 12, 16, 24, 32)
+MEASURED = Path(__file__).with_name("measured")
+PUBLISHED = tomllib.loads((MEASURED / "published.toml").read_text("utf-8"))
+VECTOR_BYTES = 2**24
+NATIVE, USUAL_BLOCK, LONG_BLOCK = 0, 65536, 524288  # elements
+
+Job = tuple[int, int]  # nodes, and ranks on each
+
+
+def times_s(scenario: str, settings: Mapping[str, object]) -> list[float]:
+    result = hearsim.simulate(hearsim.load_scenario(scenario, settings))
+    return [run["time_s"] for run in result["runs"]]
 
 
 def table(header: str, rows: Iterable[Iterable[object]]) -> None:
@@ -26,82 +28,96 @@ def table(header: str, rows: Iterable[Iterable[object]]) -> None:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
-def compared(measured: float | None, simulated: float) -> list[str]:
-    digits = ",.0f" if simulated > 1000 else ".2f"
-    if measured is None:
-        return ["", f"{simulated:{digits}}", "prediction"]
+def compared(measured: float, simulated: float) -> list[str]:
+    digits = ",.0f" if measured > 100 else ".2f"
     return [f"{measured:{digits}}", f"{simulated:{digits}}", f"{simulated / measured - 1:+.0%}"]
 
 
-def full_nodes() -> None:
-    figure, rows = Figure(figsize=(8, 3), layout="constrained"), []
-    for axes, (size, label) in zip(figure.subplots(1, 2), SIZES.items(), strict=True):
-        measured = {p.settings["network.hosts"]: p.measured_us for p in piz_daint_points(size)}
-        times = {n: time_us("piz-daint", piz_daint_settings(size, n)) for n in HOSTS}
-        rows += [[label, n, *compared(measured.get(n), times[n])] for n in (2, 4, 8, 16, 32)]
-        axes.plot(HOSTS, list(times.values()), ".-", label="simulated")
-        axes.plot(list(measured), list(measured.values()), "o", label="measured, and fitted to")
-        axes.set_xscale("log", base=2)
-        axes.set_xticks(HOSTS, map(str, HOSTS))
-        axes.set(title=label, xlabel="Nodes of 36 ranks", ylabel="Time (µs)", ylim=(0, None))
-        axes.legend(loc="lower right")
-    figure.savefig(IMAGE, dpi=90)
-    table("Size | Nodes | Measured (µs) | Simulated (µs) | Error", rows)
+def osu_floats_s() -> dict[Job, dict[int, float]]:
+    """The faster trial of each job and block, since a disturbance only ever adds time."""
+    found: dict[Job, dict[int, float]] = defaultdict(dict)
+    with (MEASURED / "piz-daint.csv").open(encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            if row["dtype"] == "float32" and int(row["bytes"]) == VECTOR_BYTES:
+                by_block = found[int(row["nodes"]), int(row["ranks"]) // int(row["nodes"])]
+                block, time_s = int(row["block_elements"]), float(row["avg_us"]) * 1e-6
+                by_block[block] = min(time_s, by_block.get(block, time_s))
+    return found
 
 
-def partly_filled_nodes() -> None:
-    rows = (
-        [label, point.settings["host.ranks"], *compared(point.measured_us, point.simulated_us())]
-        for size, label in SIZES.items()
-        for point in piz_daint_points(size, full_nodes=False)
-    )
-    table("Size | Ranks per node | Measured (µs) | Simulated (µs) | Error", rows)
+def simulated_osu_s(job: Job, block: int, costs: Mapping[str, object]) -> float:
+    libhear = {"allreduce.scheme": "masked", "library.block": f"{4 * block} B", **costs}
+    settings = {"network.hosts": job[0], "host.ranks": job[1], **(libhear if block else {})}
+    return times_s("piz-daint", settings)[0]
+
+
+def libhear_costs() -> dict[str, object]:
+    """What the training scenarios give libhear, from its microbenchmarks alone."""
+    measured = osu_floats_s()
+    # With one rank on each of two nodes and few blocks, all that libhear adds is its cipher.
+    cipher_s = measured[2, 1][LONG_BLOCK] - measured[2, 1][NATIVE]
+    rate = f"{2 * VECTOR_BYTES / cipher_s / 1e9:.2g} GB/s"
+    costs: dict[str, object] = {f"host.rates.masked.{way}": rate for way in ("encrypt", "decrypt")}
+
+    def added_s(job: Job, overhead: str) -> float:
+        keys = costs | {"library.block_overhead": overhead}
+        return simulated_osu_s(job, USUAL_BLOCK, keys) - simulated_osu_s(job, NATIVE, keys)
+
+    overheads_us = []
+    for job, by_block in measured.items():
+        without, with_ten = added_s(job, "0 us"), added_s(job, "10 us")
+        missing_s = by_block[USUAL_BLOCK] - by_block[NATIVE] - without
+        overheads_us.append(10 * missing_s / (with_ten - without))
+    print("Each job's overhead in µs:", *(f"{each:.1f}" for each in overheads_us))
+    return costs | {"library.block_overhead": f"{statistics.median(overheads_us):.2g} us"}
 
 
 def libhear() -> None:
-    native = {p.settings["network.hosts"]: p.measured_us for p in piz_daint_points(LONG_BYTES)}
+    costs = libhear_costs()
+    print(costs)
     rows = []
-    for row in MEASURED["libhear"]:
-        hosts = row["hosts"]
-        plain, masked = (
-            time_us("piz-daint", {"network.hosts": hosts, "allreduce.scheme": scheme})
-            for scheme in ("plain", "masked")
+    for job, by_block in osu_floats_s().items():
+        native_s, libhear_s = (
+            simulated_osu_s(job, block, costs) for block in (NATIVE, USUAL_BLOCK)
         )
-        best, worst = (pick(row["us"]) / native[hosts] for pick in (min, max))
-        rows.append([hosts, f"{worst:.2f}", *compared(best, masked / plain)])
-    table("Nodes | Measured slowdown, worst block | Best block | Predicted | Error", rows)
+        added_s = by_block[USUAL_BLOCK] - by_block[NATIVE]
+        rows.append([*job, *compared(added_s * 1e3, (libhear_s - native_s) * 1e3)])
+    table("Nodes | Ranks on each | Added by libhear, measured (ms) | Simulated (ms) | Error", rows)
 
 
 def training() -> None:
     rows = []
-    for row in MEASURED["training"]:
-        native, masked = (run["time_s"] for run in runs_of(row["scenario"], {}))
-        slowdown = compared(row["libhear_s"] / row["native_s"], masked / native)
-        rows.append([row["scenario"], *compared(row["native_s"] * 1e3, native * 1e3), *slowdown])
-    header = "Native, measured (ms) | Predicted (ms) | Error | Slowdown, measured | Predicted"
-    table(f"Scenario | {header} | Error", rows)
+    for row in PUBLISHED["training"]:
+        native_s, libhear_s = times_s(row["scenario"], {})
+        rows.append(
+            [
+                f"`{row['scenario']}`",
+                *compared(row["native_s"] * 1e3, native_s * 1e3),
+                *compared((row["libhear_s"] - row["native_s"]) * 1e3, (libhear_s - native_s) * 1e3),
+                *compared(row["libhear_s"] / row["native_s"], libhear_s / native_s),
+            ]
+        )
+    columns = ("Native (ms)", "Added (ms)", "Slowdown")
+    table("Scenario | " + " | ".join(f"{title} | Predicted | Error" for title in columns), rows)
 
 
 def sharp() -> None:
-    rows = (
-        [*point.settings.values(), *compared(point.measured_us, point.simulated_us())]
-        for point in sharp_points("hosts", "inc")
-    )
+    rows = []
+    for row in PUBLISHED["sharp"]:
+        call = {"allreduce.size": f"{row['bytes']} B", "allreduce.algorithm": row["algorithm"]}
+        rows.append([*call.values(), *compared(row["us"], times_s("sharp", call)[0] * 1e6)])
     table("Size | Algorithm | Published (µs) | Simulated (µs) | Error", rows)
 
 
 def grouping() -> None:
-    rows = (
-        [
-            parts,
-            *(f"{time_us('piz-daint', settings | {'network.hosts': n}):,.0f}" for n in (2, 8, 16)),
-        ]
-        for parts in (1, 4, 16, 64)
-        for settings in [{"network.segment_parts": parts}]
-    )
-    table("`segment_parts` | 2 nodes (µs) | 8 nodes (µs) | 16 nodes (µs)", rows)
+    def time_ms(parts: int, hosts: int) -> str:
+        (time_s,) = times_s("piz-daint", {"network.segment_parts": parts, "network.hosts": hosts})
+        return f"{time_s * 1e3:.1f}"
+
+    rows = ([parts, *(time_ms(parts, hosts) for hosts in (2, 8, 16))] for parts in (1, 4, 16, 64))
+    table("`segment_parts` | 2 nodes (ms) | 8 nodes (ms) | 16 nodes (ms)", rows)
 
 
 if __name__ == "__main__":
-    for section in (full_nodes, partly_filled_nodes, libhear, training, sharp, grouping):
+    for section in (libhear, training, sharp, grouping):
         section()

@@ -33,19 +33,21 @@ def _mean_error(fit: Fit) -> float:
 def fit_all(predictor: Predictor, times_s: Sequence[float], progress: Progress) -> Fit:
     calls, measured_s = range(len(times_s)), np.array(times_s)
     search = Search(predictor, measured_s, np.full(len(calls), True), np.ones(len(calls)))
-    candidate, fits, events = search.start(), list[Fit](), 0.0
+    progress("first guess", 0)
+    search, candidate = search.from_first_guesses()
+    fits, events = list[Fit](), 0.0
     for number in range(1, _MOST_ROUNDS + 1):
-        stage = f"round {number}"
-        progress(stage, 0)
-        # Corrections hold for one layout, so later rounds keep it.
-        candidate = search.best(candidate, keeps_layout=number > 1)
-        simulated_s, spent = predictor.simulated_s(candidate, calls, partial(progress, stage))
+        simulated_s, spent = predictor.simulated_s(
+            candidate, calls, partial(progress, f"round {number}")
+        )
         moved = np.log(simulated_s / measured_s) - search.errors(candidate)
         search = replace(search, corrections=search.corrections * np.exp(moved))
         fits.append(Fit(candidate, simulated_s, search))
         events += spent
         if np.abs(moved).max() < _SETTLED or (number > 1 and events + spent > _MOST_EVENTS):
             break
+        # Corrections hold for one layout, so later rounds keep it.
+        candidate = search.best(candidate, keeps_layout=True)
     return min(fits, key=_mean_error)
 
 
@@ -69,7 +71,7 @@ def predict_left_out(fit: Fit, progress: Progress) -> tuple[dict[Call, float], s
         return {}, which
     progress(stage, 0)
     search = replace(fit.search, used=~left_out, corrections=np.ones(len(left_out)))
-    candidate = search.best(search.start(), keeps_layout=False)
+    search, candidate = search.from_first_guesses()
     if candidate.layout == fit.candidate.layout:
         corrected = replace(search, corrections=fit.search.corrections)
         candidate = corrected.best(candidate, keeps_layout=True)

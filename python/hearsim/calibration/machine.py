@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -119,12 +119,18 @@ def _assumed(times_s: Mapping[Call, float], stated: Settings, *, is_of_gpus: boo
     return settings
 
 
-def _open_layouts(stated: Settings) -> dict[str, tuple[str | int, ...]]:
-    layouts = {k: v for k, v in parameters.LAYOUTS_OF_CPU_HOSTS.items() if k not in stated}
+def _open_layouts(calls: Collection[Call], stated: Settings) -> dict[str, tuple[str | int, ...]]:
+    """Those that the user has not settled, and that some call depends on."""
     shape_keys = ("topology", "radix", "edges", "levels", "oversubscription")
-    if any(f"network.{name}" in stated for name in shape_keys):
-        layouts.pop("network.leaf_hosts", None)
-    return layouts
+    matters = {
+        "network.leaf_hosts": any(call.nodes > 2 for call in calls)
+        and not any(f"network.{name}" in stated for name in shape_keys),
+        "allreduce.short": any(call.algorithm == "hosts" for call in calls),
+        "allreduce.partners": any(call.ranks > 2 for call in calls),
+        "allreduce.hierarchy": any(1 < call.nodes < call.ranks for call in calls),
+    }
+    layouts = parameters.LAYOUTS_OF_CPU_HOSTS.items()
+    return {key: values for key, values in layouts if matters[key] and key not in stated}
 
 
 def starting_machine(
@@ -136,11 +142,14 @@ def starting_machine(
     assumed = _assumed(times_s, stated, is_of_gpus=is_of_gpus)
     scenario = build_scenario(base | held)
 
+    uses_switches = any(call.algorithm == "inc" and call.nodes > 1 for call in times_s)
+
     def is_open(parameter: Parameter) -> bool:
         is_of_links = parameter.key.startswith(("network.tier", "network.bandwidth"))
         is_absent = parameter.key in stated and stated[parameter.key] == "none"
-        has_own_links = "network.edges" in stated
-        return not (parameter.key in held or is_absent or (is_of_links and has_own_links))
+        is_in_fabric_file = is_of_links and "network.edges" in stated
+        is_idle = parameter.key.startswith("switch.") and not uses_switches
+        return not (parameter.key in held or is_absent or is_in_fabric_file or is_idle)
 
     always = parameters.OF_GPU_SERVERS if is_of_gpus else parameters.OF_CPU_HOSTS
     effects = parameters.EFFECTS_ON_GPU_SERVERS if is_of_gpus else parameters.EFFECTS_ON_CPU_HOSTS
@@ -155,7 +164,7 @@ def starting_machine(
         | held,
         parameters=always,
         effects=effects,
-        layouts={} if is_of_gpus else _open_layouts(stated),
+        layouts={} if is_of_gpus else _open_layouts(times_s, stated),
         known={k: v for k, v in known.items() if isinstance(v, int | float) and 0 < v < 1e300},
         is_of_gpus=is_of_gpus,
     )

@@ -40,6 +40,11 @@ class Parameter:
     def limits(self) -> tuple[float, float]:
         return _LIMITS[self.unit]
 
+    @property
+    def doubt(self) -> float:
+        """How far the guess may well be off, as a logarithm."""
+        return 0.3 if self.unit == "efficiency" else 1.2
+
     def written(self, value: float) -> str | float:
         """To three digits, as a scenario file holds it."""
         if self.unit == "size":
@@ -98,17 +103,17 @@ OF_GPU_SERVERS: tuple[Parameter, ...] = (
 
 _PROTOCOLS = (
     Effect(
+        (Parameter("library.buffer_overhead", "time", 1 * _US),),
+        Parameter("library.inline", "size", 128),
+        range(4, 14),
+    ),
+    Effect(
         (
             Parameter("library.rendezvous", "time", 2 * _US),
             Parameter("library.eager_bandwidth", "rate", 10 * _GB),
         ),
         Parameter("library.eager", "size", 8 * _KIB),
         range(10, 21),
-    ),
-    Effect(
-        (Parameter("library.buffer_overhead", "time", 500 * _NS),),
-        Parameter("library.inline", "size", 128),
-        range(4, 14),
     ),
     Effect((Parameter("switch.alu.native.rate", "rate", 20 * _GB),)),
     Effect((Parameter("network.congestion", "share", 0.05),)),
@@ -131,5 +136,5 @@ LAYOUTS_OF_CPU_HOSTS: dict[str, tuple[str | int, ...]] = {
     "network.leaf_hosts": (32, 16, 8, 4, 2),
     "allreduce.short": ("8 KiB", "512 B", "2 KiB", "64 KiB", "512 KiB", "1 TiB"),
     "allreduce.partners": ("nearest", "farthest"),
-    "allreduce.hierarchy": ("never", "always"),
+    "allreduce.hierarchy": ("auto", "short", "always"),
 }

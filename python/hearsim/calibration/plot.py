@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, PercentFormatter
 
 from hearsim._base.units import show_size, show_time
 from hearsim.calibration.results import Point
@@ -54,11 +54,12 @@ def draw_calibration(points: Sequence[Point]) -> Figure:
         _draw_series(times, errors, own, xs, name * (index < _MOST_SERIES_NAMED), colour(index))
     times.set(title="Dots are measured, and lines simulated", yscale="log", ylabel="Time")
     times.yaxis.set_major_formatter(FuncFormatter(lambda time_s, _: show_time(float(time_s))))
-    errors.set(title="Dots were fitted, and crosses left out of a second fit", ylabel="Error")
+    errors.set(title="Dots were fitted, and crosses predicted", ylabel="Error")
     errors.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     errors.axhline(0, color="black", linewidth=0.8)
     for axes in (times, errors):
         axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_locator(LogLocator(2, numticks=7))
         axes.set_xlabel("Size on each rank" if by_size else "Ranks")
         axes.xaxis.set_major_formatter(
             FuncFormatter(lambda x, _: show_size(float(x)) if by_size else f"{x:,.0f}")

@@ -5,9 +5,10 @@ not squared, since a shared machine has outliers. Each parameter is drawn weakly
 which is what holds it where the times say nothing.
 """
 
+import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,9 @@ from hearsim.calibration.candidates import Candidate, Predictor
 from hearsim.calibration.closed_form import Array
 from hearsim.calibration.parameters import Effect
 
-NOISE = 0.05  # of a measured time, as a logarithm
-_DOUBT_IN_A_GUESS = 2.0  # likewise
-# A further parameter, or another layout, must lower the cost by this. An error of NOISE adds 0.4.
+_LEAST_NOISE = 0.02
+_DOUBT_IN_A_THRESHOLD = 2.0  # as a logarithm
+# A further parameter, or another layout, must lower the cost by this. A typical error adds 0.4.
 _PRICE = 2.0
 _PASSES = 2
 
@@ -30,6 +31,7 @@ class Search:
     measured_s: Array
     used: NDArray[np.bool_]  # the calls that are fitted
     corrections: Array  # simulated over closed-form time
+    noise: float = 0.1  # the typical error that no machine would remove
 
     def errors(self, candidate: Candidate) -> Array:
         closed_form = self.predictor.closed_form(candidate.layout)
@@ -47,6 +49,7 @@ class Search:
         keys = self.continuous_keys(start)
         parameters = [self.predictor.parameters[key] for key in keys]
         guesses = np.log([self.predictor.guess(each) for each in parameters])
+        doubts = np.array([each.doubt for each in parameters])
         lowest, highest = np.log([each.limits for each in parameters]).reshape(-1, 2).T
 
         def at(logs: Array) -> Candidate:
@@ -54,12 +57,12 @@ class Search:
             return Candidate(start.layout, {**start.values, **values})
 
         def residuals(logs: Array) -> Array:
-            return np.append(self.errors(at(logs)) / NOISE, (logs - guesses) / _DOUBT_IN_A_GUESS)
+            errors = self.errors(at(logs)) / self.noise
+            softened = errors * np.sqrt(2 / (1 + np.sqrt(1 + errors**2)))
+            return np.append(softened, (logs - guesses) / doubts)
 
         first = np.clip(np.log([start.values[key] for key in keys]), lowest, highest)
-        found = least_squares(
-            residuals, first, bounds=(lowest, highest), loss="soft_l1", ftol=1e-4, max_nfev=50
-        )
+        found = least_squares(residuals, first, bounds=(lowest, highest), ftol=1e-4, max_nfev=50)
         return float(found.cost) + self.price(start), at(found.x)
 
     def best(self, start: Candidate, *, keeps_layout: bool) -> Candidate:
@@ -74,6 +77,25 @@ class Search:
             if before - least < _PRICE:
                 break
         return best
+
+    def with_noise_of(self, candidate: Candidate) -> "Search":
+        """Precise times justify more parameters than noisy ones."""
+        noise = float(np.mean(np.abs(self.errors(candidate))))
+        return replace(self, noise=max(noise, _LEAST_NOISE))
+
+    def from_first_guesses(self) -> tuple["Search", Candidate]:
+        """The keys that decide which links a message crosses are first tried in all combinations."""
+        start, layouts = self.start(), self.predictor.machine.layouts
+        keys = [key for key in layouts if key != "allreduce.short"]
+        tried = (
+            self.tuned(
+                Candidate({**start.layout, **dict(zip(keys, values, strict=True))}, start.values)
+            )
+            for values in itertools.product(*(layouts[key] for key in keys))
+        )
+        rough = self.best(min(tried, key=lambda pair: pair[0])[1], keeps_layout=False)
+        search = self.with_noise_of(rough)
+        return search, search.best(rough, keeps_layout=False)
 
     def alternatives(self, candidate: Candidate, choice: Effect | str) -> Iterator[Candidate]:
         """With other values of a layout key, or with and without an effect."""
@@ -108,5 +130,5 @@ class Search:
         price += _PRICE * sum(v != predictor.first.layout[k] for k, v in candidate.layout.items())
         for key in candidate.values.keys() - set(self.continuous_keys(candidate)):
             guess = predictor.guess(predictor.parameters[key])
-            price += (math.log(candidate.values[key] / guess) / _DOUBT_IN_A_GUESS) ** 2 / 2
+            price += (math.log(candidate.values[key] / guess) / _DOUBT_IN_A_THRESHOLD) ** 2 / 2
         return price

@@ -257,6 +257,7 @@ class Library(Section):
         "Hosts encrypt, reduce and decrypt an allreduce in blocks of this size, one thing at a "
         "time, as libhear does. Unset, the three overlap.",
     )
+    block_overhead: Picoseconds = key("0 ns", "Further software cost of each message of a block.")
 
 
 class Allreduce(Section):
@@ -275,8 +276,10 @@ class Allreduce(Section):
     local: bool = key(
         False, "Trust each host: its ranks reduce in the clear first, and its total is encrypted."
     )
-    hierarchy: Annotated[str, OneOf(("auto", "always", "never"))] = key(
-        "auto", "Whether collectives work inside each host first. `auto` does where that pays."
+    hierarchy: Annotated[str, OneOf(("auto", "always", "never", "short"))] = key(
+        "auto",
+        "Whether collectives work inside each host first. `auto` does where that pays, and "
+        "`short` also for an allreduce up to `short`, as MPICH does.",
     )
     scheme: Annotated[str, OneOf(_native.schemes)] = key(
         "auto",

@@ -13,7 +13,7 @@ def _alus(**settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-# scripts/fit_hardware.py finds this rate and latency, the links' latency and `host.reduce`.
+# This rate and latency, the links' latency and `host.reduce` are fitted to four published times.
 _SHARP_ALU = {"rate": "6.15 GB/s", "latency": "908 ns", "lane_bits": 64}
 
 PRESETS: dict[str, dict[str, Any]] = {

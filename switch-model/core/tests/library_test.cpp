@@ -71,6 +71,18 @@ TEST(ScatteredHosts, FewShareALeaf) {
             std::string::npos);
 }
 
+TEST(ShortCalls, OnlyOneRankOfEachHostCrossesTheNetwork) {
+  const auto wire_bytes = [](int bytes) {
+    const Outcome outcome = run_with(
+        exchange(bytes),
+        Values{{"host.ranks", "4"}, {"allreduce.hierarchy", "short"}, {"allreduce.short", "512"}});
+    EXPECT_TRUE(outcome.right());
+    return outcome.wire_bytes;
+  };
+  EXPECT_EQ(wire_bytes(512), 2 * 2 * (512 + 64));
+  EXPECT_EQ(wire_bytes(516), 8 * 2 * (516 + 64));
+}
+
 TEST(Blocks, ACallTakesAsLongAsItsBlocksInTurn) {
   const Values machine{{"network.topology", "fat-tree"},
                        {"network.hosts", "4"},
@@ -92,6 +104,8 @@ TEST(Blocks, ACallTakesAsLongAsItsBlocksInTurn) {
   EXPECT_TRUE(whole.right());
   EXPECT_EQ(whole.elements, 10 * 4096);
   EXPECT_EQ(whole.time, 10 * one_block);
+  const Values dearer{{"library.block", "16384"}, {"library.block_overhead", "1000"}};
+  EXPECT_EQ(run_with(exchange(10 * 16384), machine, dearer).time, 10 * (one_block + 4000));
 }
 
 constexpr double kVectorBytes = 8 << 20;

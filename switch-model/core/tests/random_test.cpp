@@ -104,7 +104,7 @@ Values calls(Dice& dice) {
        dice.any({"inc", "inc", "inc", "hosts", "ring", "tree", "rabenseifner"})},
       {"allreduce.host_algorithm", dice.any({"auto", "auto", "auto", "best", "tree"})},
       {"allreduce.local", dice.flag()},
-      {"allreduce.hierarchy", dice.any({"auto", "always", "always", "never"})},
+      {"allreduce.hierarchy", dice.any({"auto", "always", "always", "never", "short"})},
       {"allreduce.samples", dice.any({"1", "3"})},
       {"workload.algorithm", dice.any({"null", "inc", "inc", "recursive-doubling"})},
       {"workload.seal", dice.flag()},

@@ -190,7 +190,8 @@ LibraryConfig read_library(const Spec& spec) {
           .overlaps = spec.flag("library.overlap"),
           .channels = spec.flag("library.channels"),
           .tree_efficiency = read_efficiency(spec, "library.tree_efficiency"),
-          .block_bytes = read_optional_count(spec, "library.block", 1)};
+          .block_bytes = read_optional_count(spec, "library.block", 1),
+          .block_ps = spec.time("library.block_overhead")};
 }
 
 Trouble read_trouble(const Spec& spec) {
@@ -232,7 +233,7 @@ Request read_request(const Spec& spec) {
 
 CallConfig read_calls(const Spec& spec) {
   static constexpr std::array<std::string_view, 2> kPartners{"nearest", "farthest"};
-  static constexpr std::array<std::string_view, 3> kHierarchies{"auto", "always", "never"};
+  static constexpr std::array<std::string_view, 4> kHierarchies{"auto", "always", "never", "short"};
   static constexpr std::array<std::string_view, 3> kPayloads{"full", "sampled", "none"};
   CallConfig calls{
       .request = read_request(spec),

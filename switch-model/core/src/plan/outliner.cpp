@@ -113,7 +113,6 @@ std::uint32_t Outliner::choose_slices(Division& division, CallPlan& call) {
   if (asks_for_ring && config_.library.channels && division.fills_its_hosts()) return kFlat;
   const bool is_trusted = chooser_.trusts_host(step);
   const bool reduces_locally_first = is_trusted && step.action == Action::allreduce;
-  if (!division.uses_shares()) return reduces_locally_first ? 1 : kFlat;
 
   // A host's rounded total would spoil an exact sum, or leave the range of the ranks' own values.
   const hfp::InputRange any_range;
@@ -122,6 +121,11 @@ std::uint32_t Outliner::choose_slices(Division& division, CallPlan& call) {
                              calls.request.range.min_magnitude == any_range.min_magnitude &&
                              calls.request.range.max_magnitude == any_range.max_magnitude);
   if (!holds_totals) return kFlat;
+  const bool is_asked_as_short = calls.hierarchy == Hierarchy::if_short &&
+                                 step.action == Action::allreduce &&
+                                 step.count * info(step.dtype).bytes <= calls.short_bytes;
+  if (is_asked_as_short) return 1;
+  if (!division.uses_shares()) return reduces_locally_first ? 1 : kFlat;
 
   std::uint32_t best = 1;
   double least = estimate(division, 1, call);

@@ -106,7 +106,8 @@ class Planner::State {
     if (config_.switches.fallback || config_.trouble.background_load > 0) return true;
     const bool has_one_tree = workload_.is_single_call && config_.jobs == 1 &&
                               !config_.host.is_gpu_server() &&
-                              config_.calls.hierarchy != Hierarchy::always;
+                              config_.calls.hierarchy != Hierarchy::always &&
+                              config_.calls.hierarchy != Hierarchy::if_short;
     if (!has_one_tree && !config_.run.wired_for_one_root) return true;
     return std::ranges::any_of(plans_, [](const auto& entry) {
       return std::ranges::any_of(entry.second.main_phase().rounds, [](const RoundPlan& round) {

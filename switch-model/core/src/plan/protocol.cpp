@@ -46,7 +46,8 @@ ProtocolCost Protocol::cost_of(const Config& config, std::uint64_t message_bytes
     return checked_time(static_cast<double>(each_ps) * static_cast<double>(blocks_));
   };
   return {
-      .software_ps = for_all_blocks(config.host.message_ps + (is_inline ? 0 : library.buffer_ps)),
+      .software_ps = for_all_blocks(config.host.message_ps + (is_inline ? 0 : library.buffer_ps) +
+                                    (encrypts_in_turn_ ? library.block_ps : 0)),
       .copying_ps = (is_rendezvous ? 0 : duration(bytes, library.eager_rate)) +
                     duration(uncached_share_ * bytes, config.host.uncached_rate),
       .handshake_ps = is_rendezvous ? for_all_blocks(library.rendezvous_ps) : 0};

@@ -29,7 +29,7 @@ inline constexpr std::array<std::string_view, 6> kAlgorithmNames{
 
 enum class Payload { full, sampled, none };
 enum class Spread { block, cyclic, random };
-enum class Hierarchy { where_it_pays, always, never };
+enum class Hierarchy { where_it_pays, always, never, if_short };
 
 struct Link {
   double rate;
@@ -148,6 +148,7 @@ struct LibraryConfig {
   bool channels;
   double tree_efficiency;
   std::optional<std::uint64_t> block_bytes;
+  Time block_ps;  // of each message of such a block
 };
 
 struct Trouble {
