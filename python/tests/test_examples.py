@@ -20,7 +20,10 @@ def example(name, language):
 
 
 # These move too much data to carry it.
-WITHOUT_PAYLOAD = {"piz-daint", "resnet-152", "dlrm", "cosmoflow", "gpt-3", "training-step"}
+MACHINES = {"piz-daint", "leonardo", "lumi", "sharp-128", "b200-cluster", "h100-server"}
+WITHOUT_PAYLOAD = {"resnet-152", "dlrm", "cosmoflow", "gpt-3", "training-step", *MACHINES}
+# Their fitted rates of links and streams stand for these too.
+IDEAL_WHERE_FITTED = {"host reduction", "scale-up ALUs", "switch ALU native"}
 SHRUNK = {
     "resnet-152": ["network.hosts=2"],
     "dlrm": ["network.hosts=2"],
@@ -40,7 +43,8 @@ def test_bundled_scenario(hear, name):
         assert run["time_s"] > 0
         assert (run["check"]["elements"] == 0) == (name in WITHOUT_PAYLOAD)
         assert run["check"]["wrong"] == 0
-        assert set(run["ideal"]) <= {"host memory bandwidth", "switch forwarding buffers"}
+        ideal = set(run["ideal"]) - (IDEAL_WHERE_FITTED if name in MACHINES else set())
+        assert ideal <= {"host memory bandwidth", "switch forwarding buffers"}
 
 
 def test_key_reference_is_current():

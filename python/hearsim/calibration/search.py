@@ -84,7 +84,7 @@ class Search:
         return replace(self, noise=max(noise, _LEAST_NOISE))
 
     def from_first_guesses(self) -> tuple["Search", Candidate]:
-        """The keys that decide which links a message crosses are first tried in all combinations."""
+        """The keys that decide which links messages cross are first tried in all combinations."""
         start, layouts = self.start(), self.predictor.machine.layouts
         keys = [key for key in layouts if key != "allreduce.short"]
         tried = (

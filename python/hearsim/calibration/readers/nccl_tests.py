@@ -1,5 +1,6 @@
 """The output of nccl-tests' `all_reduce_perf`, with or without NCCL's own log between its lines."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -16,7 +17,8 @@ from hearsim.errors import InputError, located
 
 _HEADING = re.compile(r"#\s*size\s+count\s+type\s.*\bbusbw\b")
 _DEVICE = re.compile(r"#\s*Rank\s+(\d+)\s.*?\bon\s+(\S+)\s+device\s")
-_ROW = re.compile(r"\d+(\s+\d*(\s+[a-z][a-z0-9]*(\s.*)?)?)?")
+# A row, or the start of one. Those of size 0 time no call.
+_ROW = re.compile(r"[1-9]\d*(\s+\d*(\s+[a-z][a-z0-9]*(\s.*)?)?)?")
 _ALGORITHM = re.compile(r"NCCL_ALGO(?: set by environment to |=)[\"']?(?:allreduce:)?([^\s\"']+)")
 _TEST_NAME = re.compile(r"# Collective test starting: (\S+)")
 _LOG_ENTRY = re.compile(r"\s\S+:\d+:\d+ \[\d+\] NCCL ")
@@ -54,7 +56,8 @@ def _require_allreduce(cell: dict[str, str], ranks: int) -> None:
     except (KeyError, ValueError):
         raise InputError("the row has no numbers for algbw and busbw") from None
     has_other_shape = cell.get("redop", "none") == "none" or cell.get("root", "-1") != "-1"
-    if has_other_shape or abs(bus_gbs - algorithm_gbs * 2 * (ranks - 1) / ranks) > 0.02:
+    expected_gbs = algorithm_gbs * 2 * (ranks - 1) / ranks
+    if has_other_shape or not math.isclose(bus_gbs, expected_gbs, rel_tol=0.02, abs_tol=0.02):
         raise InputError(f"this is no allreduce on {ranks:,} GPUs; run all_reduce_perf")
 
 
@@ -66,7 +69,7 @@ def _time(line: str, run: _Run, algorithm: str) -> tuple[Call, float]:
     cell = dict(reversed(list(zip(run.columns, cells, strict=False))))
     if cell.get("#wrong", "0") not in ("0", "N/A"):
         raise InputError("the benchmark got wrong sums, so its time is void")
-    call = Call(*run.shape, algorithm, whole_number(cell["size"], "the size", least=0))
+    call = Call(*run.shape, algorithm, whole_number(cell["size"], "the size"))
     _require_allreduce(cell, call.ranks)
     return call, seconds(cell.get("time", ""))
 
