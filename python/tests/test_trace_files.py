@@ -172,6 +172,14 @@ def test_the_command_takes_paths_from_the_scenario_and_resumes(hear):
     )
 
 
+def test_a_streams_name_stays_text(hear):
+    hear.write(PROFILE.replace(b'"tid": 7', rb'"tid": "<i>$\\x$\u001b\ud800"'), "step.json")
+    hear.write('workload.trace = "step.json"')
+    done = hear.simulate(flags=["--out", "out"])
+    assert (done.returncode, "\x1b" in done.stdout) == (0, False), done.stderr
+    assert "GPU stream &lt;i&gt;$" in (hear.folder / "out/report.html").read_text()
+
+
 @pytest.mark.skipif(not ENGINES["sst"].version(), reason="SST is missing")
 def test_sst_gives_the_same_result(tmp_path):
     (tmp_path / "step.et").write_bytes(CHAKRA)

@@ -37,4 +37,5 @@ hear_test(switch_test SOURCES tests/switch_test.cpp LIBRARIES hear_sim_testing)
 hear_test(sim_test SOURCES tests/tree_test.cpp tests/host_algorithms_test.cpp tests/library_test.cpp
           tests/machines_test.cpp tests/rounds_test.cpp tests/trouble_test.cpp
           tests/workload_test.cpp tests/collectives_test.cpp tests/servers_test.cpp
-          tests/programs_test.cpp tests/random_test.cpp tests/spec_test.cpp LIBRARIES hear_sim hear_sim_testing)
+          tests/programs_test.cpp tests/random_test.cpp tests/spec_test.cpp tests/trace_test.cpp
+          LIBRARIES hear_sim hear_sim_testing)

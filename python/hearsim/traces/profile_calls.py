@@ -75,12 +75,12 @@ class Calls:
 
     def __init__(self, profile: Profile, trace: RankTrace) -> None:
         self._trace = trace
-        configured = profile.distributed.get("pg_config")
+        listed = profile.distributed.get("pg_config")
+        groups = [g for g in listed if isinstance(g, dict)] if isinstance(listed, list) else []
         self._configured = {
-            str(group.get("pg_name")): group
-            for group in (configured if isinstance(configured, list) else [])
-            if isinstance(group, dict)
+            str(g.get("pg_name")): _listed_ranks(g.get("ranks"), None) for g in groups
         }
+        self._has_subgroups = any(g.get("pg_size") not in (trace.world_size, 1) for g in groups)
         prefixes = ("nccl:", "c10d::", _RECORD)
         self.operators = [each for each in profile.operators if each.name.startswith(prefixes)]
         self._nesting = Nesting(self.operators)
@@ -187,19 +187,16 @@ class Calls:
 
     def _only_group(self, annotation: Event) -> int:
         """For a call that does not name its group, which must then hold all ranks."""
-        world_size = self._trace.world_size
-        sizes = [group.get("pg_size") for group in self._configured.values()]
-        has_subgroups = any(size not in (world_size, 1) for size in sizes)
-        if has_subgroups and annotation.name.startswith("gloo:"):
+        if self._has_subgroups and annotation.name.startswith("gloo:"):
             raise InputError(
                 "the job has several process groups, and gloo does not record a call's"
             )
-        if has_subgroups or (not sizes and len(self._unnamed_streams) > 1):
+        if self._has_subgroups or (not self._configured and len(self._unnamed_streams) > 1):
             raise InputError(
                 "its kernels name no collective, size or group, and they run in several process "
                 f"groups whose members are unknown; {HOW_TO_RECORD}"
             )
-        if not sizes:
+        if not self._configured:
             self._trace.notes.append(
                 "The profile names no groups, so each call was over all ranks."
             )
@@ -210,8 +207,7 @@ class Calls:
         key = name, record.text("Process Group Ranks") or str(record.items("Process Group Ranks"))
         if key not in self._groups:
             size, world_size = record.number("Group size"), self._trace.world_size
-            ranks = _listed_ranks(self._configured.get(name, {}).get("ranks"), size)
-            ranks = ranks or _listed_ranks(key[1], size)
+            ranks = _listed_ranks(key[1], size) or self._configured.get(name)
             if not ranks and size and size == (world_size or size) and size <= MAX_RANKS:
                 ranks = as_members(range(size))
             if not ranks:

@@ -19,6 +19,7 @@ _USED_ARGUMENTS = ("correlation", "stream", "wait_on_stream", "wait_on_cuda_even
 _ABOUT_COMMUNICATION = re.compile(r"(void )?[nr]ccl|msccl|gloo:|c10d::|record_param_comms")
 _MOST_US = 2**62
 _MOST_NESTING = 8
+MAX_STREAMS = 1024
 
 
 @dataclass(slots=True, eq=False)
@@ -131,4 +132,6 @@ def read_profile(data: bytes) -> Profile:
             profile.synchronisations.append(event)
     if not (profile.operators or profile.tasks):
         raise InputError("this is no PyTorch profile: it has neither operators nor kernels")
+    if len({task.thread for task in profile.tasks}) > MAX_STREAMS:
+        raise InputError(f"it has over {MAX_STREAMS:,} streams; name the profile of a single rank")
     return profile

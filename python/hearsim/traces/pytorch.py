@@ -11,6 +11,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from hearsim._base.labels import printable
 from hearsim.errors import InputError
 from hearsim.traces.profile_calls import HOW_TO_RECORD, Calls, is_communication
 from hearsim.traces.profile_events import Event, Profile, Thread, read_profile
@@ -199,7 +200,7 @@ class _Replayer:
             self._communicates = True
         else:
             time_ps = max(task.end_ns - ready_ns, 0) * _PS_PER_NS
-            work = Computation(f"GPU stream {task.thread[1][:20]}", time_ps)
+            work = Computation(f"GPU stream {printable(task.thread[1][:20])}", time_ps)
         numbers = [self._numbers[each] for each in after]
         self._numbers[task] = self._streams.launch(work, task.thread, numbers)
         launched.append((self._launch_ns[task], task))
