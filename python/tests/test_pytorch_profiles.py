@@ -61,6 +61,14 @@ def test_a_stream_that_stood_idle_until_a_collective_ended_waits_for_it(tmp_path
     assert time_us(profile.save(tmp_path)) == pytest.approx(10.5 + allreduce_us(4 * MIB))
 
 
+def test_kernels_without_launches_follow_those_that_ended_before_them(tmp_path):
+    profile, described = Profile(), Profile().describe("allreduce", MIB)
+    profile.event("kernel", "gemm", 0, 1000, thread=(0, 7))
+    profile.event("kernel", "ncclKernel_AllReduce", 1000, 9000, described, (0, 20))
+    profile.event("kernel", "gemm", 9000, 9500, thread=(0, 7))
+    assert time_us(profile.save(tmp_path)) == pytest.approx(1500 + allreduce_us(4 * MIB))
+
+
 @pytest.mark.parametrize("call", ["cudaStreamSynchronize", "cudaEventSynchronize", "cudaMemcpy"])
 def test_a_blocked_host_does_not_compute(tmp_path, call):
     profile = Profile()

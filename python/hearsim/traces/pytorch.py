@@ -30,6 +30,10 @@ _GUESSED_NOTE = (
     "Which stream waits for which collective was inferred from the order of the calls; "
     "a profile with enable_cuda_sync_events states it."
 )
+_NO_LAUNCHES_NOTE = (
+    "The profile lacks the kernels' launches, so only their times showed what waits for what, "
+    "and any waiting of the host counts as computation."
+)
 
 Step = tuple[int, int, Callable[[], None]]
 """A time, a precedence among steps at that time, and what happens then."""
@@ -40,15 +44,21 @@ def recognises(data: bytes) -> bool:
     return bool(is_json) and (b'"schemaVersion"' in data[:200] or b'"traceEvents"' in data)
 
 
-def _launch_times(launches: dict[Event, Event | None]) -> dict[Event, int]:
-    """A stream's tasks keep their order, also where the profile lacks a launch."""
+def _launch_times(launches: dict[Event, Event | None], by_end: list[Event]) -> dict[Event, int]:
+    """Where the profile lacks a launch, a task that followed another at once was already queued."""
     times: dict[Event, int] = {}
-    next_ns: dict[Thread, int] = {}
-    for task, call in reversed(launches.items()):
-        time_ns = task.begin_ns
+    for task, call in launches.items():
         if call:  # one that copies may last until the copy has ended
-            time_ns = min(call.begin_ns if "Memcpy" in call.name else call.end_ns, time_ns)
-        times[task] = next_ns[task.thread] = min(time_ns, next_ns.get(task.thread, time_ns))
+            times[task] = min(
+                call.begin_ns if "Memcpy" in call.name else call.end_ns, task.begin_ns
+            )
+            continue
+        place = bisect_right(by_end, task.begin_ns, key=lambda each: each.end_ns)
+        follows = place and task.begin_ns - by_end[place - 1].end_ns <= _LONGEST_LAUNCH_NS
+        times[task] = times.get(by_end[place - 1] if follows else task, task.begin_ns)
+    next_ns: dict[Thread, int] = {}
+    for task in reversed(launches):  # a stream's tasks keep their order
+        times[task] = next_ns[task.thread] = min(times[task], next_ns.get(task.thread, times[task]))
     return times
 
 
@@ -64,8 +74,8 @@ class _Replayer:
         self._call_by_correlation = calls
         self._launches = {task: calls.get(task.number("correlation")) for task in profile.tasks}
         self._stated = {each.number("correlation"): each for each in profile.synchronisations}
-        self._launch_ns = _launch_times(self._launches)
         self._by_end = sorted(profile.tasks, key=lambda task: task.end_ns)
+        self._launch_ns = _launch_times(self._launches, self._by_end)
         self._numbers: dict[Event, int] = {}  # of the tasks launched so far
         self._launched: dict[Thread, list[tuple[int, Event]]] = defaultdict(list)  # by stream
         self._changed_streams: set[Thread] = set()  # since the host last waited for all
@@ -91,6 +101,8 @@ class _Replayer:
         self._reach(max((each.end_ns for each in (*profile.operators, *calls)), default=start_ns))
         if self._calls.operators and not self._communicates and self._trace.world_size != 1:
             raise InputError(f"it calls collectives, and has no NCCL kernels; {HOW_TO_RECORD}")
+        if profile.tasks and not launchers:
+            self._trace.notes.append(_NO_LAUNCHES_NOTE)
         self._trace.recorded_ps = (max(event.end_ns for event in events) - start_ns) * _PS_PER_NS
         self._streams.write(self._trace)
 
