@@ -1,12 +1,11 @@
 // Known calls for HEAR_RECORD. The argument names a function below.
-#include <mpi.h>
+#include <detected_mpi.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <string.h>
 #include <unistd.h>
 
-#if MPI_VERSION < 4
-#include <mpi-ext.h>
+#if !HEAR_HAS_MPI_Allreduce_init
 #define MPI_Allreduce_init MPIX_Allreduce_init
 #define MPI_Barrier_init MPIX_Barrier_init
 #endif
