@@ -127,6 +127,7 @@ def test_nccl_output_names_its_gpus_and_its_algorithm(read):
         (OSU, "line 5: osu_allreduce does not print how many ranks ran"),
         ("# nodes: 2" + OSU[: OSU.index("410.75") + 3], "line 6: the row is cut off"),
         (OSU.replace("Allreduce", "Broadcast"), "line 2: .*Broadcast.*run osu_allreduce"),
+        ("# MPI Allreduce Latency Test, measured on 2 ranks, under the shim", "include encryption"),
         (NCCL[: NCCL.index("104.9") + 2], "line 15: the row is cut off"),
         (NCCL[: NCCL.index("Rank  2")], "holds no allreduce time"),
         (NCCL.replace("15.00", " 7.50"), "line 15: this is no allreduce on 4 GPUs"),

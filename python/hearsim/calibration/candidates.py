@@ -40,7 +40,7 @@ class Predictor:
         self.machine, self.calls = machine, calls
         self.parameters: dict[str, Parameter] = {each.key: each for each in machine.parameters}
         for effect in machine.effects:
-            self.parameters |= {each.key: each for each in effect.all_parameters}
+            self.parameters |= {each.key: each for each in effect.parameters}
         self.first = Candidate(
             {key: choices[0] for key, choices in machine.layouts.items()},
             {each.key: self.guess(each) for each in machine.parameters},

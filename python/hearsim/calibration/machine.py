@@ -154,8 +154,8 @@ def starting_machine(
     always = parameters.OF_GPU_SERVERS if is_of_gpus else parameters.OF_CPU_HOSTS
     effects = parameters.EFFECTS_ON_GPU_SERVERS if is_of_gpus else parameters.EFFECTS_ON_CPU_HOSTS
     always = tuple(filter(is_open, always))
-    effects = tuple(effect for effect in effects if all(map(is_open, effect.all_parameters)))
-    every = [*always, *(each for effect in effects for each in effect.all_parameters)]
+    effects = tuple(effect for effect in effects if all(map(is_open, effect.parameters)))
+    every = [*always, *(each for effect in effects for each in effect.parameters)]
     known = {each.key: value_of(scenario, each.key) for each in every if each.key in stated}
     fitted_keys = {key for each in every for key in each.keys}
     return Machine(

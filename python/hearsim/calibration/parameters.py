@@ -61,13 +61,13 @@ class Parameter:
 class Effect:
     """A cost that a machine may lack. It is fitted only where the times show it."""
 
-    parameters: tuple[Parameter, ...]
+    cost: Parameter
     threshold: Parameter | None = None  # the size at which it sets in
     sizes: range = range(0)  # the powers of two that the threshold may be
 
     @property
-    def all_parameters(self) -> tuple[Parameter, ...]:
-        return (self.threshold, *self.parameters) if self.threshold else self.parameters
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (self.threshold, self.cost) if self.threshold else (self.cost,)
 
 
 _IN_SWITCHES = (
@@ -103,30 +103,28 @@ OF_GPU_SERVERS: tuple[Parameter, ...] = (
 
 _PROTOCOLS = (
     Effect(
-        (Parameter("library.buffer_overhead", "time", 1 * _US),),
+        Parameter("library.buffer_overhead", "time", 1 * _US),
         Parameter("library.inline", "size", 128),
         range(4, 14),
     ),
     Effect(
-        (
-            Parameter("library.rendezvous", "time", 2 * _US),
-            Parameter("library.eager_bandwidth", "rate", 10 * _GB),
-        ),
+        Parameter("library.rendezvous", "time", 2 * _US),
         Parameter("library.eager", "size", 8 * _KIB),
         range(10, 21),
     ),
-    Effect((Parameter("switch.alu.native.rate", "rate", 20 * _GB),)),
-    Effect((Parameter("network.congestion", "share", 0.05),)),
+    Effect(Parameter("library.eager_bandwidth", "rate", 10 * _GB)),
+    Effect(Parameter("switch.alu.native.rate", "rate", 20 * _GB)),
+    Effect(Parameter("network.congestion", "share", 0.05)),
 )
 EFFECTS_ON_CPU_HOSTS: tuple[Effect, ...] = (
     Effect(
-        (Parameter("host.uncached_bandwidth", "rate", 10 * _GB),),
+        Parameter("host.uncached_bandwidth", "rate", 10 * _GB),
         Parameter("host.cache", "size", 32 * _MIB),
         range(17, 30),
     ),
     *_PROTOCOLS,
-    Effect((Parameter("host.memory_bandwidth", "rate", 100 * _GB),)),
-    Effect((Parameter("host.gap", "time", 50 * _NS),)),
+    Effect(Parameter("host.memory_bandwidth", "rate", 100 * _GB)),
+    Effect(Parameter("host.gap", "time", 50 * _NS)),
 )
 EFFECTS_ON_GPU_SERVERS: tuple[Effect, ...] = _PROTOCOLS
 

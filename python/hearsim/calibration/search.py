@@ -18,7 +18,7 @@ from hearsim.calibration.candidates import Candidate, Predictor
 from hearsim.calibration.closed_form import Array
 from hearsim.calibration.parameters import Effect
 
-_LEAST_NOISE = 0.02
+_LEAST_NOISE = 0.04  # the model is no closer than this to any real library
 _DOUBT_IN_A_THRESHOLD = 2.0  # as a logarithm
 # A further parameter, or another layout, must lower the cost by this. A typical error adds 0.4.
 _PRICE = 2.0
@@ -103,7 +103,7 @@ class Search:
             for value in self.predictor.machine.layouts[choice]:
                 yield Candidate({**candidate.layout, choice: value}, candidate.values)
             return
-        guesses = {each.key: self.predictor.guess(each) for each in choice.all_parameters}
+        guesses = {each.key: self.predictor.guess(each) for each in choice.parameters}
         without = {key: value for key, value in candidate.values.items() if key not in guesses}
         if not self._is_in_base(choice):
             yield Candidate(candidate.layout, without)
@@ -117,11 +117,11 @@ class Search:
         first = self.predictor.first
         values = dict(first.values)
         for effect in filter(self._is_in_base, self.predictor.machine.effects):
-            values |= {each.key: self.predictor.guess(each) for each in effect.all_parameters}
+            values |= {each.key: self.predictor.guess(each) for each in effect.parameters}
         return Candidate(first.layout, values)
 
     def _is_in_base(self, effect: Effect) -> bool:
-        return any(each.key in self.predictor.machine.known for each in effect.parameters)
+        return effect.cost.key in self.predictor.machine.known
 
     def price(self, candidate: Candidate) -> float:
         """A threshold's distance from its guess counts a little, which settles ties."""

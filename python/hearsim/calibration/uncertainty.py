@@ -91,10 +91,10 @@ def parameter_rows(fit: Fit) -> list[ParameterRow]:
     machine = fit.search.predictor.machine
     rows = [*_continuous(fit), *(_layout(fit, key) for key in machine.layouts)]
     for effect in machine.effects:
-        if effect.parameters[0].key not in fit.candidate.values:
+        if effect.cost.key not in fit.candidate.values:
             rows += [
                 {"key": each.key, "value": None, "status": "unused", "remark": "no point shows it"}
-                for each in effect.all_parameters
+                for each in effect.parameters
             ]
         elif effect.threshold:
             rows.append(_threshold(fit, effect))

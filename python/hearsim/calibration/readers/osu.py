@@ -1,6 +1,7 @@
 """The output of `osu_allreduce`: a heading, and then a size and its times on each line.
 
 It does not say how many ranks ran, so a line such as `# nodes: 4` or the launcher's command may.
+`hear-mpi-bench` prints the same table.
 """
 
 import re
@@ -16,7 +17,7 @@ from hearsim.calibration.measurements import (
 )
 from hearsim.errors import InputError, located
 
-_TITLE = re.compile(r"# OSU (.*)")
+_TITLE = re.compile(r"# (OSU .*|MPI \w+ Latency Test.*)")
 _ROW = re.compile(r"(\d+)(?:\s+([\d.]+)(?:\s.*)?)?")
 _STATEMENT = re.compile(r"#\s*(nodes|ranks[ _-]per[ _-]node|algorithm)\s*[:=]\s*(.+)", re.I)
 _LAUNCHER = re.compile(r"\b(srun|mpirun|mpiexec)\s")
@@ -80,6 +81,8 @@ def read(lines: list[str], stated: Job, base: Job) -> Measurements:
             if title := _TITLE.match(line):
                 if not re.search(r"\bAllreduce Latency", title[1]) or "Non-blocking" in title[1]:
                     raise InputError(f'this is the "{title[1][:60]}"; run osu_allreduce')
+                if "shim" in title[1] and "WITHOUT the shim" not in title[1]:
+                    raise InputError("these times include encryption; measure without the shim")
                 in_table = True
                 measurements.is_of_gpus |= bool(re.search("CUDA|ROCM|NCCL", title[1]))
             elif not row:
