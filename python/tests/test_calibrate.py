@@ -19,7 +19,7 @@ def message_us(size, *, is_combined):
     return (
         LATENCY_US
         + RENDEZVOUS_US * (size > EAGER_BYTES)
-        + size / LINK_BYTES_PER_US
+        + (size + min(size, 4096)) / LINK_BYTES_PER_US  # a switch stores the first packet
         + is_combined * size / REDUCE_BYTES_PER_US
     )
 

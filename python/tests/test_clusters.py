@@ -223,3 +223,12 @@ def test_an_impossible_cluster_is_refused_with_the_remedy(settings, message):
 def test_a_scale_up_fabric_needs_its_bandwidth():
     with pytest.raises(InputError, match=r"host\.scale_up\.bandwidth: it is missing"):
         run_of({"host.ranks": 2, "host.scale_up.reduces": True})
+
+
+def test_keys_without_effect_get_a_note(hear):
+    keys = ["host.nics=3", "host.ranks=2", "library.rendezvous=1us"]
+    assert hear.run(*keys)["notes"] == [
+        "A rank uses one NIC, so 1 of each host's were idle.",
+        "library.rendezvous was not used; set library.eager.",
+    ]
+    assert hear.run("library.rendezvous=1us", "library.eager=1KiB")["notes"] == []

@@ -23,7 +23,7 @@ def example(name, language):
 MACHINES = {"piz-daint", "leonardo", "lumi", "sharp-128", "b200-cluster", "h100-server"}
 WITHOUT_PAYLOAD = {"resnet-152", "dlrm", "cosmoflow", "gpt-3", "training-step", *MACHINES}
 # Their fitted rates of links and streams stand for these too.
-IDEAL_WHERE_FITTED = {"host reduction", "scale-up ALUs", "switch ALU native"}
+IDEAL_WHERE_FITTED = {"host reduction", "scale-up ALUs", "switch ALU add", "switch ALU native"}
 SHRUNK = {
     "resnet-152": ["network.hosts=2"],
     "dlrm": ["network.hosts=2"],

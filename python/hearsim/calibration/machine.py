@@ -143,12 +143,15 @@ def starting_machine(
     scenario = build_scenario(base | held)
 
     uses_switches = any(call.algorithm == "inc" and call.nodes > 1 for call in times_s)
+    streams = "switch.streaming.shortest" in assumed | stated
 
     def is_open(parameter: Parameter) -> bool:
         is_of_links = parameter.key.startswith(("network.tier", "network.bandwidth"))
         is_absent = parameter.key in stated and stated[parameter.key] == "none"
         is_in_fabric_file = is_of_links and "network.edges" in stated
-        is_idle = parameter.key.startswith("switch.") and not uses_switches
+        is_idle = (parameter.key.startswith("switch.") and not uses_switches) or (
+            parameter.key.startswith("switch.streaming") and not streams
+        )
         return not (parameter.key in held or is_absent or is_in_fabric_file or is_idle)
 
     always = parameters.OF_GPU_SERVERS if is_of_gpus else parameters.OF_CPU_HOSTS

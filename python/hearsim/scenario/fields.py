@@ -90,7 +90,9 @@ FlopRate = Annotated[
     float, BeforeValidator(units.parse_flop_rate), PlainSerializer(units.write_flop_rate)
 ]
 Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(units.parse_share)]
-Efficiency = Annotated[float, Field(ge=0.01, le=1), BeforeValidator(units.parse_share)]
+Efficiency = Annotated[
+    float, Field(ge=0.01, le=1), BeforeValidator(units.parse_share), BeforeValidator(_not_boolean)
+]
 Factor = Annotated[float, Field(ge=1, le=1000), BeforeValidator(_not_boolean)]
 HostRate = Annotated[float, _rate_or_word({"ideal": IDEAL}), PlainSerializer(_write_rate_or_word)]
 AluRate = Annotated[

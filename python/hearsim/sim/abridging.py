@@ -79,7 +79,7 @@ def _replicas_to_run(scenario: Scenario, all_replicas: int) -> int:
     thin_uplinks = (
         network.oversubscription > 1 or network.tier2.bandwidth or network.tier3.bandwidth
     )
-    ranks = host.ranks * (network.radix // 2 if thin_uplinks else 1)
+    ranks = host.ranks * ((network.leaf_hosts or network.radix // 2) if thin_uplinks else 1)
     return min(
         math.lcm(ranks, transformer.tensor_parallel) // transformer.tensor_parallel, all_replicas
     )

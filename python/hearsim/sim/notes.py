@@ -5,9 +5,20 @@ from typing import Any
 
 from hearsim._base.schemes import SCHEMES
 from hearsim.scenario import Crypto, Scenario
+from hearsim.scenario.keys import value_of
 from hearsim.sim.abridging import Abridgement, has_ring, obstacle_to_abridging
 from hearsim.sim.host_kernels import stand_in_notes
 from hearsim.sim.program import Program
+
+_DEFAULTS = Scenario()
+# Costs that apply only beyond a threshold, and the keys of those thresholds.
+_NEEDS = {
+    "library.rendezvous": "library.eager",
+    "library.block_overhead": "library.block",
+    "host.uncached_bandwidth": "host.cache",
+    "switch.streaming.efficiency": "switch.streaming.shortest",
+    "switch.streaming.setup": "switch.streaming.shortest",
+}
 
 
 def _checks_like_magnitudes(scenario: Scenario) -> bool:
@@ -31,7 +42,7 @@ def _on_calls(scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
 
 def _on_keys(scenario: Scenario, program: Program) -> Iterator[str]:
     workload, call, host = scenario.workload, scenario.allreduce, scenario.host
-    if workload.is_given and call.size != Scenario().allreduce.size:
+    if workload.is_given and call.size != _DEFAULTS.allreduce.size:
         yield "Each step of a workload has its own size, so allreduce.size was not used."
     kinds = {step.kind for step in program.steps.values() if not step.algorithm}
     if program.traced:
@@ -55,6 +66,13 @@ def _on_keys(scenario: Scenario, program: Program) -> Iterator[str]:
         )
     if host.crypto.engine == "cores" and host.crypto.model_dump() != Crypto().model_dump():
         yield 'host.crypto.rate and latency were not used; set its engine to "nic" or "gpu".'
+    if host.nics > host.ranks and scenario.network.hosts > 1:
+        yield f"A rank uses one NIC, so {host.nics - host.ranks} of each host's were idle."
+    for key, needed in _NEEDS.items():
+        if value_of(scenario, needed) is None and value_of(scenario, key) != value_of(
+            _DEFAULTS, key
+        ):
+            yield f"{key} was not used; set {needed}."
     if scenario.abridge == "always" and (obstacle := obstacle_to_abridging(scenario)):
         yield f"The run was not abridged, since {obstacle}."
 
