@@ -88,6 +88,14 @@ def test_groups_are_the_ranks_that_name_them(run):
     assert row["time_s"] * 1e6 == pytest.approx(allreduce_us(MIB) + 100 / 4, rel=0.01)
 
 
+@pytest.mark.parametrize("comm_type", [0, 1, 2, 5, 6, 7, 9])
+def test_a_group_of_one_rank_moves_nothing(run, comm_type):
+    keys = {"comm_type": comm_type, "comm_size": MIB, "after": [0]}
+    ranks = ([node(0, COMPUTE, us=5), node(1, COLLECTIVE, pg_name=g, **keys)] for g in "ab")
+    result = run(*ranks, allreduce_scheme="auto")
+    assert (result["time_s"] * 1e6, result["wire_packets"]) == (pytest.approx(5), 0)
+
+
 def recorded_step():
     """As Chakra's converter writes it: kernels depend on nothing but the operator that launched."""
     groups = [

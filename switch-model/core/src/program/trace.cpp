@@ -330,7 +330,8 @@ void Trace::add_families(const Config& config) {
   }
 }
 
-// Sizes are rounded up to whole elements, and those of a reduce-scatter to equal blocks.
+// Sizes are rounded up to whole elements, and those of a reduce-scatter to equal blocks. A
+// collective of one member moves nothing.
 std::uint32_t Trace::add_step(const Config& config, std::uint32_t number, Range on) {
   const Call& call = calls[number];
   WorkStep& step = steps.emplace_back(types[call.type].step);
@@ -341,7 +342,9 @@ std::uint32_t Trace::add_step(const Config& config, std::uint32_t number, Range 
   require_sound(call.root < members && call.bytes <= INT64_MAX, "workload.trace.calls");
   const std::uint64_t width = reduces(step.action) ? info(step.dtype).bytes : 1;
   const std::uint64_t blocks = step.action == Action::reduce_scatter ? members : 1;
-  settle_data({.bytes = ceil_div(call.bytes, width * blocks) * width}, config.calls, keys, step);
+  const bool is_message = step.action == Action::send || step.action == Action::receive;
+  const std::uint64_t bytes = members > 1 || is_message ? call.bytes : 0;
+  settle_data({.bytes = ceil_div(bytes, width * blocks) * width}, config.calls, keys, step);
   if (types[call.type].scheme && step.scheme == config.calls.request.scheme)
     step.scheme = *types[call.type].scheme;
   return steps.size() - 1;
