@@ -70,6 +70,7 @@ def test_a_folder_a_pattern_and_an_archive_are_alike(tmp_path):
         ({"a.json": PROFILE, "b.1.et": CHAKRA}, r"holds PyTorch profiles \(a.json\) and Chakra"),
         ({"a.et": CHAKRA, "b.et": CHAKRA}, "a.et: it does not say its rank"),
         ({"a.json": PROFILE, "b.json": PROFILE[:900]}, "b.json: this profile is cut off"),
+        ({"a.9.et": CHAKRA, "a.10.et": b""}, "a.10.et: it is named like the other traces"),
         ({"a.txt": b"1", "b.txt": b"2"}, "it holds no trace"),
     ],
 )

@@ -12,6 +12,8 @@ from hearsim.traces import chakra, pytorch, recorded_job, recording
 from hearsim.traces.files import contents
 from hearsim.traces.program import MAX_OPERATIONS, MAX_RANKS, RankTrace
 
+_NUMBER = re.compile("[0-9]+")
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -75,6 +77,17 @@ def _refuse_foreign(count: int) -> InputError:
     return InputError(f"{problem}; the formats that can be read are {known}")
 
 
+def _require_no_damaged_rank(traces: Sequence[RankTrace], foreign: Sequence[str]) -> None:
+    """A file that is named like a trace, but for its numbers, is one that was cut off."""
+    patterns = {_NUMBER.sub("0", trace.file_name) for trace in traces}
+    for name in foreign:
+        if _NUMBER.sub("0", name) in patterns:
+            raise InputError(
+                f"{name}: it is named like the other traces, and is empty, cut off or no trace; "
+                "copy it again, or remove it"
+            )
+
+
 def read_traces(paths: Sequence[Path]) -> Traces:
     """Files that are no traces are passed over with a note, if there are others."""
     traces: list[RankTrace] = []
@@ -98,6 +111,7 @@ def read_traces(paths: Sequence[Path]) -> Traces:
             raise InputError(f"it has over {MAX_OPERATIONS:,} operations; record a shorter run")
     if not traces:
         raise _refuse_foreign(len(foreign))
+    _require_no_damaged_rank(traces, foreign)
     if len(formats) > 1:
         both = " and ".join(f"{format_} ({name})" for format_, name in formats.items())
         raise InputError(f"it holds {both}; name the files of one run with a pattern")
