@@ -80,6 +80,12 @@ def test_a_pipeline_passes_messages_by_their_tags(run):
     assert run(first, second)["time_s"] * 1e6 == pytest.approx(42.7 + 2 * 64 * 8e-5)
 
 
+def test_a_generated_receive_on_the_cpu_needs_no_size(run):
+    send = node(0, SEND, comm_dst=1, comm_size=MIB, is_cpu_op=True)
+    result = run([send], [node(0, RECEIVE, comm_src=0, is_cpu_op=True)])
+    assert repeats(result) == {"send": 1, "receive": 1}
+
+
 def test_groups_are_the_ranks_that_name_them(run):
     ranks = [[allreduce(0, pg_name=str(5 + rank % 2))] for rank in range(4)]
     ranks[0].insert(0, node(1, COMPUTE, us=100))
@@ -135,7 +141,8 @@ def test_a_lone_file_runs_on_the_scenarios_ranks(run):
     ("nodes", "message"),
     [
         ([node(0, COLLECTIVE, comm_type=0)], "node 0: it has no comm_size; record with"),
-        ([node(0, COLLECTIVE, is_cpu_op=True)], "none of its collectives has a comm_size; record"),
+        ([node(0, COLLECTIVE, is_cpu_op=True, rf_id=1)], "none of its collectives has a comm_size"),
+        ([node(0, SEND, is_cpu_op=True, comm_dst=0)], "node 0: it has no comm_size"),
         ([node(0, COLLECTIVE, comm_type=44, comm_size=8)], "comm_type 44 is unknown"),
         ([node(3, SEND, name="a\x1bb", comm_size=8)], r'node 3 \("a\\x1bb"\): it has no comm_dst'),
         ([node(0, COMPUTE, num_ops=10**9)], "no computation has a time; set duration_micros"),

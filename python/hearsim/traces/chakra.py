@@ -73,7 +73,7 @@ class _Node:
     @property
     def communicates(self) -> bool:
         """Older converters also gave such a type to the CPU's calls that launch a kernel."""
-        is_launch = self.is_on_cpu and "comm_size" not in self.numbers
+        is_launch = _is_on_host_thread(self) and "comm_size" not in self.numbers
         return self.type in (_SEND, _RECEIVE, _COLLECTIVE) and not is_launch
 
     def number(self, attribute: str) -> int:
