@@ -128,7 +128,7 @@ def test_a_recorded_step_waits_for_the_simulated_network(run, gigabits):
     assert result["time_s"] * 1e6 == pytest.approx(237 + allreduce_us(MIB, gigabits))
     assert (result["model"]["ranks"], repeats(result)["allreduce"]) == (8, 1)
     assert result["check"]["elements"] == 4 * MIB // 8  # four pairs, and 64-bit integers
-    assert any("2 collective nodes, 1 are kernels" in note for note in result["notes"])
+    assert "file: 8, with 2 for collectives (1 on the GPU, and 1 l" in " ".join(result["notes"])
 
 
 def test_a_lone_file_runs_on_the_scenarios_ranks(run):

@@ -316,16 +316,19 @@ def _is_blocking_copy(node: _Node, nodes: dict[int, _Node]) -> bool:
     return "Pageable" in node.name or any("_local_scalar_dense" in name for name in callers)
 
 
-def _notes_on_contents(nodes: dict[int, _Node]) -> Iterator[str]:
-    """Raises InputError if the sizes or the times were not recorded."""
+def _counted(nodes: dict[int, _Node]) -> str:
+    """Raises InputError if the sizes were not recorded."""
     counts = Counter(node.communicates for node in nodes.values() if node.type == _COLLECTIVE)
     if counts[False] and not counts[True]:
         raise InputError(f"none of its collectives has a comm_size; {_HOW_TO_RECORD}")
+    sentence = f"Nodes in its file: {len(nodes):,}, with {counts.total():,} for collectives"
     if counts[False]:
-        yield (
-            f"Of the trace's {counts.total():,} collective nodes, {counts[True]:,} are kernels "
-            f"with a size, and {counts[False]:,} are the CPU's calls that launch them."
-        )
+        sentence += f" ({counts[True]:,} on the GPU, and {counts[False]:,} launching those)"
+    return f"{sentence}."
+
+
+def _notes_on_contents(nodes: dict[int, _Node]) -> Iterator[str]:
+    """Raises InputError if the times were not recorded."""
     computations = [node for node in nodes.values() if node.type == _COMPUTATION]
     if untimed := [
         node for node in computations if node.numbers.get("num_ops") and not node.time_ps
@@ -347,6 +350,7 @@ def read(data: bytes) -> list[RankTrace]:
     nodes = _read_nodes(data)
     builder = _Builder(nodes)
     trace = builder.trace
+    trace.file_contents = _counted(nodes)
     trace.notes += _notes_on_contents(nodes)
     for node, needs in _in_order(nodes, trace.notes):
         builder.add(node, needs)

@@ -99,6 +99,7 @@ class RankTrace:
         self.rank = rank
         self.world_size = world_size
         self.file_name = ""  # `readers` sets it
+        self.file_contents = ""  # a sentence in the format's own terms, shown for the first rank
         self.recorded_ps: int | None = None  # how long the program took when it was recorded
         self.notes: list[str] = []  # whole sentences on what was approximated or left out
         self.communicators: dict[Communicator, int] = {}

@@ -67,6 +67,8 @@ def _summary(trace: Trace) -> str:
         f"Replayed from {trace.files.format} of {len(by_rank):,} rank{'s' * (len(by_rank) > 1)}. "
         + (f"The calls of rank {rank}: {calls}." if calls else f"Rank {rank} does not communicate.")
     )
+    if first.file_contents:
+        summary += f" {first.file_contents}"
     if recorded_ps := max(each.recorded_ps or 0 for each in by_rank.values()):
         summary += (
             f" The recorded run took {units.show_time(recorded_ps / units.PS_PER_S)} (measured)."
