@@ -100,7 +100,8 @@ def replay_on(trace: Trace, ranks: int) -> Replay:
         except InputError as error:
             raise InputError(
                 f"its {size:,} ranks cannot be scaled to {ranks:,}: {error}; "
-                f"give the job {size:,} ranks, or record a run of {ranks:,}"
+                f"set network.hosts and host.ranks to give the job {size:,} ranks, "
+                f"or record a run of {ranks:,}"
             ) from None
     notes = [_summary(trace), *trace.files.notes, *job.notes, *matched.notes]
     if not stated_size(trace.files.by_rank):
