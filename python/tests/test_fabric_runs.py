@@ -63,3 +63,12 @@ def test_a_file_replaces_a_scenarios_network_and_hosts_can_be_swept(hear):
     runs = hear.runs("network.edges=subnet", "network.rails=true")
     assert [run["model"]["ranks"] for run in runs] == [2, 4, 8]
     assert "The file replaces network.topology, network.rails." in " ".join(runs[0]["notes"])
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_nics_beyond_the_ranks_are_idle(fabric, ranks):
+    """As in a fitted server that runs fewer ranks than it has GPUs."""
+    rails = fabric(RAILS["ibnetdiscover"]) | {"host.ranks": ranks}
+    spare = run(SERVERS, rails, {"host.nics": 8, "network.leaf_hosts": 3})
+    assert spare["time_s"] == run(SERVERS, rails, {"host.nics": ranks})["time_s"]
+    assert "The file replaces network.leaf_hosts." in " ".join(spare["notes"])

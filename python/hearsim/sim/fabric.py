@@ -10,7 +10,7 @@ from hearsim.scenario.fabric.names import counted, in_order, spans
 from hearsim.scenario.fabric.switch_order import switch_order
 from hearsim.scenario.fabric.wiring import usual_link_count
 
-_SHAPE_KEYS = ("radix", "levels", "oversubscription", "rails", "dragonfly")
+_SHAPE_KEYS = ("radix", "levels", "leaf_hosts", "oversubscription", "rails", "dragonfly")
 
 
 @dataclass(frozen=True)
@@ -22,16 +22,17 @@ class Fabric:
 
 
 def _choose_nics(scenario: Scenario, wiring: Wiring) -> int:
-    """All hosts of a run have the same number, and each NIC needs a rank."""
+    """All hosts of a run have the same number, and NICs beyond the ranks are idle."""
     host, usual = scenario.host, usual_link_count(wiring.hosts.values())
-    if "nics" not in host.model_fields_set:
-        return min(usual, host.ranks) if "ranks" in host.model_fields_set else usual
-    if all(len(links) < host.nics for links in wiring.hosts.values()):
+    nics = host.nics if "nics" in host.model_fields_set else usual
+    if "ranks" in host.model_fields_set:
+        nics = min(nics, host.ranks)
+    if all(len(links) < nics for links in wiring.hosts.values()):
         raise InputError(
             f"host.nics is {host.nics}, but no host has so many links; most have {usual}. "
-            "Lower that key or remove it"
+            f"Set host.nics={usual}"
         )
-    return host.nics
+    return nics
 
 
 def _choose_hosts(network: Network, wiring: Wiring, nics: int) -> list[str]:
@@ -125,6 +126,6 @@ def with_fabric(scenario: Scenario) -> tuple[Scenario, Fabric | None]:
         implied["bandwidth"] = fabric.host_link_bytes_per_s  # hosts size their pipelines by it
     sections = {
         "network": network.model_copy(update=implied),
-        "host": host.model_copy(update={"nics": nics, "ranks": ranks}) if nics > 1 else host,
+        "host": host.model_copy(update={"nics": nics, "ranks": ranks}),
     }
     return scenario.model_copy(update=sections), fabric
