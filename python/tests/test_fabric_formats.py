@@ -157,6 +157,12 @@ def test_spellings_of_topology_conf(read, text):
     assert ("LinkSpeed has no unit" in fabric.note) == ("LinkSpeed" in text)
 
 
+def test_slurms_words_for_no_node_and_for_all_are_no_hosts(read, refusal):
+    empty = "SwitchName=e Level=0 Nodes=(null)\nSwitchName=c Switches=a,b,e"
+    assert shape(read(PAIR + empty)[0]) == shape(read(PAIR + "SwitchName=c Switches=a,b")[0])
+    assert "line 1: only slurm.conf knows" in refusal("SwitchName=a Nodes=ALL")
+
+
 def test_the_tiers_give_topology_conf_its_upper_links(read):
     text = PAIR + "SwitchName=c Switches=a,b\nSwitchName=d Switches=c"
     _, fabric = read(text, {"network.tier2.bandwidth": "200 Gb/s", "network.tier3.latency": "1 us"})

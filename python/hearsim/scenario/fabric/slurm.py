@@ -61,7 +61,7 @@ def _settings(statement: str) -> dict[str, str]:
             )
         if key in settings:
             raise InputError(f"{match[1]} is given twice")
-        settings[key] = match[2].strip('"')
+        settings[key] = match[2].strip('"').replace("(null)", "")  # Slurm prints that for none
     if rest := statement[position:].strip():
         raise InputError(f'expected KEY=VALUE, such as Nodes=node[01-16], and not "{rest[:40]}"')
     return settings
@@ -81,7 +81,9 @@ def _read_switches(text: str) -> dict[str, _Switch]:
             # `scontrol show topology` adds Level, and repeats all the nodes below a switch.
             repeats_nodes = bool(children) and "level" in settings
             nodes = [] if repeats_nodes else ranges.expand(settings.get("nodes", ""))
-            if not nodes and not children:
+            if nodes == ["ALL"]:
+                raise InputError("only slurm.conf knows what Nodes=ALL stands for; list the nodes")
+            if not nodes and not children and "level" not in settings:
                 raise InputError(f"the switch {name} has neither Nodes nor Switches")
             switches[name] = _Switch(line, nodes, children, "linkspeed" in settings)
     return switches
