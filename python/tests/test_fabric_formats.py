@@ -180,6 +180,7 @@ def test_the_tiers_give_topology_conf_its_upper_links(read):
             "Host list\nCable;Host;Port;Switch;Delay (us);Speed [Gb/s]\n7;h1;1;s;;25\n8;h2;1;s;1;",
             'Not used: column 1 ("7"), column 3 ("1").',
         ),
+        ("Device A,Port,Device B,Speed\nh1,e0,s,25 Gb/s\nh2,e0,s,,1 us", 'column 2 ("e0")'),
         ("host,switch\nh1,switch,25 Gb/s\nh2,switch,,1 us", "Hosts: 2; switches: 1."),
         ("h1,s,25 Gb/s,,host,switch\nh2,s,,1 us,host,switch", 'column 5 ("host")'),
         ("node1 switch 25 Gb/s\nnode2 switch 100 Gb/s 1 us", "Hosts: 2; switches: 1."),
@@ -190,6 +191,11 @@ def test_titles_headings_and_extra_columns(read, text, remark):
     _, fabric = read(text)
     assert fabric.links == [[0, 2, 25 * GBIT, 300_000], [1, 2, 100 * GBIT, 1_000_000]]
     assert remark in fabric.note
+
+
+def test_a_column_of_ports_is_no_switch(refusal):
+    text = "Node,Port,Peer,Peer port\nh1,eth0,leaf,swp1\nh2,eth0,leaf,swp2"
+    assert "line 1: the second column holds ports" in refusal(text)
 
 
 def test_declared_hosts_make_every_other_node_a_switch(read):

@@ -18,9 +18,10 @@ _MAX_ROWS_ABOVE_LINKS = 8
 _ROWS_THAT_SHOW_THE_FORMAT = 3
 
 _NAME_HEADING = re.compile(
-    r"(from|to|source|target|destination|src|dst|node[ _]?[12ab]|host|switch)"
+    r"(from|to|source|target|destination|src|dst|(node|device)[ _]?[12ab]|host|switch)"
     r"([ _]?(node|name|device))?"
 )
+_PORT_HEADING = re.compile(r"((local|src|source|from)[ _]?)?(port|interface)([ _]?[1a])?")
 _QUANTITY_HEADINGS = {
     "bandwidth": re.compile(r"(link[ _]?)?(bandwidth|bw\b|rate|speed)"),
     "latency": re.compile(r"(link[ _]?)?(latency|lat\b|delay)"),
@@ -142,6 +143,11 @@ class LinkTable:
             body = [row for row in body if row.cells != rows[titles].cells]
         self._nodes = {name for row in body for name in self._columns.ends(row)}
         for title in self._titles:
+            if not heading and _PORT_HEADING.fullmatch("".join(title.cells[1:2]).lower()):
+                raise InputError(
+                    f"line {title.line}: the second column holds ports, and not nodes; "
+                    'head the two columns of nodes "from" and "to"'
+                )
             if set(self._columns.ends(title)) & self._nodes:
                 self._refuse_if_link(title)
         self.links = [self._located_link(row, index) for index, row in enumerate(body)]
