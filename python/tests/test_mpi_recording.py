@@ -8,7 +8,7 @@ import pytest
 import hearsim
 from hearsim.traces.replay import open_trace, replay_on
 from mpi_jobs import BUILD, MPIS, run_job
-from mpi_programs import compiled, preload
+from mpi_programs import compiled, preload, require_function
 from recordings import compute_s, program_of, traces_in
 
 
@@ -158,6 +158,16 @@ def test_threads_make_a_program_that_can_finish(record, tmp_path):
     assert sum("send 4 to" in line and "wait" not in line for line in program_of(traces[1])) == 60
     run = simulated(tmp_path / "job.toml")[0]
     assert any("Several threads" in note for note in run["notes"])
+
+
+def test_a_session_may_begin_before_the_recording_and_outlast_it(record, tmp_path):
+    require_function(record.mpi, "MPI_Session_init")
+    text = (record(tmp_path / "job.toml", "session", 2) / "rank-0.txt").read_text()
+    assert re.findall(r"^(barrier|send|receive|allreduce) ", text, re.MULTILINE) == [
+        "barrier",
+        "send",
+    ]
+    assert simulated(tmp_path / "job.toml")[0]["time_s"] > 0
 
 
 @pytest.mark.parametrize("mpi", MPIS)

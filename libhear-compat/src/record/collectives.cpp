@@ -61,6 +61,7 @@ void note_rooted(Context& context, std::string_view call, const Blocks& sent,
 }  // namespace
 
 void note_collective(Context& context, const CollectiveLine& collective) {
+  if (Call::current() == nullptr) return;
   Call& call = *Call::current();
   if (call.described != nullptr) {
     *call.described = collective;

@@ -77,8 +77,8 @@ class Call {
   bool entered_ = false;
 };
 
-// The hooks below need a Call on their thread, unless they say otherwise, and checked arguments.
-// They are called through these two.
+// The hooks below need checked arguments, and are called through these two. Most note nothing on a
+// thread without a Call, as in a session's call that began before MPI_Init returned.
 void if_on(const auto& hook) {
   if (is_on()) hook();
 }
@@ -89,10 +89,10 @@ Value&& noting(Value&& value, const auto& hook) {
   return std::forward<Value>(value);
 }
 
-// Requests. `take_started` hands the call's operations to one, and may be called without a Call.
+// Requests. `take_started` hands the call's operations to one.
 Started take_started();
-void note_complete(const Started& started);                         // with or without a Call
-void note_outcome(const Started& started, const Outcome& outcome);  // from any thread
+void note_complete(const Started& started);
+void note_outcome(const Started& started, const Outcome& outcome);  // with or without a Call
 
 // Messages. A probe that takes the message is its receive.
 void note_send(const Side& side, Mode mode);

@@ -22,7 +22,7 @@ void note_receive(const Side& side) {
 }
 
 void note_received(const Outcome& outcome) {
-  note_outcome(Call::current()->started, outcome);
+  if (const Call* call = Call::current()) note_outcome(call->started, outcome);
 }
 
 void note_probe(const Side& side, const Outcome& found, bool takes_message) {

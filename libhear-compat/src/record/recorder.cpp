@@ -68,6 +68,7 @@ std::string name_of(const Context& context, std::size_t bytes) {
 
 std::optional<int> number_of(Context& context) {
   constexpr std::size_t kNameBytes = 8;
+  if (current_call == nullptr) return std::nullopt;
   if (const int known = context.number_in_recording.load(); known >= 0) return known;
   const std::vector<int> members = members_of(context.private_comm(), MPI_COMM_WORLD);
   if (context.keyed_late || std::ranges::find(members, MPI_UNDEFINED) != members.end()) {
@@ -152,6 +153,7 @@ void note_outcome(const Started& started, const Outcome& outcome) {
 
 // A test of several requests can look at complete ones and still tell the program of none.
 void note_poll(const void* key, bool found, Clock::duration library_time) {
+  if (current_call == nullptr) return;
   const LockedJournal journal;
   if (found) return journal->poll_succeeded(key);
   current_call->completed.clear();

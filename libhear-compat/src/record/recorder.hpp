@@ -21,7 +21,7 @@ class LockedJournal {
 };
 
 // The communicator's number in the file, which gets a line for it the first time. One that reaches
-// another job has none, and the call is counted as omitted.
+// another job has none, and the call is counted as omitted. Nor is there one outside a Call.
 std::optional<int> number_of(Context& context);
 
 // A name on which the communicator's ranks agree without a message. Like any secret that is derived

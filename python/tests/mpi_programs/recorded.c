@@ -169,8 +169,52 @@ static void dies(void) {
   MPI_Abort(WORLD, 3);
 }
 
+#if HEAR_HAS_MPI_Session_init
+static void* await_message(void* comm) {
+  MPI_Recv(out, 1, MPI_CHAR, MPI_ANY_SOURCE, 0, *(MPI_Comm*)comm, IGNORE);
+  return NULL;
+}
+
+// On two ranks. A receive begins before MPI_Init, and a communicator is first used after
+// MPI_Finalize.
+static void session(void) {
+  MPI_Session own;
+  MPI_Info info;
+  MPI_Group group;
+  MPI_Comm early, late;
+  pthread_t listener;
+  int level;
+  MPI_Info_create(&info);
+  MPI_Info_set(info, "thread_level", "MPI_THREAD_MULTIPLE");
+  MPI_Session_init(info, MPI_ERRORS_ARE_FATAL, &own);
+  MPI_Info_free(&info);
+  MPI_Group_from_session_pset(own, "mpi://WORLD", &group);
+  MPI_Comm_create_from_group(group, "early", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &early);
+  MPI_Comm_dup(early, &late);
+  MPI_Comm_rank(early, &rank);
+  pthread_create(&listener, NULL, await_message, &early);
+  usleep(100000);
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &level);
+  MPI_Barrier(WORLD);
+  MPI_Send(in, 1, MPI_CHAR, 1 - rank, 0, early);
+  pthread_join(listener, NULL);
+  MPI_Finalize();
+  MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_SUM, late);
+  MPI_Comm_free(&late);
+  MPI_Comm_free(&early);
+  MPI_Group_free(&group);
+  MPI_Session_finalize(&own);
+}
+#endif
+
 int main(int argc, char** argv) {
   int level;
+#if HEAR_HAS_MPI_Session_init
+  if (strcmp(argv[1], "session") == 0) {
+    session();
+    return 0;
+  }
+#endif
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &ranks);
