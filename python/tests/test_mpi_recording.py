@@ -18,9 +18,9 @@ class Recorder:
         self.program = compiled("recorded", mpi, folder, "-pthread")
         self.env = {"LD_PRELOAD": preload("yielding", folder)} if mpi == "mpich" else {}
 
-    def run(self, path, what, ranks, env=None):
+    def run(self, path, what, ranks, env=None, cwd=None):
         env = self.env | {"HEAR_RECORD": path} | (env or {})
-        return run_job(self.mpi, ranks, [self.program, what], env=env, timeout=60)
+        return run_job(self.mpi, ranks, [self.program, what], env=env, timeout=60, cwd=cwd)
 
     def __call__(self, path, what, ranks, env=None):
         """Returns the folder of the ranks' files."""
@@ -247,3 +247,9 @@ def test_a_file_that_cannot_be_written_leaves_nothing(record_once, tmp_path):
     assert done.returncode == 0
     assert f"HEAR_RECORD: cannot write {tmp_path / 'taken'}" in done.stderr
     assert list(tmp_path.iterdir()) == [tmp_path / "taken"]
+
+
+def test_the_job_goes_on_if_its_working_directory_is_gone(record_once, tmp_path):
+    done = record_once.run("job.toml", "homeless", 2, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "HEAR_RECORD: cannot write job.toml" in done.stderr

@@ -1,5 +1,6 @@
 // How the ranks agree on a recording, in MPI_Init.
 #include <climits>
+#include <system_error>
 #include <vector>
 
 #include "failure.hpp"
@@ -29,8 +30,10 @@ std::vector<int> gather_hosts(const Context& world) {
 // Returns the folder for the ranks' files, which is empty if there will be none.
 std::string write_job_file(const Placement& placement, const std::string& id) {
   const std::string& path = options().record_path;
-  const std::filesystem::path folder = folder_of(std::filesystem::absolute(path), id);
-  if (folder.native().size() >= PATH_MAX || !write_whole(path, job_file_text(placement, folder))) {
+  std::error_code error;
+  const std::filesystem::path folder = folder_of(std::filesystem::absolute(path, error), id);
+  if (error || folder.native().size() >= PATH_MAX ||
+      !write_whole(path, job_file_text(placement, folder))) {
     say("HEAR_RECORD: cannot write " + path);
     return "";
   }

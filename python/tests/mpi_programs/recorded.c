@@ -2,6 +2,7 @@
 #include <detected_mpi.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -169,6 +170,11 @@ static void dies(void) {
   MPI_Abort(WORLD, 3);
 }
 
+static void enter_a_removed_folder(void) {
+  char folder[] = "goneXXXXXX", above[sizeof folder + 3] = "../";
+  if (!mkdtemp(folder) || chdir(folder) != 0 || rmdir(strcat(above, folder)) != 0) abort();
+}
+
 #if HEAR_HAS_MPI_Session_init
 static void* await_message(void* comm) {
   MPI_Recv(out, 1, MPI_CHAR, MPI_ANY_SOURCE, 0, *(MPI_Comm*)comm, IGNORE);
@@ -215,6 +221,7 @@ int main(int argc, char** argv) {
     return 0;
   }
 #endif
+  if (strcmp(argv[1], "homeless") == 0) enter_a_removed_folder();
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &ranks);
