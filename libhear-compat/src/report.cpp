@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstdio>
 #include <ctime>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <mutex>
@@ -238,6 +239,8 @@ void write_report(MPI_Comm job, const Secret& secret) {
 }
 
 bool write_whole(const std::string& path, const std::string& text) {
+  // The renaming would put a file in the place of a pipe, or of a device such as /dev/null.
+  if (std::error_code error; std::filesystem::is_other(path, error)) return false;
   const std::string draft = path + "." + std::to_string(getpid()) + ".part";
   std::ofstream file(draft);
   file << text;

@@ -1,5 +1,6 @@
 """HEAR_RECORD: every rank's own program, from real jobs."""
 
+import os
 import re
 import tomllib
 
@@ -253,3 +254,12 @@ def test_the_job_goes_on_if_its_working_directory_is_gone(record_once, tmp_path)
     done = record_once.run("job.toml", "homeless", 2, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "HEAR_RECORD: cannot write job.toml" in done.stderr
+
+
+def test_a_pipe_or_a_device_is_not_replaced_by_the_file(record_once, tmp_path):
+    path = tmp_path / "pipe"
+    os.mkfifo(path)
+    done = record_once.run(path, "nothing", 2)
+    assert done.returncode == 0, done.stderr
+    assert path.is_fifo()
+    assert f"HEAR_RECORD: cannot write {path}" in done.stderr
