@@ -37,14 +37,6 @@ RECIPES = {
     "piz-daint": Recipe(
         "How long does native MPI's allreduce take on Piz Daint?",
         {
-            "network.topology": "dragonfly",
-            "network.radix": 48,
-            # The times leap between two nodes and four, as on nodes that are scattered in pairs.
-            "network.dragonfly.hosts_per_switch": 2,
-            "network.dragonfly.switches_per_group": 96,
-            "network.dragonfly.global_links": 10,
-            # One link stands for all the paths of adaptive routing.
-            "network.tier2.bandwidth": "600 Gb/s",
             "host.memory_bandwidth": "100 GB/s",
             "host.rates.masked.encrypt": "9 GB/s",  # libhear's, as published
             "host.rates.masked.decrypt": "18 GB/s",

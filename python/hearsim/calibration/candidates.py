@@ -82,16 +82,23 @@ class Predictor:
 
     def simulated_s(
         self, candidate: Candidate, indices: Sequence[int], progress: Callable[[float], None]
-    ) -> tuple[Array, float]:
-        """The times that `hear simulate` gives for this candidate, and the events they took."""
-        simulation = Simulation(Experiment("calibration", self._runs(candidate, indices)))
+    ) -> Array:
+        """The times that `hear simulate` gives for these calls on this candidate."""
+        simulation = self._simulation(candidate, indices)
         work, done = simulation.work_left(), [0.0] * len(indices)
 
         def note_progress(index: int, fraction: float) -> None:
             done[index] = fraction * work[index]
             progress(sum(done) / sum(work))
 
-        return np.array([run["time_s"] for run in simulation.run(note_progress)["runs"]]), sum(work)
+        return np.array([run["time_s"] for run in simulation.run(note_progress)["runs"]])
+
+    def events(self, candidate: Candidate) -> list[float]:
+        """An estimate of the work of simulating each call."""
+        return self._simulation(candidate, range(len(self.calls))).work_left()
+
+    def _simulation(self, candidate: Candidate, indices: Sequence[int]) -> Simulation:
+        return Simulation(Experiment("calibration", self._runs(candidate, indices)))
 
     def _runs(self, candidate: Candidate, indices: Sequence[int]) -> tuple[Run, ...]:
         settings, is_of_gpus = self.settings(candidate), self.machine.is_of_gpus

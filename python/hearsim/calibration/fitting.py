@@ -1,6 +1,7 @@
 """Fitting through the simulator: search in closed form, simulate, correct, and search again."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,40 +16,66 @@ from hearsim.calibration.search import Search
 
 _MOST_ROUNDS = 4
 _SETTLED = 0.01  # no correction moved by more than this
-# After two rounds, another is taken only while all stay within this many estimated events.
-_MOST_EVENTS = 6e7
+_EVENTS_OF_A_ROUND = 1.5e7  # estimated; some ten seconds of one core
 
 
 @dataclass(frozen=True)
 class Fit:
     candidate: Candidate
-    simulated_s: Array
+    simulated_s: Array  # NaN for a call that was not simulated
     search: Search  # with this candidate's corrections
 
 
 def _mean_error(fit: Fit) -> float:
-    return float(np.mean(np.abs(np.log(fit.simulated_s / fit.search.measured_s))))
+    return float(np.mean(np.abs(fit.search.errors(fit.candidate))))
+
+
+def _affordable(events: Sequence[float]) -> list[int]:
+    """The quickest calls, as many as one round has time for."""
+    order = np.argsort(events, kind="stable")
+    count = np.count_nonzero(np.cumsum(np.take(events, order)) <= _EVENTS_OF_A_ROUND)
+    return sorted(order[: max(count, 1)].tolist())
+
+
+def _nearest(calls: Sequence[Call], among: list[int]) -> list[int]:
+    """For each call, the most alike of those that are listed."""
+
+    def distance(one: Call, other: Call) -> tuple[bool, float]:
+        ratios = (one.nodes / other.nodes, one.ranks / other.ranks, one.bytes / other.bytes)
+        return one.algorithm != other.algorithm, sum(abs(math.log(ratio)) for ratio in ratios)
+
+    return [min(among, key=lambda index: distance(call, calls[index])) for call in calls]
+
+
+def _simulated(fit: Fit, indices: list[int], progress: Callable[[float], None]) -> Fit:
+    """With these calls simulated too. Any other takes the correction of its nearest."""
+    search, simulated_s = fit.search, fit.simulated_s.copy()
+    simulated_s[indices] = search.predictor.simulated_s(fit.candidate, indices, progress)
+    known = np.flatnonzero(~np.isnan(simulated_s)).tolist()
+    moved = simulated_s / search.predicted_s(fit.candidate)
+    corrections = (search.corrections * moved)[_nearest(search.predictor.calls, known)]
+    return Fit(fit.candidate, simulated_s, replace(search, corrections=corrections))
 
 
 def fit_all(predictor: Predictor, times_s: Sequence[float], progress: Progress) -> Fit:
-    calls, measured_s = range(len(times_s)), np.array(times_s)
-    search = Search(predictor, measured_s, np.full(len(calls), True), np.ones(len(calls)))
+    count = len(times_s)
     progress("first guess", 0)
-    search, candidate = search.from_first_guesses()
-    fits, events = list[Fit](), 0.0
+    search, candidate = Search(
+        predictor, np.array(times_s), np.full(count, True), np.ones(count)
+    ).from_first_guesses()
+    quick, fits = _affordable(predictor.events(candidate)), list[Fit]()
     for number in range(1, _MOST_ROUNDS + 1):
-        simulated_s, spent = predictor.simulated_s(
-            candidate, calls, partial(progress, f"round {number}")
-        )
-        moved = np.log(simulated_s / measured_s) - search.errors(candidate)
-        search = replace(search, corrections=search.corrections * np.exp(moved))
-        fits.append(Fit(candidate, simulated_s, search))
-        events += spent
-        if np.abs(moved).max() < _SETTLED or (number > 1 and events + spent > _MOST_EVENTS):
+        if fits:
+            # Corrections hold for one layout, so later rounds keep it.
+            search = fits[-1].search
+            candidate = search.best(candidate, keeps_layout=True)
+        unsimulated = Fit(candidate, np.full(count, np.nan), search)
+        fits.append(_simulated(unsimulated, quick, partial(progress, f"round {number}")))
+        if np.abs(np.log(fits[-1].search.corrections / search.corrections)).max() < _SETTLED:
             break
-        # Corrections hold for one layout, so later rounds keep it.
-        candidate = search.best(candidate, keeps_layout=True)
-    return min(fits, key=_mean_error)
+    best = min(fits, key=_mean_error)
+    slow = [index for index in range(count) if index not in quick]
+    return _simulated(best, slow, partial(progress, "longest calls")) if slow else best
 
 
 def _to_leave_out(calls: Sequence[Call]) -> tuple[NDArray[np.bool_], str]:
@@ -64,7 +91,7 @@ def _to_leave_out(calls: Sequence[Call]) -> tuple[NDArray[np.bool_], str]:
 
 
 def predict_left_out(fit: Fit, progress: Progress) -> tuple[dict[Call, float], str]:
-    """Simulates some calls on a machine that was fitted afresh to the others, and names them."""
+    """Predicts some calls on a machine that was fitted afresh to the others, and names them."""
     predictor, stage = fit.search.predictor, "points left out"
     left_out, which = _to_leave_out(predictor.calls)
     if not left_out.any():
@@ -72,10 +99,14 @@ def predict_left_out(fit: Fit, progress: Progress) -> tuple[dict[Call, float], s
     progress(stage, 0)
     search = replace(fit.search, used=~left_out, corrections=np.ones(len(left_out)))
     search, candidate = search.from_first_guesses()
+    indices = simulated = np.flatnonzero(left_out).tolist()
+    times_s = np.full(len(left_out), np.nan)
     if candidate.layout == fit.candidate.layout:
-        corrected = replace(search, corrections=fit.search.corrections)
-        candidate = corrected.best(candidate, keeps_layout=True)
-    indices = np.flatnonzero(left_out).tolist()
-    times_s, _ = predictor.simulated_s(candidate, indices, partial(progress, stage))
-    calls = (predictor.calls[index] for index in indices)
-    return dict(zip(calls, times_s.tolist(), strict=True)), which
+        search = replace(search, corrections=fit.search.corrections)
+        candidate = search.best(candidate, keeps_layout=True)
+        # This stands for the calls that take longest to simulate.
+        times_s = search.predicted_s(candidate)
+        quick = _affordable(np.take(predictor.events(candidate), indices).tolist())
+        simulated = [indices[place] for place in quick]
+    times_s[simulated] = predictor.simulated_s(candidate, simulated, partial(progress, stage))
+    return {predictor.calls[index]: float(times_s[index]) for index in indices}, which

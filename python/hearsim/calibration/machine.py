@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hearsim._base import units
@@ -27,6 +27,7 @@ _FASTEST_CPU_BYTES_PER_S = 40e9
 # Between two sizes: a fall to this share of the time, or a rise this much beyond that of the size,
 # is a change of protocol and not noise.
 _FALL, _RISE = 0.7, 1.3
+_MEMORY_BYTES_PER_S = 100e9  # of a typical node
 _USUAL_SHORTEST_STREAM = 16 * 2**10
 
 _ON_ANY_MACHINE: Settings = {"network.segment": "64 MiB", "network.segment_parts": 16}
@@ -133,6 +134,13 @@ def _open_layouts(calls: Collection[Call], stated: Settings) -> dict[str, tuple[
     return {key: values for key, values in layouts if matters[key] and key not in stated}
 
 
+def _for_crowded_nodes(parameter: Parameter, ranks_per_node: int) -> Parameter:
+    """Many ranks that copy at once get only their share of the memory."""
+    if parameter.key != "host.local_bandwidth":
+        return parameter
+    return replace(parameter, guess=min(parameter.guess, _MEMORY_BYTES_PER_S / ranks_per_node))
+
+
 def starting_machine(
     times_s: Mapping[Call, float], base: Settings, held: Settings, *, is_of_gpus: bool
 ) -> Machine:
@@ -156,7 +164,8 @@ def starting_machine(
 
     always = parameters.OF_GPU_SERVERS if is_of_gpus else parameters.OF_CPU_HOSTS
     effects = parameters.EFFECTS_ON_GPU_SERVERS if is_of_gpus else parameters.EFFECTS_ON_CPU_HOSTS
-    always = tuple(filter(is_open, always))
+    most_ranks = max(call.ranks_per_node for call in times_s)
+    always = tuple(_for_crowded_nodes(each, most_ranks) for each in always if is_open(each))
     effects = tuple(effect for effect in effects if all(map(is_open, effect.parameters)))
     every = [*always, *(each for effect in effects for each in effect.parameters)]
     known = {each.key: value_of(scenario, each.key) for each in every if each.key in stated}

@@ -28,6 +28,7 @@ class Parameter:
     key: str
     unit: Unit
     guess: float
+    doubt: float = 1.2  # how far the guess may well be off, as a logarithm
 
     @property
     def keys(self) -> list[str]:
@@ -39,11 +40,6 @@ class Parameter:
     @property
     def limits(self) -> tuple[float, float]:
         return _LIMITS[self.unit]
-
-    @property
-    def doubt(self) -> float:
-        """How far the guess may well be off, as a logarithm."""
-        return 0.3 if self.unit == "efficiency" else 1.2
 
     def written(self, value: float) -> str | float:
         """To three digits, as a scenario file holds it."""
@@ -72,7 +68,7 @@ class Effect:
 
 _IN_SWITCHES = (
     Parameter("switch.alu.native.latency", "time", 500 * _NS),
-    Parameter("switch.streaming.efficiency", "efficiency", 0.95),
+    Parameter("switch.streaming.efficiency", "efficiency", 0.95, doubt=0.3),
     Parameter("switch.streaming.setup", "time", 3 * _US),
 )
 _ABOVE_LEAVES = (
@@ -86,7 +82,8 @@ OF_CPU_HOSTS: tuple[Parameter, ...] = (
     Parameter("host.overhead", "time", 200 * _NS),
     Parameter("host.reduce", "rate", 6 * _GB),
     Parameter("host.local_latency", "time", 300 * _NS),
-    Parameter("host.local_bandwidth", "rate", 8 * _GB),
+    # What one core copies differs less between machines than anything else here.
+    Parameter("host.local_bandwidth", "rate", 8 * _GB, doubt=0.5),
     *_IN_SWITCHES,
 )
 OF_GPU_SERVERS: tuple[Parameter, ...] = (
@@ -96,8 +93,8 @@ OF_GPU_SERVERS: tuple[Parameter, ...] = (
     Parameter("host.overhead", "time", 10 * _US),
     Parameter("host.scale_up.bandwidth", "rate", 400 * _GB),
     Parameter("host.scale_up.latency", "time", 500 * _NS),
-    Parameter("host.scale_up.efficiency", "efficiency", 0.9),
-    Parameter("library.tree_efficiency", "efficiency", 0.9),
+    Parameter("host.scale_up.efficiency", "efficiency", 0.9, doubt=0.3),
+    Parameter("library.tree_efficiency", "efficiency", 0.9, doubt=0.3),
     *_IN_SWITCHES,
 )
 

@@ -33,11 +33,13 @@ class Search:
     corrections: Array  # simulated over closed-form time
     noise: float = 0.1  # the typical error that no machine would remove
 
-    def errors(self, candidate: Candidate) -> Array:
+    def predicted_s(self, candidate: Candidate) -> Array:
         closed_form = self.predictor.closed_form(candidate.layout)
         assert closed_form
-        predicted_s = self.corrections * closed_form.times_s(candidate.values)
-        return np.asarray(np.log(predicted_s / self.measured_s)[self.used])
+        return self.corrections * closed_form.times_s(candidate.values)
+
+    def errors(self, candidate: Candidate) -> Array:
+        return np.asarray(np.log(self.predicted_s(candidate) / self.measured_s)[self.used])
 
     def continuous_keys(self, candidate: Candidate) -> list[str]:
         return [key for key in candidate.values if self.predictor.parameters[key].unit != "size"]
