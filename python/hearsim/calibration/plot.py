@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from hearsim._base.units import show_size, show_time
 from hearsim.calibration.results import Point
@@ -53,7 +53,10 @@ def draw_calibration(points: Sequence[Point]) -> Figure:
         xs = [point["bytes"] if by_size else _ranks(point) for point in own]
         _draw_series(times, errors, own, xs, name * (index < _MOST_SERIES_NAMED), colour(index))
     times.set(title="Dots are measured, and lines simulated", yscale="log", ylabel="Time")
+    is_narrow = times.get_ylim()[1] < 100 * times.get_ylim()[0]
+    times.yaxis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if is_narrow else (1,)))
     times.yaxis.set_major_formatter(FuncFormatter(lambda time_s, _: show_time(float(time_s))))
+    times.yaxis.set_minor_formatter(NullFormatter())
     errors.set(title="Dots were fitted, and crosses predicted", ylabel="Error")
     errors.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     errors.axhline(0, color="black", linewidth=0.8)

@@ -25,7 +25,7 @@ from hearsim.sim.results import RunResult
 _MAX_BARS = 60
 _MAX_STEPS = 10
 _SPLIT_TITLE = "Where the simulated time goes"
-_STEPS_TITLE = "Simulated time in each step, mean over the ranks"
+_STEPS_TITLE = "Simulated time in each step, mean over the ranks; steps may overlap"
 
 
 def _bars(runs: Sequence[RunResult], metric: Metric) -> Figure:
