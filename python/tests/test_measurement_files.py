@@ -121,6 +121,7 @@ def test_nccl_output_names_its_gpus_and_its_algorithm(read):
         (TABLE.replace("time_us", "time_ms"), "line 1: there is no column time_us"),
         (TABLE.replace("12.5", "12,5"), "line 2: the row has more cells"),
         (TABLE.replace("12.5", "nan"), 'line 2: the time is "nan"'),
+        (TABLE.replace("8,2", "#REF!,2"), 'line 3: nodes is "#REF!"'),
         (TABLE.replace("12.5", "-1"), "line 2: a time of -1 µs"),
         (TABLE.replace("ring", "rign"), 'line 2: .* no algorithm "rign"; is it "ring"'),
         (TABLE.replace("8,2", "80000,2"), "line 3: 160,000 ranks exceed the limit"),

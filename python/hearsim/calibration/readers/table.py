@@ -14,6 +14,7 @@ from hearsim.calibration.measurements import (
 from hearsim.errors import InputError, located
 
 _SEPARATORS = ",;\t"
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")  # and not a spreadsheet's error, such as #REF!
 _MOST_TITLE_LINES = 100
 _OTHER_TITLES = {"avg_us": "time_us", "ppn": "ranks_per_node"}
 _USED = ("nodes", "ranks_per_node", "ranks", "algorithm", "bytes", "time_us", "library")
@@ -67,7 +68,7 @@ def read(lines: list[str], stated: Job, base: Job) -> Measurements:
     for number, line in enumerate(lines[index + 1 :], start=index + 2):
         with located(f"line {number}"):
             cells = _cells(line, separator)
-            if not any(cells) or cells[0].startswith("#") or line == lines[index]:
+            if not any(cells) or _COMMENT.match(cells[0]) or line == lines[index]:
                 continue
             if len(cells) < needed:
                 raise InputError("the row is cut off; complete or remove it")
@@ -80,6 +81,10 @@ def read(lines: list[str], stated: Job, base: Job) -> Measurements:
             # A spreadsheet separates with semicolons where the comma is its decimal mark.
             time_us = row["time_us"].replace(",", ".") if separator == ";" else row["time_us"]
             measurements.times_s.append((_call(row, stated, base), seconds(time_us)))
+    if any(call.algorithm == "hosts" for call, _ in measurements.times_s):
+        measurements.notes.append(
+            "Rows without an algorithm were taken for the MPI library's own choice."
+        )
     if not_native:
         measurements.notes.append(f"{not_native:,} rows of libhear, which encrypts, were skipped.")
     return measurements
