@@ -122,6 +122,17 @@ def test_gpu_servers_are_recognised_and_take_other_gpu_counts(tmp_path):
         assert found_s == pytest.approx(time_us(6, algorithm, 2**30) * 1e-6, rel=0.03)
 
 
+def test_a_known_threshold_gets_its_cost_and_the_base_keeps_its_own_alus(tmp_path):
+    (tmp_path / "times.csv").write_text(table([4]) + "4,1,inc,64,4\n")
+    (tmp_path / "base.toml").write_text('switch.alu.xor = { rate = "none", latency = "7 ns" }')
+    held = {"library.eager": "16 KiB"}
+    scenario = hearsim.calibrate(tmp_path / "times.csv", tmp_path / "base.toml", held=held)[
+        "scenario"
+    ]
+    assert units.parse_time(scenario["library.rendezvous"]) == pytest.approx(6e6, rel=0.15)
+    assert (scenario["switch.alu.xor.rate"], scenario["switch.alu.xor.latency"]) == ("none", "7 ns")
+
+
 def test_one_time_is_fitted_and_determines_next_to_nothing(tmp_path):
     (tmp_path / "times.csv").write_text(HEADING + "2,1,ring,65536,30\n")
     result = hearsim.calibrate(tmp_path / "times.csv")

@@ -62,7 +62,7 @@ class Predictor:
             for name, value in candidate.values.items()
             for key in self.parameters[name].keys
         }
-        return self.machine.given | dict(candidate.layout) | fitted
+        return fitted | dict(candidate.layout) | self.machine.given
 
     def closed_form(self, layout: Layout) -> ClosedForm | None:
         """None if some call cannot run in this layout."""

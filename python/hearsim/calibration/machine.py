@@ -166,10 +166,17 @@ def starting_machine(
     effects = parameters.EFFECTS_ON_GPU_SERVERS if is_of_gpus else parameters.EFFECTS_ON_CPU_HOSTS
     most_ranks = max(call.ranks_per_node for call in times_s)
     always = tuple(_for_crowded_nodes(each, most_ranks) for each in always if is_open(each))
-    effects = tuple(effect for effect in effects if all(map(is_open, effect.parameters)))
+    effects = tuple(
+        Effect(effect.cost) if effect.threshold and effect.threshold.key in held else effect
+        for effect in effects
+        if is_open(effect.cost)
+    )
     every = [*always, *(each for effect in effects for each in effect.parameters)]
     known = {each.key: value_of(scenario, each.key) for each in every if each.key in stated}
-    fitted_keys = {key for each in every for key in each.keys}
+    # An ALU that the base sets apart from the others keeps its own values.
+    fitted_keys = {
+        key for each in every for key in each.keys if stated.get(key) == stated.get(each.key)
+    }
     return Machine(
         given={key: value for key, value in assumed.items() if key not in stated}
         | {key: value for key, value in base.items() if key not in fitted_keys}
