@@ -5,24 +5,17 @@ include(GNUInstallDirs)
 include(HearMpi)
 
 add_custom_target(hear_shims)
-set(sources
-    src/allgather.cpp src/allgather_run.cpp src/allgather_window.cpp src/broadcast.cpp
-    src/buffer.cpp src/collectives.cpp src/context.cpp src/dlsym.cpp src/exposure.cpp
-    src/failure.cpp src/forms.cpp src/interposition.cpp src/items.cpp src/key_exchange.cpp
-    src/keying.cpp src/layout.cpp src/mailbox.cpp src/messages.cpp src/node_first.cpp
-    src/node_split.cpp src/offload.cpp src/pinned.cpp src/point_to_point.cpp src/progress.cpp
-    src/receiving.cpp src/record/begin.cpp src/record/collectives.cpp src/record/messages.cpp
-    src/record/recorder.cpp src/reduction.cpp src/report.cpp src/requests.cpp
-    src/roll_call.cpp src/route.cpp src/runtime.cpp src/sealed_reduction.cpp src/send_buffer.cpp
-    src/sending.cpp src/sessions.cpp src/tasks.cpp src/transfer.cpp src/traps.cpp
-    src/wire_types.cpp src/wrap_buffers.cpp src/wrap_collectives.cpp src/wrap_communicators.cpp
-    src/wrap_finalize.cpp src/wrap_init.cpp src/wrap_messages.cpp src/wrap_recorded.cpp
-    src/wrap_reductions.cpp src/wrap_requests.cpp src/wrap_sessions.cpp src/wrap_streams.cpp
-    src/wrap_unprotected.cpp)
-set_source_files_properties(src/key_exchange.cpp src/report.cpp PROPERTIES
+# The parts that know no MPI are built once, and the rest for each MPI.
+set(plain_sources
+    src/base/function_table.cpp src/base/job.cpp src/base/loaded_object.cpp src/base/options.cpp
+    src/collective/allgather_schedule.cpp src/message/chopping.cpp src/message/message_format.cpp
+    src/record/job_file.cpp src/record/journal.cpp src/record/rank_file.cpp)
+file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS src/*.cpp)
+list(REMOVE_ITEM sources ${plain_sources})
+set_source_files_properties(src/keys/key_exchange.cpp src/runtime/report.cpp PROPERTIES
                             COMPILE_DEFINITIONS HEAR_VERSION="${PROJECT_VERSION}")
 # Its last call must be a jump, and sanitizers call it before they are ready.
-set_source_files_properties(src/dlsym.cpp PROPERTIES
+set_source_files_properties(src/base/dlsym.cpp PROPERTIES
                             COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all")
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
 find_package(Threads REQUIRED)
@@ -34,12 +27,7 @@ list(TRANSFORM function_rows REPLACE "([^ ]+) +([^ ]+) +([^ ]+)" "{\"\\1\", \"\\
 list(JOIN function_rows "\n" function_rows)
 file(CONFIGURE OUTPUT function_rows.inc CONTENT "${function_rows}\n")
 
-# The parts that know no MPI.
-add_library(
-  hear_shim_options STATIC EXCLUDE_FROM_ALL
-  src/allgather_schedule.cpp src/chopping.cpp src/function_table.cpp src/job.cpp
-  src/loaded_object.cpp src/message_format.cpp src/options.cpp src/record/job_file.cpp
-  src/record/journal.cpp src/record/rank_file.cpp)
+add_library(hear_shim_options STATIC EXCLUDE_FROM_ALL ${plain_sources})
 target_include_directories(hear_shim_options PUBLIC src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hear_shim_options PUBLIC hear_host)
 hear_fuzzer(head_fuzzer fuzz/head_fuzzer.cpp hear_shim_options)

@@ -12,9 +12,9 @@
 #include <utility>
 
 #include "arguments.hpp"
+#include "base/options.hpp"
 #include "hear/call.hpp"
 #include "hear/hfp/fpu.hpp"
-#include "options.hpp"
 
 namespace hear::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "message_format.hpp"
+#include "message/message_format.hpp"
 
 using namespace hear;
 using namespace hear::shim;

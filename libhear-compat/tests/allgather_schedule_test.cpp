@@ -1,4 +1,4 @@
-#include "allgather_schedule.hpp"
+#include "collective/allgather_schedule.hpp"
 
 #include <gtest/gtest.h>
 

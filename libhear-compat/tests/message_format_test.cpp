@@ -1,4 +1,4 @@
-#include "message_format.hpp"
+#include "message/message_format.hpp"
 
 #include <gtest/gtest.h>
 #include <openssl/evp.h>

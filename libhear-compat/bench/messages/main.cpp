@@ -7,8 +7,8 @@
 #include <random>
 #include <set>
 
-#include "chopping.hpp"
-#include "options.hpp"
+#include "base/options.hpp"
+#include "message/chopping.hpp"
 #include "output.hpp"
 #include "transport.hpp"
 

@@ -3,13 +3,13 @@
 #include <system_error>
 #include <vector>
 
-#include "failure.hpp"
+#include "base/failure.hpp"
+#include "base/options.hpp"
 #include "hear/sealed.hpp"
-#include "options.hpp"
-#include "record/hooks.hpp"
 #include "record/job_file.hpp"
 #include "record/recorder.hpp"
-#include "report.hpp"
+#include "runtime/record_hooks.hpp"
+#include "runtime/report.hpp"
 
 namespace hear::shim::record {
 namespace {

@@ -1,12 +1,12 @@
 // The lines for collectives. One whose blocks may differ lists each block that the rank sends or
 // receives.
-#include "collectives.hpp"
+#include "collective/collectives.hpp"
 
 #include <algorithm>
 
-#include "record/hooks.hpp"
 #include "record/recorder.hpp"
-#include "reduction.hpp"
+#include "reduce/reduction.hpp"
+#include "runtime/record_hooks.hpp"
 
 namespace hear::shim::record {
 namespace {

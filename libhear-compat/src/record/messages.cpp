@@ -1,7 +1,7 @@
 // The lines for a program's own messages. Peers are numbered as the program numbers them.
-#include "point_to_point.hpp"
-#include "record/hooks.hpp"
+#include "message/point_to_point.hpp"
 #include "record/recorder.hpp"
+#include "runtime/record_hooks.hpp"
 
 namespace hear::shim::record {
 

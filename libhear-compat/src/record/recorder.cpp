@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <chrono>
 
-#include "failure.hpp"
-#include "record/hooks.hpp"
-#include "requests.hpp"
+#include "base/failure.hpp"
+#include "runtime/record_hooks.hpp"
+#include "runtime/requests.hpp"
 
 namespace hear::shim::record {
 namespace {

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <optional>
 
-#include "context.hpp"
 #include "record/journal.hpp"
+#include "runtime/context.hpp"
 
 namespace hear::shim::record {
 

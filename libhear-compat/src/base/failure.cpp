@@ -1,0 +1,101 @@
+#include "base/failure.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <string_view>
+
+#include "base/interposition.hpp"
+#include "base/job.hpp"
+#include "hear/error.hpp"
+
+namespace hear::shim {
+namespace {
+
+// Handles and constants differ between the two, so nothing but this call is safe across them.
+bool require_own_mpi() {
+#if defined(OPEN_MPI)
+  constexpr bool kForOpenMpi = true;
+#else
+  constexpr bool kForOpenMpi = false;
+#endif
+  auto* describe =
+      reinterpret_cast<int (*)(char*, int*)>(function_beneath_shim("PMPI_Get_library_version"));
+  static char version[8192];  // the longer of the two limits
+  int length = 0;
+  if (describe != nullptr) describe(version, &length);
+  if (std::string_view(version).starts_with("Open MPI") == kForOpenMpi) return true;
+  end_process(kForOpenMpi
+                  ? "this libhear.so is for Open MPI, but the program uses another MPI; preload "
+                    "the one from `hear shim-path --mpi mpich`"
+                  : "this libhear.so is for MPICH, but the program uses Open MPI; preload the one "
+                    "from `hear shim-path --mpi openmpi`");
+}
+
+}  // namespace
+
+bool world_is_open() {
+  int started = 0;
+  int ended = 0;
+  PMPI_Initialized(&started);
+  PMPI_Finalized(&ended);
+  return started != 0 && ended == 0;
+}
+
+void* next_symbol(const char* name) {
+  [[maybe_unused]] static const bool kChecked = require_own_mpi();
+  void* symbol = function_beneath_shim(name);
+  if (symbol == nullptr)
+    end_process(std::string("the MPI library has no ") + name + "; rebuild the shim");
+  return symbol;
+}
+
+void announce(const std::string& text) {
+  std::fputs(("hear: " + text + "\n").c_str(), stderr);
+}
+
+void say(const std::string& message) {
+  announce(message + " (host " + host_name() + ")");
+}
+
+void end_process(const std::string& message) {
+  say(message);
+  std::_Exit(EXIT_FAILURE);
+}
+
+void abort_job(const char* call, const std::string& message) {
+  if (!world_is_open()) end_process(call + (": " + message));
+  int rank = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  say("rank " + std::to_string(rank) + ", " + call + ": " + message);
+  usleep(100'000);  // launchers drop the output that an abort overtakes
+  PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+  std::_Exit(EXIT_FAILURE);
+}
+
+void abort_job(const char* call, const std::exception& failure) {
+  std::string message = failure.what();
+  const auto* error = dynamic_cast<const Error*>(&failure);
+  if (error != nullptr && error->failure() == Failure::value) {
+    message += "; HEAR_FLOAT=auto and HEAR_FLOAT_PRODUCT=sealed hold every value";
+  }
+  abort_job(call, message);
+}
+
+void throw_library_failure(int status) {
+  char text[MPI_MAX_ERROR_STRING] = "";
+  int length = 0;
+  PMPI_Error_string(status, text, &length);
+  throw std::runtime_error(std::string("the MPI library failed: ") + text);
+}
+
+int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal) {
+  const std::string message = refusal.what();
+  if (!message.empty()) say(call + (": " + message));
+  PMPI_Comm_call_errhandler(comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm, refusal.error_class);
+  return refusal.error_class;
+}
+
+}  // namespace hear::shim

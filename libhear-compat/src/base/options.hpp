@@ -1,0 +1,64 @@
+// The shim's settings, read once from the environment.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hear/scheme.hpp"
+#include "runtime/exposure.hpp"
+
+namespace hear::shim {
+
+inline constexpr std::size_t kMaxBlocksInFlight = 16;
+
+struct Options {
+  Options();
+
+  // `sealed` in place of a scheme that cannot be verified, if results must be.
+  std::string_view in_force(std::string_view scheme) const;
+
+  std::string float_sum;
+  std::string float_product;
+  int gamma;
+  std::optional<int> delta;
+  std::optional<int> scale_bits;
+  std::optional<std::size_t> scale_block;
+  bool verify;
+  bool trust_node;
+  std::size_t block_elements;  // 0: as many as fit in `block_bytes`
+  std::size_t block_bytes;
+  std::size_t blocks_in_flight;
+  int key_bits;
+  std::size_t chop_above_bytes;
+  std::size_t chunks;  // 0: by `chunk_bytes`
+  std::size_t chunk_bytes;
+  std::size_t threads;  // within the rank's cores
+  std::string allgather;
+  std::array<Policy, kExposureNames.size()> unprotected;
+  std::string record_path;
+  bool quiet;
+  std::string report_path;
+  std::vector<std::byte> pre_shared_key;
+  std::chrono::seconds start_timeout;
+
+  // One NAME=value line for each setting that all ranks must share.
+  std::string shared;
+};
+
+// Throws, naming the setting, if one is bad.
+const Options& options();
+
+// What the settings ask of the host library for this reduction.
+Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count, bool prefix);
+// The scheme for such a request, with those of the parameters that it takes. The shim cannot ask
+// whether switches reduce, so `auto` counts link bytes as if they did.
+std::shared_ptr<const Scheme> scheme_for(Request request);
+
+// One for each HEAR_* variable that is no setting, or that the chosen schemes do not use.
+std::vector<std::string> warnings_on_settings();
+
+}  // namespace hear::shim

@@ -1,0 +1,78 @@
+#include "keys/roll_call.hpp"
+
+#include <chrono>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "base/failure.hpp"
+#include "base/options.hpp"
+#include "hear/error.hpp"
+#include "hear/settings.hpp"
+#include "runtime/context.hpp"
+
+namespace hear::shim {
+namespace {
+
+// These links are mutual and join all the ranks, so some rank with the shim has one to a rank
+// without. In one group they are the edges of the key exchange's tree. Between two groups, they
+// go from each rank to the other group's first.
+std::vector<int> neighbours_in(MPI_Comm comm) {
+  int rank = 0;
+  int size = 0;
+  int is_inter = 0;
+  PMPI_Comm_rank(comm, &rank);
+  PMPI_Comm_size(comm, &size);
+  PMPI_Comm_test_inter(comm, &is_inter);
+  std::vector<int> neighbours;
+  if (is_inter != 0) {
+    int remote_size = 0;
+    PMPI_Comm_remote_size(comm, &remote_size);
+    for (int remote = 0; remote < remote_size; ++remote) {
+      if (rank == 0 || remote == 0) neighbours.push_back(remote);
+    }
+    return neighbours;
+  }
+  if (rank > 0) neighbours.push_back(rank & (rank - 1));
+  for (int step = 1; step < size - rank && (rank & step) == 0; step *= 2)
+    neighbours.push_back(rank + step);
+  return neighbours;
+}
+
+}  // namespace
+
+// A rank without the shim may be in any collective by now, so this uses messages. They are empty,
+// so that one cannot overwrite anything if that rank receives it.
+void take_roll_call(MPI_Comm comm) {
+  const std::vector<int> neighbours = neighbours_in(comm);
+  const int tag = kLargestTagEverywhere;
+  std::vector<MPI_Request> answers(neighbours.size());
+  std::vector<MPI_Request> greetings(neighbours.size());
+  for (std::size_t i = 0; i < neighbours.size(); ++i) {
+    check(HEAR_REAL(Irecv)(nullptr, 0, MPI_BYTE, neighbours[i], tag, comm, &answers[i]));
+    check(HEAR_REAL(Isend)(nullptr, 0, MPI_BYTE, neighbours[i], tag, comm, &greetings[i]));
+  }
+  // Naps are counted, as a clock would also run while the job is suspended.
+  constexpr std::chrono::microseconds kNap(500);
+  auto naps_left = options().start_timeout / kNap;
+  for (std::size_t i = 0; i < neighbours.size();) {
+    int answered = 0;
+    check(HEAR_REAL(Test)(&answers[i], &answered, MPI_STATUS_IGNORE));
+    if (answered != 0) {
+      ++i;
+    } else if (naps_left-- > 0) {
+      std::this_thread::sleep_for(kNap);
+    } else {
+      refuse(
+          "rank " + std::to_string(neighbours[i]) + " did not answer in " +
+          std::to_string(options().start_timeout.count()) +
+          " s, so it runs without the shim or with an older build. Check that LD_PRELOAD reaches "
+          "every rank, and that every node has this libhear.so at that path; if the job is only "
+          "slow to start, raise " +
+          kStartTimeoutSetting.name);
+    }
+  }
+  for (MPI_Request& greeting : greetings) check(HEAR_REAL(Wait)(&greeting, MPI_STATUS_IGNORE));
+}
+
+}  // namespace hear::shim

@@ -1,0 +1,29 @@
+// The contexts of this process, by communicator.
+#pragma once
+
+#include <memory>
+
+#include "runtime/context.hpp"
+
+namespace hear::shim {
+
+// Null for a communicator whose making the shim could not follow.
+std::shared_ptr<Context> find_context(MPI_Comm comm);
+
+// For a collective call. A communicator without a context gets one now, by a key exchange of its
+// own. The reference lasts until the communicator is freed.
+const std::shared_ptr<Context>& context_for(MPI_Comm comm);
+
+// Whether the shim seals a call that is no reduction. If not, HEAR_UNPROTECTED has allowed it to go
+// to the library, or the library will refuse the communicator.
+bool is_sealed(const char* call, MPI_Comm comm);
+
+void remember(MPI_Comm comm, std::shared_ptr<Context> context);
+// Does nothing if the handle has since been given to another context.
+void forget(MPI_Comm comm, const Context* context);
+void forget_all(const Session& session);
+
+// Runs `callback(comm, key, value, state)` when the communicator goes.
+void on_release(MPI_Comm comm, MPI_Comm_delete_attr_function* callback, void* value);
+
+}  // namespace hear::shim
