@@ -59,6 +59,7 @@ endfunction()
 # Writes `header`, which includes the MPI's own headers and defines HEAR_HAS_name for each of
 # `names`: 1 if the library both declares and exports that function, and otherwise 0. MPI_VERSION
 # would not do, as Open MPI 5 and Intel MPI 2021.15 say 3 and have many functions of MPI 4.
+# Sets `prototypes` to the names and parameter lists of those that it has.
 function(hear_detect_mpi_functions header library includes names)
   set(prologue "#include <mpi.h>\n#if defined(OPEN_MPI)\n#include <mpi-ext.h>\n#endif\n")
   file(WRITE ${header}.c "${prologue}")
@@ -71,12 +72,16 @@ function(hear_detect_mpi_functions header library includes names)
   string(REGEX MATCHALL "PMPIX?_[A-Za-z0-9_]+" exported "${exports}")
 
   set(text "// Written by CMake for ${library}.\n#pragma once\n\n${prologue}\n")
+  set(found "")
   foreach(name IN LISTS names)
     if(P${name} IN_LIST declared AND P${name} IN_LIST exported)
       string(APPEND text "#define HEAR_HAS_${name} 1\n")
+      string(REGEX MATCH "P${name} *\\([^)]*\\)" prototype "${declarations}")
+      string(APPEND found "${prototype}\n")
     else()
       string(APPEND text "#define HEAR_HAS_${name} 0\n")
     endif()
   endforeach()
   file(CONFIGURE OUTPUT ${header} CONTENT "${text}" @ONLY)
+  set(prototypes "${found}" PARENT_SCOPE)
 endfunction()

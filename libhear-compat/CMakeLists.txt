@@ -3,6 +3,7 @@ set(HEAR_MPI_COMPILERS mpicc mpicc.openmpi mpicc.mpich
     CACHE STRING "MPI C compiler wrappers to build the shim for; the first of each kind counts")
 include(GNUInstallDirs)
 include(HearMpi)
+include(HearWrappers)
 
 add_custom_target(hear_shims)
 # The parts that know no MPI are built once, and the rest for each MPI.
@@ -23,9 +24,10 @@ find_package(Threads REQUIRED)
 file(STRINGS functions.txt function_rows REGEX "^MPI")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS functions.txt)
 list(TRANSFORM function_rows REPLACE " .*" "" OUTPUT_VARIABLE function_names)
-list(TRANSFORM function_rows REPLACE "([^ ]+) +([^ ]+) +([^ ]+)" "{\"\\1\", \"\\2\", \"\\3\"},")
-list(JOIN function_rows "\n" function_rows)
-file(CONFIGURE OUTPUT function_rows.inc CONTENT "${function_rows}\n")
+list(TRANSFORM function_rows REPLACE "([^ ]+) +([^ ]+) +([^ ]+)" "{\"\\1\", \"\\2\", \"\\3\"},"
+     OUTPUT_VARIABLE initializers)
+list(JOIN initializers "\n" initializers)
+file(CONFIGURE OUTPUT function_rows.inc CONTENT "${initializers}\n")
 
 add_library(hear_shim_options STATIC EXCLUDE_FROM_ALL ${plain_sources})
 target_include_directories(hear_shim_options PUBLIC src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -47,6 +49,9 @@ foreach(compiler IN LISTS HEAR_MPI_COMPILERS)
   list(APPEND HEAR_MPIS ${mpi})
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${mpi})
   hear_detect_mpi_functions(${folder}/detected_mpi.h ${library} "${includes}" "${function_names}")
+  hear_generate_wrappers(${folder}/wrappers.cpp "${function_rows}" "${prototypes}")
+  set_source_files_properties(${folder}/wrappers.cpp PROPERTIES COMPILE_OPTIONS
+                                                                -Wno-deprecated-declarations)
 
   add_library(hear_mpi_${mpi} INTERFACE)
   target_include_directories(hear_mpi_${mpi} SYSTEM INTERFACE ${includes} ${folder})
@@ -54,7 +59,7 @@ foreach(compiler IN LISTS HEAR_MPI_COMPILERS)
   target_compile_options(hear_mpi_${mpi} INTERFACE -Wundef)
   target_link_libraries(hear_mpi_${mpi} INTERFACE ${link_flags})
 
-  add_library(hear_shim_${mpi} MODULE ${sources})
+  add_library(hear_shim_${mpi} MODULE ${sources} ${folder}/wrappers.cpp)
   target_link_libraries(hear_shim_${mpi} PRIVATE hear_shim_options hear_mpi_${mpi} Threads::Threads
                                                  nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
   target_link_options(hear_shim_${mpi} PRIVATE LINKER:--version-script=${exports}

@@ -34,6 +34,40 @@ bool require_own_mpi() {
                     "from `hear shim-path --mpi openmpi`");
 }
 
+std::string text_of(int error) {
+  char text[MPI_MAX_ERROR_STRING] = "";
+  int length = 0;
+  PMPI_Error_string(error, text, &length);
+  return text;
+}
+
+[[noreturn]] void end_job(const char* call, const std::string& message, int exit_status) {
+  if (!world_is_open()) end_process(call + (": " + message));
+  int rank = 0;
+  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  say("rank " + std::to_string(rank) + ", " + call + ": " + message);
+  usleep(100'000);  // launchers drop the output that an abort overtakes
+  PMPI_Abort(MPI_COMM_WORLD, exit_status);
+  std::_Exit(exit_status);
+}
+
+bool is_fatal(MPI_Errhandler handler) {
+#if defined(MPI_ERRORS_ABORT)
+  if (handler == MPI_ERRORS_ABORT) return true;
+#endif
+  return handler == MPI_ERRORS_ARE_FATAL;
+}
+
+// MPI 3 sends an error without a communicator to the handler of MPI_COMM_WORLD, and MPI 4 to that
+// of MPI_COMM_SELF. A program has set the one that its library uses.
+MPI_Comm comm_for_other_errors() {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  PMPI_Comm_get_errhandler(MPI_COMM_WORLD, &handler);
+  const bool world_is_fatal = is_fatal(handler);
+  PMPI_Errhandler_free(&handler);
+  return world_is_fatal && HEAR_HAS_MPI_Session_init ? MPI_COMM_SELF : MPI_COMM_WORLD;
+}
+
 }  // namespace
 
 bool world_is_open() {
@@ -66,13 +100,7 @@ void end_process(const std::string& message) {
 }
 
 void abort_job(const char* call, const std::string& message) {
-  if (!world_is_open()) end_process(call + (": " + message));
-  int rank = 0;
-  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  say("rank " + std::to_string(rank) + ", " + call + ": " + message);
-  usleep(100'000);  // launchers drop the output that an abort overtakes
-  PMPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
-  std::_Exit(EXIT_FAILURE);
+  end_job(call, message, EXIT_FAILURE);
 }
 
 void abort_job(const char* call, const std::exception& failure) {
@@ -84,17 +112,32 @@ void abort_job(const char* call, const std::exception& failure) {
   abort_job(call, message);
 }
 
-void throw_library_failure(int status) {
-  char text[MPI_MAX_ERROR_STRING] = "";
-  int length = 0;
-  PMPI_Error_string(status, text, &length);
-  throw std::runtime_error(std::string("the MPI library failed: ") + text);
+void throw_library_failure(int status, bool was_raised) {
+  int error_class = MPI_ERR_OTHER;
+  PMPI_Error_class(status, &error_class);
+  Refusal refusal(error_class, was_raised ? "" : "the MPI library failed: " + text_of(status));
+  refusal.was_raised = was_raised;
+  throw Refusal(refusal);
+}
+
+void report_refusal(const char* call, MPI_Errhandler handler, const Refusal& refusal) {
+  const std::string message = refusal.what();
+  if (is_fatal(handler)) {
+    const std::string reason = text_of(refusal.error_class);
+    end_job(call, message.empty() ? reason : message + " (" + reason + ")", refusal.error_class);
+  }
+  if (!message.empty()) say(call + (": " + message));
+  PMPI_Errhandler_free(&handler);
 }
 
 int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal) {
-  const std::string message = refusal.what();
-  if (!message.empty()) say(call + (": " + message));
-  PMPI_Comm_call_errhandler(comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm, refusal.error_class);
+  if (comm == MPI_COMM_NULL && !world_is_open()) report_refusal(call, MPI_ERRORS_ARE_FATAL, refusal);
+  if (comm == MPI_COMM_NULL) comm = comm_for_other_errors();
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  if (const int invalid = PMPI_Comm_get_errhandler(comm, &handler); invalid != MPI_SUCCESS)
+    return invalid;
+  report_refusal(call, handler, refusal);
+  PMPI_Comm_call_errhandler(comm, refusal.error_class);
   return refusal.error_class;
 }
 

@@ -8,13 +8,23 @@
 
 namespace hear::shim {
 
-// Follows from arguments that all ranks share, so it goes to the error handler on each.
+// What goes to the program's error handler: its own mistake, a failure of the library, or a message
+// that failed authentication.
 struct Refusal : std::runtime_error {
   // Without a message, the error class says all.
   explicit Refusal(int mpi_class, const std::string& message = "")
       : std::runtime_error(message), error_class(mpi_class) {}
 
   int error_class;
+  bool was_raised = false;  // the library has already called the error handler
+};
+
+// A communicator, window or file, as the owner of an error handler.
+class ErrorTarget {
+ public:
+  virtual ~ErrorTarget() = default;
+  // Calls the handler, and returns the error class.
+  virtual int raise(const char* call, const Refusal& refusal) const = 0;
 };
 
 // For what only this rank can know, and would leave the others waiting.
@@ -32,27 +42,48 @@ void say(const std::string& message);
 // Between MPI_Init and MPI_Finalize. A program of sessions may never be.
 bool world_is_open();
 
-[[noreturn]] void throw_library_failure(int status);
+[[noreturn]] void throw_library_failure(int status, bool was_raised);
 
-// For the shim's own calls into the library.
+// For the shim's own calls into the library. Throws a Refusal of the error's class.
 inline void check(int status) {
-  if (status != MPI_SUCCESS) throw_library_failure(status);
+  if (status != MPI_SUCCESS) throw_library_failure(status, false);
+}
+
+// The same for a call on one of the program's handles, whose error handler the library calls.
+inline void check_raised(int status) {
+  if (status != MPI_SUCCESS) throw_library_failure(status, true);
+}
+
+// A result that the program asked for at a null address is its mistake.
+template <typename Value>
+Value& output(Value* pointer) {
+  if (pointer == nullptr) throw Refusal{MPI_ERR_ARG};
+  return *pointer;
 }
 
 inline int first_error(int earlier, int later) {
   return earlier != MPI_SUCCESS ? earlier : later;
 }
 
-int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal);
+// Prints the refusal's message, and ends the job if `handler` is a fatal one: the library would
+// blame its MPI_Comm_call_errhandler, and not the program's call. Frees `handler`.
+void report_refusal(const char* call, MPI_Errhandler handler, const Refusal& refusal);
 
-// Runs the body of a wrapper. No exception leaves it.
-template <typename Body>
-int guarded(const char* call, MPI_Comm comm, const Body& body) {
+// These return the error class. MPI_COMM_NULL stands for a call that has no communicator.
+int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal);
+inline int hand_to_error_handler(const char* call, const ErrorTarget& target,
+                                 const Refusal& refusal) {
+  return target.raise(call, refusal);
+}
+
+// Runs the body of a handler. No exception leaves it. `target` is an MPI_Comm or an ErrorTarget.
+template <typename Target, typename Body>
+int guarded(const char* call, const Target& target, const Body& body) {
   try {
     body();
     return MPI_SUCCESS;
   } catch (const Refusal& refusal) {
-    return hand_to_error_handler(call, comm, refusal);
+    return refusal.was_raised ? refusal.error_class : hand_to_error_handler(call, target, refusal);
   } catch (const std::exception& failure) {
     abort_job(call, failure);
   }

@@ -36,6 +36,10 @@ class Layout {
   std::size_t bytes() const { return bytes_; }
   // Null unless the packed form is the memory itself.
   std::byte* contiguous() const { return scattered_ ? nullptr : base_; }
+  // The error class for receiving a message of this length here, or MPI_SUCCESS.
+  int verdict_on_message(std::size_t message_bytes) const {
+    return message_bytes > bytes_ ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
+  }
   // A packed copy in memory of its own.
   Layout snapshot() const;
 

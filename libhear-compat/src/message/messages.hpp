@@ -1,85 +1,77 @@
-// Sealed messages between the ranks of a communicator. The shim matches them itself, as their tags
-// are sealed too. Every function here is safe from any thread.
+// Sealed messages between the members of a context. The shim matches them itself, as their tags are
+// sealed too. Every function here is safe from any thread and from a task, and none blocks.
+//
+// Messages from one member to another on one stream are matched in the order of these calls. With
+// HEAR_TRUST=node, those inside a node are not sealed.
 #pragma once
 
-#include <atomic>
-#include <functional>
+#include <cstdint>
 #include <memory>
 #include <optional>
 
 #include "datatype/layout.hpp"
-#include "message/message_format.hpp"
 #include "runtime/context.hpp"
-#include "runtime/requests.hpp"
+#include "runtime/operation.hpp"
 
 namespace hear::shim {
 
-// `peer` is a rank of the private communicator. A receive may have wildcards.
+// A message matches only receives on its own stream of its context.
+enum class Stream : std::uint32_t {
+  program,
+  collectives,
+  partitioned,
+  constructors,
+  first_pair = 1 << 16,  // and one more for each pair of MPIX_Stream indices
+};
+
+// `peer` is a member of the context. A receive may have MPI_ANY_SOURCE and MPI_ANY_TAG. The shim's
+// own tags may have any value from 0 up.
 struct Address {
   int peer;
-  int tag;
-  Lane lane = Lane::program;
-  StreamPair streams;
+  std::int64_t tag;
+  Stream stream = Stream::program;
 };
 
-inline Lane lane_of(const Channel& channel) {
-  return channel.tag == 0 ? Lane::direct : Lane::queued;
-}
-
-// A send or a receive, which lives until it has ended.
-class Operation {
- public:
-  // Runs under the messages' lock. With one, the operation goes on unattended; without, wait for
-  // it.
-  using Completion = std::function<void(const Outcome&)>;
-
-  Operation(std::shared_ptr<Context> context, Completion completion);
-  virtual ~Operation() = default;
-  Operation(const Operation&) = delete;
-  Operation& operator=(const Operation&) = delete;
-
-  const Outcome& wait() const;
-
- protected:
-  void finish();
-
-  std::shared_ptr<Context> context_;
-  Outcome outcome_;
-
- private:
-  Completion completion_;
-  std::atomic<bool> done_ = false;
+struct SendOptions {
+  bool is_synchronous = false;  // it ends only once it has been matched
+  bool is_awaited = false;      // the caller waits for its end before it returns to the program
+  bool may_be_held = false;     // in a burst, it may wait for the next round to share a frame
 };
 
-using OperationPtr = std::shared_ptr<Operation>;
-
-// A synchronous send ends only once it has been matched.
+// A short send has usually ended on return, so look at `ended` only through `co_await` or `wait`.
 OperationPtr start_send(const std::shared_ptr<Context>& context, Address to, const Layout& data,
-                        bool synchronous = false, Operation::Completion completion = nullptr);
+                        SendOptions options = {});
 
-// A message that fails authentication ends it with MPI_ERR_OTHER, and with zeros for data.
+// The outcome's source is the sender's rank as the program numbers its peers, which on an
+// intracommunicator is its member number. A message that fails authentication ends the receive with
+// MPI_ERR_OTHER, and with zeros for data.
 OperationPtr start_receive(const std::shared_ptr<Context>& context, Address from,
-                           const Layout& data, Operation::Completion completion = nullptr);
-// Does nothing once the receive has been matched.
-void cancel_receive(const OperationPtr& receive);
+                           const Layout& data, bool is_awaited = false);
 
 // A message that has come, and that no receive has taken.
-struct Letter {
-  int peer;
-  Arrival arrival;
-};
+struct Message;
 
-// Looks once. With `taken`, no other receive or probe can match the message any more.
-std::optional<Outcome> probe(const std::shared_ptr<Context>& context, Address from,
-                             std::optional<Letter>* taken = nullptr);
-OperationPtr start_receive(const std::shared_ptr<Context>& context, Letter letter,
-                           const Layout& data, Operation::Completion completion = nullptr);
+// Looks once, without a round of progress. With `taken`, no other receive or probe can match the
+// message any more.
+std::optional<Outcome> probe(const Context& context, Address from,
+                             std::shared_ptr<Message>* taken = nullptr);
+OperationPtr start_receive(const std::shared_ptr<Context>& context, const Message& message,
+                           const Layout& data, bool is_awaited = false);
 
-// One turn of a loop that waits for messages.
-void await_messages();
-// Returns once all that this rank has sent on the communicator has left.
-void drain_sends(const std::shared_ptr<Context>& context);
-// The same for all the session's communicators, freed ones included.
-void drain_sends(const Session& session);
+// For a context that the program can no longer receive on: drops what has come for it.
+void drop_messages(const Context& context);
+
+// Whether messages to this member go in the clear, as HEAR_TRUST=node allows inside a node.
+bool is_trusted(const Context& context, int member);
+
+// Ends once all members have started theirs, with MPI_SUCCESS or an error class. Its messages are
+// authenticated, and it calls no collective of the library. `operation` is from `next_operation`.
+Task<int> barrier(std::shared_ptr<Context> context, std::uint64_t operation);
+
+// The tag of a collective's messages on Stream::collectives. `step` is below 2^20.
+constexpr std::int64_t tag_of(std::uint64_t operation, int step = 0) {
+  return static_cast<std::int64_t>((operation << 20 | static_cast<std::uint64_t>(step)) &
+                                   INT64_MAX);
+}
 
 }  // namespace hear::shim

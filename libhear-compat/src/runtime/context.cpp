@@ -2,58 +2,16 @@
 
 #include <unistd.h>
 
-#include <chrono>
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <optional>
 #include <span>
 #include <utility>
 
-#include "base/failure.hpp"
 #include "base/job.hpp"
-#include "base/options.hpp"
 
 namespace hear::shim {
-namespace {
-
-Geometry geometry_of(MPI_Comm user, MPI_Comm private_comm) {
-  Geometry geometry;
-  int private_rank = 0;
-  int private_size = 0;
-  PMPI_Comm_rank(user, &geometry.rank);
-  PMPI_Comm_size(user, &geometry.local.size);
-  PMPI_Comm_rank(private_comm, &private_rank);
-  PMPI_Comm_size(private_comm, &private_size);
-  geometry.local.first = private_rank - geometry.rank;
-  geometry.remote = {geometry.local.first == 0 ? geometry.local.size : 0,
-                     private_size - geometry.local.size};
-  return geometry;
-}
-
-std::shared_future<MPI_Comm> ready(MPI_Comm comm) {
-  std::promise<MPI_Comm> promise;
-  promise.set_value(comm);
-  return promise.get_future();
-}
-
-}  // namespace
-
-// The groups of an intercommunicator are numbered as one here, so their rank streams differ.
-Channel::Channel(Context& owner, MPI_Comm for_collectives, int message_tag)
-    : context(owner),
-      collectives(for_collectives),
-      tag(message_tag),
-      secret(owner.secret.derive("channel", message_tag)),
-      keys(secret, owner.geometry.local.first + owner.geometry.rank,
-           owner.geometry.local.size + owner.geometry.remote.size, options().key_bits) {}
-
-MPI_Comm make_private(MPI_Comm comm) {
-  int is_inter = 0;
-  PMPI_Comm_test_inter(comm, &is_inter);
-  MPI_Comm made = MPI_COMM_NULL;
-  check(is_inter != 0 ? HEAR_REAL(Intercomm_merge)(comm, 0, &made)
-                      : HEAR_REAL(Comm_split)(comm, 0, 0, &made));
-  PMPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN);
-  return made;
-}
-
 namespace {
 
 std::optional<int> stated_largest_tag(MPI_Comm comm) {
@@ -94,15 +52,20 @@ int largest_tag(MPI_Comm comm) {
   return kLargest;
 }
 
-std::vector<int> members_in_group(MPI_Comm comm, MPI_Group within) {
-  MPI_Group members = MPI_GROUP_NULL;
+std::vector<int> ranks_within(MPI_Group group, MPI_Group within) {
   int size = 0;
-  PMPI_Comm_size(comm, &size);
-  HEAR_REAL(Comm_group)(comm, &members);
+  PMPI_Group_size(group, &size);
   std::vector<int> own(size);
   std::vector<int> translated(size);
-  for (int rank = 0; rank < size; ++rank) own[rank] = rank;
-  check(PMPI_Group_translate_ranks(members, size, own.data(), within, translated.data()));
+  std::iota(own.begin(), own.end(), 0);
+  check(PMPI_Group_translate_ranks(group, size, own.data(), within, translated.data()));
+  return translated;
+}
+
+std::vector<int> members_in_group(MPI_Comm comm, MPI_Group within) {
+  MPI_Group members = MPI_GROUP_NULL;
+  HEAR_REAL(Comm_group)(comm, &members);
+  std::vector<int> translated = ranks_within(members, within);
   PMPI_Group_free(&members);
   return translated;
 }
@@ -115,68 +78,92 @@ std::vector<int> members_of(MPI_Comm comm, MPI_Comm within) {
   return members;
 }
 
+// Of an intercommunicator's groups, the one whose rank 0 is lower in the transport comes first.
+Membership membership_of(MPI_Comm comm, const Membership& parent) {
+  Membership found{parent.session, parent.transport, parent.private_comm};
+  MPI_Group reachable = MPI_GROUP_NULL;
+  HEAR_REAL(Comm_group)(parent.private_comm, &reachable);
+  std::vector<int> ranks = members_in_group(comm, reachable);
+  Geometry& geometry = found.geometry;
+  geometry.local.size = static_cast<int>(ranks.size());
+  PMPI_Comm_rank(comm, &geometry.rank);
+  int is_inter = 0;
+  PMPI_Comm_test_inter(comm, &is_inter);
+  if (is_inter != 0) {
+    MPI_Group group = MPI_GROUP_NULL;
+    HEAR_REAL(Comm_remote_group)(comm, &group);
+    const std::vector<int> remote = ranks_within(group, reachable);
+    PMPI_Group_free(&group);
+    const bool local_is_first = ranks.front() < remote.front();
+    geometry.remote = {local_is_first ? geometry.local.size : 0, static_cast<int>(remote.size())};
+    geometry.local.first = local_is_first ? 0 : geometry.remote.size;
+    ranks.insert(local_is_first ? ranks.end() : ranks.begin(), remote.begin(), remote.end());
+  }
+  PMPI_Group_free(&reachable);
+  if (std::ranges::find(ranks, MPI_UNDEFINED) == ranks.end())
+    found.transport_ranks = std::make_shared<const std::vector<int>>(std::move(ranks));
+  return found;
+}
+
+MPI_Comm make_private(MPI_Comm comm) {
+  int is_inter = 0;
+  PMPI_Comm_test_inter(comm, &is_inter);
+  MPI_Comm made = MPI_COMM_NULL;
+  check_raised(is_inter != 0 ? HEAR_REAL(Intercomm_merge)(comm, 0, &made)
+                             : HEAR_REAL(Comm_split)(comm, 0, 0, &made));
+  PMPI_Comm_set_errhandler(made, MPI_ERRORS_RETURN);
+  return made;
+}
+
 // Ranks that were told different member lists get different keys, and so never share a pad.
 Secret derive_for(const Secret& parent, Label kind, std::uint64_t index,
                   const std::vector<int>& members, int tag) {
   return parent.derive(kind, {tag, index, std::as_bytes(std::span(members))});
 }
 
-Context::Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret,
-                 std::shared_ptr<Session> owner)
-    : Context(user, ready(private_comm), geometry_of(user, private_comm), new_secret,
-              std::move(owner)) {}
+std::uint64_t id_from(const Secret& secret) {
+  std::uint64_t id = 0;
+  std::memcpy(&id, secret.derive("name in messages").bytes().data(), sizeof(id));
+  return id;
+}
 
-Context::Context(MPI_Comm user, std::shared_future<MPI_Comm> private_comm, const Geometry& same,
-                 const Secret& new_secret, std::shared_ptr<Session> owner)
-    : geometry(same),
+struct Context::CommHolder {
+  ~CommHolder() {
+    if (to_free != MPI_COMM_NULL) HEAR_REAL(Comm_free)(&to_free);
+  }
+
+  MPI_Comm to_free = MPI_COMM_NULL;
+};
+
+Context::Context(MPI_Comm library_comm, Membership membership, const Secret& new_secret)
+    : Membership(std::move(membership)),
+      comm(library_comm),
       secret(new_secret),
-      session(std::move(owner)),
-      user_(user),
-      private_comm_(std::move(private_comm)) {}
+      id(id_from(secret)),
+      comm_holder_(std::make_shared<CommHolder>()) {}
 
-Context::~Context() {
-  mailbox.reset();
-  MPI_Comm comm = private_comm();
-  HEAR_REAL(Comm_free)(&comm);
+Context::~Context() = default;
+
+// A request may outlive its communicator. The program's own handler cannot be called without one.
+int Context::raise(const char* call, const Refusal& refusal) const {
+  if (!is_freed_) return hand_to_error_handler(call, comm, refusal);
+  if (errors_were_fatal_) report_refusal(call, MPI_ERRORS_ARE_FATAL, refusal);
+  return refusal.error_class;
 }
 
-Channel& Context::direct() {
-  await_duplicate();
-  return direct_ ? *direct_ : direct_.emplace(*this, user_, 0);
+void Context::note_error_handler() {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  PMPI_Comm_get_errhandler(comm, &handler);
+  errors_were_fatal_ = handler == MPI_ERRORS_ARE_FATAL;
+  PMPI_Errhandler_free(&handler);
 }
 
-Channel& Context::queued() {
-  return queued_ ? *queued_ : queued_.emplace(*this, private_comm(), 1);
-}
-
-const std::shared_ptr<const Route>& Context::route(const RouteKey& key) {
-  for (const auto& known : routes_) {
-    if (known && known->key == key) return known;
-  }
-  // A lone rank sends nothing, and no switch reduces across an intercommunicator.
-  const bool only_sealed = geometry.local.size == 1 || geometry.remote.size > 0;
-  auto made = std::make_shared<const Route>(key, geometry.local.size, only_sealed);
-  return routes_[next_route_++ % routes_.size()] = std::move(made);
-}
-
-std::uint64_t Context::next_child() {
-  await_duplicate();
-  return children_++;
-}
-
-void Context::note_duplicate([[maybe_unused]] const std::shared_future<MPI_Comm>& finished) {
-#if defined(OPEN_MPI)
-  duplicate_ = finished;
-#endif
-}
-
-void Context::await_duplicate() const {
-  if (!duplicate_.valid()) return;
-  if (duplicate_.wait_for(std::chrono::seconds(30)) == std::future_status::timeout) {
-    say("warning: a call waits until all ranks have started the MPI_Comm_idup before it on the "
-        "same communicator");
-  }
-  duplicate_.wait();
+bool Context::leave_comm_to_holders() {
+  if (comm_holder_.use_count() <= 1) return false;
+  is_freed_ = true;
+  comm_holder_->to_free = comm;
+  comm_holder_.reset();
+  return true;
 }
 
 std::uint64_t Context::next_among(const std::vector<int>& members, int tag) {
@@ -185,11 +172,16 @@ std::uint64_t Context::next_among(const std::vector<int>& members, int tag) {
 }
 
 std::shared_ptr<Context> make_child(const Context& parent, std::uint64_t index, MPI_Comm child) {
-  MPI_Comm private_comm = make_private(child);
-  return std::make_shared<Context>(
-      child, private_comm,
-      derive_for(parent.secret, "child", index, members_of(private_comm, parent.private_comm())),
-      parent.session);
+  Membership membership = membership_of(child, parent);
+  if (!membership.transport_ranks)
+    throw std::runtime_error("the library made a communicator with a rank that its parent lacks");
+  const Secret secret = derive_for(parent.secret, "child", index, *membership.transport_ranks);
+  return std::make_shared<Context>(child, std::move(membership), secret);
+}
+
+std::shared_ptr<Context> make_duplicate(Context& parent, MPI_Comm child) {
+  return std::make_shared<Context>(child, Membership(parent),
+                                   parent.secret.derive("duplicate", parent.next_child()));
 }
 
 }  // namespace hear::shim

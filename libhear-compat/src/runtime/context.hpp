@@ -1,26 +1,22 @@
-// What the shim keeps for each communicator.
+// What the shim keeps for each communicator, window and file.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
-#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <string>
 #include <vector>
 
-#include "base/real.hpp"
-#include "hear/call.hpp"
-#include "reduce/route.hpp"
+#include "base/failure.hpp"
+#include "hear/secret.hpp"
+#include "runtime/call_order.hpp"
 #include "runtime/sessions.hpp"
-#include "runtime/tasks.hpp"
 
 namespace hear::shim {
 
-// Ranks `first` to `first + size` of the private communicator.
+// A context numbers its members from 0, both groups of an intercommunicator in one series. A group
+// is members `first` to `first + size`.
 struct Group {
   int first = 0;
   int size = 0;
@@ -34,97 +30,112 @@ struct Geometry {
   bool is_inter() const { return remote.size > 0; }
   // Those whom the program addresses.
   Group peers() const { return is_inter() ? remote : local; }
+  int own_member() const { return local.first + rank; }
+  int members() const { return local.size + remote.size; }
 };
 
-class Context;
-class Mailbox;
-struct NodeSplit;
+class SendBuffer;
+class Transport;
+struct CollectiveState;
 
-// An ordered series of collectives with its own key. Blocking calls use one channel of a context,
-// and queued ones another, since ranks agree on the order within each but not between them.
-struct Channel {
-  Channel(Context& owner, MPI_Comm for_collectives, int message_tag);
-
-  Context& context;
-  MPI_Comm collectives;
-  int tag;  // of sealed messages, on the private communicator
-  Secret secret;
-  Communicator keys;
-  std::uint64_t broadcasts = 0;
-  std::shared_ptr<NodeSplit> nodes;
+// Who belongs to a context, and how they are reached.
+struct Membership {
+  std::shared_ptr<Session> session;
+  std::shared_ptr<Transport> transport;
+  // The transport's own. It returns its errors, and so serves for packing.
+  MPI_Comm private_comm = MPI_COMM_NULL;
+  Geometry geometry;
+  std::shared_ptr<const std::vector<int>> transport_ranks;  // of each member
 };
 
-// A new intracommunicator of all the ranks of `comm`, both groups included. It copies no attribute.
-MPI_Comm make_private(MPI_Comm comm);
+// The membership of `comm`, on the transport of `parent`. Its `transport_ranks` are null if the
+// transport does not reach all of them. It sends no message.
+Membership membership_of(MPI_Comm comm, const Membership& parent);
 
-// The members of `comm`, as ranks of `within`; MPI_UNDEFINED for those that are not in it.
-std::vector<int> members_of(MPI_Comm comm, MPI_Comm within);
+// The ranks in `within` of the members of `group`, or of the local group of `comm`; MPI_UNDEFINED
+// for those that are not in it.
+std::vector<int> ranks_within(MPI_Group group, MPI_Group within);
 std::vector<int> members_in_group(MPI_Comm comm, MPI_Group within);
+std::vector<int> members_of(MPI_Comm comm, MPI_Comm within);
+
+// A new intracommunicator of all the ranks of `comm`, both groups included, which returns its
+// errors and has no attribute. Collective. The library calls the error handler of `comm`.
+MPI_Comm make_private(MPI_Comm comm);
 
 // The secret of the communicator with these members, made by the `index`th creation of this kind
 // and tag.
 Secret derive_for(const Secret& parent, Label kind, std::uint64_t index,
                   const std::vector<int>& members, int tag = 0);
 
+// A name for what has this secret. Like any other derivation, it tells nothing about the keys.
+std::uint64_t id_from(const Secret& secret);
+
 // What the standard asks of every library.
 inline constexpr int kLargestTagEverywhere = 32767;
 // The library's. The first call must name one of the program's communicators.
 int largest_tag(MPI_Comm comm);
 
-class Context : public std::enable_shared_from_this<Context> {
+class Context final : public Membership,
+                      public ErrorTarget,
+                      public std::enable_shared_from_this<Context> {
  public:
-  // Takes over `private_comm`. `user` carries the blocking collectives.
-  Context(MPI_Comm user, MPI_Comm private_comm, const Secret& new_secret,
-          std::shared_ptr<Session> owner);
-  // For a duplicate whose private communicator is still being made.
-  Context(MPI_Comm user, std::shared_future<MPI_Comm> private_comm, const Geometry& same,
-          const Secret& new_secret, std::shared_ptr<Session> owner);
-  ~Context();
+  // `library_comm` has the same members, or is MPI_COMM_NULL if the context is for messages alone.
+  Context(MPI_Comm library_comm, Membership membership, const Secret& new_secret);
+  ~Context() override;
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  MPI_Comm private_comm() const { return private_comm_.get(); }
-  Channel& direct();
-  Channel& queued();  // only inside a task
-  const std::shared_ptr<const Route>& route(const RouteKey& key);
+  int raise(const char* call, const Refusal& refusal) const override;
 
   // Counts the creations that all ranks take part in.
-  std::uint64_t next_child();
+  std::uint64_t next_child() { return children_++; }
   // Counts those that only the members do.
   std::uint64_t next_among(const std::vector<int>& members, int tag);
+  // Counts the collective operations, in the order in which the program calls them.
+  std::uint64_t next_operation() { return operations_++; }
 
-  // Open MPI runs MPI_Comm_idup as a series of nonblocking collectives on the parent, and starts
-  // each whenever some thread makes progress. With helper threads about, ranks would order them
-  // differently among any others. So `direct` and `next_child` first wait for the duplicate.
-  void note_duplicate(const std::shared_future<MPI_Comm>& finished);
-  void await_duplicate() const;
-  // The same on all ranks, unlike whether the duplicate is still pending.
-  bool was_duplicated() const { return duplicate_.valid(); }
+  // Keeps the library's communicator for an operation that will call the library on it later, even
+  // if the program frees it meanwhile.
+  std::shared_ptr<const void> hold_comm() const { return comm_holder_; }
+  // Frees the library's communicator by calling `free_now`, or else once nothing holds it.
+  template <typename Free>
+  int free_comm(const Free& free_now) {
+    note_error_handler();
+    if (leave_comm_to_holders()) return MPI_SUCCESS;
+    const int result = free_now();
+    is_freed_ = result == MPI_SUCCESS;
+    return result;
+  }
 
-  const Geometry geometry;
+  MPI_Comm const comm;
   const Secret secret;
-  const std::shared_ptr<Session> session;
-  const std::shared_ptr<TaskQueue> queue = std::make_shared<TaskQueue>();
-  std::shared_ptr<Mailbox> mailbox;         // under the messages' lock
-  std::shared_ptr<SendBuffer> send_buffer;  // the same; null until the program attaches one
+  const std::uint64_t id;  // names it in messages
+  CallOrder call_order;    // of the collectives on `comm`
+  std::shared_ptr<CollectiveState> collectives;  // null until the first
+  std::shared_ptr<SendBuffer> send_buffer;       // null until the program attaches one
   // Its ranks got their keys at different times, so only reductions can count on them.
   bool keyed_late = false;
   std::atomic<int> number_in_recording = -1;  // negative until HEAR_RECORD has seen it in use
 
  private:
-  MPI_Comm user_;
-  std::shared_future<MPI_Comm> private_comm_;
-  std::shared_future<MPI_Comm> duplicate_;  // the latest
-  std::optional<Channel> direct_;
-  std::optional<Channel> queued_;
-  std::array<std::shared_ptr<const Route>, 8> routes_;
-  std::size_t next_route_ = 0;
+  struct CommHolder;
+
+  void note_error_handler();
+  bool leave_comm_to_holders();
+
+  std::shared_ptr<CommHolder> comm_holder_;
+  std::atomic<bool> is_freed_ = false;
+  std::atomic<bool> errors_were_fatal_ = true;  // when it was freed
   std::atomic<std::uint64_t> children_ = 0;
+  std::atomic<std::uint64_t> operations_ = 0;
   std::mutex mutex_;
   std::map<std::pair<std::vector<int>, int>, std::uint64_t> creations_;
 };
 
-// The context of a child that all ranks of `parent` helped to make, as its `index`th.
+// The context of a communicator that all ranks of `parent` helped to make, as its `index`th.
 std::shared_ptr<Context> make_child(const Context& parent, std::uint64_t index, MPI_Comm child);
+// The same for one with the parent's members, without a call to the library. All ranks make these
+// in the same order among their other children, for a window, a file or a persistent collective.
+std::shared_ptr<Context> make_duplicate(Context& parent, MPI_Comm child = MPI_COMM_NULL);
 
 }  // namespace hear::shim

@@ -5,8 +5,6 @@
 #include <vector>
 
 #include "base/failure.hpp"
-#include "runtime/exposure.hpp"
-#include "runtime/keying.hpp"
 
 namespace hear::shim {
 namespace {
@@ -30,8 +28,6 @@ std::shared_ptr<Context> find_context(MPI_Comm comm) {
   return found != registry().contexts.end() ? found->second : nullptr;
 }
 
-namespace {
-
 // A thread tends to use one communicator again and again, and then takes no lock.
 const std::shared_ptr<Context>* cached_context(MPI_Comm comm) {
   struct Last {
@@ -49,26 +45,9 @@ const std::shared_ptr<Context>* cached_context(MPI_Comm comm) {
   return last.context;
 }
 
-}  // namespace
-
-const std::shared_ptr<Context>& context_for(MPI_Comm comm) {
-  while (true) {
-    if (const std::shared_ptr<Context>* context = cached_context(comm)) return *context;
-    if (comm == MPI_COMM_NULL) throw Refusal{MPI_ERR_COMM};
-    exchange_keys_late(comm);
-  }
-}
-
-bool is_sealed(const char* call, MPI_Comm comm) {
-  const std::shared_ptr<Context>* context = cached_context(comm);
-  if (context != nullptr && !(*context)->keyed_late) return true;
-  if (comm != MPI_COMM_NULL) guarded(call, comm, [call] { expose(call, Exposure::spawn); });
-  return false;
-}
-
 void remember(MPI_Comm comm, std::shared_ptr<Context> context) {
   const std::lock_guard lock(registry().mutex);
-  registry().contexts[comm].swap(context);
+  registry().contexts[comm].swap(context);  // one that it replaces is released after the lock
 }
 
 void forget(MPI_Comm comm, const Context* context) {

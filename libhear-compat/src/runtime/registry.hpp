@@ -7,16 +7,10 @@
 
 namespace hear::shim {
 
-// Null for a communicator whose making the shim could not follow.
+// Null for a handle that is not valid, or a communicator whose making the shim could not follow.
 std::shared_ptr<Context> find_context(MPI_Comm comm);
-
-// For a collective call. A communicator without a context gets one now, by a key exchange of its
-// own. The reference lasts until the communicator is freed.
-const std::shared_ptr<Context>& context_for(MPI_Comm comm);
-
-// Whether the shim seals a call that is no reduction. If not, HEAR_UNPROTECTED has allowed it to go
-// to the library, or the library will refuse the communicator.
-bool is_sealed(const char* call, MPI_Comm comm);
+// The same, mostly without a lock. The pointer lasts until the communicator is freed.
+const std::shared_ptr<Context>* cached_context(MPI_Comm comm);
 
 void remember(MPI_Comm comm, std::shared_ptr<Context> context);
 // Does nothing if the handle has since been given to another context.

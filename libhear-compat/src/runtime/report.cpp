@@ -28,7 +28,7 @@ namespace {
 constexpr std::size_t kOffloadable = 0;
 constexpr std::size_t kNodeLocal = 1;
 constexpr std::size_t kFirstTraffic = 2;
-constexpr std::size_t kFirstScheme = kFirstTraffic + 2;
+constexpr std::size_t kFirstScheme = kFirstTraffic + 4;
 
 // Calls and bytes of each row. The schemes' rows are in the order of their table.
 using Totals = std::vector<std::array<std::uint64_t, 2>>;
@@ -162,6 +162,8 @@ std::string as_json(const Tally& job, int ranks) {
       {"node_local", row(kNodeLocal)},
       {"point_to_point", row(kFirstTraffic)},
       {"collectives", row(kFirstTraffic + 1)},
+      {"one_sided", row(kFirstTraffic + 2)},
+      {"io", row(kFirstTraffic + 3)},
       {"key_bits", options().key_bits},
       {"unprotected", job.unprotected},
       {"uncovered_functions", uncovered_functions()}};
@@ -204,10 +206,10 @@ void note_start_time() {
   start_time();
 }
 
-void count_protected(const Route& route, std::size_t bytes) {
+void count_reduction(std::string_view scheme, bool offloadable, std::size_t bytes) {
   if (options().report_path.empty()) return;
-  count(row_of(traits_of(route.scheme ? route.scheme->plan().scheme : "sealed")), bytes);
-  if (route.offloadable()) count(kOffloadable, bytes);
+  count(row_of(traits_of(scheme)), bytes);
+  if (offloadable) count(kOffloadable, bytes);
 }
 
 void count_node_local(std::size_t bytes) {

@@ -3,10 +3,10 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 #include "base/real.hpp"
 #include "hear/secret.hpp"
-#include "reduce/route.hpp"
 
 namespace hear::shim {
 
@@ -14,13 +14,13 @@ std::string start_up_line();
 // The first call sets the time that the report gives for the job.
 void note_start_time();
 
-// One rank's part in one reduction.
-void count_protected(const Route& route, std::size_t bytes);
-// Plaintext that HEAR_TRUST=node let this rank reduce inside its node.
+// One rank's part in one reduction. Like the next two, it does nothing without HEAR_REPORT.
+void count_reduction(std::string_view scheme, bool offloadable, std::size_t bytes);
+// Plaintext that HEAR_TRUST=node let this rank share inside its node.
 void count_node_local(std::size_t bytes);
 
 // What one rank has sealed and sent, other than for a reduction.
-enum class Traffic { point_to_point, collective };
+enum class Traffic { point_to_point, collective, one_sided, io };
 void count_sealed(Traffic traffic, std::size_t bytes);
 // Returns how often this rank has now made the call.
 std::uint64_t count_unprotected(const char* call);

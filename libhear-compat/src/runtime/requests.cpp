@@ -1,174 +1,165 @@
 #include "runtime/requests.hpp"
 
-#include <algorithm>
-#include <unordered_map>
-
-#include "base/failure.hpp"
-#include "runtime/record_hooks.hpp"
-#include "runtime/registry.hpp"
+#include <atomic>
+#include <bit>
+#include <deque>
+#include <mutex>
+#include <utility>
+#include <vector>
 
 namespace hear::shim {
-
-struct Promise::State {
-  const char* call;
-  MPI_Comm comm;
-  MPI_Request request = MPI_REQUEST_NULL;
-  Outcome outcome;
-  record::Started recorded;
-};
-
 namespace {
 
-using SharedState = std::shared_ptr<Promise::State>;
+// Requests by handle, with open addressing. Entries are only added, so readers need no lock.
+class HandleTable {
+ public:
+  explicit HandleTable(std::size_t slots) : slots_(slots), shift_(65 - std::bit_width(slots)) {}
 
-// The failed requests that the library has asked about, in this thread's current wait or test.
-thread_local std::vector<Promise::State> failures;
+  std::size_t slots() const { return slots_.size(); }
 
-int query(void* state, MPI_Status* status) {
-  const Promise::State& known = **static_cast<SharedState*>(state);
-  known.outcome.write_to(status);
-  record::if_on([&] { record::note_complete(known.recorded); });
-  if (known.outcome.error != MPI_SUCCESS) failures.push_back(known);
-  return MPI_SUCCESS;
-}
+  ShimRequest* find(MPI_Request handle) const {
+    for (std::size_t slot = first_slot(handle);; slot = (slot + 1) & (slots() - 1)) {
+      ShimRequest* request = slots_[slot].load(std::memory_order_acquire);
+      if (request == nullptr || request->handle == handle) return request;
+    }
+  }
 
-int release(void* state) {
-  delete static_cast<SharedState*>(state);
-  return MPI_SUCCESS;
-}
+  void add(ShimRequest& request) {
+    std::size_t slot = first_slot(request.handle);
+    while (slots_[slot].load(std::memory_order_relaxed) != nullptr)
+      slot = (slot + 1) & (slots() - 1);
+    slots_[slot].store(&request, std::memory_order_release);
+  }
 
-// The communicator may have been freed since.
-int raise(const Promise::State& failure, int error) {
-  MPI_Comm comm = find_context(failure.comm) ? failure.comm : MPI_COMM_NULL;
-  return hand_to_error_handler(failure.call, comm, Refusal(error));
-}
+ private:
+  std::size_t first_slot(MPI_Request handle) const {
+    constexpr std::uint64_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
+    return std::hash<MPI_Request>{}(handle) * kGoldenRatio >> shift_;
+  }
 
-// A persistent request's handle is a persistent receive that is never started.
-struct Persistents {
-  struct Entry {
-    std::shared_ptr<Context> context;
-    std::function<MPI_Request()> start;
-    MPI_Request running = MPI_REQUEST_NULL;
-  };
-
-  std::mutex mutex;
-  std::unordered_map<MPI_Request, Entry> entries;
-  std::atomic<bool> any = false;
+  std::vector<std::atomic<ShimRequest*>> slots_;
+  std::size_t shift_;
 };
 
-Persistents& persistents() {
-  static Persistents& kPersistents = *new Persistents;
-  return kPersistents;
+class RequestPool {
+ public:
+  ShimRequest* find(MPI_Request handle) const {
+    const HandleTable* table = table_.load(std::memory_order_acquire);
+    return table != nullptr ? table->find(handle) : nullptr;
+  }
+
+  ShimRequest& take() {
+    std::unique_lock lock(mutex_);
+    if (!idle_.empty()) {
+      ShimRequest& request = *idle_.back();
+      idle_.pop_back();
+      return request;
+    }
+    lock.unlock();
+    MPI_Request handle = MPI_REQUEST_NULL;
+    check(PMPI_Grequest_start([](void*, MPI_Status*) { return MPI_SUCCESS; },
+                              [](void*) { return MPI_SUCCESS; },
+                              [](void*, int) { return MPI_SUCCESS; }, nullptr, &handle));
+    lock.lock();
+    return add(handle);
+  }
+
+  void give_back(ShimRequest& request) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(&request);
+  }
+
+  // No other thread is in an MPI call.
+  void clear() {
+    table_ = nullptr;
+    for (ShimRequest& request : all_) {
+      PMPI_Grequest_complete(request.handle);
+      HEAR_REAL(Request_free)(&request.handle);
+    }
+    idle_.clear();
+    all_.clear();
+    tables_.clear();
+  }
+
+ private:
+  ShimRequest& add(MPI_Request handle) {
+    constexpr std::size_t kFewestSlots = 256;
+    if (tables_.empty() || 2 * (all_.size() + 1) > tables_.back().slots()) {
+      tables_.emplace_back(tables_.empty() ? kFewestSlots : 4 * tables_.back().slots());
+      for (ShimRequest& request : all_) tables_.back().add(request);
+      table_.store(&tables_.back(), std::memory_order_release);
+    }
+    ShimRequest& request = all_.emplace_back();
+    request.handle = handle;
+    tables_.back().add(request);
+    return request;
+  }
+
+  std::mutex mutex_;
+  std::deque<ShimRequest> all_;
+  std::vector<ShimRequest*> idle_;
+  std::deque<HandleTable> tables_;  // a reader may still be in an older one
+  std::atomic<const HandleTable*> table_ = nullptr;
+};
+
+RequestPool& pool() {
+  static RequestPool& kPool = *new RequestPool;
+  return kPool;
 }
 
-// The entry lasts until its request is freed, and only the request's user touches it.
-Persistents::Entry* find_persistent(MPI_Request request) {
-  if (!persistents().any.load(std::memory_order_acquire)) return nullptr;
-  const std::lock_guard lock(persistents().mutex);
-  const auto found = persistents().entries.find(request);
-  return found != persistents().entries.end() ? &found->second : nullptr;
+class PersistentFunction final : public Persistent {
+ public:
+  explicit PersistentFunction(std::function<OperationPtr()> function)
+      : function_(std::move(function)) {}
+  OperationPtr start() override { return function_(); }
+
+ private:
+  std::function<OperationPtr()> function_;
+};
+
+ShimRequest& new_request(std::shared_ptr<const ErrorTarget> errors) {
+  ShimRequest& request = pool().take();
+  request.is_in_use = true;
+  request.errors = std::move(errors);
+  request.recorded = {};
+  return request;
 }
 
 }  // namespace
 
-void Outcome::write_to(MPI_Status* status) const {
-  if (status == MPI_STATUS_IGNORE) return;
-  status->MPI_SOURCE = source;
-  status->MPI_TAG = tag;
-  PMPI_Status_set_cancelled(status, cancelled ? 1 : 0);
-  PMPI_Status_set_elements_x(status, MPI_BYTE, static_cast<MPI_Count>(bytes));
+MPI_Request make_request(std::shared_ptr<const ErrorTarget> errors, OperationPtr operation) {
+  ShimRequest& request = new_request(std::move(errors));
+  request.operation = std::move(operation);
+  record::if_on([&] { request.recorded = record::take_started(); });
+  return request.handle;
 }
 
-Promise::Promise(const char* call, MPI_Comm comm)
-    : state_(std::make_shared<State>(State{call, comm})) {
-  record::if_on([&] { state_->recorded = record::take_started(); });
-  check(PMPI_Grequest_start(
-      query, release, [](void*, int) { return MPI_SUCCESS; }, new SharedState(state_),
-      &state_->request));
+MPI_Request make_persistent(std::shared_ptr<const ErrorTarget> errors,
+                            std::shared_ptr<Persistent> persistent) {
+  ShimRequest& request = new_request(std::move(errors));
+  request.persistent = std::move(persistent);
+  return request.handle;
 }
 
-MPI_Request Promise::request() const {
-  return state_->request;
+MPI_Request make_persistent(std::shared_ptr<const ErrorTarget> errors,
+                            std::function<OperationPtr()> start) {
+  return make_persistent(std::move(errors), std::make_shared<PersistentFunction>(std::move(start)));
 }
 
-void Promise::fulfil(const Outcome& outcome) const {
-  state_->outcome = outcome;
-  record::if_on([&] { record::note_outcome(state_->recorded, outcome); });
-  check(PMPI_Grequest_complete(state_->request));
+ShimRequest* find_request(MPI_Request handle) {
+  return pool().find(handle);
 }
 
-MPI_Request make_persistent(const std::shared_ptr<Context>& context,
-                            std::function<MPI_Request()> start) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  check(HEAR_REAL(Recv_init)(nullptr, 0, MPI_BYTE, 0, 0, context->private_comm(), &request));
-  const std::lock_guard lock(persistents().mutex);
-  persistents().entries[request] = {context, std::move(start)};
-  persistents().any = true;
-  return request;
+void free_request(ShimRequest& request) {
+  request.is_in_use = false;
+  request.operation.reset();
+  request.persistent.reset();
+  request.errors.reset();
+  pool().give_back(request);
 }
 
-bool start_persistent(MPI_Request request) {
-  Persistents::Entry* entry = find_persistent(request);
-  if (entry == nullptr) return false;
-  if (entry->running != MPI_REQUEST_NULL) throw Refusal{MPI_ERR_REQUEST};
-  entry->running = entry->start();
-  return true;
-}
-
-bool forget_persistent(MPI_Request request, MPI_Request* running) {
-  if (find_persistent(request) == nullptr) return false;
-  std::unique_lock lock(persistents().mutex);
-  const auto removed = persistents().entries.extract(request);
-  lock.unlock();
-  *running = removed.mapped().running;
-  return true;
-}
-
-Awaited::Awaited(int count, MPI_Request* requests, Completes completes)
-    : requests_(requests), completes_(completes) {
-  failures.clear();
-  if (requests == nullptr || count <= 0) return;
-  for (int i = 0; i < count; ++i) {
-    const Persistents::Entry* entry = find_persistent(requests[i]);
-    if (entry == nullptr || entry->running == MPI_REQUEST_NULL) continue;
-    replaced_.emplace_back(i, std::exchange(requests[i], entry->running));
-  }
-  if (count > 1) before_.assign(requests, requests + count);
-}
-
-Awaited::~Awaited() {
-  for (const auto& [index, handle] : replaced_) {
-    Persistents::Entry* entry = find_persistent(handle);
-    if (entry != nullptr) entry->running = requests_[index];
-    requests_[index] = handle;
-  }
-}
-
-int Awaited::one_result(int result) {
-  if (failures.empty()) return result;
-  const Promise::State failure = failures.back();
-  return raise(failure, failure.outcome.error);
-}
-
-int Awaited::many_results(int result, int count, const int* indices, MPI_Status* statuses) const {
-  if (failures.empty()) return result;
-  std::optional<Promise::State> first;
-  std::vector<int> errors(std::max(count, 0), MPI_SUCCESS);
-  for (int i = 0; i < count; ++i) {
-    const int index = indices != nullptr ? indices[i] : i;
-    const auto failure =
-        before_.empty() ? failures.begin()
-                        : std::ranges::find(failures, before_[index], &Promise::State::request);
-    const bool reported = completes_ == Completes::no || requests_[index] == MPI_REQUEST_NULL;
-    if (failure == failures.end() || !reported) continue;
-    errors[i] = failure->outcome.error;
-    if (!first) first = *failure;
-  }
-  if (!first) return result;
-  for (int i = 0; i < count && statuses != MPI_STATUSES_IGNORE; ++i) {
-    if (result == MPI_SUCCESS || errors[i] != MPI_SUCCESS) statuses[i].MPI_ERROR = errors[i];
-  }
-  return raise(*first, MPI_ERR_IN_STATUS);
+void free_request_handles() {
+  pool().clear();
 }
 
 }  // namespace hear::shim

@@ -5,21 +5,24 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/real.hpp"
 #include "hear/secret.hpp"
-#include "message/send_buffer.hpp"
 
 namespace hear::shim {
+
+class SendBuffer;
+class Transport;
 
 // What the communicators of one session share. All from MPI_Init to MPI_Finalize counts as one.
 struct Session {
   bool is_world = false;
   MPI_Group job = MPI_GROUP_NULL;  // mpi://WORLD
-  const std::shared_ptr<SendBuffer> send_buffer = std::make_shared<SendBuffer>();
-  std::size_t sends = 0;  // that have not ended; under the messages' lock
+  std::shared_ptr<SendBuffer> send_buffer;  // null until the program attaches one
 
   // The rest is under the lock on the open sessions.
+  std::vector<std::shared_ptr<Transport>> transports;
   // Of this process alone, for asking the library about a datatype and an operation.
   MPI_Comm trial_comm = MPI_COMM_NULL;
   // Whether the report is written when this session ends, over a communicator of all ranks.
@@ -29,23 +32,30 @@ struct Session {
 };
 
 void open_session(const std::shared_ptr<Session>& session);
-// Lets the session's messages leave, and frees all that the shim made in it.
-void close_session(const std::shared_ptr<Session>& session);
+// Frees the communicators above. True if no session is left open.
+bool close_session(const std::shared_ptr<Session>& session);
 bool only_world_is_open();
 // That of MPI_Init if it is open, or else the one opened last. Null if there is none.
 std::shared_ptr<Session> default_session();
 
-// Gives the context's session the communicators that it lacks, if these ranks serve. Collective.
-void equip_session(const Context& context);
+// Gives the session the communicators that it lacks, if the ranks of `private_comm` serve.
+// Collective. `secret` is new, and shared by those ranks.
+void equip_session(Session& session, MPI_Comm private_comm, const Secret& secret);
+
+void add_transport(Session& session, std::shared_ptr<Transport> transport);
+std::vector<std::shared_ptr<Transport>> transports_of(const Session& session);
 
 // What the library itself says of this datatype with this operation: MPI_SUCCESS or an error.
 int library_verdict(MPI_Datatype type, MPI_Op op);
 
 #if HEAR_HAS_MPI_Session_init
+void name_session(MPI_Session handle, const std::shared_ptr<Session>& session);
 // Null if the handle is not of an open session.
 std::shared_ptr<Session> find_session(MPI_Session handle);
 #endif
 
+// Follows the calls that make groups. It does nothing in a program without sessions.
+void note_origin(MPI_Group group, const std::shared_ptr<Session>& session);
 // For a group whose origin the shim did not see, this is the default session.
 std::shared_ptr<Session> session_of(MPI_Group group);
 

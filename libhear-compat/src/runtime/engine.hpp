@@ -1,0 +1,156 @@
+// The progress engine: the one place where the shim's pending work advances.
+//
+// A round of progress polls the library and then resumes the tasks whose events were set. Any
+// thread that waits or tests runs rounds. If work is pending and no thread has run one for a
+// millisecond, the background thread does, so work advances whatever the rank does next.
+//
+// Locks. One thread at a time polls; others do not wait for it. Every other lock of the shim guards
+// a queue or a table, and under it nothing is sealed or opened and the library is not called. The
+// only ones that nest are, in this order: a link's or a budget's, then the engine's queues.
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "base/real.hpp"
+
+namespace hear::shim {
+
+// Runs one round. True if anything happened.
+bool progress();
+// For a call that looks only once: rounds for as long as each gets something done, within reason.
+void catch_up();
+// One turn of a loop that waits. It gives way to another thread that is in the middle of a round.
+void progress_or_yield();
+
+template <typename Condition>
+void progress_until(const Condition& holds) {
+  while (!holds()) progress_or_yield();
+}
+
+// Changes whenever an event is set, so that a wait for many need not look at them in every round.
+std::uint64_t events_so_far();
+
+// Something that happens once. At most one task may await it.
+class Event {
+ public:
+  bool is_set() const { return state_.load(std::memory_order_acquire) == this; }
+  // From any thread, also under a lock: the waiting task is resumed in a later round.
+  void set();
+  void wait() const {
+    progress_until([this] { return is_set(); });
+  }
+  // For another use, once nobody waits.
+  void reset() { state_.store(nullptr, std::memory_order_relaxed); }
+
+  struct Awaiter {
+    bool await_ready() const;
+    bool await_suspend(std::coroutine_handle<> task) const;
+    void await_resume() const {}
+
+    Event& event;
+  };
+  Awaiter operator co_await() { return {*this}; }
+
+ private:
+  std::atomic<void*> state_ = nullptr;  // null, the waiting task, or this event once it is set
+};
+
+// Work that no thread of the program may be waiting for. While there is any, the background thread
+// is ready to take over.
+class PendingWork {
+ public:
+  PendingWork() = default;
+  ~PendingWork() { end(); }
+  PendingWork(const PendingWork&) = delete;
+  PendingWork& operator=(const PendingWork&) = delete;
+
+  // Each does nothing the second time.
+  void begin();
+  void end();
+
+ private:
+  bool counts_ = false;
+};
+
+// While there is none, a handler may block in the library. That starves nothing even if there is,
+// but leaves the work to the background thread, which is slower.
+bool has_pending_work();
+
+// A request of the library's own, as an event.
+class LibraryRequest {
+ public:
+  // Pass `handle()` to the library's nonblocking call, and then call `track`. The object must stay
+  // where it is until `completed` is set, and can then be used again.
+  MPI_Request* handle() { return &request_; }
+  void track();
+
+  // These are valid once it has completed.
+  int error = MPI_SUCCESS;
+  MPI_Status status{};
+  Event completed;
+
+ private:
+  MPI_Request request_ = MPI_REQUEST_NULL;
+};
+
+// What the engine polls besides library requests.
+class Pollable {
+ public:
+  virtual ~Pollable() = default;
+  // One thread at a time. True if anything happened.
+  virtual bool poll() = 0;
+};
+
+// Not from inside `poll`.
+void start_polling(Pollable& source);
+void stop_polling(Pollable& source);
+
+// A sender holds short messages back while they come in a burst. The next round sends them.
+inline std::atomic<bool> messages_are_held = false;
+
+// Call it before returning from a wait or test without a round, and before blocking in the library.
+inline void send_held_messages() {
+  while (messages_are_held.load(std::memory_order_relaxed)) progress_or_yield();
+}
+
+// Whether a task that awaits an event is suspended. Where it is not, it runs rounds until then.
+bool may_suspend();
+// Sets that for this thread, until the end of the scope.
+class SuspensionScope {
+ public:
+  explicit SuspensionScope(bool allowed);
+  ~SuspensionScope();
+  SuspensionScope(const SuspensionScope&) = delete;
+  SuspensionScope& operator=(const SuspensionScope&) = delete;
+
+ private:
+  bool before_;
+};
+
+// `co_await NextRound{}` lets the library and the other tasks have a turn.
+struct NextRound {
+  bool await_ready() const;
+  void await_suspend(std::coroutine_handle<> task) const;
+  void await_resume() const {}
+};
+
+// After `co_await OnProgramThread{}`, and until it next awaits anything, a task runs on a thread
+// that is inside an MPI call. It must before it calls a function of the program's.
+struct OnProgramThread {
+  bool await_ready() const;
+  void await_suspend(std::coroutine_handle<> task) const;
+  void await_resume() const {}
+};
+
+// Whether the program asked for MPI_THREAD_MULTIPLE. The library always has it.
+inline std::atomic<bool> program_is_threaded = false;
+
+// Where the library takes no locks, or is closed, the background thread must not call it. False
+// ends the thread, and keeps it from starting.
+void allow_background_thread(bool allowed);
+
+}  // namespace hear::shim
