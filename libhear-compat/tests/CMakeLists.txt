@@ -1,10 +1,6 @@
 # The programs and preloads that python/tests/test_shim_*.py run, in one folder for each MPI.
 add_custom_target(hear_shim_tests ALL)
-set(cases
-    allgather_cases.cpp collective_cases.cpp communicator_cases.cpp datatype_cases.cpp
-    failure_cases.cpp finalize_cases.cpp key_cases.cpp matrix_cases.cpp memory_cases.cpp
-    mpi_4_1_cases.cpp receive_cases.cpp request_cases.cpp scaled_cases.cpp secrecy_cases.cpp
-    send_cases.cpp session_cases.cpp tampering_cases.cpp trap_cases.cpp)
+file(GLOB cases CONFIGURE_DEPENDS *_cases.cpp)
 hear_test(message_format_test SOURCES message_format_test.cpp LIBRARIES hear_shim_options)
 hear_test(allgather_schedule_test SOURCES allgather_schedule_test.cpp LIBRARIES hear_shim_options)
 set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1)  # where the run time goes
