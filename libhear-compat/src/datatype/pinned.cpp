@@ -73,12 +73,12 @@ Pinned::~Pinned() {
   ops().unpin(op_);
 }
 
+int free_type_when_unpinned(MPI_Datatype* type) {
+  return types().free(type);
+}
+
+int free_op_when_unpinned(MPI_Op* op) {
+  return ops().free(op);
+}
+
 }  // namespace hear::shim
-
-HEAR_WRAP(MPI_Type_free, MPI_Datatype* type) {
-  return hear::shim::types().free(type);
-}
-
-HEAR_WRAP(MPI_Op_free, MPI_Op* op) {
-  return hear::shim::ops().free(op);
-}

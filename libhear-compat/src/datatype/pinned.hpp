@@ -18,4 +18,8 @@ class Pinned {
   MPI_Op op_;
 };
 
+// MPI_Type_free and MPI_Op_free, which reach the library only once nothing pins the handle.
+int free_type_when_unpinned(MPI_Datatype* type);
+int free_op_when_unpinned(MPI_Op* op);
+
 }  // namespace hear::shim
