@@ -1,0 +1,57 @@
+// What the library says about how a datatype was made.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/real.hpp"
+
+namespace hear::shim {
+
+// MPI_COMBINER_NAMED for a named one.
+int combiner_of(MPI_Datatype type);
+// Whether datatypes of this combiner are the library's own, which nobody frees.
+bool is_predefined(int combiner);
+
+// Refuses an invalid handle too. `comm` is any communicator that returns its errors.
+void require_committed(MPI_Datatype type, MPI_Comm comm);
+
+// The arguments of a datatype's constructor, read in their order, whichever form of it was called.
+class Contents {
+ public:
+  explicit Contents(MPI_Datatype type);
+  ~Contents();
+  Contents(const Contents&) = delete;
+  Contents& operator=(const Contents&) = delete;
+
+  // By their type in the constructor: int; int or MPI_Count; MPI_Aint or MPI_Count.
+  int next_integer() { return integers_.at(integers_read_++); }
+  MPI_Aint next_count() { return large_.empty() ? next_integer() : large_.at(others_read_++); }
+  MPI_Aint next_address() {
+    return large_.empty() ? addresses_.at(others_read_++) : large_.at(others_read_++);
+  }
+  std::vector<int> next_integers(std::size_t count);
+  std::vector<MPI_Aint> next_counts(std::size_t count);
+
+  int combiner = MPI_COMBINER_NAMED;
+  std::vector<MPI_Datatype> types;
+
+ private:
+  std::vector<int> integers_;
+  std::vector<MPI_Aint> addresses_;
+  std::vector<MPI_Count> large_;
+  std::size_t integers_read_ = 0;
+  std::size_t others_read_ = 0;
+};
+
+// A predefined type, or MPI_DATATYPE_NULL, as all ranks know it. Handles may differ between them.
+struct PortableType {
+  std::int32_t combiner;
+  std::int32_t arguments[3];
+};
+
+PortableType portable_form(MPI_Datatype predefined);
+// Refuses what names no predefined type with MPI_ERR_TYPE.
+MPI_Datatype predefined_from(const PortableType& portable, MPI_Comm comm);
+
+}  // namespace hear::shim
