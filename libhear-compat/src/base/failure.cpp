@@ -123,8 +123,8 @@ void throw_library_failure(int status, bool was_raised) {
 void report_refusal(const char* call, MPI_Errhandler handler, const Refusal& refusal) {
   const std::string message = refusal.what();
   if (is_fatal(handler)) {
-    const std::string reason = text_of(refusal.error_class);
-    end_job(call, message.empty() ? reason : message + " (" + reason + ")", refusal.error_class);
+    const std::string reason = text_of(refusal.cause);
+    end_job(call, message.empty() ? reason : message + " (" + reason + ")", refusal.cause);
   }
   if (!message.empty()) say(call + (": " + message));
   PMPI_Errhandler_free(&handler);

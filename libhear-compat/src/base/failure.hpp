@@ -16,6 +16,7 @@ struct Refusal : std::runtime_error {
       : std::runtime_error(message), error_class(mpi_class) {}
 
   int error_class;
+  int cause = error_class;  // for MPI_ERR_IN_STATUS, the first failed request's class
   bool was_raised = false;  // the library has already called the error handler
 };
 

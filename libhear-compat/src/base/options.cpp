@@ -21,7 +21,7 @@
 #include "hear/scheme_table.hpp"
 #include "hear/settings.hpp"
 #include "hear/types.hpp"
-#include "message/message_format.hpp"
+#include "base/limits.hpp"
 
 namespace hear::shim {
 namespace {

@@ -8,6 +8,9 @@
 
 namespace hear::shim {
 
+// What the standard asks of every library.
+inline constexpr int kLargestTagEverywhere = 32767;
+
 // Ends the process if the symbol is missing, or belongs to another MPI than the shim was built for.
 void* next_symbol(const char* name);
 

@@ -27,7 +27,7 @@ using SealedHandover = std::array<std::byte, sealed_size(sizeof(Handover))>;
 
 // What each end of an edge sends first, in the clear. Both greetings enter the edge's key.
 struct Greeting {
-  std::array<char, 32> build{"hear " HEAR_VERSION ", message format 2"};
+  std::array<char, 32> build{"hear " HEAR_VERSION ", message format 3"};
   KeyAgreement::PublicKey public_key{};
   JobIdentity job;
 };
@@ -121,18 +121,6 @@ Secret exchange_keys(MPI_Comm comm, const Binding& binding) {
   // No rank goes on while another may still fail.
   check(HEAR_REAL(Barrier)(comm));
   return Secret::from_material(handover.material);
-}
-
-void confirm_secret(MPI_Comm comm, const Secret& secret) {
-  const Secret own = secret.derive("confirmation");
-  std::array<std::byte, 16> first{};
-  std::copy_n(own.bytes().begin(), first.size(), first.begin());
-  check(HEAR_REAL(Bcast)(first.data(), sizeof(first), MPI_BYTE, 0, comm));
-  if (!std::equal(first.begin(), first.end(), own.bytes().begin())) {
-    refuse(
-        "the ranks derived different keys: threads must make intercommunicators of the same "
-        "ranks in the same order");
-  }
 }
 
 }  // namespace hear::shim

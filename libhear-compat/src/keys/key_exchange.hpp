@@ -23,7 +23,4 @@ struct Binding {
 // was tampered with.
 Secret exchange_keys(MPI_Comm comm, const Binding& binding);
 
-// Throws unless all the ranks derived the same secret.
-void confirm_secret(MPI_Comm comm, const Secret& secret);
-
 }  // namespace hear::shim

@@ -9,7 +9,6 @@
 #include "base/options.hpp"
 #include "hear/error.hpp"
 #include "hear/settings.hpp"
-#include "runtime/context.hpp"
 
 namespace hear::shim {
 namespace {

@@ -17,10 +17,11 @@ constexpr std::size_t kLeastChunkBytes = 4096;
 // Below this, waking a thread costs more than it saves.
 constexpr std::size_t kLeastSegmentBytes = 16384;
 
-class Crew {
+class Workers {
  public:
-  void run(std::size_t count, const std::function<void(std::size_t)>& work) {
+  bool try_to_run(std::size_t count, const std::function<void(std::size_t)>& work) {
     std::unique_lock lock(mutex_);
+    if (work_ != nullptr) return false;
     for (; workers_ + 1 < std::min(count, options().threads); ++workers_) {
       start_thread([this] { serve(); }).detach();
     }
@@ -30,7 +31,9 @@ class Crew {
     offered_.notify_all();
     take_part(lock);
     finished_.wait(lock, [&] { return unfinished_ == 0; });
+    work_ = nullptr;
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    return true;
   }
 
  private:
@@ -71,18 +74,21 @@ class Crew {
 
 }  // namespace
 
-void chop(Head& head) {
+Body chop(std::uint64_t bytes) {
   const Options& chosen = options();
-  const std::uint64_t chunks =
-      chosen.chunks > 0 ? chosen.chunks : ceil_div(head.bytes, chosen.chunk_bytes * chosen.threads);
-  head.chunk_bytes = std::clamp(ceil_div(head.bytes, chunks), kLeastChunkBytes, kMostChunkBytes);
-  head.segments = std::clamp<std::size_t>(head.chunk_bytes / kLeastSegmentBytes, 1, chosen.threads);
+  const std::uint64_t chunks = std::max<std::uint64_t>(
+      chosen.chunks > 0 ? chosen.chunks : ceil_div(bytes, chosen.chunk_bytes * chosen.threads), 1);
+  const std::uint64_t chunk_bytes =
+      std::clamp(ceil_div(bytes, chunks), kLeastChunkBytes, kMostChunkBytes);
+  return {.chunk_bytes = chunk_bytes,
+          .segments = static_cast<std::uint32_t>(
+              std::clamp<std::size_t>(chunk_bytes / kLeastSegmentBytes, 1, chosen.threads))};
 }
 
 void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
-  if (count == 1) return work(0);
-  static Crew& kCrew = *new Crew;
-  kCrew.run(count, work);
+  static Workers& kWorkers = *new Workers;
+  if (count > 1 && kWorkers.try_to_run(count, work)) return;
+  for (std::size_t index = 0; index < count; ++index) work(index);
 }
 
 }  // namespace hear::shim

@@ -8,10 +8,11 @@
 
 namespace hear::shim {
 
-// Sets the head's chunk size and segments from its length and the settings.
-void chop(Head& head);
+// A body with the chunk size and the segments that the settings give a message of this length.
+Body chop(std::uint64_t bytes);
 
-// Calls work(0) to work(count - 1) on the threads that this rank may use. One caller at a time.
+// Calls work(0) to work(count - 1) on the worker threads that this rank may use. While they
+// serve another caller, this thread does it all.
 void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work);
 
 }  // namespace hear::shim

@@ -1,124 +1,139 @@
-// What a sealed message is on the wire. It knows no MPI.
+// What sealed messages are on the wire. It knows no MPI.
 //
-// Every message from one rank to another on a communicator starts with a head, sealed whole under
-// the key of that pair, with its place in their sequence as the nonce. Nothing is read before it is
-// authenticated, and a head that is replayed, reordered or redirected cannot be.
+// All that one process sends to another goes in frames. A frame is sealed whole under the key of
+// that pair, with its place in their sequence as the nonce, so one that is replayed, reordered or
+// redirected fails. It holds one or more records, each of which starts with a head. Nothing in a
+// frame is read before it is authenticated.
 //
-// A longer message's body follows apart. A whole body is exactly as long as the data, with its tag
-// in the head, so the library sends it eagerly just when it would have sent the data so.
+// A short message follows its head. A longer one is a body that goes apart, under another key and
+// under nonces that its record names. A whole body is exactly as long as the data, with its tag in
+// the record, so the library sends it eagerly just when it would have sent the data so.
 #pragma once
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/limits.hpp"
 #include "hear/gcm.hpp"
 
 namespace hear::shim {
 
-// With its head, this is below every transport's eager limit.
-inline constexpr std::size_t kMostInlineBytes = 768;
-inline constexpr std::size_t kMostChunkBytes = std::size_t{4} << 20;
-inline constexpr std::size_t kMostSegments = 64;
-
-enum class Carriage : std::uint8_t {
-  in_head,
+enum class Protocol : std::uint32_t {
+  in_frame,
   whole,
   chopped,
   on_request,  // chopped, once the receiver has sent `request`
-  request,     // no message: `bytes` is the sequence number of the one that is wanted
-};
-
-// The program's own messages, and those of the blocking and the queued collectives.
-enum class Lane : std::uint8_t { program, direct, queued };
-
-// Indices of the sender's and the receiver's MPIX_Stream, on which a receive must agree.
-struct StreamPair {
-  std::uint8_t source = 0;
-  std::uint8_t target = 0;
-  bool operator==(const StreamPair&) const = default;
+  request,     // no message: it asks for the one whose body has this library tag
 };
 
 struct Head {
+  std::uint64_t mailbox = 0;  // the context's id plus the stream
+  std::int64_t tag = 0;
   std::uint64_t bytes = 0;
-  std::int32_t tag = 0;
-  std::uint32_t chunk_bytes = 0;  // these two when chopped
-  std::uint32_t segments = 0;     // of each chunk, each followed by its tag
-  Carriage carriage = Carriage::in_head;
-  Lane lane = Lane::program;
-  StreamPair streams;
+  std::int32_t source = 0;  // the sender, as a member of the context
+  Protocol protocol = Protocol::in_frame;
 
   bool is_chopped() const {
-    return carriage == Carriage::chopped || carriage == Carriage::on_request;
+    return protocol == Protocol::chopped || protocol == Protocol::on_request;
   }
 };
 
-using HeadBuffer = std::array<std::byte, sizeof(Head) + kMostInlineBytes + Gcm::kTagBytes>;
-
-// Null unless these bytes are a head whose fields are within their limits, and what must follow it.
-std::optional<Head> parse_head(std::span<const std::byte> plain);
-
-// An authenticated head.
-struct Arrival {
-  Head head;
-  std::uint64_t sequence;
-  std::vector<std::byte> rest;  // the data, or a whole body's tag
-  std::shared_ptr<Gcm> key;     // of a whole body
+// It follows the head of every record but one that is `in_frame`.
+struct Body {
+  std::uint64_t first_nonce = 0;  // each chunk takes one
+  std::uint64_t chunk_bytes = 0;  // these two when chopped
+  std::uint32_t segments = 0;     // of each chunk, each followed by its tag
+  std::int32_t library_tag = 0;
+  std::array<std::byte, Gcm::kTagBytes> whole_tag{};
 };
 
-// The keys and the sequence of the messages from one rank to another.
-class Link {
+// With its tag, this is within every transport's eager limit.
+inline constexpr std::size_t kMostFrameBytes = 4000;
+inline constexpr std::size_t kMostRecordBytes = kMostFrameBytes - Gcm::kTagBytes;
+inline constexpr std::size_t kMostInlineBytes = kMostRecordBytes - sizeof(Head);
+
+struct Record {
+  Head head;
+  Body body;
+  std::span<const std::byte> data;  // of a message that is `in_frame`
+
+  std::size_t wire_bytes() const {
+    return sizeof(Head) + (head.protocol == Protocol::in_frame ? data.size() : sizeof(Body));
+  }
+  void write_to(std::byte* out) const;
+  // The first of these bytes' records. Null unless it is complete, with fields within their limits.
+  static std::optional<Record> parse(std::span<const std::byte> plain);
+};
+
+// The keys and the sequence of the frames from one process to another, for one thread at a time.
+class FrameKey {
  public:
-  Link(const Secret& communicator, int sender, int receiver, int key_bits);
+  FrameKey(const Secret& transport, int sender, int receiver, int key_bits);
 
-  std::uint64_t next() const { return next_; }
-
-  // The next message's whole body. Call it at most once, before `seal_head`.
-  void seal_body(std::span<const std::byte> data, std::byte* out, std::byte* tag);
-  // `rest_bytes` already follow the head's place in the buffer. Returns the sealed length.
-  std::size_t seal_head(const Head& head, std::size_t rest_bytes, HeadBuffer& buffer);
-
-  // Opens in place. Null if the bytes are not the next head.
-  std::optional<Arrival> open_head(std::span<std::byte> sealed);
-  static bool open_body(const Arrival& arrival, std::span<const std::byte> body, std::byte* out);
-
-  // Does what it can for the next head, while nobody waits for it.
-  void prepare(bool sealing);
-
-  // A chopped message has a key of its own; one copy for each thread.
-  std::vector<Gcm> chunk_keys(std::uint64_t sequence, std::size_t copies) const;
+  // In place, and appends the tag. Returns the sealed length.
+  std::size_t seal(std::byte* frame, std::size_t plain_bytes);
+  // In place. Null if the bytes are not the next frame.
+  std::optional<std::span<const std::byte>> open(std::span<std::byte> sealed);
 
  private:
-  const std::shared_ptr<Gcm>& key();
+  Gcm& key();
 
   Secret secret_;
   int key_bits_;
   std::uint64_t next_ = 0;
   std::uint64_t epoch_ = 0;
-  std::shared_ptr<Gcm> key_;
+  std::optional<Gcm> key_;
+};
+
+// The keys of the bodies from one process to another. Any number of threads may use it. The caller
+// keeps each nonce to one use.
+class BodyKey {
+ public:
+  BodyKey(const Secret& transport, int sender, int receiver, int key_bits);
+
+  void seal(Gcm::Nonce nonce, std::span<const std::byte> data, std::byte* out, std::byte* tag);
+  // False, with `out` zeroed, if the tag does not match.
+  bool open(Gcm::Nonce nonce, std::span<const std::byte> sealed, std::byte* out,
+            const std::byte* tag);
+
+ private:
+  struct Keyed {
+    std::uint64_t epoch;
+    std::unique_ptr<Gcm> gcm;
+  };
+
+  Keyed borrow(Gcm::Nonce nonce);
+  void give_back(Keyed keyed);
+
+  Secret secret_;
+  int key_bits_;
+  std::mutex mutex_;
+  std::vector<Keyed> idle_;
 };
 
 // One chunk of a chopped message.
 class Chunk {
  public:
-  Chunk(const Head& head, std::uint64_t index);
-  static std::uint64_t count(const Head& head);
+  Chunk(const Head& head, const Body& body, std::uint64_t index);
+  static std::uint64_t count(const Head& head, const Body& body);
 
-  std::size_t wire_bytes() const { return bytes + segments * Gcm::kTagBytes; }
-  // Segments may be done at once, each under its own copy of the key.
-  void seal(std::size_t segment, Gcm& key, const std::byte* data, std::byte* wire) const;
-  bool open(std::size_t segment, Gcm& key, const std::byte* wire, std::byte* data) const;
+  std::size_t sealed_bytes() const { return bytes + segments * Gcm::kTagBytes; }
+  // Segments may be done at once.
+  void seal(std::size_t segment, BodyKey& key, const std::byte* data, std::byte* wire) const;
+  bool open(std::size_t segment, BodyKey& key, const std::byte* wire, std::byte* data) const;
 
   std::uint64_t offset;
   std::size_t bytes;
   std::size_t segments = 0;
 
  private:
-  std::uint64_t index_;
+  std::uint64_t nonce_;
   std::size_t segment_bytes_;
 };
 

@@ -1,33 +1,31 @@
 #include "message/point_to_point.hpp"
 
+#include <mutex>
 #include <unordered_map>
 #include <utility>
 
-#include "base/failure.hpp"
-#include "runtime/progress.hpp"
+#include "message/send_buffer.hpp"
+#include "message/transport.hpp"
 #include "runtime/record_hooks.hpp"
-#include "runtime/registry.hpp"
+#include "runtime/report.hpp"
 
 namespace hear::shim {
 namespace {
 
 // A message that a matched probe took.
 struct Matched {
-  MPI_Comm comm;
   std::shared_ptr<Context> context;
-  Letter letter;
-  MPI_Request to_self = MPI_REQUEST_NULL;
+  std::shared_ptr<Message> message;
 };
 
-// Under the messages' lock.
-struct Registers {
-  std::unordered_map<MPI_Request, std::weak_ptr<Operation>> receives;
-  std::unordered_map<MPI_Message, Matched> matched;
+struct MatchedMessages {
+  std::mutex mutex;
+  std::unordered_map<MPI_Message, Matched> by_handle;
 };
 
-Registers& registers() {
-  static Registers& kRegisters = *new Registers;
-  return kRegisters;
+MatchedMessages& matched_messages() {
+  static MatchedMessages& kMatched = *new MatchedMessages;
+  return kMatched;
 }
 
 constexpr Outcome kFromNobody{.source = MPI_PROC_NULL};
@@ -41,186 +39,141 @@ void deliver(const Outcome& outcome, MPI_Status* status) {
   if (outcome.error != MPI_SUCCESS) throw Refusal{outcome.error};
 }
 
-void note_send(const Side& side, Mode mode = Mode::standard) {
+void note_send(const Side& side, Mode mode) {
   record::if_on([&] { record::note_send(side, mode); });
+  count_sealed(Traffic::point_to_point, side.data.bytes());
+  if (is_trusted(*side.context, side.address.peer)) count_node_local(side.data.bytes());
 }
 
-void note_receive(const Side& side) {
-  if (!is_nobody(side)) record::if_on([&] { record::note_receive(side); });
+Task<> release_when_sent(OperationPtr sending, std::shared_ptr<SendBuffer> buffer,
+                         SendBuffer::Reservation room) {
+  co_await sending->ended;
+  buffer->release(room);
 }
 
-Outcome await_receive(const Side& side) {
-  if (is_nobody(side)) return kFromNobody;
-  note_receive(side);
-  const Outcome outcome = start_receive(side.context, side.address, side.data)->wait();
-  record::if_on([&] { record::note_received(outcome); });
-  return outcome;
-}
-
-// A message that fits its head leaves at once, and so needs no room.
 void send_buffered(const Side& side) {
-  const std::size_t bytes = side.data.bytes();
+#if defined(OPEN_MPI)
+  const bool needs_room = side.data.bytes() > kMostInlineBytes;  // it sends the others eagerly
+#else
+  const bool needs_room = true;
+#endif
   const std::shared_ptr<SendBuffer> buffer = SendBuffer::serving(*side.context);
-  const SendBuffer::Reservation room = buffer->reserve(bytes <= kMostInlineBytes ? 0 : bytes);
+  const SendBuffer::Reservation room = buffer->reserve(needs_room ? side.data.bytes() : 0);
   note_send(side, Mode::buffered);
-  start_send(side.context, side.address, side.data.snapshot(), false,
-             [buffer, room](const Outcome&) { buffer->release(room); });
+  const OperationPtr sending = start_send(side.context, side.address, side.data.snapshot());
+  in_background([&] { return release_when_sent(sending, buffer, room); });
 }
 
-Operation::Completion fulfilling(const Promise& promise) {
-  return [promise](const Outcome& outcome) { promise.fulfil(outcome); };
+Task<Outcome> both(OperationPtr sending, OperationPtr receiving) {
+  co_await receiving->ended;
+  co_await sending->ended;
+  Outcome outcome = receiving->outcome;
+  outcome.error = first_error(outcome.error, sending->outcome.error);
+  co_return outcome;
 }
 
 // A matched message's handle is the library's own, of an empty message from this rank to itself.
-constexpr int kHandleTag = 4;
-
 MPI_Message make_handle(Matched matched) {
+  constexpr int kHandleTag = kFrameTag + 1;
   const Context& context = *matched.context;
-  const int self = context.geometry.local.first + context.geometry.rank;
-  const MessageLock lock;
+  const int self = (*context.transport_ranks)[context.geometry.own_member()];
+  MPI_Request to_self = MPI_REQUEST_NULL;
   MPI_Message handle = MPI_MESSAGE_NULL;
-  check(HEAR_REAL(Isend)(nullptr, 0, MPI_BYTE, self, kHandleTag, context.private_comm(),
-                         &matched.to_self));
-  check(HEAR_REAL(Mprobe)(self, kHandleTag, context.private_comm(), &handle, MPI_STATUS_IGNORE));
-  registers().matched.emplace(handle, std::move(matched));
+  check(HEAR_REAL(Isend)(nullptr, 0, MPI_BYTE, self, kHandleTag, context.private_comm, &to_self));
+  check(HEAR_REAL(Request_free)(&to_self));
+  check(HEAR_REAL(Mprobe)(self, kHandleTag, context.private_comm, &handle, MPI_STATUS_IGNORE));
+  const std::lock_guard lock(matched_messages().mutex);
+  matched_messages().by_handle.emplace(handle, std::move(matched));
   return handle;
 }
 
-OperationPtr start_matched(MPI_Message* message, void* buffer, MPI_Count count, MPI_Datatype type,
-                           MPI_Request* request) {
-  const MessageLock lock;
-  const Layout data(buffer, count, type, registers().matched.at(*message).context->private_comm());
-  Matched matched = std::move(registers().matched.extract(*message).mapped());
-  check(HEAR_REAL(Mrecv)(nullptr, 0, MPI_BYTE, message, MPI_STATUS_IGNORE));
-  check(HEAR_REAL(Wait)(&matched.to_self, MPI_STATUS_IGNORE));
-  if (request == nullptr) return start_receive(matched.context, std::move(matched.letter), data);
-  const Promise promise("MPI_Imrecv", matched.comm);
-  *request = promise.request();
-  return start_receive(matched.context, std::move(matched.letter), data, fulfilling(promise));
-}
-
 // `search(look)` calls `look` once or often, and returns what it last returned.
-bool probe_by(const Side& side, MPI_Message* message, MPI_Status* status, const auto& search) {
+bool probe_by(const Side& side, MPI_Message* handle, MPI_Status* status, const auto& search) {
   if (is_nobody(side)) {
-    if (message != nullptr) *message = MPI_MESSAGE_NO_PROC;
+    if (handle != nullptr) *handle = MPI_MESSAGE_NO_PROC;
     deliver(kFromNobody, status);
     return true;
   }
-  std::optional<Letter> letter;
+  send_held_messages();
+  std::shared_ptr<Message> taken;
   const std::optional<Outcome> found = search(
-      [&] { return probe(side.context, side.address, message != nullptr ? &letter : nullptr); });
-  if (message != nullptr)
-    *message =
-        letter ? make_handle({side.comm, side.context, std::move(*letter)}) : MPI_MESSAGE_NULL;
+      [&] { return probe(*side.context, side.address, handle != nullptr ? &taken : nullptr); });
+  if (handle != nullptr)
+    *handle = taken ? make_handle({side.context, std::move(taken)}) : MPI_MESSAGE_NULL;
   if (!found) return false;
-  record::if_on([&] { record::note_probe(side, *found, message != nullptr); });
+  record::if_on([&] { record::note_probe(side, *found, handle != nullptr); });
   deliver(*found, status);
   return true;
 }
 
 }  // namespace
 
-Side::Side(MPI_Comm user_comm, bool receiving, const void* buffer, MPI_Count count,
-           MPI_Datatype type, int peer, int tag)
-    : comm(user_comm),
-      context(context_for(comm)),
-      address{peer, tag},
-      data(buffer, count, type, context->private_comm()) {
-  if ((tag < 0 || tag > largest_tag(context->private_comm())) &&
-      !(receiving && tag == MPI_ANY_TAG)) {
+Side::Side(std::shared_ptr<Context> on, Direction direction, const MessageArguments& given)
+    : context(std::move(on)),
+      address{given.peer, given.tag, given.stream},
+      data(given.buffer, given.count, given.type, context->private_comm) {
+  const bool receives = direction == Direction::in;
+  if ((given.tag < 0 || given.tag > largest_tag(context->private_comm)) &&
+      !(receives && given.tag == MPI_ANY_TAG)) {
     throw Refusal{MPI_ERR_TAG};
   }
-  if (peer == MPI_PROC_NULL || (receiving && peer == MPI_ANY_SOURCE)) return;
+  if (given.peer == MPI_PROC_NULL || (receives && given.peer == MPI_ANY_SOURCE)) return;
   const Group peers = context->geometry.peers();
-  if (peer < 0 || peer >= peers.size) throw Refusal{MPI_ERR_RANK};
+  if (given.peer < 0 || given.peer >= peers.size) throw Refusal{MPI_ERR_RANK};
   address.peer += peers.first;
 }
 
-void send(const Side& side, Mode mode) {
-  if (is_nobody(side)) return;
-  if (mode == Mode::buffered) return send_buffered(side);
+Stream stream_between(int source_index, int target_index) {
+  if (std::min(source_index, target_index) < 0 || std::max(source_index, target_index) > UINT8_MAX)
+    throw Refusal{MPI_ERR_ARG, "the shim takes stream indices from 0 to 255"};
+  const auto pair = static_cast<std::uint32_t>(source_index << 8 | target_index);
+  return pair == 0 ? Stream::program
+                   : static_cast<Stream>(static_cast<std::uint32_t>(Stream::first_pair) + pair);
+}
+
+OperationPtr begin_send(const Side& side, Mode mode, bool is_awaited) {
+  if (is_nobody(side)) return ended_well();
+  if (mode == Mode::buffered) {
+    send_buffered(side);
+    return ended_well();
+  }
   note_send(side, mode);
-  deliver(start_send(side.context, side.address, side.data, mode == Mode::synchronous)->wait(),
-          MPI_STATUS_IGNORE);
+  return start_send(side.context, side.address, side.data,
+                    {.is_synchronous = mode == Mode::synchronous,
+                     .is_awaited = is_awaited,
+                     .may_be_held = !is_awaited});
 }
 
-void receive(const Side& side, MPI_Status* status) {
-  deliver(await_receive(side), status);
+OperationPtr begin_receive(const Side& side, bool is_awaited) {
+  if (is_nobody(side)) return ended_with(kFromNobody);
+  record::if_on([&] { record::note_receive(side); });
+  return start_receive(side.context, side.address, side.data, is_awaited);
 }
 
-void send_and_receive(Side out, const Side& in, bool replacing, MPI_Status* status) {
-  if (is_nobody(out)) return receive(in, status);
-  if (replacing) out.data = out.data.snapshot();
-  note_send(out);
-  const OperationPtr sending = start_send(out.context, out.address, out.data);
-  Outcome outcome = await_receive(in);
-  if (const int error = sending->wait().error; outcome.error == MPI_SUCCESS) outcome.error = error;
+OperationPtr begin_send_and_receive(Side out, const Side& in, bool replacing, bool is_awaited) {
+  if (replacing && !is_nobody(out)) out.data = out.data.snapshot();
+  OperationPtr sending = begin_send(out, Mode::standard, is_awaited);
+  OperationPtr receiving = begin_receive(in, is_awaited);
+  if (sending == ended_well()) return receiving;
+  return operation_of("MPI_Sendrecv", in_background([&] { return both(sending, receiving); }),
+                      is_awaited);
+}
+
+void complete(const Operation& operation, MPI_Status* status) {
+  send_held_messages();
+  const Outcome& outcome = operation.wait();
+  record::if_on([&] { record::note_received(outcome); });
   deliver(outcome, status);
-}
-
-MPI_Request begin_send(const char* call, const Side& side, Mode mode) {
-  const bool at_once = is_nobody(side) || mode == Mode::buffered;
-  at_once ? send(side, mode) : note_send(side, mode);
-  const Promise promise(call, side.comm);
-  if (at_once) {
-    promise.fulfil();
-  } else {
-    start_send(side.context, side.address, side.data, mode == Mode::synchronous,
-               fulfilling(promise));
-  }
-  return promise.request();
-}
-
-MPI_Request begin_receive(const char* call, const Side& side) {
-  note_receive(side);
-  const Promise promise(call, side.comm);
-  if (is_nobody(side)) {
-    promise.fulfil(kFromNobody);
-    return promise.request();
-  }
-  const MessageLock lock;
-  registers().receives[promise.request()];
-  const OperationPtr receiving =
-      start_receive(side.context, side.address, side.data, [promise](const Outcome& outcome) {
-        registers().receives.erase(promise.request());
-        promise.fulfil(outcome);
-      });
-  const auto waiting = registers().receives.find(promise.request());
-  if (waiting != registers().receives.end()) waiting->second = receiving;
-  return promise.request();
-}
-
-MPI_Request begin_send_and_receive(const char* call, Side out, const Side& in, bool replacing) {
-  if (is_nobody(out)) return begin_receive(call, in);
-  if (replacing) out.data = out.data.snapshot();
-  note_send(out);
-  note_receive(in);
-  const Promise promise(call, in.comm);
-  // The outcome so far, and the sides that have yet to end.
-  const auto state = std::make_shared<std::pair<Outcome, int>>(kFromNobody, is_nobody(in) ? 1 : 2);
-  const auto ending = [&](bool receiving) {
-    return [promise, state, receiving](const Outcome& outcome) {
-      auto& [joint, open] = *state;
-      const int error = joint.error != MPI_SUCCESS ? joint.error : outcome.error;
-      if (receiving) joint = outcome;
-      joint.error = error;
-      if (--open == 0) promise.fulfil(joint);
-    };
-  };
-  start_send(out.context, out.address, out.data, false, ending(false));
-  if (!is_nobody(in)) start_receive(in.context, in.address, in.data, ending(true));
-  return promise.request();
-}
-
-void cancel(MPI_Request request) {
-  const MessageLock lock;
-  const auto found = registers().receives.find(request);
-  if (found != registers().receives.end()) cancel_receive(found->second.lock());
 }
 
 bool look_for(const Side& side, MPI_Message* message, MPI_Status* status) {
   return probe_by(side, message, status, [&](const auto& look) {
-    return record::poll(side.context.get(), look,
+    const auto look_after_progress = [&] {
+      if (std::optional<Outcome> found = look()) return found;
+      catch_up();
+      return look();
+    };
+    return record::poll(side.context.get(), look_after_progress,
                         [](const std::optional<Outcome>& found) { return found.has_value(); });
   });
 }
@@ -228,27 +181,23 @@ bool look_for(const Side& side, MPI_Message* message, MPI_Status* status) {
 void wait_for(const Side& side, MPI_Message* message, MPI_Status* status) {
   probe_by(side, message, status, [](const auto& look) {
     std::optional<Outcome> found;
-    while (!found) found = look();
+    progress_until([&] { return (found = look()).has_value(); });
     return found;
   });
 }
 
-MPI_Comm comm_of(MPI_Message message) {
-  const MessageLock lock;
-  const auto found = registers().matched.find(message);
-  return found != registers().matched.end() ? found->second.comm : MPI_COMM_NULL;
+std::shared_ptr<Context> context_of(MPI_Message message) {
+  const std::lock_guard lock(matched_messages().mutex);
+  const auto found = matched_messages().by_handle.find(message);
+  return found != matched_messages().by_handle.end() ? found->second.context : nullptr;
 }
 
-void receive_matched(MPI_Message* message, void* buffer, MPI_Count count, MPI_Datatype type,
-                     MPI_Status* status) {
-  deliver(start_matched(message, buffer, count, type, nullptr)->wait(), status);
-}
-
-MPI_Request begin_receive_matched(MPI_Message* message, void* buffer, MPI_Count count,
-                                  MPI_Datatype type) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  start_matched(message, buffer, count, type, &request);
-  return request;
+OperationPtr begin_receive_matched(MPI_Message& message, const Layout& data, bool is_awaited) {
+  std::unique_lock lock(matched_messages().mutex);
+  const Matched matched = std::move(matched_messages().by_handle.extract(message).mapped());
+  lock.unlock();
+  check(HEAR_REAL(Mrecv)(nullptr, 0, MPI_BYTE, &message, MPI_STATUS_IGNORE));
+  return start_receive(matched.context, *matched.message, data, is_awaited);
 }
 
 }  // namespace hear::shim

@@ -1,5 +1,5 @@
-// MPI's rules for a program's own messages: their arguments, modes, requests and matched probes.
-// Functions throw a Refusal for whatever goes to the error handler.
+// MPI's rules for a program's own messages: their arguments, modes and matched probes. Functions
+// throw a Refusal for whatever goes to the error handler.
 #pragma once
 
 #include <memory>
@@ -9,40 +9,47 @@
 namespace hear::shim {
 
 enum class Mode { standard, synchronous, buffered };
+enum class Direction { out, in };
 
-// One side of a message, with checked arguments.
+// The arguments that describe one side of a message, as the program gave them.
+struct MessageArguments {
+  const void* buffer;
+  MPI_Count count;
+  MPI_Datatype type;
+  int peer;
+  int tag;
+  Stream stream = Stream::program;
+};
+
+// The same, checked.
 struct Side {
-  // `peer` may be MPI_PROC_NULL; a receiving side's may be MPI_ANY_SOURCE, and its tag MPI_ANY_TAG.
-  Side(MPI_Comm user_comm, bool receiving, const void* buffer, MPI_Count count, MPI_Datatype type,
-       int peer, int tag);
+  // The peer may be MPI_PROC_NULL. A receive's may be MPI_ANY_SOURCE, and its tag MPI_ANY_TAG.
+  Side(std::shared_ptr<Context> on, Direction direction, const MessageArguments& given);
 
-  MPI_Comm comm;
   std::shared_ptr<Context> context;
   Address address;
   Layout data;
 };
 
-void send(const Side& side, Mode mode);
-void receive(const Side& side, MPI_Status* status);
-// With `replacing`, the two sides share a buffer.
-void send_and_receive(Side out, const Side& in, bool replacing, MPI_Status* status);
+// Between two of the streams that MPIX_Stream_comm_create_multiplex gave the ranks.
+Stream stream_between(int source_index, int target_index);
 
-MPI_Request begin_send(const char* call, const Side& side, Mode mode);
-MPI_Request begin_receive(const char* call, const Side& side);
-MPI_Request begin_send_and_receive(const char* call, Side out, const Side& in, bool replacing);
-// Does nothing unless the request is a receive of the shim's that has not been matched.
-void cancel(MPI_Request request);
+// `is_awaited` is for the blocking calls.
+OperationPtr begin_send(const Side& side, Mode mode, bool is_awaited);
+OperationPtr begin_receive(const Side& side, bool is_awaited);
+// With `replacing`, the two sides share a buffer.
+OperationPtr begin_send_and_receive(Side out, const Side& in, bool replacing, bool is_awaited);
+
+// Waits for one of those, fills in the status, and throws its error.
+void complete(const Operation& operation, MPI_Status* status);
 
 // Looks once. With `message`, it is a matched probe.
 bool look_for(const Side& side, MPI_Message* message, MPI_Status* status);
 // Looks until it finds one.
 void wait_for(const Side& side, MPI_Message* message, MPI_Status* status);
 
-// MPI_COMM_NULL unless one of the shim's matched probes took the message.
-MPI_Comm comm_of(MPI_Message message);
-void receive_matched(MPI_Message* message, void* buffer, MPI_Count count, MPI_Datatype type,
-                     MPI_Status* status);
-MPI_Request begin_receive_matched(MPI_Message* message, void* buffer, MPI_Count count,
-                                  MPI_Datatype type);
+// Null unless one of the shim's matched probes took the message.
+std::shared_ptr<Context> context_of(MPI_Message message);
+OperationPtr begin_receive_matched(MPI_Message& message, const Layout& data, bool is_awaited);
 
 }  // namespace hear::shim

@@ -1,167 +1,182 @@
+// A receive takes all of a message even if that is too long or forged, so that the sender can go on.
+#include <array>
 #include <atomic>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "base/buffer.hpp"
+#include "message/budget.hpp"
 #include "message/chopping.hpp"
-#include "message/mailbox.hpp"
+#include "message/transport.hpp"
 
 namespace hear::shim {
 namespace {
 
-Throttle& matched_receives() {
-  static Throttle& kThrottle = *new Throttle;
-  return kThrottle;
+Budget& budget_of_matched() {
+  static Budget& kBudget = *new Budget;
+  return kBudget;
 }
 
-// It takes all of a message even if that is too long or forged, so that the sender can go on.
-class Receiving final : public Operation,
-                        public Recipient,
-                        public std::enable_shared_from_this<Receiving> {
+// Where these bytes of a message can be put without a copy, or null.
+std::byte* place_for(const Layout& data, std::size_t offset, std::size_t bytes) {
+  std::byte* memory = data.contiguous();
+  return memory != nullptr && offset + bytes <= data.bytes() ? memory + offset : nullptr;
+}
+
+// One library message of a body. Inside a trusted node it goes straight to its place, if it has one.
+class Piece {
  public:
-  Receiving(const std::shared_ptr<Context>& context, const Layout& data, Completion completion)
-      : Operation(context, std::move(completion)), mailbox(Mailbox::of(*context)), data_(data) {}
-
-  void accept(Letter letter) override {
-    outcome_ = mailbox.outcome_of(letter);
-    peer_ = letter.peer;
-    arrival_ = std::move(letter.arrival);
-    const Head& head = arrival_.head;
-    if (head.carriage == Carriage::in_head) {
-      data_.write(0, arrival_.rest);
-      return conclude();
-    }
-    budget_ = head.is_chopped() ? std::min<std::size_t>(head.bytes, kChunkWindow * head.chunk_bytes)
-                                : head.bytes;
-    matched_receives().admit(budget_, [self = shared_from_this()] {
-      return self->arrival_.head.is_chopped() ? self->begin_chunks() : self->receive_whole();
-    });
+  Piece(const Link& link, const Body& body, std::size_t wire_bytes, std::byte* place)
+      : scratch_(link.is_sealed || place == nullptr ? wire_bytes : 0),
+        wire_(link.is_sealed || place == nullptr ? scratch_.data() : place, wire_bytes) {
+    check(HEAR_REAL(Irecv)(wire_.data(), static_cast<int>(wire_bytes), MPI_BYTE, link.peer,
+                           body.library_tag, link.transport.body_comm, request.handle()));
+    request.track();
   }
 
-  void end_unmatched(const Outcome& outcome) override {
-    outcome_ = outcome;
-    finish();
+  std::span<std::byte> wire() const { return wire_; }
+  bool has_right_length() const {
+    int bytes = 0;
+    PMPI_Get_count(&request.status, MPI_BYTE, &bytes);
+    return request.error == MPI_SUCCESS && bytes == std::ssize(wire_);
   }
 
-  Mailbox& mailbox;
+  LibraryRequest request;
 
  private:
-  struct Slot {
-    explicit Slot(const Chunk& which) : chunk(which), wire(which.wire_bytes()) {}
-
-    Chunk chunk;
-    Buffer wire;
-    std::optional<bool> arrived;  // and whether it has the right length
-  };
-
-  // Where these bytes can be decrypted without a copy, or null.
-  std::byte* place_for(std::size_t offset, std::size_t bytes) const {
-    std::byte* memory = data_.layout().contiguous();
-    return memory != nullptr && offset + bytes <= data_.layout().bytes() ? memory + offset
-                                                                         : nullptr;
-  }
-
-  void receive_whole() {
-    const auto buffer = std::make_shared<Buffer>(arrival_.head.bytes);
-    const std::span body(buffer->data(), arrival_.head.bytes);
-    mailbox.receive_body(
-        peer_, arrival_.sequence, body, [self = shared_from_this(), buffer, body](bool complete) {
-          std::byte* place = self->place_for(0, body.size());
-          self->authentic_ = complete && Link::open_body(self->arrival_, body,
-                                                         place != nullptr ? place : body.data());
-          if (self->authentic_ && place == nullptr) self->data_.write(0, body);
-          self->conclude();
-        });
-  }
-
-  void begin_chunks() {
-    keys_ = mailbox.link_from(peer_).chunk_keys(arrival_.sequence, arrival_.head.segments);
-    post_chunks();
-    if (arrival_.head.carriage != Carriage::on_request) return;
-    const auto buffer = std::make_shared<HeadBuffer>();
-    mailbox.send_head(peer_, {.bytes = arrival_.sequence, .carriage = Carriage::request}, 0,
-                      *buffer, [buffer](bool) {});
-  }
-
-  void post_chunks() {
-    for (; posted_ < Chunk::count(arrival_.head) && slots_.size() < kChunkWindow; ++posted_) {
-      Slot& slot = slots_.emplace_back(Chunk(arrival_.head, posted_));
-      mailbox.receive_body(peer_, arrival_.sequence, {slot.wire.data(), slot.chunk.wire_bytes()},
-                           [self = shared_from_this(), &slot](bool complete) {
-                             slot.arrived = complete;
-                             self->take_chunks();
-                           });
-    }
-  }
-
-  void take_chunks() {
-    for (; !slots_.empty() && slots_.front().arrived.has_value(); slots_.pop_front()) {
-      authentic_ = authentic_ && slots_.front().arrived == true && open(slots_.front());
-    }
-    post_chunks();
-    if (slots_.empty()) conclude();
-  }
-
-  bool open(const Slot& slot) {
-    const Chunk& chunk = slot.chunk;
-    std::byte* place = place_for(chunk.offset, chunk.bytes);
-    const Buffer packed(place != nullptr ? 0 : chunk.bytes);
-    std::atomic<bool> opened = true;
-    in_parallel(chunk.segments, [&](std::size_t segment) {
-      if (!chunk.open(segment, keys_[segment], slot.wire.data(),
-                      place != nullptr ? place : packed.data()))
-        opened = false;
-    });
-    if (opened && place == nullptr) data_.write(chunk.offset, {packed.data(), chunk.bytes});
-    return opened;
-  }
-
-  void conclude() {
-    data_.flush();
-    if (!authentic_) {
-      data_.wipe(outcome_.bytes);
-      outcome_.bytes = 0;
-      outcome_.error = mailbox.reject(peer_);
-    } else if (outcome_.bytes > data_.layout().bytes()) {
-      outcome_.bytes = data_.layout().bytes();
-      outcome_.error = MPI_ERR_TRUNCATE;
-    }
-    if (budget_ > 0) matched_receives().release(budget_);
-    finish();
-  }
-
-  Cursor data_;
-  int peer_ = 0;
-  Arrival arrival_{};
-  std::size_t budget_ = 0;
-  bool authentic_ = true;
-  std::vector<Gcm> keys_;
-  std::uint64_t posted_ = 0;
-  std::list<Slot> slots_;
+  Buffer scratch_;
+  std::span<std::byte> wire_;
 };
+
+// These two return whether the message was authentic.
+
+Task<bool> receive_whole(Link& link, const Head& head, const Body& body, Cursor& data) {
+  std::byte* place = place_for(data.layout(), 0, head.bytes);
+  Piece piece(link, body, head.bytes, place);
+  co_await piece.request.completed;
+  if (!piece.has_right_length()) co_return false;
+  if (link.is_sealed &&
+      !link.bodies_in.open({body.first_nonce, 0}, piece.wire(),
+                           place != nullptr ? place : piece.wire().data(), body.whole_tag.data())) {
+    co_return false;
+  }
+  if (place == nullptr) data.write(0, piece.wire());
+  co_return true;
+}
+
+bool take_chunk(Link& link, const Chunk& chunk, const Piece& piece, Cursor& data) {
+  if (!piece.has_right_length()) return false;
+  std::byte* place = place_for(data.layout(), chunk.offset, chunk.bytes);
+  if (!link.is_sealed) {
+    if (place == nullptr) data.write(chunk.offset, piece.wire());
+    return true;
+  }
+  const Buffer packed(place != nullptr ? 0 : chunk.bytes);
+  std::atomic<bool> authentic = true;
+  in_parallel(chunk.segments, [&](std::size_t segment) {
+    if (!chunk.open(segment, link.bodies_in, piece.wire().data(),
+                    place != nullptr ? place : packed.data())) {
+      authentic = false;
+    }
+  });
+  if (authentic && place == nullptr) data.write(chunk.offset, {packed.data(), chunk.bytes});
+  return authentic;
+}
+
+Task<bool> receive_chunks(Link& link, const Head& head, const Body& body, Cursor& data) {
+  std::array<std::optional<Piece>, kChunkWindow> window;
+  const std::uint64_t chunks = Chunk::count(head, body);
+  const auto post = [&](std::uint64_t index) {
+    if (index >= chunks) return;
+    const Chunk chunk(head, body, index);
+    window[index % kChunkWindow].emplace(link, body,
+                                         link.is_sealed ? chunk.sealed_bytes() : chunk.bytes,
+                                         place_for(data.layout(), chunk.offset, chunk.bytes));
+  };
+  for (std::uint64_t index = 0; index < kChunkWindow; ++index) post(index);
+  if (head.protocol == Protocol::on_request)
+    link.post(Head{.protocol = Protocol::request}, Body{.library_tag = body.library_tag});
+
+  bool authentic = true;
+  for (std::uint64_t index = 0; index < chunks; ++index) {
+    Piece& piece = *window[index % kChunkWindow];
+    co_await piece.request.completed;
+    authentic = authentic && take_chunk(link, Chunk(head, body, index), piece, data);
+    window[index % kChunkWindow].reset();
+    post(index + kChunkWindow);
+  }
+  co_return authentic;
+}
+
+Outcome outcome_of_authentic(const Receive& receive, const Head& head) {
+  Outcome outcome = outcome_of(*receive.context, head);
+  outcome.error = receive.data.verdict_on_message(head.bytes);
+  outcome.bytes = std::min(outcome.bytes, receive.data.bytes());
+  return outcome;
+}
+
+Task<> receive_long(std::shared_ptr<Receive> receive, Link& link, Head head, Body body) {
+  Budget::Share share(budget_of_matched(), head.is_chopped()
+                                               ? std::min(head.bytes, kChunkWindow * body.chunk_bytes)
+                                               : head.bytes);
+  Event granted;
+  share.take(granted);
+  co_await granted;
+  Cursor data(receive->data);
+  Task<bool> receiving = (head.is_chopped() ? receive_chunks : receive_whole)(link, head, body, data);
+  const bool authentic = co_await receiving;
+  data.flush();
+  Outcome outcome = outcome_of_authentic(*receive, head);
+  if (!authentic) {
+    data.wipe(head.bytes);
+    report_forgery(link);
+    outcome.bytes = 0;
+    outcome.error = MPI_ERR_OTHER;
+  }
+  receive->finish(outcome);
+}
 
 }  // namespace
 
+void report_forgery(const Link& from) {
+  say("a message from rank " + std::to_string(from.peer) +
+      " failed authentication: it was altered, cut short, replayed, reordered or meant for another "
+      "rank");
+}
+
+void accept(std::shared_ptr<Receive> receive, Link& from, const Record& record) {
+  if (record.head.protocol != Protocol::in_frame) {
+    in_background([&] { return receive_long(std::move(receive), from, record.head, record.body); });
+    return;
+  }
+  Cursor data(receive->data);
+  data.write(0, record.data);
+  data.flush();
+  receive->finish(outcome_of_authentic(*receive, record.head));
+}
+
 OperationPtr start_receive(const std::shared_ptr<Context>& context, Address from,
-                           const Layout& data, Operation::Completion completion) {
-  context->private_comm();
-  const MessageLock lock;
-  const auto receiving = std::make_shared<Receiving>(context, data, std::move(completion));
-  receiving->mailbox.post(from, receiving);
-  return receiving;
+                           const Layout& data, bool is_awaited) {
+  auto receive = std::make_shared<Receive>(context, Pattern(*context, from), data, is_awaited);
+  context->transport->matching.post(receive);
+  return receive;
 }
 
-OperationPtr start_receive(const std::shared_ptr<Context>& context, Letter letter,
-                           const Layout& data, Operation::Completion completion) {
-  const MessageLock lock;
-  const auto receiving = std::make_shared<Receiving>(context, data, std::move(completion));
-  receiving->accept(std::move(letter));
-  return receiving;
+OperationPtr start_receive(const std::shared_ptr<Context>& context, const Message& message,
+                           const Layout& data, bool is_awaited) {
+  auto receive = std::make_shared<Receive>(context, Pattern(message.record.head), data, is_awaited);
+  accept(receive, message.from, message.record);
+  return receive;
 }
 
-void cancel_receive(const OperationPtr& receive) {
-  const MessageLock lock;
-  auto& receiving = dynamic_cast<Receiving&>(*receive);
-  if (receiving.mailbox.withdraw(&receiving)) receiving.end_unmatched({.cancelled = true});
+std::optional<Outcome> probe(const Context& context, Address from,
+                             std::shared_ptr<Message>* taken) {
+  return context.transport->matching.probe(context, Pattern(context, from), taken);
+}
+
+void drop_messages(const Context& context) {
+  context.transport->matching.drop_messages(Pattern::mailbox_of(context, Stream::program));
 }
 
 }  // namespace hear::shim

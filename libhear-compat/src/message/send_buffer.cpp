@@ -1,34 +1,42 @@
 #include "message/send_buffer.hpp"
 
-#include <atomic>
 #include <chrono>
 
-#include "base/failure.hpp"
-#include "message/messages.hpp"
-#include "runtime/progress.hpp"
-
 namespace hear::shim {
+namespace {
 
-const std::shared_ptr<SendBuffer>& SendBuffer::of_process() {
+constinit std::mutex buffers_mutex;
+
+}  // namespace
+
+std::shared_ptr<SendBuffer> SendBuffer::of_process() {
   static const auto& kBuffer = *new std::shared_ptr(std::make_shared<SendBuffer>());
   return kBuffer;
 }
 
+std::shared_ptr<SendBuffer> SendBuffer::kept_in(std::shared_ptr<SendBuffer>& place) {
+  const std::lock_guard lock(buffers_mutex);
+  if (!place) place = std::make_shared<SendBuffer>();
+  return place;
+}
+
 std::shared_ptr<SendBuffer> SendBuffer::serving(const Context& context) {
-  const MessageLock lock;
-  if (context.send_buffer && context.send_buffer->attached_) return context.send_buffer;
-  return context.session->send_buffer->attached_ ? context.session->send_buffer : of_process();
+  const std::lock_guard lock(buffers_mutex);
+  for (const auto& buffer : {context.send_buffer, context.session->send_buffer}) {
+    if (buffer && buffer->attached_) return buffer;
+  }
+  return of_process();
 }
 
 void SendBuffer::attach(std::size_t bytes) {
-  const MessageLock lock;
+  const std::lock_guard lock(buffers_mutex);
   attached_ = true;
   capacity_bytes_ = bytes;
 }
 
 void SendBuffer::detach() {
-  flush();
-  const MessageLock lock;
+  start_flush()->wait();
+  const std::lock_guard lock(buffers_mutex);
   attached_ = false;
   capacity_bytes_ = 0;
 }
@@ -36,8 +44,8 @@ void SendBuffer::detach() {
 // Earlier messages may have left without the shim having heard of it, so it looks before refusing.
 SendBuffer::Reservation SendBuffer::reserve(std::size_t bytes) {
   const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-  for (;; await_messages()) {
-    const MessageLock lock;
+  for (;; progress_or_yield()) {
+    const std::lock_guard lock(buffers_mutex);
     if (used_bytes_ + bytes <= capacity_bytes_) {
       used_bytes_ += bytes;
       held_.insert(held_.end(), next_number_);
@@ -50,25 +58,19 @@ SendBuffer::Reservation SendBuffer::reserve(std::size_t bytes) {
 }
 
 void SendBuffer::release(Reservation reservation) {
-  const MessageLock lock;
+  const std::lock_guard lock(buffers_mutex);
   used_bytes_ -= reservation.bytes;
   held_.erase(reservation.number);
   const std::uint64_t oldest = held_.empty() ? next_number_ : *held_.begin();
-  for (; !flushes_.empty() && flushes_.front().first <= oldest; flushes_.pop_front()) {
-    flushes_.front().second();
-  }
+  for (; !flushes_.empty() && flushes_.front().first <= oldest; flushes_.pop_front())
+    flushes_.front().second->finish();
 }
 
-void SendBuffer::when_flushed(std::function<void()> then) {
-  const MessageLock lock;
-  if (held_.empty()) return then();
-  flushes_.emplace_back(next_number_, std::move(then));
-}
-
-void SendBuffer::flush() {
-  std::atomic<bool> flushed = false;
-  when_flushed([&flushed] { flushed = true; });
-  while (!flushed) await_messages();
+OperationPtr SendBuffer::start_flush() {
+  const std::lock_guard lock(buffers_mutex);
+  if (held_.empty()) return ended_well();
+  // The messages are pending work themselves.
+  return flushes_.emplace_back(next_number_, std::make_shared<Operation>(true)).second;
 }
 
 }  // namespace hear::shim

@@ -5,16 +5,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <memory>
+#include <mutex>
 #include <set>
 #include <utility>
 
+#include "runtime/context.hpp"
+#include "runtime/operation.hpp"
+
 namespace hear::shim {
 
-class Context;
-
-// Every function here takes the messages' lock itself.
 class SendBuffer {
  public:
   static constexpr std::size_t kUnlimited = SIZE_MAX;
@@ -24,30 +24,32 @@ class SendBuffer {
     std::size_t bytes;
   };
 
-  static const std::shared_ptr<SendBuffer>& of_process();
+  static std::shared_ptr<SendBuffer> of_process();
+  // The one that a context or a session keeps in `place`, made if need be.
+  static std::shared_ptr<SendBuffer> kept_in(std::shared_ptr<SendBuffer>& place);
   // The communicator's own if one is attached, else its session's, else that of the process.
   static std::shared_ptr<SendBuffer> serving(const Context& context);
 
   void attach(std::size_t bytes);
-  // Waits for the messages in it, as `flush` does.
+  // Waits for the messages in it.
   void detach();
 
   // Throws a Refusal if there is no room.
   Reservation reserve(std::size_t bytes);
   void release(Reservation reservation);
 
-  // Calls `then`, under the lock, once the messages that are in the buffer now have left.
-  void when_flushed(std::function<void()> then);
-  void flush();
+  // Ends once the messages that are in the buffer now have left.
+  OperationPtr start_flush();
 
  private:
+  // All buffers share one lock.
   bool attached_ = false;
   std::size_t capacity_bytes_ = 0;
   std::size_t used_bytes_ = 0;
   std::uint64_t next_number_ = 0;
   std::set<std::uint64_t> held_;
   // Each waits for the messages whose numbers are below its own.
-  std::deque<std::pair<std::uint64_t, std::function<void()>>> flushes_;
+  std::deque<std::pair<std::uint64_t, OperationPtr>> flushes_;
 };
 
 }  // namespace hear::shim

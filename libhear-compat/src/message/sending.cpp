@@ -1,214 +1,250 @@
+#include "message/sending.hpp"
+
 #include <array>
 #include <bit>
-#include <list>
+#include <map>
+#include <optional>
 #include <utility>
 
 #include "base/buffer.hpp"
 #include "base/options.hpp"
+#include "message/budget.hpp"
 #include "message/chopping.hpp"
-#include "message/mailbox.hpp"
-#include "runtime/report.hpp"
+#include "message/transport.hpp"
 
 namespace hear::shim {
 namespace {
 
-class Sending;
-
-// Messages whose lengths have the same width. Once they have used their budget, further ones wait
-// to be asked for. Those that the library might send eagerly also go when there is room again.
-struct SizeClass {
-  std::size_t held_bytes = 0;  // ciphertext that the library has yet to take
-  std::list<Sending*> awaiting_room;
-};
-
-SizeClass& size_class(std::size_t bytes) {
-  static auto& kClasses = *new std::array<SizeClass, 65>;
-  return kClasses[std::bit_width(bytes)];
+// For the bodies that go before they are asked for, by the width of their length: long ones that
+// wait for their receive must not keep back short ones that the library would send eagerly.
+Budget& budget_of_unasked(std::size_t bytes) {
+  static auto& kBudgets = *new std::array<Budget, 65>;
+  return kBudgets[std::bit_width(bytes)];
 }
 
-Throttle& requested_sends() {
-  static Throttle& kThrottle = *new Throttle;
-  return kThrottle;
+Budget& budget_of_requested() {
+  static Budget& kBudget = *new Budget;
+  return kBudget;
 }
 
-class Sending final : public Operation, public std::enable_shared_from_this<Sending> {
+// A send that found no room in its budget, and waits to be asked for its body. One that the library
+// might have sent eagerly also goes as soon as there is room.
+class Offer {
  public:
-  Sending(const std::shared_ptr<Context>& context, Address to, const Layout& data,
-          Completion completion)
-      : Operation(context, std::move(completion)),
-        mailbox_(Mailbox::of(*context)),
-        peer_(to.peer),
-        sequence_(mailbox_.link_to(peer_).next()),
-        head_{.bytes = data.bytes(), .tag = to.tag, .lane = to.lane, .streams = to.streams},
-        data_(data) {
-    ++mailbox_.sends;
-    ++context->session->sends;
+  enum class Answer { room, requested, failed };
+
+  Offer(const Link& link, int library_tag, Budget::Share& unasked, bool may_go_unasked)
+      : key_(&link, library_tag), unasked_(unasked) {
+    const std::lock_guard lock(all().mutex);
+    if (may_go_unasked) unasked.take(answered);
+    if (link.is_broken) {
+      give(Answer::failed);
+    } else {
+      all().by_body[key_] = this;
+    }
+  }
+  ~Offer() {
+    const std::lock_guard lock(all().mutex);
+    all().by_body.erase(key_);
+  }
+  Offer(const Offer&) = delete;
+  Offer& operator=(const Offer&) = delete;
+
+  // For the offers to this link whose library tags are in a range.
+  static void answer_all(const Link& link, int first_tag, int last_tag, Answer given) {
+    const std::lock_guard lock(all().mutex);
+    auto& offers = all().by_body;
+    for (auto offer = offers.lower_bound({&link, first_tag});
+         offer != offers.end() && offer->first <= Key{&link, last_tag};
+         offer = offers.erase(offer)) {
+      offer->second->give(given);
+    }
   }
 
-  void start(bool synchronous) {
-    const bool is_short = head_.bytes <= kMostInlineBytes;
-    if (is_short && !synchronous) {
-      data_.copy_out(0, {rest(), head_.bytes});
-      send_head(head_.bytes);
-    } else if (!is_short && held() >= kBudgetBytes) {
-      offer(!synchronous && head_.bytes <= options().chop_above_bytes);
-    } else if (is_short || head_.bytes <= options().chop_above_bytes) {
-      send_whole(synchronous);
-    } else {
-      head_.carriage = Carriage::chopped;
-      chop(head_);
-      held() += held_ = window_bytes();
-      send_head(0);
-      begin_chunks();
-    }
-    part_ended(true);
-  }
+  Event answered;
+  Answer answer = Answer::room;
 
  private:
-  std::byte* rest() { return buffer_.data() + sizeof(Head); }
-  std::size_t& held() const { return size_class(head_.bytes).held_bytes; }
-  std::size_t window_bytes() const {
-    return std::min<std::size_t>(head_.bytes, kChunkWindow * head_.chunk_bytes);
+  using Key = std::pair<const Link*, int>;
+  struct All {
+    std::mutex mutex;
+    std::map<Key, Offer*> by_body;
+  };
+
+  static All& all() {
+    static All& kAll = *new All;
+    return kAll;
   }
 
-  void send_head(std::size_t rest_bytes) {
-    ++parts_;
-    mailbox_.send_head(peer_, head_, rest_bytes, buffer_,
-                       [self = shared_from_this()](bool sent) { self->part_ended(sent); });
+  void give(Answer given) {
+    if (!unasked_.withdraw()) return;
+    answer = given;
+    answered.set();
   }
 
-  void send_whole(bool synchronous) {
-    head_.carriage = Carriage::whole;
-    held() += held_ = head_.bytes;
-    const auto body = std::make_shared<Buffer>(head_.bytes);
-    const std::span wire(body->data(), head_.bytes);
-    mailbox_.link_to(peer_).seal_body({data_.read(0, wire), wire.size()}, wire.data(), rest());
-    send_head(Gcm::kTagBytes);
-    ++parts_;
-    mailbox_.send_body(peer_, sequence_, wire, synchronous,
-                       [self = shared_from_this(), body](bool sent) { self->part_ended(sent); });
-  }
-
-  void offer(bool may_go_unasked) {
-    head_.carriage = Carriage::on_request;
-    std::list<Sending*>& queue = size_class(head_.bytes).awaiting_room;
-    if (may_go_unasked) {
-      // With its tag the first chunk is as long as the data, and so meets the same eager limit.
-      head_.chunk_bytes = head_.bytes - Gcm::kTagBytes;
-      head_.segments = 1;
-      place_ = queue.insert(queue.end(), this);
-    } else {
-      chop(head_);
-    }
-    send_head(0);
-    ++parts_;
-    mailbox_.await_request(peer_, sequence_, [self = shared_from_this(), &queue](bool requested) {
-      if (self->matched_) return;  // it went unasked
-      if (self->place_) queue.erase(*self->place_);
-      if (!requested) return self->part_ended(false);
-      self->matched_ = true;
-      requested_sends().admit(self->window_bytes(), [self] {
-        self->admitted_ = true;
-        self->begin_chunks();
-        self->part_ended(true);
-      });
-    });
-  }
-
-  void go_unasked() {
-    matched_ = true;
-    held() += held_ = head_.bytes;
-    soon([self = shared_from_this()] {
-      self->begin_chunks();
-      self->part_ended(true);
-    });
-  }
-
-  void begin_chunks() {
-    keys_ = mailbox_.link_to(peer_).chunk_keys(sequence_, head_.segments);
-    parts_ += Chunk::count(head_);
-    send_chunk();
-  }
-
-  // Until the first chunk is matched, no more than a window may pile up at the receiver.
-  bool may_send() const {
-    return next_ < Chunk::count(head_) && (matched_ ? in_flight_ : next_) < kChunkWindow;
-  }
-
-  // The library gets a turn between chunks, to move one while the next is sealed.
-  void send_soon() {
-    if (!may_send() || std::exchange(planned_, true)) return;
-    soon([self = shared_from_this()] {
-      self->planned_ = false;
-      self->send_chunk();
-    });
-  }
-
-  void send_chunk() {
-    const Chunk chunk(head_, next_);
-    const auto wire = std::make_shared<Buffer>(chunk.wire_bytes());
-    const Buffer packed(data_.layout().contiguous() != nullptr ? 0 : chunk.bytes);
-    const std::byte* plain = data_.read(chunk.offset, {packed.data(), chunk.bytes});
-    in_parallel(chunk.segments, [&](std::size_t segment) {
-      chunk.seal(segment, keys_[segment], plain, wire->data());
-    });
-    const bool awaits_match = next_ == 0 && !matched_;
-    ++next_;
-    ++in_flight_;
-    mailbox_.send_body(peer_, sequence_, {wire->data(), chunk.wire_bytes()}, awaits_match,
-                       [self = shared_from_this(), wire, awaits_match](bool sent) {
-                         self->matched_ |= awaits_match;
-                         --self->in_flight_;
-                         self->send_soon();
-                         self->part_ended(sent);
-                       });
-    send_soon();
-  }
-
-  void part_ended(bool sent) {
-    if (!sent) outcome_.error = MPI_ERR_OTHER;
-    if (--parts_ > 0) return;
-    held() -= held_;
-    for (std::list<Sending*>& queue = size_class(head_.bytes).awaiting_room;
-         !queue.empty() && held() < kBudgetBytes; queue.pop_front()) {
-      queue.front()->go_unasked();
-    }
-    if (admitted_) requested_sends().release(window_bytes());
-    --mailbox_.sends;
-    --context_->session->sends;
-    finish();
-  }
-
-  Mailbox& mailbox_;
-  int peer_;
-  std::uint64_t sequence_;
-  Head head_;
-  Cursor data_;
-  HeadBuffer buffer_;        // NOLINT(*-member-init): only what is written is sent
-  std::uint64_t parts_ = 1;  // that have not ended; `start` is one
-  std::size_t held_ = 0;
-  bool admitted_ = false;
-  std::optional<std::list<Sending*>::iterator> place_;  // among those awaiting room
-
-  std::vector<Gcm> keys_;
-  std::uint64_t next_ = 0;
-  std::size_t in_flight_ = 0;
-  bool matched_ = false;  // or it need not be
-  bool planned_ = false;
+  Key key_;
+  Budget::Share& unasked_;
 };
+
+// One library message of a body.
+struct Piece {
+  explicit Piece(std::size_t scratch_bytes) : scratch(scratch_bytes) {}
+
+  void send(const Link& link, const Body& body, std::span<const std::byte> wire, bool synchronous) {
+    const auto start = synchronous ? HEAR_REAL(Issend) : HEAR_REAL(Isend);
+    if (start(wire.data(), static_cast<int>(wire.size()), MPI_BYTE, link.peer, body.library_tag,
+              link.transport.body_comm, request.handle()) != MPI_SUCCESS) {
+      abort_job("a sealed message", "the MPI library could not send it");
+    }
+    request.track();
+  }
+
+  Buffer scratch;
+  LibraryRequest request;
+};
+
+// Inside a trusted node, contiguous data goes straight from the program's memory.
+bool needs_scratch(const Link& link, const Layout& data) {
+  return link.is_sealed || data.contiguous() == nullptr;
+}
+
+Task<int> send_whole(Link& link, Head head, const Layout& data, bool synchronous) {
+  head.protocol = Protocol::whole;
+  Body body = link.next_body(1);
+  Piece piece(needs_scratch(link, data) ? head.bytes : 0);
+  std::byte* scratch = piece.scratch.data();
+  std::span wire(Cursor(data).read(0, {scratch, head.bytes}), head.bytes);
+  if (link.is_sealed) {
+    link.bodies_out.seal({body.first_nonce, 0}, wire, scratch, body.whole_tag.data());
+    wire = {scratch, head.bytes};
+  }
+  link.post(head, body);
+  piece.send(link, body, wire, synchronous);
+  co_await piece.request.completed;
+  co_return piece.request.error;
+}
+
+std::span<const std::byte> wire_of(Link& link, const Chunk& chunk, Cursor& data, std::byte* scratch) {
+  if (!link.is_sealed) return {data.read(chunk.offset, {scratch, chunk.bytes}), chunk.bytes};
+  const Buffer packed(data.layout().contiguous() != nullptr ? 0 : chunk.bytes);
+  const std::byte* plain = data.read(chunk.offset, {packed.data(), chunk.bytes});
+  in_parallel(chunk.segments,
+              [&](std::size_t segment) { chunk.seal(segment, link.bodies_out, plain, scratch); });
+  return {scratch, chunk.sealed_bytes()};
+}
+
+// Until a message has been matched, no more than a window of it may pile up at the receiver. So its
+// first chunk is then sent synchronously.
+Task<int> send_chunks(Link& link, const Head& head, const Body& body, const Layout& data,
+                      bool awaits_match) {
+  Cursor cursor(data);
+  std::array<std::optional<Piece>, kChunkWindow> window;
+  const std::uint64_t chunks = Chunk::count(head, body);
+  int error = MPI_SUCCESS;
+  for (std::uint64_t next = 0, completed = 0; completed < chunks;) {
+    std::optional<Piece>& oldest = window[completed % kChunkWindow];
+    if (next == chunks || next == completed + kChunkWindow ||
+        (oldest && oldest->request.completed.is_set())) {
+      co_await oldest->request.completed;
+      error = first_error(error, oldest->request.error);
+      oldest.reset();  // the next chunk gets its scratch memory, which is still in the cache
+      ++completed;
+      continue;
+    }
+    const Chunk chunk(head, body, next);
+    Piece& piece =
+        window[next % kChunkWindow].emplace(needs_scratch(link, data) ? chunk.sealed_bytes() : 0);
+    piece.send(link, body, wire_of(link, chunk, cursor, piece.scratch.data()),
+               awaits_match && next == 0);
+    if (++next < chunks) co_await NextRound{};  // the library moves one while the next is sealed
+  }
+  co_return error;
+}
+
+Body chopped_body(Link& link, const Head& head, Body layout) {
+  Body body = link.next_body(Chunk::count(head, layout));
+  body.chunk_bytes = layout.chunk_bytes;
+  body.segments = layout.segments;
+  return body;
+}
+
+// It posts the head before it first waits, so that messages keep their order.
+Task<int> send_body(Link& link, Head head, const Layout& data, bool synchronous) {
+  const bool goes_whole = head.bytes <= std::max(options().chop_above_bytes, kMostInlineBytes);
+  Body layout = link.is_sealed ? chop(head.bytes) : Body{.chunk_bytes = kMostChunkBytes, .segments = 1};
+  const std::size_t window_bytes = std::min(head.bytes, kChunkWindow * layout.chunk_bytes);
+  Budget::Share unasked(budget_of_unasked(head.bytes), goes_whole ? head.bytes : window_bytes);
+  const bool has_room = unasked.try_to_take();
+  if (goes_whole && (has_room || head.bytes == 0)) {
+    Task<int> sending = send_whole(link, head, data, synchronous);
+    co_return co_await sending;
+  }
+
+  const bool may_go_unasked = goes_whole && !synchronous;
+  // With its tag the first chunk is then as long as the data, and so meets the same eager limit.
+  if (may_go_unasked && link.is_sealed)
+    layout = {.chunk_bytes = head.bytes - Gcm::kTagBytes, .segments = 1};
+  const Body body = chopped_body(link, head, layout);
+  head.protocol = has_room ? Protocol::chopped : Protocol::on_request;
+  Budget::Share requested(budget_of_requested(), window_bytes);
+  if (has_room) {
+    link.post(head, body);
+  } else {
+    Offer offer(link, body.library_tag, unasked, may_go_unasked);
+    link.post(head, body);
+    co_await offer.answered;
+    if (offer.answer == Offer::Answer::failed) co_return MPI_ERR_OTHER;
+    if (offer.answer == Offer::Answer::requested) {
+      Event granted;
+      requested.take(granted);
+      co_await granted;
+    }
+  }
+  Task<int> sending = send_chunks(link, head, body, data, has_room);
+  co_return co_await sending;
+}
+
+Task<> send_long(std::shared_ptr<Context> context, Link& link, Head head, Layout data,
+                 bool synchronous, OperationPtr operation) {
+  ++context->long_sends;
+  ++link.transport.long_sends;
+  Task<int> sending = send_body(link, head, data, synchronous);
+  const int error = co_await sending;
+  --context->long_sends;
+  --link.transport.long_sends;
+  operation->finish({.error = error == MPI_SUCCESS ? MPI_SUCCESS : MPI_ERR_OTHER});
+}
 
 }  // namespace
 
+void grant_request(const Link& link, int library_tag) {
+  Offer::answer_all(link, library_tag, library_tag, Offer::Answer::requested);
+}
+
+void fail_offers_to(const Link& link) {
+  Offer::answer_all(link, 0, INT32_MAX, Offer::Answer::failed);
+}
+
 OperationPtr start_send(const std::shared_ptr<Context>& context, Address to, const Layout& data,
-                        bool synchronous, Operation::Completion completion) {
-  count_sealed(to.lane == Lane::program ? Traffic::point_to_point : Traffic::collective,
-               data.bytes());
-  context->private_comm();
-  const MessageLock lock;
-  if (size_class(data.bytes()).held_bytes >= kBudgetBytes) poll_messages();
-  const auto sending = std::make_shared<Sending>(context, to, data, std::move(completion));
-  sending->start(synchronous);
-  return sending;
+                        SendOptions options) {
+  Link& link = link_to_member(*context, to.peer);
+  const Head head{Pattern::mailbox_of(*context, to.stream), to.tag, data.bytes(),
+                  context->geometry.own_member()};
+  if (head.bytes <= kMostInlineBytes && !options.is_synchronous) {
+    const auto post = [&](const Layout& packed) {
+      return link.post({head, {}, {packed.contiguous(), head.bytes}}, packed, options.may_be_held);
+    };
+    return data.contiguous() != nullptr || head.bytes == 0 ? post(data) : post(data.snapshot());
+  }
+  auto operation = std::make_shared<Operation>(options.is_awaited);
+  in_background([&] {
+    return send_long(context, link, head, data, options.is_synchronous, operation);
+  });
+  return operation;
+}
+
+bool is_trusted(const Context& context, int member) {
+  return context.transport->trusts((*context.transport_ranks)[member]);
 }
 
 }  // namespace hear::shim

@@ -18,12 +18,12 @@ namespace {
 std::vector<int> gather_hosts(const Context& world) {
   MPI_Comm host = MPI_COMM_NULL;
   int first = world.geometry.rank;
-  check(HEAR_REAL(Comm_split_type)(world.private_comm(), MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
+  check(HEAR_REAL(Comm_split_type)(world.private_comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL,
                                    &host));
   check(HEAR_REAL(Bcast)(&first, 1, MPI_INT, 0, host));
   check(HEAR_REAL(Comm_free)(&host));
   std::vector<int> host_of(world.geometry.rank == 0 ? world.geometry.local.size : 0);
-  check(HEAR_REAL(Gather)(&first, 1, MPI_INT, host_of.data(), 1, MPI_INT, 0, world.private_comm()));
+  check(HEAR_REAL(Gather)(&first, 1, MPI_INT, host_of.data(), 1, MPI_INT, 0, world.private_comm));
   return host_of;
 }
 
@@ -55,7 +55,7 @@ std::string share_folder(const Context& world, std::string folder) {
   if (world.geometry.rank == 0)
     sealer.seal(envelope, std::as_bytes(std::span(folder)), sealed.data());
   check(HEAR_REAL(Bcast)(sealed.data(), static_cast<int>(sealed.size()), MPI_BYTE, 0,
-                         world.private_comm()));
+                         world.private_comm));
   if (world.geometry.rank != 0)
     sealer.open(envelope, sealed, reinterpret_cast<std::byte*>(folder.data()));
   return folder.substr(0, folder.find('\0'));

@@ -51,6 +51,15 @@ Recorder& recorder() {
 
 thread_local Call* current_call = nullptr;
 
+// MPI_UNDEFINED for a member of another job.
+std::vector<int> ranks_in_job(const Context& context) {
+  const std::vector<int> in_job = members_in_group(context.private_comm, context.session->job);
+  std::vector<int> ranks;
+  ranks.reserve(context.transport_ranks->size());
+  for (const int rank : *context.transport_ranks) ranks.push_back(in_job[rank]);
+  return ranks;
+}
+
 }  // namespace
 
 LockedJournal::LockedJournal() : lock_(recorder().mutex), journal_(recorder().journal) {}
@@ -70,7 +79,7 @@ std::optional<int> number_of(Context& context) {
   constexpr std::size_t kNameBytes = 8;
   if (current_call == nullptr) return std::nullopt;
   if (const int known = context.number_in_recording.load(); known >= 0) return known;
-  const std::vector<int> members = members_of(context.private_comm(), MPI_COMM_WORLD);
+  const std::vector<int> members = ranks_in_job(context);
   if (context.keyed_late || std::ranges::find(members, MPI_UNDEFINED) != members.end()) {
     LockedJournal()->omit("other-job");
     return std::nullopt;

@@ -129,10 +129,10 @@ std::uint64_t id_from(const Secret& secret) {
 
 struct Context::CommHolder {
   ~CommHolder() {
-    if (to_free != MPI_COMM_NULL) HEAR_REAL(Comm_free)(&to_free);
+    if (free_comm) free_comm();
   }
 
-  MPI_Comm to_free = MPI_COMM_NULL;
+  std::function<void()> free_comm;
 };
 
 Context::Context(MPI_Comm library_comm, Membership membership, const Secret& new_secret)
@@ -142,8 +142,6 @@ Context::Context(MPI_Comm library_comm, Membership membership, const Secret& new
       id(id_from(secret)),
       comm_holder_(std::make_shared<CommHolder>()) {}
 
-Context::~Context() = default;
-
 // A request may outlive its communicator. The program's own handler cannot be called without one.
 int Context::raise(const char* call, const Refusal& refusal) const {
   if (!is_freed_) return hand_to_error_handler(call, comm, refusal);
@@ -151,19 +149,21 @@ int Context::raise(const char* call, const Refusal& refusal) const {
   return refusal.error_class;
 }
 
-void Context::note_error_handler() {
+bool Context::leave_to_holders(std::function<void()> free_comm) {
+  if (comm_holder_.use_count() <= 1) return false;
+  comm_holder_->free_comm = std::move(free_comm);
+  comm_holder_.reset();
+  return true;
+}
+
+int Context::free_with(const std::function<int()>& free_comm) {
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   PMPI_Comm_get_errhandler(comm, &handler);
   errors_were_fatal_ = handler == MPI_ERRORS_ARE_FATAL;
   PMPI_Errhandler_free(&handler);
-}
-
-bool Context::leave_comm_to_holders() {
-  if (comm_holder_.use_count() <= 1) return false;
-  is_freed_ = true;
-  comm_holder_->to_free = comm;
-  comm_holder_.reset();
-  return true;
+  const int result = free_comm();
+  is_freed_ = result == MPI_SUCCESS;
+  return result;
 }
 
 std::uint64_t Context::next_among(const std::vector<int>& members, int tag) {

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -70,9 +71,7 @@ Secret derive_for(const Secret& parent, Label kind, std::uint64_t index,
 // A name for what has this secret. Like any other derivation, it tells nothing about the keys.
 std::uint64_t id_from(const Secret& secret);
 
-// What the standard asks of every library.
-inline constexpr int kLargestTagEverywhere = 32767;
-// The library's. The first call must name one of the program's communicators.
+// The library's largest tag. The first call must name one of the program's communicators.
 int largest_tag(MPI_Comm comm);
 
 class Context final : public Membership,
@@ -81,7 +80,6 @@ class Context final : public Membership,
  public:
   // `library_comm` has the same members, or is MPI_COMM_NULL if the context is for messages alone.
   Context(MPI_Comm library_comm, Membership membership, const Secret& new_secret);
-  ~Context() override;
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
@@ -97,15 +95,10 @@ class Context final : public Membership,
   // Keeps the library's communicator for an operation that will call the library on it later, even
   // if the program frees it meanwhile.
   std::shared_ptr<const void> hold_comm() const { return comm_holder_; }
-  // Frees the library's communicator by calling `free_now`, or else once nothing holds it.
-  template <typename Free>
-  int free_comm(const Free& free_now) {
-    note_error_handler();
-    if (leave_comm_to_holders()) return MPI_SUCCESS;
-    const int result = free_now();
-    is_freed_ = result == MPI_SUCCESS;
-    return result;
-  }
+  // If anything holds it, returns true and leaves `free_comm` to the last holder.
+  bool leave_to_holders(std::function<void()> free_comm);
+  // Returns `free_comm()`, after which errors can no longer go to the communicator's handler.
+  int free_with(const std::function<int()>& free_comm);
 
   MPI_Comm const comm;
   const Secret secret;
@@ -115,13 +108,11 @@ class Context final : public Membership,
   std::shared_ptr<SendBuffer> send_buffer;       // null until the program attaches one
   // Its ranks got their keys at different times, so only reductions can count on them.
   bool keyed_late = false;
+  std::atomic<std::size_t> long_sends = 0;    // that have not ended
   std::atomic<int> number_in_recording = -1;  // negative until HEAR_RECORD has seen it in use
 
  private:
   struct CommHolder;
-
-  void note_error_handler();
-  bool leave_comm_to_holders();
 
   std::shared_ptr<CommHolder> comm_holder_;
   std::atomic<bool> is_freed_ = false;

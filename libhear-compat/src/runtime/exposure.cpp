@@ -16,6 +16,7 @@ void expose(const char* call, Exposure exposure) {
   if (policy == Policy::abort) {
     abort_job(call, "this call would move data in the clear; to let it, set " + setting);
   }
+  may_reach_other_jobs = true;
   record::if_on(record::note_unprotected);
   if (count_unprotected(call) == 1 && policy == Policy::warn) {
     say("warning: " + std::string(call) + " moves data in the clear; " + setting +

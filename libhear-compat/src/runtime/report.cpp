@@ -176,13 +176,9 @@ std::string start_up_line() {
   const Options& chosen = options();
   std::string line = "reductions, messages and collectives are encrypted";
   if (chosen.trust_node) line += ", but may be in the clear inside a node";
-  std::string allowed;
-  for (std::size_t index = 0; index < kExposureNames.size(); ++index) {
-    if (chosen.unprotected[index] == Policy::abort) continue;
-    allowed.append(allowed.empty() ? "" : ", ").append(kExposureNames[index]);
-  }
-  line +=
-      allowed.empty() ? "; any other transfer stops the job" : "; allowed in the clear: " + allowed;
+  line += chosen.unprotected[static_cast<std::size_t>(Exposure::spawn)] == Policy::abort
+              ? "; any other transfer stops the job"
+              : "; allowed in the clear: spawn";
   const SchemeTraits& sums = traits_of(chosen.in_force(chosen.float_sum));
   line.append(". Float sums: ").append(sums.name);
   if (sums.leak != "nothing") line.append(", which shows ").append(sums.leak);

@@ -43,6 +43,7 @@ std::shared_ptr<Session> default_session();
 void equip_session(Session& session, MPI_Comm private_comm, const Secret& secret);
 
 void add_transport(Session& session, std::shared_ptr<Transport> transport);
+void remove_transport(Session& session, const std::shared_ptr<Transport>& transport);
 std::vector<std::shared_ptr<Transport>> transports_of(const Session& session);
 
 // What the library itself says of this datatype with this operation: MPI_SUCCESS or an error.

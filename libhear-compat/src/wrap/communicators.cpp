@@ -1,221 +1,181 @@
-// Every new communicator gets a key of its own, derived without a message.
+// A key is derived from the parent's, without a library call that all ranks must join.
 //
-// Those made from a session's group exchange keys instead. Those that reach another job (spawned,
-// connected or joined), and their descendants, do so at their first reduction, and seal nothing
-// else.
-#include <algorithm>
+// Communicators made from a session's group exchange keys instead. Those that reach another job
+// (spawned, connected or joined), and their descendants, do so at their first reduction, and seal
+// nothing else.
+#include "wrap/communicators.hpp"
 
-#include "base/failure.hpp"
-#include "collective/forms.hpp"
-#include "keys/key_exchange.hpp"
-#include "message/messages.hpp"
-#include "runtime/keying.hpp"
+#include <string>
+#include <utility>
+
+#include "message/intercommunicator.hpp"
+#include "message/keying.hpp"
+#include "message/transport.hpp"
+#include "runtime/record_hooks.hpp"
 #include "runtime/registry.hpp"
+#include "runtime/requests.hpp"
 
-namespace hear::shim {
+namespace hear::shim::wrap {
 namespace {
 
-std::shared_ptr<Context> parent_of(MPI_Comm comm) {
-  std::shared_ptr<Context> context = find_context(comm);
+using ContextPtr = std::shared_ptr<Context>;
+
+// Null unless keys can be derived from the communicator's.
+ContextPtr parent_of(MPI_Comm comm) {
+  ContextPtr context = find_context(comm);
   return context && !context->keyed_late ? context : nullptr;
 }
 
-// Open MPI makes one communicator at a time in a process. A rank that waited for the others inside
-// a constructor would stall a helper thread that makes one too, and that they may be waiting for.
-void meet_first([[maybe_unused]] MPI_Comm comm) {
-#if defined(OPEN_MPI)
-  HEAR_REAL(Barrier)(comm);
-#endif
-}
-
-// For constructors that every rank of the parent calls. `construct` is the library's.
-template <typename Construct>
-int with_child(const char* call, MPI_Comm comm, MPI_Comm* child, const Construct& construct) {
-  const record::Call recorded;
-  const std::shared_ptr<Context> parent = parent_of(comm);
-  const std::uint64_t index = parent ? parent->next_child() : 0;
-  if (parent) {
-    record::if_on([&] { guarded(call, comm, [&] { record::note_constructor(*parent); }); });
-    meet_first(comm);
-  }
-  const int status = construct();
-  if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
-  return guarded(call, comm, [&] { remember(*child, make_child(*parent, index, *child)); });
-}
-
-// A task finishes the library's duplicate and then makes its private communicator, in order with
-// the parent's other tasks. The program gets that task's request.
-template <typename Construct>
-int with_pending_duplicate(const char* call, MPI_Comm comm, MPI_Comm* child, MPI_Request* request,
-                           const Construct& construct) {
-  const std::shared_ptr<Context> parent = parent_of(comm);
-  const std::uint64_t index = parent ? parent->next_child() : 0;
-  const int status = construct();
-  if (status != MPI_SUCCESS || !parent) return status;
-  return guarded(call, comm, [&] {
-    const auto made = std::make_shared<std::promise<MPI_Comm>>();
-    const std::shared_future<MPI_Comm> private_comm = made->get_future();
-    const auto context =
-        std::make_shared<Context>(*child, private_comm, parent->geometry,
-                                  derive_for(parent->secret, "child", index, {}), parent->session);
-    remember(*child, context);
-    parent->note_duplicate(private_comm);
-    *request = start_deferred(call, comm, parent,
-                              [made, context, real = *request](Channel& queued) mutable {
-                                check(HEAR_REAL(Wait)(&real, MPI_STATUS_IGNORE));
-                                made->set_value(make_private(queued.collectives));
-                                return MPI_SUCCESS;
-                              });
-  });
+// Before a blocking collective of the library's.
+void await_turn_on(MPI_Comm comm) {
+  send_held_messages();
+  if (const ContextPtr context = find_context(comm)) context->call_order.wait_until_idle();
 }
 
 // For constructors that only the members call. They count their creations by members and tag.
-// Those without a tag pass a negative one of their own.
-void adopt_from_members(Context& ancestor, MPI_Comm child, Label kind, int tag) {
-  MPI_Comm private_comm = make_private(child);
-  const std::vector<int> members = members_of(private_comm, ancestor.private_comm());
-  if (std::ranges::find(members, MPI_UNDEFINED) != members.end()) {
-    return check(HEAR_REAL(Comm_free)(&private_comm));
-  }
-  const Secret secret =
-      derive_for(ancestor.secret, kind, ancestor.next_among(members, tag), members, tag);
-  confirm_secret(private_comm, secret);
-  remember(child, std::make_shared<Context>(child, private_comm, secret, ancestor.session));
+int construct_among_members(const Invocation& call, MPI_Comm comm, const MPI_Comm* child,
+                            Label kind, int tag) {
+  send_held_messages();
+  const int status = call.forward();
+  const ContextPtr parent = parent_of(comm);
+  if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
+  return guarded(call.name, comm, [&] {
+    Membership membership = membership_of(*child, *parent);
+    if (!membership.transport_ranks) throw Refusal{MPI_ERR_GROUP};
+    const std::vector<int>& members = *membership.transport_ranks;
+    const Secret secret =
+        derive_for(parent->secret, kind, parent->next_among(members, tag), members, tag);
+    remember(*child, std::make_shared<Context>(*child, std::move(membership), secret));
+  });
 }
 
 // For constructors whose ranks may have no communicator in common yet. All give the same `tag`.
-int with_new_keys(const char* call, const char* tag, const std::shared_ptr<Session>& session,
-                  const MPI_Comm* child, int status) {
+int construct_with_new_keys(const Invocation& call, const char* tag,
+                            const std::shared_ptr<Session>& session, const MPI_Comm* child) {
+  send_held_messages();
+  const int status = call.forward();
   if (status != MPI_SUCCESS || *child == MPI_COMM_NULL) return status;
-  return guarded(call, *child,
-                 [&] { exchange_keys_for(*child, session, call + std::string(" ") + tag); });
+  return guarded(call.name, *child,
+                 [&] { exchange_keys_for(*child, session, call.name + std::string(" ") + tag); });
 }
 
-// Attribute callbacks may still reduce on the communicator while the library frees it.
-int release(MPI_Comm* comm, int (*real)(MPI_Comm*)) {
-  MPI_Comm handle = comm != nullptr ? *comm : MPI_COMM_NULL;
-  const std::shared_ptr<Context> context = find_context(handle);
-  const int status = real(comm);
-  if (status == MPI_SUCCESS && context) forget(handle, context.get());
-  return status;
+// Open MPI makes a duplicate by a series of nonblocking collectives on the parent, and starts each
+// when the one before has ended. So a duplicate takes a turn, as the shim's own series do.
+[[maybe_unused]] Task<Outcome> hold_turn_until_complete(ContextPtr parent, MPI_Request handle) {
+  CallOrder::Turn turn(parent->call_order, /*has_calls_to_make=*/false);
+  LibraryRequest request;
+  *request.handle() = handle;
+  request.track();
+  co_await request.completed;
+  co_await turn.begun;
+  co_return Outcome{.error = request.error};
+}
+
+// Attribute callbacks may still use the communicator while the library frees it.
+int free_and_forget(const ContextPtr& context, const std::function<int()>& free_comm) {
+  const int result = context->free_with(free_comm);
+  if (result != MPI_SUCCESS) return result;
+  forget(context->comm, context.get());
+  // A persistent request could still receive them.
+  if (context.use_count() == 1) drop_messages(*context);
+  return result;
+}
+
+ContextPtr context_to_free(const MPI_Comm* comm) {
+  const bool is_freeable = comm != nullptr && *comm != MPI_COMM_WORLD && *comm != MPI_COMM_SELF;
+  return is_freeable ? find_context(*comm) : nullptr;
 }
 
 }  // namespace
-}  // namespace hear::shim
 
-using namespace hear::shim;
-
-// `arguments` are in parentheses, and name the parent `comm` and the result `child`.
-#define HEAR_CONSTRUCTOR(name, arguments, ...)                                               \
-  HEAR_WRAP(MPI_##name, __VA_ARGS__) {                                                       \
-    return with_child("MPI_" #name, comm, child, [&] { return HEAR_REAL(name) arguments; }); \
+int construct_child(const Invocation& call, MPI_Comm comm, MPI_Comm* child) {
+  const record::Call recorded;
+  const ContextPtr parent = parent_of(comm);
+  const std::uint64_t index = parent ? parent->next_child() : 0;
+  if (parent) {
+    record::if_on([&] { guarded(call.name, comm, [&] { record::note_constructor(*parent); }); });
   }
-
-HEAR_CONSTRUCTOR(Comm_dup, (comm, child), MPI_Comm comm, MPI_Comm* child)
-HEAR_CONSTRUCTOR(Comm_dup_with_info, (comm, info, child), MPI_Comm comm, MPI_Info info,
-                 MPI_Comm* child)
-HEAR_CONSTRUCTOR(Comm_create, (comm, group, child), MPI_Comm comm, MPI_Group group, MPI_Comm* child)
-HEAR_CONSTRUCTOR(Comm_split, (comm, color, key, child), MPI_Comm comm, int color, int key,
-                 MPI_Comm* child)
-HEAR_CONSTRUCTOR(Comm_split_type, (comm, type, key, info, child), MPI_Comm comm, int type, int key,
-                 MPI_Info info, MPI_Comm* child)
-HEAR_CONSTRUCTOR(Intercomm_merge, (comm, high, child), MPI_Comm comm, int high, MPI_Comm* child)
-HEAR_CONSTRUCTOR(Cart_create, (comm, axes, sizes, periods, reorder, child), MPI_Comm comm, int axes,
-                 const int sizes[], const int periods[], int reorder, MPI_Comm* child)
-HEAR_CONSTRUCTOR(Cart_sub, (comm, kept, child), MPI_Comm comm, const int kept[], MPI_Comm* child)
-HEAR_CONSTRUCTOR(Graph_create, (comm, nodes, index, edges, reorder, child), MPI_Comm comm,
-                 int nodes, const int index[], const int edges[], int reorder, MPI_Comm* child)
-HEAR_CONSTRUCTOR(Dist_graph_create,
-                 (comm, count, nodes, degrees, targets, weights, info, reorder, child),
-                 MPI_Comm comm, int count, const int nodes[], const int degrees[],
-                 const int targets[], const int weights[], MPI_Info info, int reorder,
-                 MPI_Comm* child)
-HEAR_CONSTRUCTOR(Dist_graph_create_adjacent,
-                 (comm, in_count, sources, in_weights, out_count, targets, out_weights, info,
-                  reorder, child),
-                 MPI_Comm comm, int in_count, const int sources[], const int in_weights[],
-                 int out_count, const int targets[], const int out_weights[], MPI_Info info,
-                 int reorder, MPI_Comm* child)
-
-#if HEAR_HAS_MPIX_Stream_comm_create
-HEAR_WRAP(MPIX_Stream_comm_create, MPI_Comm comm, MPIX_Stream stream, MPI_Comm* child) {
-  return with_child("MPIX_Stream_comm_create", comm, child,
-                    [&] { return HEAR_NEXT(PMPIX_Stream_comm_create)(comm, stream, child); });
+  await_turn_on(comm);
+  const int status = call.forward();
+  if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
+  return guarded(call.name, comm, [&] { remember(*child, make_child(*parent, index, *child)); });
 }
+
+// The handle that it returns at once must be the library's, so the call cannot wait for its turn
+// as a task.
+int comm_idup(const Invocation& call, MPI_Comm comm, MPI_Comm* child,
+              [[maybe_unused]] MPI_Request* request) {
+  const ContextPtr context = find_context(comm);
+  if (!context) return call.forward();
+  context->call_order.wait_until_all_started();
+  const int status = call.forward();
+  if (status != MPI_SUCCESS) return status;
+  return guarded(call.name, comm, [&] {
+    if (!context->keyed_late) remember(*child, make_duplicate(*context, *child));
+#if defined(OPEN_MPI)
+    Task<Outcome> duplicating =
+        in_background([&] { return hold_turn_until_complete(context, *request); });
+    // Like the library's own request, it needs no background thread.
+    *request =
+        make_request(context, operation_of(call.name, std::move(duplicating), /*is_awaited=*/true));
 #endif
-
-HEAR_WRAP(MPI_Comm_idup, MPI_Comm comm, MPI_Comm* child, MPI_Request* request) {
-  return with_pending_duplicate("MPI_Comm_idup", comm, child, request,
-                                [&] { return HEAR_REAL(Comm_idup)(comm, child, request); });
-}
-
-#if HEAR_HAS_MPI_Comm_idup_with_info
-HEAR_WRAP(MPI_Comm_idup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm* child,
-          MPI_Request* request) {
-  return with_pending_duplicate("MPI_Comm_idup_with_info", comm, child, request, [&] {
-    return HEAR_REAL(Comm_idup_with_info)(comm, info, child, request);
   });
 }
-#endif
 
-HEAR_WRAP(MPI_Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* child) {
-  const int status = HEAR_REAL(Comm_create_group)(comm, group, tag, child);
-  const std::shared_ptr<Context> parent = parent_of(comm);
-  if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
-  return guarded("MPI_Comm_create_group", comm,
-                 [&] { adopt_from_members(*parent, *child, "group", tag); });
+int comm_create_group(const Invocation& call, MPI_Comm comm, MPI_Group, int tag, MPI_Comm* child) {
+  return construct_among_members(call, comm, child, "group", tag);
 }
 
-#if HEAR_HAS_MPIX_Comm_shrink
-HEAR_WRAP(MPIX_Comm_shrink, MPI_Comm comm, MPI_Comm* child) {
-  const int status = HEAR_NEXT(PMPIX_Comm_shrink)(comm, child);
-  const std::shared_ptr<Context> parent = parent_of(comm);
-  if (status != MPI_SUCCESS || !parent) return status;
-  return guarded("MPIX_Comm_shrink", comm,
-                 [&] { adopt_from_members(*parent, *child, "shrink", -2); });
-}
-#endif
-
-// Only the leaders need agree on the tag, so it cannot enter the key.
-HEAR_WRAP(MPI_Intercomm_create, MPI_Comm local, int leader, MPI_Comm bridge, int remote_leader,
-          int tag, MPI_Comm* child) {
-  const std::shared_ptr<Context> parent = parent_of(local);
-  if (parent) {
-    parent->await_duplicate();
-    meet_first(local);
-  }
-  const int status = HEAR_REAL(Intercomm_create)(local, leader, bridge, remote_leader, tag, child);
-  if (parent && !parent->session->is_world)
-    return with_new_keys("MPI_Intercomm_create", "", parent->session, child, status);
-  const std::shared_ptr<Context> world = find_context(MPI_COMM_WORLD);
-  if (status != MPI_SUCCESS || !world) return status;
-  return guarded("MPI_Intercomm_create", local,
-                 [&] { adopt_from_members(*world, *child, "inter", -1); });
+int comm_shrink(const Invocation& call, MPI_Comm comm, MPI_Comm* child) {
+  return construct_among_members(call, comm, child, "shrink", -1);
 }
 
-#if HEAR_HAS_MPI_Comm_create_from_group
-HEAR_WRAP(MPI_Comm_create_from_group, MPI_Group group, const char* tag, MPI_Info info,
-          MPI_Errhandler handler, MPI_Comm* child) {
-  return with_new_keys("MPI_Comm_create_from_group", tag, session_of(group), child,
-                       HEAR_REAL(Comm_create_from_group)(group, tag, info, handler, child));
-}
-#endif
-
-#if HEAR_HAS_MPI_Intercomm_create_from_groups
-HEAR_WRAP(MPI_Intercomm_create_from_groups, MPI_Group local, int leader, MPI_Group remote,
-          int remote_leader, const char* tag, MPI_Info info, MPI_Errhandler handler,
-          MPI_Comm* child) {
-  return with_new_keys("MPI_Intercomm_create_from_groups", tag, session_of(local), child,
-                       HEAR_REAL(Intercomm_create_from_groups)(local, leader, remote, remote_leader,
-                                                               tag, info, handler, child));
-}
-#endif
-
-HEAR_WRAP(MPI_Comm_free, MPI_Comm* comm) {
-  return release(comm, HEAR_REAL(Comm_free));
+int intercomm_create(const Invocation& call, MPI_Comm local, int leader, MPI_Comm bridge,
+                     int remote_leader, int tag, MPI_Comm* child) {
+  await_turn_on(local);
+  const ContextPtr parent = find_context(local);
+  if (parent && !parent->keyed_late && !parent->session->is_world)
+    return construct_with_new_keys(call, "", parent->session, child);
+  const int status = call.forward();
+  const ContextPtr world = find_context(MPI_COMM_WORLD);
+  if (status != MPI_SUCCESS || !world || *child == MPI_COMM_NULL) return status;
+  return guarded(call.name, local, [&] {
+    const Leaders leaders{leader, parent_of(bridge), remote_leader, tag};
+    if (ContextPtr context = key_intercommunicator(*child, world, parent_of(local), leaders))
+      remember(*child, std::move(context));
+  });
 }
 
-HEAR_WRAP(MPI_Comm_disconnect, MPI_Comm* comm) {
-  if (const auto context = comm != nullptr ? find_context(*comm) : nullptr) drain_sends(context);
-  return release(comm, HEAR_REAL(Comm_disconnect));
+int comm_create_from_group(const Invocation& call, MPI_Group group, const char* tag, MPI_Info,
+                           MPI_Errhandler, MPI_Comm* child) {
+  return construct_with_new_keys(call, tag, session_of(group), child);
 }
+
+int intercomm_create_from_groups(const Invocation& call, MPI_Group local, int, MPI_Group, int,
+                                 const char* tag, MPI_Info, MPI_Errhandler, MPI_Comm* child) {
+  return construct_with_new_keys(call, tag, session_of(local), child);
+}
+
+int comm_free(const Invocation& call, MPI_Comm* comm) {
+  const ContextPtr context = context_to_free(comm);
+  if (!context) return call.forward();
+  const auto free_later = [handle = *comm] {
+    MPI_Comm freed = handle;
+    if (const ContextPtr held = find_context(handle))
+      free_and_forget(held, [&] { return HEAR_REAL(Comm_free)(&freed); });
+  };
+  if (!context->leave_to_holders(free_later))
+    return free_and_forget(context, [&] { return call.forward(); });
+  *comm = MPI_COMM_NULL;
+  return MPI_SUCCESS;
+}
+
+int comm_disconnect(const Invocation& call, MPI_Comm* comm) {
+  const ContextPtr context = context_to_free(comm);
+  if (!context) return call.forward();
+  await_turn_on(*comm);
+  progress_until([&] { return context->long_sends == 0; });
+  return free_and_forget(context, [&] { return call.forward(); });
+}
+
+}  // namespace hear::shim::wrap

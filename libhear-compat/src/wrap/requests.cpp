@@ -1,226 +1,240 @@
-// Starting, completing and freeing requests, the library's and the shim's alike.
-#include <sched.h>
+// A call whose arguments are malformed goes to the library, which refuses it before it looks at a
+// request.
+#include "wrap/requests.hpp"
 
-#include <algorithm>
-#include <vector>
+#include "runtime/completion.hpp"
 
-#include "base/failure.hpp"
-#include "message/point_to_point.hpp"
-#include "runtime/progress.hpp"
-#include "runtime/record_hooks.hpp"
-#include "runtime/requests.hpp"
-#include "runtime/tasks.hpp"
-
-namespace hear::shim {
+namespace hear::shim::wrap {
 namespace {
 
-// The library's own wait would move no message on, and would spin on the core that a helper thread
-// needs. `test` sets its flag once the wait is over.
-template <typename Test, typename Wait>
-int wait_by(const Test& test, const Wait& wait) {
-  for (int done = 0; any_task_pending() || messages_pending();) {
-    await_messages();
-    const int result = test(&done);
-    if (result != MPI_SUCCESS || done != 0) return result;
-  }
-  return wait();
+ShimRequest* find_at(const MPI_Request* handle) {
+  return handle != nullptr ? find_request(*handle) : nullptr;
 }
 
-void help_with_all(int count, const MPI_Request* requests) {
-  for (int i = 0; i < count && any_task_pending() && requests != nullptr; ++i)
-    help_with(requests[i]);
+// On MPICH, a null status is not an ignored one.
+bool is_missing(const MPI_Status* status) {
+  return status == nullptr && status != MPI_STATUS_IGNORE;
 }
 
-// Polling must leave a core that it shares to the helper thread.
-template <typename Test>
-int poll_by(const MPI_Request* requests, const int* done, const Test& test) {
-  if (messages_pending()) catch_up_on_messages();
-  const int result = record::poll(static_cast<const void*>(requests), test,
-                                  [&](int tested) { return tested != MPI_SUCCESS || *done != 0; });
-  if (result == MPI_SUCCESS && *done == 0 && any_task_pending()) sched_yield();
+bool is_malformed(int count, const MPI_Request* handles, const MPI_Status* statuses,
+                  const auto*... results) {
+  return count <= 0 || handles == nullptr || is_missing(statuses) || ((results == nullptr) || ...);
+}
+
+bool is_pending(const ShimRequest& request) {
+  return request.is_active() && !request.operation->ended.is_set();
+}
+
+// Runs rounds until `test(list)` holds. With nothing of the shim's to move on, the library waits.
+int wait_until(const Invocation& call, int count, MPI_Request* handles, const auto& test) {
+  const record::Call recorded;
+  send_held_messages();
+  RequestList list(call.name, count, handles, Completes::yes);
+  if (!list.has_shim_requests() && !has_pending_work()) return call.forward();
+  progress_until([&] { return test(list); });
+  return list.result;
+}
+
+// Returns whether `test()` holds, at once or else after the rounds that get something done.
+bool look(const void* key, bool involves_shim, const auto& test) {
+  send_held_messages();
+  const auto look_once = [&] {
+    if (test()) return true;
+    if (!involves_shim && !has_pending_work()) return false;
+    catch_up();
+    return test();
+  };
+  return record::poll(key, look_once, [](bool found) { return found; });
+}
+
+int test_one(const Invocation& call, MPI_Request* handle, int* done, MPI_Status* status,
+             Completes completes, const void* key) {
+  if (is_malformed(1, handle, status, done)) return call.forward();
+  const record::Call recorded;
+  ShimRequest* request = find_request(*handle);
+  int result = MPI_SUCCESS;
+  const bool found = look(key, request != nullptr, [&] {
+    if (request == nullptr) return (result = call.forward()) != MPI_SUCCESS || *done != 0;
+    if (is_pending(*request)) return false;
+    result = report_one(call.name, *request, *handle, status, completes);
+    return true;
+  });
+  if (request != nullptr) *done = found ? 1 : 0;
   return result;
 }
 
-// A copy of requests that a call looks at without completing them, as the program's may be const.
-struct Inspected {
-  Inspected(int count, const MPI_Request* given)
-      : copy(given, given != nullptr ? given + std::max(count, 0) : given),
-        requests(copy.empty() ? const_cast<MPI_Request*>(given) : copy.data()),
-        awaited(count, requests, Awaited::Completes::no) {}
-
-  std::vector<MPI_Request> copy;
-  MPI_Request* requests;
-  Awaited awaited;
-};
-
-int start(const char* call, MPI_Request* request) {
+int test_list(const Invocation& call, int count, const MPI_Request* handles, Completes completes,
+              int* done, const auto& test) {
   const record::Call recorded;
-  bool ours = false;
-  const int result = guarded(call, MPI_COMM_NULL,
-                             [&] { ours = request != nullptr && start_persistent(*request); });
-  return ours || result != MPI_SUCCESS ? result : HEAR_REAL(Start)(request);
+  RequestList list(call.name, count, handles, completes);
+  const bool found = look(handles, list.has_shim_requests(), [&] { return test(list); });
+  if (done != nullptr) *done = found ? 1 : 0;
+  return list.result;
+}
+
+int start_one(const char* call, MPI_Request* handle) {
+  ShimRequest* request = find_at(handle);
+  if (request == nullptr) return HEAR_REAL(Start)(handle);
+  const record::Call recorded;
+  const auto begin = [&] {
+    if (!request->persistent || request->is_active()) throw Refusal{MPI_ERR_REQUEST};
+    request->operation = request->persistent->start();
+    record::if_on([&] { request->recorded = record::take_started(); });
+  };
+  return request->errors ? guarded(call, *request->errors, begin)
+                         : guarded(call, MPI_COMM_NULL, begin);
+}
+
+Task<> record_when_ended(OperationPtr operation, record::Started started) {
+  co_await operation->ended;
+  record::note_outcome(started, operation->outcome);
 }
 
 }  // namespace
-}  // namespace hear::shim
 
-using namespace hear::shim;
-
-HEAR_WRAP(MPI_Start, MPI_Request* request) {
-  return start("MPI_Start", request);
+int start(const Invocation& call, MPI_Request* handle) {
+  return start_one(call.name, handle);
 }
 
-HEAR_WRAP(MPI_Startall, int count, MPI_Request requests[]) {
-  if (count <= 0 || requests == nullptr) return HEAR_REAL(Startall)(count, requests);
+int startall(const Invocation& call, int count, MPI_Request* handles) {
+  if (count <= 0 || handles == nullptr) return call.forward();
   int result = MPI_SUCCESS;
-  for (int i = 0; i < count && result == MPI_SUCCESS; ++i)
-    result = start("MPI_Startall", &requests[i]);
+  for (int i = 0; i < count && result == MPI_SUCCESS; ++i) {
+    result = find_request(handles[i]) != nullptr ? start_one(call.name, &handles[i])
+                                                 : HEAR_REAL(Startall)(1, &handles[i]);
+  }
   return result;
 }
 
-HEAR_WRAP(MPI_Request_free, MPI_Request* request) {
-  MPI_Request running = MPI_REQUEST_NULL;
-  if (request != nullptr && forget_persistent(*request, &running) && running != MPI_REQUEST_NULL) {
-    HEAR_REAL(Request_free)(&running);
+int request_free(const Invocation& call, MPI_Request* handle) {
+  ShimRequest* request = find_at(handle);
+  if (request == nullptr) return call.forward();
+  if (!request->is_in_use)
+    return hand_to_error_handler(call.name, MPI_COMM_NULL, Refusal{MPI_ERR_REQUEST});
+  if (request->is_active() && request->recorded.receive != 0)
+    in_background([&] { return record_when_ended(request->operation, request->recorded); });
+  free_request(*request);
+  *handle = MPI_REQUEST_NULL;
+  return MPI_SUCCESS;
+}
+
+int cancel(const Invocation& call, MPI_Request* handle) {
+  const ShimRequest* request = find_at(handle);
+  if (request == nullptr) return call.forward();
+  if (request->is_active()) request->operation->cancel();
+  return MPI_SUCCESS;
+}
+
+int wait(const Invocation& call, MPI_Request* handle, MPI_Status* status) {
+  if (is_malformed(1, handle, status)) return call.forward();
+  ShimRequest* request = find_request(*handle);
+  if (request == nullptr) {
+    return wait_until(call, 1, handle, [&](RequestList& list) {
+      int done = 0;
+      list.result = HEAR_REAL(Test)(handle, &done, status);
+      return list.result != MPI_SUCCESS || done != 0;
+    });
   }
-  return HEAR_REAL(Request_free)(request);
-}
-
-HEAR_WRAP(MPI_Cancel, MPI_Request* request) {
-  const Awaited awaited(1, request);
-  if (request != nullptr) cancel(*request);
-  return HEAR_REAL(Cancel)(request);
-}
-
-HEAR_WRAP(MPI_Request_get_status, MPI_Request request, int* done, MPI_Status* status) {
   const record::Call recorded;
-  const Awaited awaited(1, &request);
-  return Awaited::one_result(poll_by(
-      &request, done, [&] { return HEAR_REAL(Request_get_status)(request, done, status); }));
+  send_held_messages();
+  if (request->is_active()) request->operation->wait();
+  return report_one(call.name, *request, *handle, status, Completes::yes);
 }
+
+int waitall(const Invocation& call, int count, MPI_Request* handles, MPI_Status* statuses) {
+  if (is_malformed(count, handles, statuses)) return call.forward();
+  return wait_until(call, count, handles,
+                    [&](RequestList& list) { return list.test_all(HEAR_REAL(Testall), statuses); });
+}
+
+int waitany(const Invocation& call, int count, MPI_Request* handles, int* index,
+            MPI_Status* status) {
+  if (is_malformed(count, handles, status, index)) return call.forward();
+  return wait_until(call, count, handles, [&](RequestList& list) {
+    return list.test_any(HEAR_REAL(Testany), *index, status);
+  });
+}
+
+int waitsome(const Invocation& call, int count, MPI_Request* handles, int* done, int* indices,
+             MPI_Status* statuses) {
+  if (is_malformed(count, handles, statuses, done, indices)) return call.forward();
+  return wait_until(call, count, handles, [&](RequestList& list) {
+    return list.test_some(HEAR_REAL(Testsome), *done, indices, statuses);
+  });
+}
+
+int test(const Invocation& call, MPI_Request* handle, int* done, MPI_Status* status) {
+  return test_one(call, handle, done, status, Completes::yes, handle);
+}
+
+int testall(const Invocation& call, int count, MPI_Request* handles, int* done,
+            MPI_Status* statuses) {
+  if (is_malformed(count, handles, statuses, done)) return call.forward();
+  return test_list(call, count, handles, Completes::yes, done,
+                   [&](RequestList& list) { return list.test_all(HEAR_REAL(Testall), statuses); });
+}
+
+int testany(const Invocation& call, int count, MPI_Request* handles, int* index, int* done,
+            MPI_Status* status) {
+  if (is_malformed(count, handles, status, index, done)) return call.forward();
+  return test_list(call, count, handles, Completes::yes, done, [&](RequestList& list) {
+    return list.test_any(HEAR_REAL(Testany), *index, status);
+  });
+}
+
+int testsome(const Invocation& call, int count, MPI_Request* handles, int* done, int* indices,
+             MPI_Status* statuses) {
+  if (is_malformed(count, handles, statuses, done, indices)) return call.forward();
+  return test_list(call, count, handles, Completes::yes, nullptr, [&](RequestList& list) {
+    return list.test_some(HEAR_REAL(Testsome), *done, indices, statuses);
+  });
+}
+
+int request_is_complete(const Invocation& call, MPI_Request handle) {
+  const ShimRequest* request = find_request(handle);
+  if (request == nullptr) return call.forward();
+  return is_pending(*request) ? 0 : 1;
+}
+
+int request_get_status(const Invocation& call, MPI_Request handle, int* done, MPI_Status* status) {
+  return test_one(call, &handle, done, status, Completes::no, find_request(handle));
+}
+
+// Libraries declare the arrays of the next three with or without const.
 
 #if HEAR_HAS_MPI_Request_get_status_all
-HEAR_WRAP(MPI_Request_get_status_all, int count,
-          decltype(array_parameter_of(&PMPI_Request_get_status_all)) requests, int* done,
-          MPI_Status statuses[]) {
-  const record::Call recorded;
-  const Inspected inspected(count, requests);
-  const int result = poll_by(requests, done, [&] {
-    return HEAR_REAL(Request_get_status_all)(count, inspected.requests, done, statuses);
+int request_get_status_all(const Invocation& call, int count, const MPI_Request* handles, int* done,
+                           MPI_Status* statuses) {
+  if (is_malformed(count, handles, statuses, done)) return call.forward();
+  return test_list(call, count, handles, Completes::no, done, [&](RequestList& list) {
+    return list.test_all(
+        [](auto... arguments) { return HEAR_REAL(Request_get_status_all)(arguments...); }, statuses);
   });
-  return inspected.awaited.many_results(result, done != nullptr && *done != 0 ? count : 0, nullptr,
-                                        statuses);
 }
 #endif
 
 #if HEAR_HAS_MPI_Request_get_status_any
-HEAR_WRAP(MPI_Request_get_status_any, int count,
-          decltype(array_parameter_of(&PMPI_Request_get_status_any)) requests, int* index,
-          int* done, MPI_Status* status) {
-  const record::Call recorded;
-  const Inspected inspected(count, requests);
-  return Awaited::one_result(poll_by(requests, done, [&] {
-    return HEAR_REAL(Request_get_status_any)(count, inspected.requests, index, done, status);
-  }));
+int request_get_status_any(const Invocation& call, int count, const MPI_Request* handles,
+                           int* index, int* done, MPI_Status* status) {
+  if (is_malformed(count, handles, status, index, done)) return call.forward();
+  return test_list(call, count, handles, Completes::no, done, [&](RequestList& list) {
+    return list.test_any(
+        [](auto... arguments) { return HEAR_REAL(Request_get_status_any)(arguments...); }, *index,
+        status);
+  });
 }
 #endif
 
 #if HEAR_HAS_MPI_Request_get_status_some
-HEAR_WRAP(MPI_Request_get_status_some, int count,
-          decltype(array_parameter_of(&PMPI_Request_get_status_some)) requests, int* done,
-          int indices[], MPI_Status statuses[]) {
-  const record::Call recorded;
-  const Inspected inspected(count, requests);
-  const int result = poll_by(requests, done, [&] {
-    return HEAR_REAL(Request_get_status_some)(count, inspected.requests, done, indices, statuses);
+int request_get_status_some(const Invocation& call, int count, const MPI_Request* handles,
+                            int* done, int* indices, MPI_Status* statuses) {
+  if (is_malformed(count, handles, statuses, done, indices)) return call.forward();
+  return test_list(call, count, handles, Completes::no, nullptr, [&](RequestList& list) {
+    return list.test_some(
+        [](auto... arguments) { return HEAR_REAL(Request_get_status_some)(arguments...); }, *done,
+        indices, statuses);
   });
-  return inspected.awaited.many_results(result, done != nullptr ? *done : 0, indices, statuses);
 }
 #endif
 
-#if HEAR_HAS_MPIX_Request_is_complete
-HEAR_WRAP(MPIX_Request_is_complete, MPI_Request request) {
-  const Awaited awaited(1, &request);
-  return HEAR_NEXT(PMPIX_Request_is_complete)(request);
-}
-#endif
-
-HEAR_WRAP(MPI_Wait, MPI_Request* request, MPI_Status* status) {
-  const record::Call recorded;
-  const Awaited awaited(1, request);
-  help_with_all(1, request);
-  return Awaited::one_result(
-      wait_by([&](int* done) { return HEAR_REAL(Test)(request, done, status); },
-              [&] { return HEAR_REAL(Wait)(request, status); }));
-}
-
-HEAR_WRAP(MPI_Waitall, int count, MPI_Request requests[], MPI_Status statuses[]) {
-  const record::Call recorded;
-  const Awaited awaited(count, requests);
-  help_with_all(count, requests);
-  const auto test = [&](int* done) {
-    // A test looks at every request, which is too much to do for each message of a long list.
-    constexpr int kManyRequests = 64;
-    if (count > kManyRequests) catch_up_on_messages();
-    return HEAR_REAL(Testall)(count, requests, done, statuses);
-  };
-  const int result = wait_by(test, [&] { return HEAR_REAL(Waitall)(count, requests, statuses); });
-  return awaited.many_results(result, count, nullptr, statuses);
-}
-
-HEAR_WRAP(MPI_Waitany, int count, MPI_Request requests[], int* index, MPI_Status* status) {
-  const record::Call recorded;
-  const Awaited awaited(count, requests);
-  return Awaited::one_result(
-      wait_by([&](int* done) { return HEAR_REAL(Testany)(count, requests, index, done, status); },
-              [&] { return HEAR_REAL(Waitany)(count, requests, index, status); }));
-}
-
-HEAR_WRAP(MPI_Waitsome, int count, MPI_Request requests[], int* done, int indices[],
-          MPI_Status statuses[]) {
-  const record::Call recorded;
-  if (done == nullptr) return HEAR_REAL(Waitsome)(count, requests, done, indices, statuses);
-  const Awaited awaited(count, requests);
-  const auto test = [&](int* any) {
-    const int tested = HEAR_REAL(Testsome)(count, requests, done, indices, statuses);
-    *any = *done;
-    return tested;
-  };
-  const int result =
-      wait_by(test, [&] { return HEAR_REAL(Waitsome)(count, requests, done, indices, statuses); });
-  return awaited.many_results(result, *done, indices, statuses);
-}
-
-HEAR_WRAP(MPI_Test, MPI_Request* request, int* done, MPI_Status* status) {
-  const record::Call recorded;
-  const Awaited awaited(1, request);
-  return Awaited::one_result(
-      poll_by(request, done, [&] { return HEAR_REAL(Test)(request, done, status); }));
-}
-
-HEAR_WRAP(MPI_Testall, int count, MPI_Request requests[], int* done, MPI_Status statuses[]) {
-  const record::Call recorded;
-  const Awaited awaited(count, requests);
-  const int result =
-      poll_by(requests, done, [&] { return HEAR_REAL(Testall)(count, requests, done, statuses); });
-  return awaited.many_results(result, count, nullptr, statuses);
-}
-
-HEAR_WRAP(MPI_Testany, int count, MPI_Request requests[], int* index, int* done,
-          MPI_Status* status) {
-  const record::Call recorded;
-  const Awaited awaited(count, requests);
-  return Awaited::one_result(poll_by(
-      requests, done, [&] { return HEAR_REAL(Testany)(count, requests, index, done, status); }));
-}
-
-HEAR_WRAP(MPI_Testsome, int count, MPI_Request requests[], int* done, int indices[],
-          MPI_Status statuses[]) {
-  const record::Call recorded;
-  if (done == nullptr) return HEAR_REAL(Testsome)(count, requests, done, indices, statuses);
-  const Awaited awaited(count, requests);
-  const int result = poll_by(requests, done, [&] {
-    return HEAR_REAL(Testsome)(count, requests, done, indices, statuses);
-  });
-  return awaited.many_results(result, *done, indices, statuses);
-}
+}  // namespace hear::shim::wrap

@@ -1,5 +1,5 @@
 // Contexts for communicators whose keys cannot be derived from a parent's. Each function is
-// collective, and runs a key exchange.
+// collective, runs a key exchange, and remembers the new context.
 #pragma once
 
 #include <memory>
@@ -11,9 +11,6 @@ namespace hear::shim {
 
 // For a communicator that has just been made, so that all its ranks are here. They all name the
 // same occasion.
-std::shared_ptr<Context> with_first_keys(MPI_Comm comm, const std::shared_ptr<Session>& session,
-                                         const std::string& occasion);
-// The same, and remembers the context until the communicator is freed.
 void exchange_keys_for(MPI_Comm comm, const std::shared_ptr<Session>& session,
                        const std::string& occasion);
 

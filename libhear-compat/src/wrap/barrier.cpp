@@ -1,0 +1,68 @@
+#include "wrap/barrier.hpp"
+
+#include "message/messages.hpp"
+#include "runtime/requests.hpp"
+#include "wrap/guards.hpp"
+
+namespace hear::shim::wrap {
+namespace {
+
+using ContextPtr = std::shared_ptr<Context>;
+
+// A communicator that reaches another job has the library's barrier.
+int with_barrier_context(const Invocation& call, MPI_Comm comm, const auto& body,
+                         record::CollectiveLine* persistent = nullptr) {
+  const ContextPtr* known = cached_context(comm);
+  if (known == nullptr || (*known)->keyed_late) {
+    send_held_messages();
+    if (known != nullptr) (*known)->call_order.wait_until_idle();
+    return call.forward();
+  }
+  const auto noted_body = [&](const ContextPtr& context) {
+    record::if_on([&] { record::note_barrier(*context); });
+    body(context);
+  };
+  return with_context(call, comm, noted_body, persistent);
+}
+
+Task<Outcome> barrier_outcome(ContextPtr context) {
+  Task<int> meeting = shim::barrier(context, context->next_operation());
+  const int error = co_await meeting;
+  co_return Outcome{.error = error};
+}
+
+OperationPtr start_barrier(const char* call, const ContextPtr& context) {
+  return operation_of(call, in_background([&] { return barrier_outcome(context); }));
+}
+
+}  // namespace
+
+int barrier(const Invocation& call, MPI_Comm comm) {
+  return with_barrier_context(call, comm, [](const ContextPtr& context) {
+    send_held_messages();
+    const int error = shim::barrier(context, context->next_operation()).get();
+    if (error != MPI_SUCCESS) throw Refusal{error};
+  });
+}
+
+int ibarrier(const Invocation& call, MPI_Comm comm, MPI_Request* request) {
+  return with_barrier_context(call, comm, [&](const ContextPtr& context) {
+    MPI_Request& handle = output(request);
+    handle = make_request(context, start_barrier(call.name, context));
+  });
+}
+
+// Ranks may start persistent collectives in different orders, so each has a context of its own.
+int barrier_init(const Invocation& call, MPI_Comm comm, MPI_Info, MPI_Request* request) {
+  record::CollectiveLine described;
+  const auto make = [&](const ContextPtr& context) {
+    MPI_Request& handle = output(request);
+    handle = make_persistent(context, [name = call.name, own = make_duplicate(*context), described] {
+      record::if_on([&] { record::note_collective(*own, described); });
+      return start_barrier(name, own);
+    });
+  };
+  return with_barrier_context(call, comm, make, &described);
+}
+
+}  // namespace hear::shim::wrap
