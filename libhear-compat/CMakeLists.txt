@@ -69,8 +69,9 @@ foreach(compiler IN LISTS HEAR_MPI_COMPILERS)
 
   add_executable(hear_mpi_bench_${mpi} bench/main.cpp)
   add_executable(hear_message_bench_${mpi} bench/messages/main.cpp)
+  add_executable(hear_pattern_bench_${mpi} bench/patterns.cpp)
   set(products hear_shim_${mpi})
-  foreach(subject mpi message)
+  foreach(subject mpi message pattern)
     set(bench hear_${subject}_bench_${mpi})
     target_link_libraries(${bench} PRIVATE hear_shim_options hear_mpi_${mpi} Threads::Threads
                                            ${CMAKE_DL_LIBS})

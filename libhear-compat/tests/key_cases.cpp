@@ -1,7 +1,8 @@
 // Whether any two communicators share a key, judged only by what the spy behind the shim sees.
 //
-// On each new communicator every rank sends the same first message to every peer. Two of these
-// ciphertexts are equal just if they were sealed under one key, from one place to one place.
+// On each new communicator every rank adds up the same zeros. What it hands the library is then its
+// pad, and two pads are equal only under one key. An intercommunicator has no pads, but the
+// communicator that is merged from it would share its key with any other that it shared its own.
 #include <algorithm>
 #include <cstdio>
 #include <numeric>
@@ -10,7 +11,6 @@
 #include <vector>
 
 #include "harness.hpp"
-#include "preloads/spy.hpp"
 
 using namespace harness;
 
@@ -49,17 +49,20 @@ class Census {
   MPI_Comm note(MPI_Comm comm) {
     if (comm == MPI_COMM_NULL) return comm;
     int is_inter = 0;
-    int peers = size_of(comm);
     MPI_Comm_test_inter(comm, &is_inter);
-    if (is_inter != 0) MPI_Comm_remote_size(comm, &peers);
     if (rank_in(comm) == 0) communicators_ += is_inter != 0 ? 0.5 : 1;
-    std::vector<spy::Packet> packets;
-    const auto capture = preloaded<decltype(spy_capture)>("spy_capture");
-    capture(&packets);
-    for (int peer = 0; peer < peers; ++peer) MPI_Send(nullptr, 0, MPI_BYTE, peer, 0, comm);
-    capture(nullptr);
-    CHECK(static_cast<int>(packets.size()) == peers);
-    for (const spy::Packet& packet : packets) ciphertexts_ += packet.bytes.substr(0, kKeptBytes);
+    if (is_inter != 0) {
+      note_new([&](MPI_Comm* child) { MPI_Intercomm_merge(comm, 0, child); });
+    } else if (size_of(comm) > 1) {
+      std::vector<std::string> handed_over;
+      List zeros(kKeptBytes / sizeof(int));
+      const auto record = preloaded<void(std::vector<std::string>*)>("spy_record");
+      record(&handed_over);
+      MPI_Allreduce(MPI_IN_PLACE, zeros.data(), static_cast<int>(zeros.size()), MPI_INT, MPI_SUM,
+                    comm);
+      record(nullptr);
+      if (CHECK(handed_over.size() == 1)) ciphertexts_ += handed_over[0].substr(0, kKeptBytes);
+    }
     return comm;
   }
 
@@ -83,7 +86,7 @@ class Census {
       for (int at = 0; at < bytes; at += kKeptBytes)
         repeats += seen.insert(theirs.substr(at, kKeptBytes)).second ? 0 : 1;
     }
-    check(repeats == 0, std::to_string(repeats) + " messages were sealed under a shared key");
+    check(repeats == 0, std::to_string(repeats) + " pads were used twice");
     MPI_Allreduce(MPI_IN_PLACE, &communicators_, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     if (rank_in() == 0) std::fprintf(stderr, "%.0f communicators\n", communicators_);
   }

@@ -13,7 +13,8 @@ namespace {
 using Bytes = std::vector<std::byte>;
 using Random = std::mt19937_64;
 
-Link link(int sender = 0, int receiver = 1, int key_bits = 128, std::uint64_t seed = 1) {
+template <typename Key>
+Key key_of(int sender = 0, int receiver = 1, int key_bits = 128, std::uint64_t seed = 1) {
   return {Secret::from_seed(seed), sender, receiver, key_bits};
 }
 
@@ -23,22 +24,33 @@ Bytes noise(Random& random, std::size_t count) {
   return bytes;
 }
 
-Bytes plain_of(const Head& head, const Bytes& rest) {
-  Bytes plain(sizeof(Head) + rest.size());
-  std::memcpy(plain.data(), &head, sizeof(Head));
-  std::ranges::copy(rest, plain.begin() + sizeof(Head));
+Bytes seal(FrameKey& sender, Bytes frame = Bytes(sizeof(Head))) {
+  const std::size_t plain_bytes = frame.size();
+  frame.resize(plain_bytes + Gcm::kTagBytes);
+  EXPECT_EQ(sender.seal(frame.data(), plain_bytes), frame.size());
+  return frame;
+}
+
+bool opens(FrameKey& receiver, Bytes sealed) {
+  return receiver.open(sealed).has_value();
+}
+
+// OpenSSL's ciphertext and tag.
+Bytes reference_seal(const Secret& key, int key_bits, std::uint64_t counter, Bytes plain) {
+  const int length = static_cast<int>(plain.size());
+  plain.resize(length + Gcm::kTagBytes);
+  auto* text = reinterpret_cast<unsigned char*>(plain.data());
+  unsigned char nonce[12] = {};
+  std::memcpy(nonce, &counter, sizeof(counter));
+  int written = 0;
+  EVP_CIPHER_CTX* cipher = EVP_CIPHER_CTX_new();
+  EVP_EncryptInit_ex(cipher, key_bits == 128 ? EVP_aes_128_gcm() : EVP_aes_256_gcm(), nullptr,
+                     reinterpret_cast<const unsigned char*>(key.bytes().data()), nonce);
+  EVP_EncryptUpdate(cipher, text, &written, text, length);
+  EVP_EncryptFinal_ex(cipher, text + length, &written);
+  EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, Gcm::kTagBytes, text + length);
+  EVP_CIPHER_CTX_free(cipher);
   return plain;
-}
-
-Bytes seal(Link& sender, const Head& head, const Bytes& rest = {}) {
-  HeadBuffer buffer{};
-  std::ranges::copy(rest, buffer.begin() + sizeof(Head));
-  const std::size_t bytes = sender.seal_head(head, rest.size(), buffer);
-  return {buffer.data(), buffer.data() + bytes};
-}
-
-bool opens(Link& receiver, Bytes sealed) {
-  return receiver.open_head(sealed).has_value();
 }
 
 // Mostly at or next to a power of two.
@@ -47,52 +59,57 @@ std::uint64_t awkward(Random& random, int bits) {
   return random() % 8 == 0 ? random() : power + random() % 3 - 1;
 }
 
-TEST(MessageFormat, AHeadIsPlainAesGcm) {
+TEST(MessageFormat, AFrameIsPlainAesGcm) {
   for (const int key_bits : {128, 256}) {
     Random random(1);
-    Link sender = link(3, 5, key_bits);
-    const Secret key = Secret::from_seed(1).derive("messages from", {3, 5}).derive("epoch", 0);
-    for (unsigned char sequence = 0; sequence < 3; ++sequence) {
-      const Head head{.bytes = 40, .tag = 9};
-      const Bytes rest = noise(random, 40);
-      Bytes expected = plain_of(head, rest);
-      const int length = static_cast<int>(expected.size());
-      expected.resize(length + Gcm::kTagBytes);
-      auto* text = reinterpret_cast<unsigned char*>(expected.data());
-      const unsigned char nonce[12] = {sequence};
-      int written = 0;
-      EVP_CIPHER_CTX* cipher = EVP_CIPHER_CTX_new();
-      EVP_EncryptInit_ex(cipher, key_bits == 128 ? EVP_aes_128_gcm() : EVP_aes_256_gcm(), nullptr,
-                         reinterpret_cast<const unsigned char*>(key.bytes().data()), nonce);
-      EVP_EncryptUpdate(cipher, text, &written, text, length);
-      EVP_EncryptFinal_ex(cipher, text + length, &written);
-      EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, Gcm::kTagBytes, text + length);
-      EVP_CIPHER_CTX_free(cipher);
-      EXPECT_EQ(seal(sender, head, rest), expected);
+    auto sender = key_of<FrameKey>(3, 5, key_bits);
+    const Secret key = Secret::from_seed(1).derive("frames from", {3, 5}).derive("epoch", 0);
+    for (std::uint64_t sequence = 0; sequence < 3; ++sequence) {
+      const Bytes frame = noise(random, 72);
+      EXPECT_EQ(seal(sender, frame), reference_seal(key, key_bits, sequence, frame));
     }
   }
 }
 
-TEST(MessageFormat, OnlyTheNextHeadOfThisLinkOpens) {
-  Link sender = link();
-  const Bytes first = seal(sender, {});
-  const Bytes second = seal(sender, {});
-  for (Link other : {link(1, 0), link(0, 2), link(2, 1), link(0, 1, 256), link(0, 1, 128, 2)}) {
-    EXPECT_FALSE(opens(other, first));
+// Bodies are opened in any order, so the key goes back and forth.
+TEST(MessageFormat, ABodyIsPlainAesGcmUnderTheKeyOfItsNonce) {
+  Random random(4);
+  auto sender = key_of<BodyKey>(3, 5);
+  auto receiver = key_of<BodyKey>(3, 5);
+  for (const std::uint64_t nonce : {0, 32'767, 32'768, 1, 1'000'000}) {
+    const Secret key =
+        Secret::from_seed(1).derive("bodies from", {3, 5}).derive("epoch", nonce / 32'768);
+    const Bytes data = noise(random, 1000);
+    Bytes sealed(data.size() + Gcm::kTagBytes);
+    Bytes opened(data.size());
+    sender.seal({nonce, 0}, data, sealed.data(), &sealed[data.size()]);
+    EXPECT_EQ(sealed, reference_seal(key, 128, nonce, data));
+    EXPECT_TRUE(receiver.open({nonce, 0}, std::span(sealed).first(data.size()), opened.data(),
+                              &sealed[data.size()]));
+    EXPECT_EQ(opened, data);
   }
-  Link receiver = link();
+}
+
+TEST(MessageFormat, OnlyTheNextFrameOfThisLinkOpens) {
+  auto sender = key_of<FrameKey>();
+  const Bytes first = seal(sender);
+  const Bytes second = seal(sender);
+  std::array others{key_of<FrameKey>(1, 0), key_of<FrameKey>(0, 2), key_of<FrameKey>(2, 1),
+                    key_of<FrameKey>(0, 1, 256), key_of<FrameKey>(0, 1, 128, 2)};
+  for (FrameKey& other : others) EXPECT_FALSE(opens(other, first));
+  auto receiver = key_of<FrameKey>();
   EXPECT_FALSE(opens(receiver, second));
   EXPECT_TRUE(opens(receiver, first));
   EXPECT_FALSE(opens(receiver, first));
   EXPECT_TRUE(opens(receiver, second));
 }
 
-TEST(MessageFormat, NoChangedHeadOpens) {
+TEST(MessageFormat, NoChangedFrameOpens) {
   Random random(2);
-  Link sender = link();
-  Link receiver = link();
-  for (const std::size_t bytes : {std::size_t{0}, std::size_t{33}, kMostInlineBytes}) {
-    const Bytes sealed = seal(sender, {.bytes = bytes}, noise(random, bytes));
+  auto sender = key_of<FrameKey>();
+  auto receiver = key_of<FrameKey>();
+  for (const std::size_t bytes : {32, 65, 800}) {
+    const Bytes sealed = seal(sender, noise(random, bytes));
     for (std::size_t bit = 0; bit < 8 * sealed.size(); ++bit) {
       Bytes changed = sealed;
       changed[bit / 8] ^= std::byte{1} << bit % 8;
@@ -109,94 +126,74 @@ TEST(MessageFormat, NoChangedHeadOpens) {
 }
 
 // Even a sender that has the key cannot make the receiver allocate more than one chunk at a time.
-TEST(MessageFormat, NoHeadAsksForALargeBuffer) {
+TEST(MessageFormat, NoRecordAsksForALargeBuffer) {
   constexpr std::size_t kMostWireBytes = (4 << 20) + 64 * 16;
   Random random(3);
   std::array<int, 5> accepted{};
   for (int round = 0; round < 100'000; ++round) {
-    const Head forged{.bytes = awkward(random, 64),
-                      .tag = static_cast<std::int32_t>(awkward(random, 32)),
-                      .chunk_bytes = static_cast<std::uint32_t>(awkward(random, 32)),
-                      .segments = static_cast<std::uint32_t>(awkward(random, 9)),
-                      .carriage = static_cast<Carriage>(random() % 6),
-                      .lane = static_cast<Lane>(random() % 4)};
-    const std::array<std::size_t, 3> lengths{0, Gcm::kTagBytes, forged.bytes % 2048};
-    Bytes plain = plain_of(forged, Bytes(lengths[random() % 3]));
-    if (round % 16 == 0) plain.resize(random() % plain.size());
-    const std::optional<Head> head = parse_head(plain);
-    if (!head) continue;
-    ++accepted.at(static_cast<std::size_t>(head->carriage));
-    ASSERT_TRUE(head->tag >= 0 && head->lane <= Lane::queued);
-    if (head->carriage == Carriage::in_head) {
-      ASSERT_EQ(head->bytes, plain.size() - sizeof(Head));
-    } else if (head->carriage == Carriage::whole) {
-      ASSERT_LE(head->bytes, kMostWireBytes);
-      ASSERT_EQ(plain.size(), sizeof(Head) + Gcm::kTagBytes);
-    } else if (head->is_chopped()) {
-      const Chunk last(*head, Chunk::count(*head) - 1);
-      ASSERT_EQ(last.offset + last.bytes, head->bytes);
-      for (const Chunk& chunk : {Chunk(*head, 0), last}) {
-        ASSERT_LE(chunk.wire_bytes(), kMostWireBytes);
-        ASSERT_TRUE(chunk.segments >= 1 && chunk.segments <= head->segments &&
-                    head->segments <= 64);
+    const Head forged{.tag = static_cast<std::int64_t>(awkward(random, 64)),
+                      .bytes = awkward(random, 64),
+                      .protocol = static_cast<Protocol>(random() % 6)};
+    const Body forged_body{.chunk_bytes = awkward(random, 32),
+                           .segments = static_cast<std::uint32_t>(awkward(random, 9))};
+    Bytes plain(sizeof(Head) + sizeof(Body));
+    std::memcpy(plain.data(), &forged, sizeof(Head));
+    std::memcpy(&plain[sizeof(Head)], &forged_body, sizeof(Body));
+    plain.resize(round % 16 == 0 ? random() % plain.size() : plain.size() + random() % 2048);
+    const std::optional<Record> record = Record::parse(plain);
+    if (!record) continue;
+    const auto& [head, body, data] = *record;
+    ++accepted.at(static_cast<std::size_t>(head.protocol));
+    ASSERT_TRUE(head.tag >= 0 && record->wire_bytes() <= plain.size());
+    if (head.protocol == Protocol::in_frame) {
+      ASSERT_EQ(head.bytes, data.size());
+    } else if (head.protocol == Protocol::whole) {
+      ASSERT_LE(head.bytes, kMostWireBytes);
+    } else if (head.is_chopped()) {
+      const Chunk last(head, body, Chunk::count(head, body) - 1);
+      ASSERT_EQ(last.offset + last.bytes, head.bytes);
+      for (const Chunk& chunk : {Chunk(head, body, 0), last}) {
+        ASSERT_LE(chunk.sealed_bytes(), kMostWireBytes);
+        ASSERT_TRUE(chunk.segments >= 1 && chunk.segments <= body.segments && body.segments <= 64);
       }
     }
   }
   for (const int count : accepted) EXPECT_GT(count, 50);
-
-  Link sender = link();
-  Link receiver = link();
-  const Head huge{.bytes = std::uint64_t{1} << 40, .carriage = Carriage::whole};
-  EXPECT_FALSE(opens(receiver, seal(sender, huge, Bytes(Gcm::kTagBytes))));
-}
-
-TEST(MessageFormat, ABodyOpensAfterTheKeyHasChanged) {
-  Random random(4);
-  Link sender = link();
-  Link receiver = link();
-  const Bytes data = noise(random, 1000);
-  Bytes body(data.size());
-  Bytes tag(Gcm::kTagBytes);
-  sender.seal_body(data, body.data(), tag.data());
-  Bytes sealed = seal(sender, {.bytes = data.size(), .carriage = Carriage::whole}, tag);
-  const Arrival arrival = receiver.open_head(sealed).value();
-  while (sender.next() <= 1 << 18) ASSERT_TRUE(opens(receiver, seal(sender, {})));
-  ASSERT_TRUE(Link::open_body(arrival, body, body.data()));
-  EXPECT_EQ(body, data);
 }
 
 TEST(MessageFormat, ChunksOpenOnlyIntactAndInTheirPlace) {
   Random random(5);
+  auto key = key_of<BodyKey>();
   for (int round = 0; round < 300; ++round) {
-    const Head head{.bytes = 1 + random() % 3000,
-                    .chunk_bytes = static_cast<std::uint32_t>(1 + random() % 1000),
-                    .segments = static_cast<std::uint32_t>(1 + random() % kMostSegments),
-                    .carriage = Carriage::chopped};
+    const Head head{.bytes = 1 + random() % 3000, .protocol = Protocol::chopped};
+    const Body body{.first_nonce = random() % 100'000,
+                    .chunk_bytes = 1 + random() % 1000,
+                    .segments = static_cast<std::uint32_t>(1 + random() % kMostSegments)};
+    Body next_message = body;
+    next_message.first_nonce += Chunk::count(head, body);
     const Bytes data = noise(random, head.bytes);
-    std::vector<Gcm> keys = link().chunk_keys(round, 2);
-    std::vector<Gcm> next_keys = link().chunk_keys(round + 1, 1);
     Bytes received;
-    for (std::uint64_t index = 0; index < Chunk::count(head); ++index) {
-      const Chunk chunk(head, index);
-      Bytes wire(chunk.wire_bytes());
+    for (std::uint64_t index = 0; index < Chunk::count(head, body); ++index) {
+      const Chunk chunk(head, body, index);
+      Bytes wire(chunk.sealed_bytes());
       Bytes out(chunk.bytes);
-      const auto intact_segments = [&](const Chunk& as, Gcm& key) {
+      const auto intact_segments = [&](const Chunk& as) {
         std::size_t intact = 0;
         for (std::size_t i = 0; i < as.segments; ++i)
           intact += as.open(i, key, wire.data(), out.data()) ? 1 : 0;
         return intact;
       };
       for (std::size_t i = 0; i < chunk.segments; ++i)
-        chunk.seal(i, keys[0], &data[chunk.offset], wire.data());
-      ASSERT_EQ(intact_segments(chunk, keys[1]), chunk.segments);
+        chunk.seal(i, key, &data[chunk.offset], wire.data());
+      ASSERT_EQ(intact_segments(chunk), chunk.segments);
       received.insert(received.end(), out.begin(), out.end());
-      ASSERT_EQ(intact_segments(chunk, next_keys[0]), 0U);
+      ASSERT_EQ(intact_segments(Chunk(head, next_message, index)), 0U);
       ASSERT_EQ(out, Bytes(chunk.bytes));
-      if (index > 0 && chunk.bytes == head.chunk_bytes) {
-        ASSERT_EQ(intact_segments(Chunk(head, index - 1), keys[1]), 0U);
+      if (index > 0 && chunk.bytes == body.chunk_bytes) {
+        ASSERT_EQ(intact_segments(Chunk(head, body, index - 1)), 0U);
       }
       wire[random() % wire.size()] ^= std::byte{1};
-      ASSERT_EQ(intact_segments(chunk, keys[1]), chunk.segments - 1);
+      ASSERT_EQ(intact_segments(chunk), chunk.segments - 1);
     }
     ASSERT_EQ(received, data);
   }

@@ -11,8 +11,8 @@ namespace harness {
 
 using Bytes = std::string;
 
-// Either side of where a message leaves its head and where it is chopped, and many chunks.
-inline constexpr std::array kSizes{0, 1, 768, 769, 4040, 70'001, 262'144, 262'145, 700'003};
+// Either side of where a message leaves its frame and where it is chopped, and many chunks.
+inline constexpr std::array kSizes{0, 1, 3952, 3953, 4040, 70'001, 262'144, 262'145, 700'003};
 // One size for each way to travel.
 inline constexpr std::array kFewSizes{24, 30'000, 600'000};
 inline constexpr char kBlank = '.';

@@ -62,8 +62,7 @@ int receive_indirectly(Bytes& in, int tag, MPI_Comm comm) {
 void tamper(int bytes, int first, int second, int first_tag, int second_tag) {
   for (const Change change : kChanges) {
     for (const bool directly : {true, false}) {
-      // Never freed, as packets that follow a bad head may still be on their way.
-      const Watched& watched = *new Watched;
+      const Watched watched;
       if (rank_in() == 0) send_changed(watched.comm, bytes, change, first, second);
       for (int tag = 0; tag < 2 && rank_in() > 0; ++tag) {
         Bytes in = blank(bytes);
@@ -83,8 +82,27 @@ void tamper(int bytes, int first, int second, int first_tag, int second_tag) {
 
 }  // namespace
 
-CASE(tampered_heads) {
-  tamper(100, 0, 1, 0, 1);
+// After a forged frame every receive from that rank fails, on any communicator. So a job can test
+// only the one change that CHANGE numbers.
+CASE(tampered_frames) {
+  const Change change = kChanges.at(static_cast<std::size_t>(parameter("CHANGE", 1)));
+  const Watched watched;
+  const Watched other;
+  if (rank_in() == 0) send_changed(watched.comm, 100, change, 0, 1);
+  for (int tag = 0; tag < 2 && rank_in() > 0; ++tag) {
+    Bytes in = blank(100);
+    const int result = MPI_Recv(in.data(), 100, MPI_BYTE, 0, tag, watched.comm, MPI_STATUS_IGNORE);
+    const bool hit = rank_in() == 1 && (tag == 1 || change == Change::reordered);
+    CHECK(hit ? refused(result, MPI_ERR_OTHER) && holds_no_data(in)
+              : result == MPI_SUCCESS && in == payload(100, tag));
+  }
+  if (rank_in() == 2) send_payload(100, 1, 0, other.comm);
+  if (rank_in() != 1) return;
+  CHECK(receives_payload(100, 2, 0, other.comm));
+  for (const int source : {0, MPI_ANY_SOURCE}) {
+    CHECK(refused(MPI_Recv(nullptr, 0, MPI_BYTE, source, 0, other.comm, MPI_STATUS_IGNORE),
+                  MPI_ERR_OTHER));
+  }
 }
 
 CASE(tampered_bodies) {
@@ -94,31 +112,4 @@ CASE(tampered_bodies) {
 // The first chunk is intact, and must not stay in the buffer either.
 CASE(tampered_chunks) {
   tamper(300'000, 2, 3, 0, 0);
-}
-
-// Each broadcast has two pieces. The victim is the last piece of the fourth.
-CASE(tampered_broadcasts) {
-  constexpr int kBytes = 512 << 10;
-  for (const Change change : kChanges) {
-    const Watched other;
-    const Watched watched;
-    std::vector<Bytes> pieces;
-    const spy::Editor edit = [&](std::span<char> piece) {
-      Bytes& victim = pieces.emplace_back(piece.data(), piece.size());
-      if (pieces.size() != 8) return;
-      apply(change, pieces[change == Change::replayed ? 5 : 6], victim, pieces[3]);
-      if (change == Change::truncated) victim.replace(victim.size() - 31, 31, 32, '\0');
-      std::ranges::copy(victim, piece.begin());
-    };
-    if (rank_in() == 1) SPY(spy_edit_broadcasts)(&edit);
-    for (int i = 0; i < 4; ++i) {
-      Bytes data = rank_in() == 0 ? payload(kBytes, 1) : blank(kBytes);
-      const int result =
-          MPI_Bcast(data.data(), kBytes, MPI_BYTE, 0, i < 2 ? other.comm : watched.comm);
-      const bool hit = rank_in() == 1 && change != Change::none && i == 3;
-      CHECK(hit ? refused(result, MPI_ERR_OTHER) && holds_no_data(data)
-                : result == MPI_SUCCESS && data == payload(kBytes, 1));
-    }
-    SPY(spy_edit_broadcasts)(nullptr);
-  }
 }

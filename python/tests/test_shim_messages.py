@@ -67,8 +67,14 @@ def test_collectives(mpi, ranks):
 
 
 def test_tampering_is_an_error_and_leaves_no_data(mpi):
-    cases = "tampered_heads tampered_bodies tampered_chunks tampered_broadcasts"
-    job = passes(mpi, 3, cases, preloads=["spy"])
+    job = passes(mpi, 3, "tampered_bodies tampered_chunks", preloads=["spy"])
+    assert "a message from rank 0 failed authentication" in job.stderr
+
+
+@pytest.mark.parametrize("change", ["altered", "replayed", "reordered", "truncated", "redirected"])
+def test_a_forged_frame_fails_all_later_receives_from_its_sender(mpi, change):
+    number = ["altered", "replayed", "reordered", "truncated", "redirected"].index(change) + 1
+    job = passes(mpi, 3, "tampered_frames", preloads=["spy"], env={"CHANGE": number})
     assert "a message from rank 0 failed authentication" in job.stderr
 
 

@@ -122,9 +122,8 @@ class Benchmark {
   Cut cut_of(std::size_t bytes, Cut settings) const {
     if (bytes <= shim::options().chop_above_bytes) return {1, 1};
     set(settings);
-    shim::Head head{.bytes = bytes};
-    shim::chop(head);
-    return {shim::Chunk::count(head), head.segments};
+    const shim::Body body = shim::chop(bytes);
+    return {shim::Chunk::count({.bytes = bytes}, body), body.segments};
   }
 
   Row& add_row(Section section, Figures labels, Cut settings) {

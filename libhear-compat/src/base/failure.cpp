@@ -131,7 +131,8 @@ void report_refusal(const char* call, MPI_Errhandler handler, const Refusal& ref
 }
 
 int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal) {
-  if (comm == MPI_COMM_NULL && !world_is_open()) report_refusal(call, MPI_ERRORS_ARE_FATAL, refusal);
+  if (comm == MPI_COMM_NULL && !world_is_open())
+    report_refusal(call, MPI_ERRORS_ARE_FATAL, refusal);
   if (comm == MPI_COMM_NULL) comm = comm_for_other_errors();
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   if (const int invalid = PMPI_Comm_get_errhandler(comm, &handler); invalid != MPI_SUCCESS)

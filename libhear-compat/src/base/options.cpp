@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "base/job.hpp"
+#include "base/limits.hpp"
 #include "collective/allgather_schedule.hpp"
 #include "hear/cpu_path.hpp"
 #include "hear/error.hpp"
@@ -21,7 +22,6 @@
 #include "hear/scheme_table.hpp"
 #include "hear/settings.hpp"
 #include "hear/types.hpp"
-#include "base/limits.hpp"
 
 namespace hear::shim {
 namespace {

@@ -15,7 +15,8 @@ using namespace std::chrono_literals;
 constexpr std::size_t kMostFramesInFlight = 64;
 
 // A program that sends a few messages and then computes must not find them still here. So only
-// short ones are held, after so many since the last round, and while they follow each other closely.
+// short ones are held, after so many since the last round, and while they follow each other
+// closely.
 constexpr std::size_t kSendsBeforeBurst = 8;
 constexpr std::size_t kMostHeldRecordBytes = kMostRecordBytes / 3;
 constexpr auto kLongestGapInBurst = 5us;

@@ -1,4 +1,5 @@
-// A receive takes all of a message even if that is too long or forged, so that the sender can go on.
+// A receive takes all of a message even if that is too long or forged, so that the sender can go
+// on.
 #include <array>
 #include <atomic>
 #include <optional>
@@ -24,7 +25,8 @@ std::byte* place_for(const Layout& data, std::size_t offset, std::size_t bytes) 
   return memory != nullptr && offset + bytes <= data.bytes() ? memory + offset : nullptr;
 }
 
-// One library message of a body. Inside a trusted node it goes straight to its place, if it has one.
+// One library message of a body. Inside a trusted node it goes straight to its place, if it has
+// one.
 class Piece {
  public:
   Piece(const Link& link, const Body& body, std::size_t wire_bytes, std::byte* place)
@@ -117,14 +119,15 @@ Outcome outcome_of_authentic(const Receive& receive, const Head& head) {
 }
 
 Task<> receive_long(std::shared_ptr<Receive> receive, Link& link, Head head, Body body) {
-  Budget::Share share(budget_of_matched(), head.is_chopped()
-                                               ? std::min(head.bytes, kChunkWindow * body.chunk_bytes)
-                                               : head.bytes);
+  Budget::Share share(
+      budget_of_matched(),
+      head.is_chopped() ? std::min(head.bytes, kChunkWindow * body.chunk_bytes) : head.bytes);
   Event granted;
   share.take(granted);
   co_await granted;
   Cursor data(receive->data);
-  Task<bool> receiving = (head.is_chopped() ? receive_chunks : receive_whole)(link, head, body, data);
+  Task<bool> receiving =
+      (head.is_chopped() ? receive_chunks : receive_whole)(link, head, body, data);
   const bool authentic = co_await receiving;
   data.flush();
   Outcome outcome = outcome_of_authentic(*receive, head);

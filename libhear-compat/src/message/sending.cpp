@@ -124,7 +124,8 @@ Task<int> send_whole(Link& link, Head head, const Layout& data, bool synchronous
   co_return piece.request.error;
 }
 
-std::span<const std::byte> wire_of(Link& link, const Chunk& chunk, Cursor& data, std::byte* scratch) {
+std::span<const std::byte> wire_of(Link& link, const Chunk& chunk, Cursor& data,
+                                   std::byte* scratch) {
   if (!link.is_sealed) return {data.read(chunk.offset, {scratch, chunk.bytes}), chunk.bytes};
   const Buffer packed(data.layout().contiguous() != nullptr ? 0 : chunk.bytes);
   const std::byte* plain = data.read(chunk.offset, {packed.data(), chunk.bytes});
@@ -171,7 +172,8 @@ Body chopped_body(Link& link, const Head& head, Body layout) {
 // It posts the head before it first waits, so that messages keep their order.
 Task<int> send_body(Link& link, Head head, const Layout& data, bool synchronous) {
   const bool goes_whole = head.bytes <= std::max(options().chop_above_bytes, kMostInlineBytes);
-  Body layout = link.is_sealed ? chop(head.bytes) : Body{.chunk_bytes = kMostChunkBytes, .segments = 1};
+  Body layout =
+      link.is_sealed ? chop(head.bytes) : Body{.chunk_bytes = kMostChunkBytes, .segments = 1};
   const std::size_t window_bytes = std::min(head.bytes, kChunkWindow * layout.chunk_bytes);
   Budget::Share unasked(budget_of_unasked(head.bytes), goes_whole ? head.bytes : window_bytes);
   const bool has_room = unasked.try_to_take();
@@ -237,9 +239,8 @@ OperationPtr start_send(const std::shared_ptr<Context>& context, Address to, con
     return data.contiguous() != nullptr || head.bytes == 0 ? post(data) : post(data.snapshot());
   }
   auto operation = std::make_shared<Operation>(options.is_awaited);
-  in_background([&] {
-    return send_long(context, link, head, data, options.is_synchronous, operation);
-  });
+  in_background(
+      [&] { return send_long(context, link, head, data, options.is_synchronous, operation); });
   return operation;
 }
 

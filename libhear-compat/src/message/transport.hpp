@@ -49,7 +49,8 @@ class Transport final : public Pollable {
   MPI_Comm frame_comm;
   MPI_Comm body_comm;
   const std::uint64_t id;
-  const bool is_shared;  // else it serves one communicator that reaches another job, and ends with it
+  const bool
+      is_shared;  // else it serves one communicator that reaches another job, and ends with it
   Matching matching;
   std::atomic<std::size_t> long_sends = 0;  // that have not ended
 

@@ -17,7 +17,8 @@ bool has_ended(const ShimRequest& request) {
 
 int raise(const char* call, const std::shared_ptr<const ErrorTarget>& target,
           const Refusal& refusal) {
-  return target ? target->raise(call, refusal) : hand_to_error_handler(call, MPI_COMM_NULL, refusal);
+  return target ? target->raise(call, refusal)
+                : hand_to_error_handler(call, MPI_COMM_NULL, refusal);
 }
 
 // Returns the request's error, and sets `failed` to its owner if there is one.
@@ -61,7 +62,8 @@ RequestList::RequestList(const char* call, int count, const MPI_Request* handles
       handles_(const_cast<MPI_Request*>(handles)),
       completes_(completes) {
   for (int index = 0; index < count; ++index) {
-    ShimRequest* request = handles[index] != MPI_REQUEST_NULL ? find_request(handles[index]) : nullptr;
+    ShimRequest* request =
+        handles[index] != MPI_REQUEST_NULL ? find_request(handles[index]) : nullptr;
     if (request != nullptr) {
       if (own_.empty()) own_.reserve(count - index);
       own_.push_back({index, request});

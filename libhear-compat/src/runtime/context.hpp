@@ -102,8 +102,8 @@ class Context final : public Membership,
 
   MPI_Comm const comm;
   const Secret secret;
-  const std::uint64_t id;  // names it in messages
-  CallOrder call_order;    // of the collectives on `comm`
+  const std::uint64_t id;                        // names it in messages
+  CallOrder call_order;                          // of the collectives on `comm`
   std::shared_ptr<CollectiveState> collectives;  // null until the first
   std::shared_ptr<SendBuffer> send_buffer;       // null until the program attaches one
   // Its ranks got their keys at different times, so only reductions can count on them.

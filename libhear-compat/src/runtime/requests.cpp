@@ -34,7 +34,7 @@ class HandleTable {
  private:
   std::size_t first_slot(MPI_Request handle) const {
     constexpr std::uint64_t kGoldenRatio = 0x9E37'79B9'7F4A'7C15;
-    return std::hash<MPI_Request>{}(handle) * kGoldenRatio >> shift_;
+    return std::hash<MPI_Request>{}(handle)*kGoldenRatio >> shift_;
   }
 
   std::vector<std::atomic<ShimRequest*>> slots_;

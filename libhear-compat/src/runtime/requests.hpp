@@ -25,7 +25,7 @@ struct ShimRequest {
   bool is_active() const { return operation != nullptr; }
 
   MPI_Request handle = MPI_REQUEST_NULL;
-  bool is_in_use = false;  // the program has the handle
+  bool is_in_use = false;                     // the program has the handle
   std::shared_ptr<const ErrorTarget> errors;  // null if the call had no communicator
   OperationPtr operation;                     // null while a persistent request is inactive
   std::shared_ptr<Persistent> persistent;

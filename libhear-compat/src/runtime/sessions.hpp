@@ -18,7 +18,7 @@ class Transport;
 // What the communicators of one session share. All from MPI_Init to MPI_Finalize counts as one.
 struct Session {
   bool is_world = false;
-  MPI_Group job = MPI_GROUP_NULL;  // mpi://WORLD
+  MPI_Group job = MPI_GROUP_NULL;           // mpi://WORLD
   std::shared_ptr<SendBuffer> send_buffer;  // null until the program attaches one
 
   // The rest is under the lock on the open sessions.

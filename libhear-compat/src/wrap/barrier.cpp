@@ -57,10 +57,11 @@ int barrier_init(const Invocation& call, MPI_Comm comm, MPI_Info, MPI_Request* r
   record::CollectiveLine described;
   const auto make = [&](const ContextPtr& context) {
     MPI_Request& handle = output(request);
-    handle = make_persistent(context, [name = call.name, own = make_duplicate(*context), described] {
-      record::if_on([&] { record::note_collective(*own, described); });
-      return start_barrier(name, own);
-    });
+    handle =
+        make_persistent(context, [name = call.name, own = make_duplicate(*context), described] {
+          record::if_on([&] { record::note_collective(*own, described); });
+          return start_barrier(name, own);
+        });
   };
   return with_barrier_context(call, comm, make, &described);
 }

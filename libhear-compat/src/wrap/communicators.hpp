@@ -65,15 +65,21 @@ int stream_comm_create(const Invocation& call, MPI_Comm comm, Rest... rest) {
 }
 
 int comm_idup(const Invocation& call, MPI_Comm comm, MPI_Comm* child, MPI_Request* request);
-inline int comm_idup_with_info(const Invocation& call, MPI_Comm comm, MPI_Info, MPI_Comm* child, MPI_Request* request) {
+inline int comm_idup_with_info(const Invocation& call, MPI_Comm comm, MPI_Info, MPI_Comm* child,
+                               MPI_Request* request) {
   return comm_idup(call, comm, child, request);
 }
 
-int comm_create_group(const Invocation& call, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* child);
+int comm_create_group(const Invocation& call, MPI_Comm comm, MPI_Group group, int tag,
+                      MPI_Comm* child);
 int comm_shrink(const Invocation& call, MPI_Comm comm, MPI_Comm* child);
-int intercomm_create(const Invocation& call, MPI_Comm local, int leader, MPI_Comm bridge, int remote_leader, int tag, MPI_Comm* child);
-int comm_create_from_group(const Invocation& call, MPI_Group group, const char* tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm* child);
-int intercomm_create_from_groups(const Invocation& call, MPI_Group local, int leader, MPI_Group remote, int remote_leader, const char* tag, MPI_Info info, MPI_Errhandler handler, MPI_Comm* child);
+int intercomm_create(const Invocation& call, MPI_Comm local, int leader, MPI_Comm bridge,
+                     int remote_leader, int tag, MPI_Comm* child);
+int comm_create_from_group(const Invocation& call, MPI_Group group, const char* tag, MPI_Info info,
+                           MPI_Errhandler handler, MPI_Comm* child);
+int intercomm_create_from_groups(const Invocation& call, MPI_Group local, int leader,
+                                 MPI_Group remote, int remote_leader, const char* tag,
+                                 MPI_Info info, MPI_Errhandler handler, MPI_Comm* child);
 
 int comm_free(const Invocation& call, MPI_Comm* comm);
 int comm_disconnect(const Invocation& call, MPI_Comm* comm);

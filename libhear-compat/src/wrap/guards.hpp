@@ -26,8 +26,8 @@ int with_context(const Invocation& call, MPI_Comm comm, const Body& body,
   return guarded(call.name, comm, [&] { body(*context); });
 }
 
-// Gives a communicator that reaches another job keys, by an exchange of its own. Collective. Returns
-// an error, which has been raised, if the handle is not valid.
+// Gives a communicator that reaches another job keys, by an exchange of its own. Collective.
+// Returns an error, which has been raised, if the handle is not valid.
 int key_for_reductions(const Invocation& call, MPI_Comm comm);
 
 // The same as `with_context` for a reduction, which is encrypted between jobs too.

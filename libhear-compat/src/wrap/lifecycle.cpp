@@ -55,7 +55,8 @@ void end_session(const std::shared_ptr<Session>& session) {
   if (session->is_world) {
     meet_at_end(*transports.front());
   } else {
-    for (const auto& transport : transports) progress_until([&] { return !transport->is_sending(); });
+    for (const auto& transport : transports)
+      progress_until([&] { return !transport->is_sending(); });
     catch_up();
   }
   if (only_world_is_open()) allow_background_thread(false);
@@ -76,7 +77,8 @@ int end_world(MPI_Comm, int, void*, void*) {
 
 // MPICH turns its locks off before it runs the delete callbacks of MPI_COMM_SELF. One that
 // communicates would then race with the background thread. So the shim runs the callbacks first,
-// and then ends that thread. MPICH 4.0 puts the work of MPI_Finalize off until the last session ends.
+// and then ends that thread. MPICH 4.0 puts the work of MPI_Finalize off until the last session
+// ends.
 void prepare_library_finalize() {
   if (kIsOpenMpi || !finalize_was_called || !only_world_is_open()) return;
   delete_self_attributes();

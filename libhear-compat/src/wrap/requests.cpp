@@ -208,7 +208,8 @@ int request_get_status_all(const Invocation& call, int count, const MPI_Request*
   if (is_malformed(count, handles, statuses, done)) return call.forward();
   return test_list(call, count, handles, Completes::no, done, [&](RequestList& list) {
     return list.test_all(
-        [](auto... arguments) { return HEAR_REAL(Request_get_status_all)(arguments...); }, statuses);
+        [](auto... arguments) { return HEAR_REAL(Request_get_status_all)(arguments...); },
+        statuses);
   });
 }
 #endif

@@ -10,15 +10,39 @@ namespace hear::shim::wrap {
 // collective call.
 int forward_exposed(const Invocation& call, MPI_Comm comm = MPI_COMM_NULL);
 
-inline int comm_spawn(const Invocation& call, const char*, char**, int, MPI_Info, int, MPI_Comm comm, MPI_Comm*, int*) { return forward_exposed(call, comm); }
-inline int comm_spawn_multiple(const Invocation& call, int, char**, char***, const int*, const MPI_Info*, int, MPI_Comm comm, MPI_Comm*, int*) { return forward_exposed(call, comm); }
-inline int comm_accept(const Invocation& call, const char*, MPI_Info, int, MPI_Comm comm, MPI_Comm*) { return forward_exposed(call, comm); }
-inline int comm_connect(const Invocation& call, const char*, MPI_Info, int, MPI_Comm comm, MPI_Comm*) { return forward_exposed(call, comm); }
-inline int comm_join(const Invocation& call, int, MPI_Comm*) { return forward_exposed(call); }
-inline int publish_name(const Invocation& call, const char*, MPI_Info, const char*) { return forward_exposed(call); }
-inline int unpublish_name(const Invocation& call, const char*, MPI_Info, const char*) { return forward_exposed(call); }
-inline int lookup_name(const Invocation& call, const char*, MPI_Info, char*) { return forward_exposed(call); }
-inline int comm_agree(const Invocation& call, MPI_Comm comm, int*) { return forward_exposed(call, comm); }
-inline int comm_iagree(const Invocation& call, MPI_Comm comm, int*, MPI_Request*) { return forward_exposed(call, comm); }
+inline int comm_spawn(const Invocation& call, const char*, char**, int, MPI_Info, int,
+                      MPI_Comm comm, MPI_Comm*, int*) {
+  return forward_exposed(call, comm);
+}
+inline int comm_spawn_multiple(const Invocation& call, int, char**, char***, const int*,
+                               const MPI_Info*, int, MPI_Comm comm, MPI_Comm*, int*) {
+  return forward_exposed(call, comm);
+}
+inline int comm_accept(const Invocation& call, const char*, MPI_Info, int, MPI_Comm comm,
+                       MPI_Comm*) {
+  return forward_exposed(call, comm);
+}
+inline int comm_connect(const Invocation& call, const char*, MPI_Info, int, MPI_Comm comm,
+                        MPI_Comm*) {
+  return forward_exposed(call, comm);
+}
+inline int comm_join(const Invocation& call, int, MPI_Comm*) {
+  return forward_exposed(call);
+}
+inline int publish_name(const Invocation& call, const char*, MPI_Info, const char*) {
+  return forward_exposed(call);
+}
+inline int unpublish_name(const Invocation& call, const char*, MPI_Info, const char*) {
+  return forward_exposed(call);
+}
+inline int lookup_name(const Invocation& call, const char*, MPI_Info, char*) {
+  return forward_exposed(call);
+}
+inline int comm_agree(const Invocation& call, MPI_Comm comm, int*) {
+  return forward_exposed(call, comm);
+}
+inline int comm_iagree(const Invocation& call, MPI_Comm comm, int*, MPI_Request*) {
+  return forward_exposed(call, comm);
+}
 
 }  // namespace hear::shim::wrap

@@ -37,8 +37,8 @@ int streams_key() {
 
 }  // namespace
 
-int stream_comm_create_multiplex(const Invocation& call, MPI_Comm comm, int count, MPIX_Stream* streams,
-          MPI_Comm* child) {
+int stream_comm_create_multiplex(const Invocation& call, MPI_Comm comm, int count,
+                                 MPIX_Stream* streams, MPI_Comm* child) {
   const std::shared_ptr<Context> parent = find_context(comm);
   if (!parent || parent->keyed_late || count < 0 || (count > 0 && streams == nullptr))
     return call.forward();
@@ -59,33 +59,43 @@ int comm_get_stream(const Invocation& call, MPI_Comm comm, int index, MPIX_Strea
   return status;
 }
 
-int stream_send(const Invocation& call, const void* buffer, MPI_Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, int source_stream, int target_stream) {
+int stream_send(const Invocation& call, const void* buffer, MPI_Count count, MPI_Datatype type,
+                int peer, int tag, MPI_Comm comm, int source_stream, int target_stream) {
   return with_context(call, comm, [&](const std::shared_ptr<Context>& context) {
-    const Side side(context, Direction::out, {buffer, count, type, peer, tag, stream_between(source_stream, target_stream)});
+    const Side side(context, Direction::out,
+                    {buffer, count, type, peer, tag, stream_between(source_stream, target_stream)});
     complete(*begin_send(side, Mode::standard, true), MPI_STATUS_IGNORE);
   });
 }
 
-int stream_isend(const Invocation& call, const void* buffer, MPI_Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, int source_stream, int target_stream, MPI_Request* request) {
+int stream_isend(const Invocation& call, const void* buffer, MPI_Count count, MPI_Datatype type,
+                 int peer, int tag, MPI_Comm comm, int source_stream, int target_stream,
+                 MPI_Request* request) {
   return with_context(call, comm, [&](const std::shared_ptr<Context>& context) {
-    const Side side(context, Direction::out, {buffer, count, type, peer, tag, stream_between(source_stream, target_stream)});
+    const Side side(context, Direction::out,
+                    {buffer, count, type, peer, tag, stream_between(source_stream, target_stream)});
     MPI_Request& handle = output(request);
-handle = make_request(context, begin_send(side, Mode::standard, false));
+    handle = make_request(context, begin_send(side, Mode::standard, false));
   });
 }
 
-int stream_recv(const Invocation& call, void* buffer, MPI_Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, int source_stream, int target_stream, MPI_Status* status) {
+int stream_recv(const Invocation& call, void* buffer, MPI_Count count, MPI_Datatype type, int peer,
+                int tag, MPI_Comm comm, int source_stream, int target_stream, MPI_Status* status) {
   return with_context(call, comm, [&](const std::shared_ptr<Context>& context) {
-    const Side side(context, Direction::in, {buffer, count, type, peer, tag, stream_between(source_stream, target_stream)});
+    const Side side(context, Direction::in,
+                    {buffer, count, type, peer, tag, stream_between(source_stream, target_stream)});
     complete(*begin_receive(side, true), status);
   });
 }
 
-int stream_irecv(const Invocation& call, void* buffer, MPI_Count count, MPI_Datatype type, int peer, int tag, MPI_Comm comm, int source_stream, int target_stream, MPI_Request* request) {
+int stream_irecv(const Invocation& call, void* buffer, MPI_Count count, MPI_Datatype type, int peer,
+                 int tag, MPI_Comm comm, int source_stream, int target_stream,
+                 MPI_Request* request) {
   return with_context(call, comm, [&](const std::shared_ptr<Context>& context) {
-    const Side side(context, Direction::in, {buffer, count, type, peer, tag, stream_between(source_stream, target_stream)});
+    const Side side(context, Direction::in,
+                    {buffer, count, type, peer, tag, stream_between(source_stream, target_stream)});
     MPI_Request& handle = output(request);
-handle = make_request(context, begin_receive(side, false));
+    handle = make_request(context, begin_receive(side, false));
   });
 }
 

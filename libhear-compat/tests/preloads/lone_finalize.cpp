@@ -26,19 +26,12 @@ void require_alone(const char* call) {
 
 extern "C" int PMPI_Finalize() {
   finalizing_thread = gettid();
-  usleep(20'000);  // long enough for a watchdog to take over
+  usleep(20'000);  // long enough for the background thread to take over
   return next<decltype(PMPI_Finalize)>(__func__)();
 }
 
-// The watchdog polls with this.
-extern "C" int PMPI_Testsome(int count, MPI_Request* requests, int* done, int* indices,
-                             MPI_Status* statuses) {
+// Every round of progress calls this.
+extern "C" int PMPI_Test(MPI_Request* request, int* done, MPI_Status* status) {
   require_alone(__func__);
-  return next<decltype(PMPI_Testsome)>(__func__)(count, requests, done, indices, statuses);
-}
-
-// A helper ends each task with this.
-extern "C" int PMPI_Grequest_complete(MPI_Request request) {
-  require_alone(__func__);
-  return next<decltype(PMPI_Grequest_complete)>(__func__)(request);
+  return next<decltype(PMPI_Test)>(__func__)(request, done, status);
 }

@@ -49,20 +49,29 @@ struct Tampering {
   int skip = 0;
 };
 
-void observe(const std::string& function, const void* data, int count, MPI_Datatype type,
-             MPI_Op op) {
-  if (count == 0) return;
+// Records what is sent, and returns it as the library gets it.
+std::string intercept(const std::string& function, const void* data, int count, MPI_Datatype type) {
+  if (count == 0) return {};
   int size = 0;
   int rank = 0;
+  int has_world = 0;
   PMPI_Type_size(type, &size);
-  PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  PMPI_Initialized(&has_world);
+  if (has_world != 0) PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   auto* bytes = static_cast<char*>(const_cast<void*>(data));
   const std::size_t length = static_cast<std::size_t>(count) * size;
   const std::lock_guard lock(mutex);
   static Tampering plan;
   if (function == plan.function && rank == plan.rank && plan.skip-- == 0) bytes[length / 2] ^= 1;
   if (records != nullptr) records->emplace_back(bytes, length);
-  if (logged != nullptr) logged->push_back({function, type, op, {bytes, length}});
+  return logged != nullptr ? std::string(bytes, length) : std::string();
+}
+
+void observe(const std::string& function, const void* data, int count, MPI_Datatype type,
+             MPI_Op op) {
+  const std::string bytes = intercept(function, data, count, type);
+  const std::lock_guard lock(mutex);
+  if (logged != nullptr && count != 0) logged->push_back({function, type, op, bytes});
 }
 
 }  // namespace
@@ -100,6 +109,7 @@ extern "C" void spy_edit_broadcasts(const spy::Editor* edit) {
                              MPI_Comm comm, MPI_Request* request) {                           \
     static auto* const kReal = next<decltype(PMPI_##name)>("PMPI_" #name);                    \
     log_call(#name);                                                                          \
+    intercept(#name, data, count, type);                                                      \
     return kReal(data, count, type, divert(data, count, to, tag, comm), tag, comm, request);  \
   }
 
