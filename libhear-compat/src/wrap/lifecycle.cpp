@@ -12,6 +12,7 @@
 #include "hear/error.hpp"
 #include "message/keying.hpp"
 #include "message/transport.hpp"
+#include "one_sided/library_window.hpp"
 #include "reduce/wire_types.hpp"
 #include "runtime/exposure.hpp"
 #include "runtime/registry.hpp"
@@ -113,6 +114,7 @@ void begin_world() {
 
 int init_thread(const Invocation& call, int* argc, char*** argv, int required, int* provided) {
   if (provided == nullptr) return call.forward();  // which refuses it
+  prepare_library_for_windows();
   const int status = HEAR_REAL(Init_thread)(argc, argv, MPI_THREAD_MULTIPLE, provided);
   if (status != MPI_SUCCESS) return status;
   if (required == MPI_THREAD_MULTIPLE) program_is_threaded = true;

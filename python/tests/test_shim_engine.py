@@ -1,0 +1,47 @@
+"""One transport and one progress engine: threads, many communicators and many pending requests."""
+
+import pytest
+
+from mpi_jobs import MPIS
+from mpi_programs import require_function
+from test_shim_harness import assert_stopped, launch, passes, report_of
+
+pytestmark = pytest.mark.parametrize("mpi", MPIS)
+
+THREADED = "threads_make_communicators threads_make_intercommunicators threads_share_a_link"
+
+
+def test_threads(mpi):
+    passes(mpi, 2, THREADED)
+
+
+def test_pending_operations_and_communicators(mpi, tmp_path):
+    cases = (
+        "nonblocking_calls_do_not_block a_hundred_thousand_pending_sends"
+        " a_burst_of_sends_is_not_held_back messages_left_on_a_freed_communicator"
+        " nearly_all_the_librarys_communicators a_freed_communicator_is_invalid"
+    )
+    passes(mpi, 2, cases, cwd=tmp_path, env={"NAP_POLLS": 2048})
+
+
+def test_a_fatal_error_names_the_call_and_the_class(mpi):
+    job = launch(mpi, 2, "a_fatal_error_names_its_call")
+    assert_stopped(job, "MPI_Ssend", "nvalid rank")
+    assert "call_errhandler" not in job.stderr
+
+
+def test_a_callback_of_the_world_communicates_in_finalize(mpi):
+    if mpi == "openmpi":
+        pytest.skip("Open MPI has closed when it runs these callbacks")
+    passes(mpi, 2, "world_attribute_communicates_in_finalize")
+
+
+def test_a_session_starts_on_self(mpi):
+    require_function(mpi, "MPI_Session_init")
+    passes(mpi, 2, "session_starts_on_self")
+
+
+def test_messages_inside_a_trusted_node_are_not_sealed(mpi, tmp_path):
+    cases = "standard_sends other_send_modes exchanges truncation derived_datatypes"
+    report = report_of(tmp_path, mpi, 2, cases, env={"HEAR_TRUST": "node"})
+    assert report["node_local"]["bytes"] >= report["point_to_point"]["bytes"] > 0
