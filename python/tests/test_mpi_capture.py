@@ -64,6 +64,7 @@ class Runs:
                 "HEAR_REPORT": self.folder / f"{float_sums}.json",
                 "LD_PRELOAD": f"{self.recorder} {self.hang_up}",
                 "DRAWN_KEYS": self.drawn,
+                "OMPI_MCA_osc": "^ucx",  # Debian also leaves out the one that serves TCP
             },
             shim=shim,
             tcp=True,
@@ -87,7 +88,9 @@ def runs(request, tmp_path_factory):
 
 
 def test_the_program_makes_every_protected_call(runs):
-    assert {call.decode() for call in runs.calls.values()} == functions_in(runs.mpi, "protected")
+    # A library passes collective I/O between ranks only for some views; test_shim_io.py has those.
+    movers = functions_in(runs.mpi, "protected") - functions_in(runs.mpi, "protected", "io")
+    assert {call.decode() for call in runs.calls.values()} == movers
 
 
 def test_only_the_job_without_the_shim_shows_its_data(runs):

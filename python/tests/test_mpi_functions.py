@@ -9,9 +9,9 @@ from mpi_jobs import BUILD, MPIS, ROOT, run_job, shim_path
 from mpi_programs import ROWS, calls_by_scheme, compiled, exported, functions_in, functions_of
 
 CLASSES = {
-    "protected": {"reduction", "p2p", "collective"},
-    "unprotected": {"one-sided", "io", "partitioned", "spawn"},
-    "refused": {"gpu", "threads"},
+    "protected": {"reduction", "p2p", "collective", "one-sided", "io", "partitioned"},
+    "unprotected": {"spawn"},
+    "refused": {"gpu", "threads", "notify"},
     "tracked": {"request", "synchronization", "management", "local"},
     "storage": {"io"},
     "no-data": {"request", "synchronization", "management", "local"},

@@ -2,12 +2,11 @@
 
 import json
 import re
-from collections import Counter
 
 import pytest
 
 from mpi_jobs import MPIS, run_job
-from mpi_programs import compiled, functions_in, preload
+from mpi_programs import compiled, preload
 
 
 class Exposed:
@@ -48,15 +47,20 @@ def exposed(request, tmp_path_factory):
     return Exposed(request.param, tmp_path_factory.mktemp("exposed"))
 
 
-def test_what_reaches_no_other_rank_works_by_default(exposed, tmp_path):
-    stderr, calls = exposed.finishes(tmp_path, None, "independent", "alone")
+PROTECTED_PARTS = ("independent", "alone", "one-sided", "io", "partitioned")
+
+
+@pytest.mark.parametrize("setting", [None, "io=allow", "one-sided=abort, partitioned=warn"])
+def test_only_spawning_is_unprotected_whatever_the_setting(exposed, setting, tmp_path):
+    stderr, calls = exposed.finishes(tmp_path, setting, *PROTECTED_PARTS)
     assert calls == {}
     assert "any other transfer stops the job" in stderr
+    assert "hear: warning" not in stderr
 
 
-def test_collective_io_stops_before_it_writes(exposed, tmp_path):
-    assert_stopped(exposed(tmp_path, None, "io"), "MPI_File_write_all", "io")
-    assert (tmp_path / "collective.bin").read_bytes() == b""
+def test_romio_may_call_back_into_the_shim(exposed, tmp_path):
+    _, calls = exposed.finishes(tmp_path, None, "blocking-io", OMPI_MCA_io="^ompio")
+    assert calls == {}
 
 
 @pytest.mark.parametrize("part", ["spawn", "accept", "connect", "join"])
@@ -64,38 +68,14 @@ def test_reaching_another_job_stops(exposed, part, tmp_path):
     assert_stopped(exposed(tmp_path, None, part, ranks=1), f"MPI_Comm_{part}", "spawn")
 
 
-def test_partitioned_communication_stops(exposed, tmp_path):
-    if not functions_in(exposed.mpi, "unprotected", "partitioned"):
-        pytest.skip("this MPI has no partitioned communication")
-    assert_stopped(exposed(tmp_path, None, "partitioned"), "MPI_P(send|recv)_init", "partitioned")
+def test_a_class_has_a_policy_of_its_own(exposed, tmp_path):
+    done = exposed(tmp_path, "spawn=abort, allow", "io", "join", ranks=2)
+    assert_stopped(done, "MPI_Comm_join", "spawn", after=["io"])
 
 
-@pytest.mark.parametrize("setting", ["io=allow", "one-sided=abort, allow"])
-def test_a_class_has_a_policy_of_its_own(exposed, setting, tmp_path):
-    done = exposed(tmp_path, setting, "io", "one-sided")
-    assert_stopped(done, "MPI_Win_create", "one-sided", after=["io"])
-
-
-def test_allowed_calls_work_in_silence_and_are_all_reported(exposed, tmp_path):
-    classes = ["one-sided", "io", "partitioned"]
-    stderr, calls = exposed.finishes(tmp_path, "allow", *classes)
-    assert set(calls) == functions_in(exposed.mpi, "unprotected", *classes)
-    assert (calls["MPI_Put"], calls["MPI_Win_allocate"], calls["MPI_File_write_all"]) == (2, 4, 4)
-    assert "allowed in the clear: one-sided, io, partitioned, spawn" in stderr
-    assert "hear: warning" not in stderr
-
-
-def test_each_rank_warns_once_of_each_call(exposed, tmp_path):
-    # Open MPI's other I/O library is ROMIO, which calls back into the shim as it does in MPICH. It
-    # crashes in nonblocking collectives, with or without the shim.
-    stderr, calls = exposed.finishes(
-        tmp_path, "warn,one-sided=allow", "blocking-io", "one-sided", OMPI_MCA_io="^ompio"
-    )
-    warned = Counter(re.findall(r"warning: (\w+) moves .*HEAR_UNPROTECTED=io=allow", stderr))
-    made = [name for name in functions_in(exposed.mpi, "unprotected", "io") if "_i" not in name]
-    assert warned == dict.fromkeys(made, 2)
-    assert stderr.count("hear: warning") == warned.total()
-    assert calls["MPI_File_write_all"] == 6
+def test_the_start_up_line_says_what_is_allowed(exposed, tmp_path):
+    stderr, _ = exposed.finishes(tmp_path, "allow", "alone")
+    assert "allowed in the clear: spawn" in stderr
 
 
 @pytest.mark.parametrize(("setting", "named"), [("yes", "abort"), ("rma=allow", "one-sided")])

@@ -83,6 +83,10 @@ std::string why_trapped(const FunctionRow* row, std::string_view library) {
            ", and the MPI that the shim was built for lacks it; rebuild the shim with this "
            "MPI's mpicc";
   }
+  if (row->function_class == "notify") {
+    return "the shim cannot encrypt a one-sided call with a notification; use MPI_Put or MPI_Get, "
+           "and then a flush and a message";
+  }
   return row->function_class == "gpu"
              ? "the shim cannot encrypt what a GPU stream sends; synchronise the stream, and use "
                "the call without _enqueue on host memory"

@@ -1,5 +1,5 @@
-// Makes the calls that the shim does not protect, on two ranks, and checks what they do. Each
-// argument names a part, after which rank 0 prints "done" and that name.
+// Makes the calls of each class that HEAR_UNPROTECTED names, on two ranks, and checks what they do.
+// Each argument names a part, after which rank 0 prints "done" and that name.
 #include <detected_mpi.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,11 +50,6 @@ static void await(void) {
   ACCESS(MPI_Rget##large(IN, TARGET, window, &request); await())                          \
   CHECK(got == 4 * value)
 
-#define NOTIFYING(large)                                 \
-  ACCESS(MPIX_Put_notify##large(OUT, TARGET, 0, window)) \
-  ACCESS(MPIX_Get_notify##large(IN, TARGET, 0, window))  \
-  CHECK(got == value)
-
 #define WINDOWS(large)                                                                    \
   MPI_Win_create##large(&value, sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window); \
   MPI_Win_free(&window);                                                                  \
@@ -69,9 +64,6 @@ static void one_sided(void) {
   MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
   MPI_Win_free(&window);
   MPI_Win_allocate(64, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &cell, &window);
-#if HEAR_HAS_MPIX_Put_notify
-  MPIX_Win_create_notify(window, 1);
-#endif
   MPI_Win_lock_all(0, window);
   BOTH_SIZES(ACCESSES)
   const int last = 4 * value;
@@ -79,9 +71,6 @@ static void one_sided(void) {
   CHECK(got == last)
   ACCESS(MPI_Fetch_and_op(&value, &got, MPI_INT, 1 - rank, 0, MPI_SUM, window))
   CHECK(got == value)
-#if HEAR_HAS_MPIX_Put_notify
-  BOTH_SIZES(NOTIFYING)
-#endif
   MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
 }

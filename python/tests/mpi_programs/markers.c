@@ -13,7 +13,8 @@
 
 enum { kUsual = 256, kLongest = 65536 };
 
-static int64_t expected[kLongest], in[2 * kLongest], out[2 * kLongest];
+static int64_t expected[kLongest], memory[4 * kLongest];
+static int64_t *const in = memory, *const out = memory + 2 * kLongest;
 static int rank, wrong, count = kUsual;
 static MPI_Request request;
 static MPI_Comm pair;  // each rank is the other's neighbour
@@ -173,6 +174,51 @@ static void calls_of_some_libraries(void) {
 #endif
 }
 
+static MPI_Win window;  // on all of `memory`
+
+#define EXPOSED(buffer) 1 - rank, (buffer - in), count, MPI_INT64_T
+// The `origin` rank makes the call, in a passive-target epoch.
+#define ACCESS(origin, call, then, ...)                     \
+  MARKED(                                                   \
+      call, MPI_Barrier(pair); if (rank == origin) {        \
+        MPI_Win_lock(MPI_LOCK_SHARED, 1 - rank, 0, window); \
+        call(__VA_ARGS__);                                  \
+        then;                                               \
+        MPI_Win_unlock(1 - rank, window);                   \
+      } MPI_Barrier(pair))
+#define ACCESSES(origin, name, with_request, ...) \
+  ACCESS(origin, name, , __VA_ARGS__, window)     \
+  ACCESS(origin, with_request, await(), __VA_ARGS__, window, &request)
+#define EVERY_ACCESS(large)                                                             \
+  ACCESSES(0, MPI_Put##large, MPI_Rput##large, IN, EXPOSED(out))                        \
+  ACCESSES(1, MPI_Get##large, MPI_Rget##large, OUT, EXPOSED(in))                        \
+  ACCESSES(0, MPI_Accumulate##large, MPI_Raccumulate##large, IN, EXPOSED(out), MPI_SUM) \
+  ACCESSES(1, MPI_Get_accumulate##large, MPI_Rget_accumulate##large, IN, OUT, EXPOSED(in), MPI_SUM)
+
+static void one_sided_calls(void) {
+  MPI_Win_create(in, sizeof memory, sizeof *in, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  EVERY_ACCESS()
+#if HEAR_HAS_MPI_Put_c
+  EVERY_ACCESS(_c)
+#endif
+  count = 1;
+  ACCESS(1, MPI_Fetch_and_op, , in, out, MPI_INT64_T, 0, 0, MPI_SUM, window)
+  ACCESS(1, MPI_Compare_and_swap, , in, in + 1, out, MPI_INT64_T, 0, 0, window)
+  count = kUsual;
+  MPI_Win_free(&window);
+}
+
+#if HEAR_HAS_MPI_Psend_init
+static void partitioned_transfer(void) {
+  if (rank == 0) MPI_Psend_init(in, 1, count, MPI_INT64_T, 1, 0, pair, MPI_INFO_NULL, &request);
+  if (rank == 1) MPI_Precv_init(out, 1, count, MPI_INT64_T, 0, 0, pair, MPI_INFO_NULL, &request);
+  MPI_Start(&request);
+  if (rank == 0) MPI_Pready(0, request);
+  await();
+  MPI_Request_free(&request);
+}
+#endif
+
 // Other schemes, and the ways in which short and long messages go.
 static void other_routes(void) {
   const int lengths[] = {8, kLongest};
@@ -196,6 +242,11 @@ int main(int argc, char** argv) {
   MPI_Buffer_attach(attached, sizeof attached);
   usual_calls();
   calls_of_some_libraries();
+  one_sided_calls();
+#if HEAR_HAS_MPI_Psend_init
+  MARKED(MPI_Psend_init, partitioned_transfer())
+  MARKED(MPI_Precv_init, partitioned_transfer())
+#endif
   other_routes();
   MPI_Comm_free(&pair);
   MPI_Finalize();
