@@ -1,8 +1,9 @@
-// Chooses an all-gather's algorithm, and keeps what a channel's all-gathers have in common.
+// Chooses an all-gather's algorithm, and keeps what a context's all-gathers have in common.
 #include "collective/allgather.hpp"
 
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "base/failure.hpp"
 #include "base/options.hpp"
@@ -19,67 +20,97 @@ using gather::Placement;
 
 class Gatherer {
  public:
-  Gatherer(Channel& channel, const NodeSplit& split)
-      : channel_(channel),
-        split_(split),
-        placement_(Placement::apart(channel.context.geometry.local.size)) {
-    if (split.node != MPI_COMM_NULL) placement_ = find_nodes();
+  explicit Gatherer(Placement placement) : placement_(std::move(placement)) {}
+
+  // `nodes` is null unless the call may use their window. Only a blocking one may, since the window
+  // serves one call at a time.
+  gather::Job plan(CollectiveCall& call, const std::vector<Layout>& blocks, const Cutting& cutting,
+                   const NodeSplit* nodes) {
+    return job_for(choose_algorithm(call, cutting, nodes), call, blocks, cutting, nodes);
   }
 
-  bool gather(const std::vector<Layout>& blocks, const Cutting& cutting) {
-    const Algorithm algorithm = prepare(cutting);
+  gather::Job job_for(Algorithm algorithm, CollectiveCall& call, const std::vector<Layout>& blocks,
+                      const Cutting& cutting, const NodeSplit* nodes = nullptr) {
     std::optional<gather::Schedule>& schedule = schedules_[static_cast<std::size_t>(algorithm)];
-    if (!schedule) schedule = schedule_for(algorithm, placement_, rank());
-    return gather::run({channel_, calls_++, placement_, *schedule, blocks, cutting, window_});
+    if (!schedule) schedule = schedule_for(algorithm, placement_, call.geometry().rank);
+    return {call, placement_, *schedule, blocks, cutting, window_, nodes};
   }
 
  private:
-  int rank() const { return channel_.context.geometry.rank; }
-
-  // The map is gathered sealed, since ranks with different maps would misplace plaintext.
-  Placement find_nodes() {
-    std::vector<int> leaders(placement_.order.size());
-    leaders[rank()] = members_of(split_.node, channel_.collectives).front();
-    std::vector<Layout> blocks;
-    blocks.reserve(leaders.size());
-    for (int& leader : leaders) blocks.emplace_back(std::as_writable_bytes(std::span(&leader, 1)));
-    if (!gather::run({channel_, calls_++, placement_,
-                      schedule_for(Algorithm::naive, placement_, rank()), blocks, Cutting(blocks),
-                      window_, false})) {
-      throw Error(Failure::authentication, "the map of ranks to nodes was altered on its way");
-    }
-    return Placement(leaders);
-  }
-
   // Chooses from what all ranks know alike, and reserves the window if the choice needs one.
-  Algorithm prepare(const Cutting& cutting) {
+  Algorithm choose_algorithm(const CollectiveCall& call, const Cutting& cutting,
+                             const NodeSplit* nodes) {
     const std::string& name = options().allgather;
     const std::size_t block_bytes = cutting.total_bytes / placement_.order.size();
     const Algorithm wanted =
         name == "auto"
             ? fastest(placement_, block_bytes, true)
             : static_cast<Algorithm>(choose(kAllgatherSetting.name, name, gather::kAlgorithmNames));
-    if (!uses_window(wanted) || window_.reserve(cutting.window_bytes, split_, channel_.collectives))
-      return wanted;
-    if (name == "auto") return fastest(placement_, block_bytes, false);
+    if (!uses_window(wanted)) return wanted;
+    if (nodes != nullptr) {
+      call.context->call_order.wait_until_idle();
+      if (window_.reserve(cutting.window_bytes, *nodes, call.context->comm)) return wanted;
+    }
+    if (nodes == nullptr || name == "auto") return fastest(placement_, block_bytes, false);
     refuse(kAllgatherSetting.name + (": " + name) +
            " needs shared memory, which a node could not give; make room in /dev/shm, or use auto");
   }
 
-  Channel& channel_;
-  const NodeSplit& split_;
   Placement placement_;
   std::array<std::optional<gather::Schedule>, gather::kAlgorithmNames.size()> schedules_;
   gather::Window window_;
-  std::uint64_t calls_ = 0;
 };
 
-int allgather(Channel& channel, const std::vector<Layout>& blocks) {
+namespace {
+
+Gatherer& gatherer_apart(Context& context) {
+  std::shared_ptr<Gatherer>& gatherer = state_of(context).gatherer;
+  if (!gatherer)
+    gatherer = std::make_shared<Gatherer>(Placement::apart(context.geometry.local.size));
+  return *gatherer;
+}
+
+// The map is gathered sealed, since ranks with different maps would misplace plaintext. It blocks.
+Placement find_nodes(const std::shared_ptr<Context>& context, const NodeSplit& nodes) {
+  std::vector<int> leaders(context->geometry.local.size);
+  leaders[context->geometry.rank] = members_of(nodes.node, context->comm).front();
+  std::vector<Layout> blocks;
+  blocks.reserve(leaders.size());
+  for (int& leader : leaders) blocks.emplace_back(std::as_writable_bytes(std::span(&leader, 1)));
+  CollectiveCall call(context, /*blocks=*/true);
   const Cutting cutting(blocks);
-  if (blocks.size() == 1 || cutting.total_bytes == 0) return MPI_SUCCESS;
-  NodeSplit& split = nodes_of(channel);
-  if (!split.gatherer) split.gatherer = std::make_shared<Gatherer>(channel, split);
-  return split.gatherer->gather(blocks, cutting) ? MPI_SUCCESS : MPI_ERR_OTHER;
+  gather::Job job = gatherer_apart(*context).job_for(Algorithm::naive, call, blocks, cutting);
+  job.is_reported = false;
+  if (gather::run(job).get() != MPI_SUCCESS)
+    throw Error(Failure::authentication, "the map of ranks to nodes was altered on its way");
+  return Placement(leaders);
+}
+
+// Only a blocking call can find the nodes. Until one has, every rank counts as a node.
+gather::Job plan(CollectiveCall& call, const std::vector<Layout>& blocks, const Cutting& cutting) {
+  Context& context = *call.context;
+  if (options().trust_node && call.is_blocking) {
+    NodeSplit& nodes = nodes_of(context);
+    if (!nodes.gatherer)
+      nodes.gatherer = std::make_shared<Gatherer>(find_nodes(call.context, nodes));
+    return nodes.gatherer->plan(call, blocks, cutting, &nodes);
+  }
+  const std::shared_ptr<NodeSplit>& nodes = state_of(context).nodes;
+  Gatherer& gatherer = nodes && nodes->gatherer ? *nodes->gatherer : gatherer_apart(context);
+  return gatherer.plan(call, blocks, cutting, nullptr);
+}
+
+}  // namespace
+
+Task<int> allgather(CollectiveCall& call, const std::optional<Layout>& own,
+                    const std::vector<Layout>& blocks) {
+  const int own_error = own ? copy(*own, blocks[call.geometry().rank]) : MPI_SUCCESS;
+  const Cutting cutting(blocks);
+  if (blocks.size() == 1 || cutting.total_bytes == 0) co_return own_error;
+  const gather::Job job = plan(call, blocks, cutting);
+  Task<int> running = gather::run(job);
+  const int error = co_await running;
+  co_return first_error(error, own_error);
 }
 
 }  // namespace hear::shim

@@ -7,6 +7,7 @@
 #include "base/buffer.hpp"
 #include "base/failure.hpp"
 #include "hear/error.hpp"
+#include "hear/hfp/packing.hpp"
 #include "runtime/report.hpp"
 
 namespace hear::shim::gather {
@@ -15,16 +16,16 @@ namespace {
 constexpr std::size_t kPieceBytesPerRank = std::size_t{128} << 10;
 constexpr std::size_t kSmallestPieceBytes = std::size_t{1} << 20;
 constexpr std::size_t kLargestPieceBytes = std::size_t{32} << 20;
-// A broadcast's envelopes have the top bit alone, and a reduction's have neither.
-constexpr std::uint64_t kAllgatherMark = std::uint64_t{3} << 62;
 
-constexpr std::byte kSound{0};
-constexpr std::byte kLost{1};
+// A parcel starts with a mark, which is the digest of the lengths that its maker was given unless
+// the parcel was lost on the way. A mark is not authenticated: any but the receiver's own digest
+// fails the call, and it only decides with which error.
+using Mark = std::uint64_t;
+constexpr Mark kAltered = UINT64_MAX;
+constexpr Mark kOtherLengths = UINT64_MAX - 1;
 
-// A parcel in the clear ends in kSound or kLost. An empty one is not sent.
-std::size_t wire_size(const Parcel& parcel, std::size_t plain_bytes) {
-  if (plain_bytes == 0) return 0;
-  return parcel.sealer == kNobody ? plain_bytes + 1 : sealed_size(plain_bytes);
+Mark mark_at(const std::byte* marks, std::size_t index = 0) {
+  return hfp::load<Mark>(marks, index);
 }
 
 // The slices of a piece are held in the program's memory, or else in the window, which has a mark
@@ -33,33 +34,71 @@ class Runner {
  public:
   explicit Runner(const Job& job)
       : job_(job),
-        rank_(job.channel.context.geometry.rank),
+        rank_(job.call.geometry().rank),
+        sound_(job.cutting.digest),
+        seals_(job.call.has_library_comm()),
         parcels_(job.schedule.parcels),
         starts_(parcels_.size() + 1),
-        own_marks_(job.blocks.size(), kSound),
-        marks_(own_marks_.data()) {
+        own_marks_(job.blocks.size(), sound_),
+        marks_(reinterpret_cast<std::byte*>(own_marks_.data())) {
     slices_.reserve(job.blocks.size());
     for (const Layout& block : job.blocks) slices_.push_back({Cursor(block)});
+    cut();  // the first piece is the largest
   }
 
-  bool run() {
-    cut();  // the first piece is the largest
-    const Buffer wire(job_.schedule.in_window ? 0 : starts_.back());
-    const Buffer scratch(job_.schedule.in_window ? 0 : job_.cutting.plain_bytes);
-    wire_ = wire.data();
-    scratch_ = scratch.data();
-    while (true) {
-      if (job_.schedule.in_window) move_into(job_.window.next());
-      for (const Step& step : job_.schedule.steps) take(step);
-      if (++piece_ == job_.cutting.pieces) break;
-      cut();
+  std::size_t wire_bytes() const { return starts_.back(); }
+
+  void use(std::byte* wire, std::byte* scratch) {
+    wire_ = wire;
+    scratch_ = scratch;
+  }
+
+  void begin_piece(std::uint64_t piece) {
+    piece_ = piece;
+    if (piece > 0) cut();
+    if (job_.schedule.in_window) move_into(job_.window.next());
+  }
+
+  std::span<std::byte> wire_of(Run parcels) const {
+    return {wire_ + starts_[parcels.first], wire_ + starts_[parcels.end]};
+  }
+
+  // Any step but an exchange.
+  void take(const Step& step) {
+    switch (step.action) {
+      case Action::wrap:
+        for (int i = step.out.first; i < step.out.end; ++i) wrap(parcels_[i], wire_of({i, i + 1}));
+        break;
+      case Action::unwrap:
+        for (int i = step.in.first; i < step.in.end; ++i) unwrap(parcels_[i], wire_of({i, i + 1}));
+        break;
+      case Action::exchange: break;
+      case Action::publish: publish(); break;
+      case Action::meet: meet(*job_.nodes); break;
+      case Action::collect: collect(); break;
     }
+  }
+
+  // After a short message the rest is old scratch memory, which must be neither used nor sent on.
+  void check_arrival(const Step& step, const Outcome& arrival) {
+    const std::span in = wire_of(step.in);
+    Mark mark = arrival.error == MPI_ERR_TRUNCATE ? kOtherLengths : kAltered;
+    if (arrival.error == MPI_SUCCESS && arrival.bytes >= sizeof(Mark)) mark = mark_at(in.data());
+    const bool has_own_lengths = mark == sound_ || mark == kAltered;
+    if (arrival.error == MPI_SUCCESS && arrival.bytes == in.size() && has_own_lengths) return;
+    if (arrival.error == MPI_SUCCESS && has_own_lengths && error_ == MPI_SUCCESS)
+      say("an all-gather, from rank " + std::to_string(step.from) + ": a message was cut short");
+    for (int i = step.in.first; i < step.in.end; ++i)
+      write_lost(wire_of({i, i + 1}), has_own_lengths ? kAltered : kOtherLengths);
+  }
+
+  int finish() {
     for (int owner = 0; owner < std::ssize(slices_); ++owner) {
       Cursor& cursor = slices_[owner].cursor;
-      if (failed_ && owner != rank_) cursor.wipe(cursor.layout().bytes());
+      if (error_ != MPI_SUCCESS && owner != rank_) cursor.wipe(cursor.layout().bytes());
       cursor.flush();
     }
-    return !failed_;
+    return error_;
   }
 
  private:
@@ -70,6 +109,16 @@ class Runner {
     std::byte* place = nullptr;  // null if it has to be packed
   };
 
+  // Without the library's communicator, the messages that carry the parcels are sealed instead.
+  bool is_sealed(const Parcel& parcel) const { return seals_ && parcel.sealer != kNobody; }
+
+  // An empty parcel is not sent.
+  std::size_t wire_size(const Parcel& parcel) const {
+    const std::size_t bytes = plain_size(parcel);
+    if (bytes == 0) return 0;
+    return sizeof(Mark) + (is_sealed(parcel) ? sealed_size(bytes) : bytes);
+  }
+
   void cut() {
     for (Slice& slice : slices_) {
       const Layout& block = slice.cursor.layout();
@@ -79,12 +128,12 @@ class Runner {
       slice.place = block.contiguous() != nullptr ? block.contiguous() + slice.offset : nullptr;
     }
     for (std::size_t i = 0; i < parcels_.size(); ++i)
-      starts_[i + 1] = starts_[i] + wire_size(parcels_[i], plain_size(parcels_[i]));
+      starts_[i + 1] = starts_[i] + wire_size(parcels_[i]);
   }
 
   void move_into(std::byte* window) {
     marks_ = window;
-    wire_ = window + slices_.size();
+    wire_ = window + slices_.size() * sizeof(Mark);
     for (const int owner : job_.placement.order) {
       slices_[owner].place = wire_;
       wire_ += slices_[owner].bytes;
@@ -95,10 +144,6 @@ class Runner {
     std::size_t bytes = 0;
     for (const int owner : parcel.owners) bytes += slices_[owner].bytes;
     return bytes;
-  }
-
-  std::span<std::byte> wire_of(Run parcels) const {
-    return {wire_ + starts_[parcels.first], wire_ + starts_[parcels.end]};
   }
 
   // Null unless the parcel's slices follow each other in memory, as they always do in the window.
@@ -115,28 +160,26 @@ class Runner {
     return first;
   }
 
-  bool is_lost(int owner) const { return slices_[owner].bytes > 0 && marks_[owner] != kSound; }
-
-  // Among a sealer's parcels, the first owner and the number of owners tell the rest.
-  Envelope envelope_of(const Parcel& parcel, std::size_t bytes) const {
-    const std::uint64_t owners = std::uint64_t{parcel.owners.size()} << 32 | parcel.owners.front();
-    return {static_cast<std::uint32_t>(parcel.sealer), kEveryRank, owners, job_.number,
-            kAllgatherMark | piece_ << 32 | bytes};
+  Mark mark_of(int owner) const {
+    return slices_[owner].bytes > 0 ? mark_at(marks_, owner) : sound_;
   }
 
-  void take(const Step& step) {
-    switch (step.action) {
-      case Action::wrap:
-        for (int i = step.out.first; i < step.out.end; ++i) wrap(parcels_[i], wire_of({i, i + 1}));
-        break;
-      case Action::unwrap:
-        for (int i = step.in.first; i < step.in.end; ++i) unwrap(parcels_[i], wire_of({i, i + 1}));
-        break;
-      case Action::exchange: exchange(step); break;
-      case Action::publish: publish(); break;
-      case Action::meet: meet(nodes_of(job_.channel)); break;
-      case Action::collect: collect(); break;
-    }
+  void note(Mark mark) {
+    if (mark == sound_ || error_ != MPI_SUCCESS) return;
+    error_ = mark == kAltered ? MPI_ERR_OTHER : counts_differ("an all-gather");
+  }
+
+  static void write_lost(std::span<std::byte> wire, Mark mark) {
+    if (wire.empty()) return;
+    std::ranges::fill(wire, std::byte{0});
+    hfp::store(wire.data(), 0, mark);
+  }
+
+  // Among a sealer's parcels, the first owner and the number of owners tell the rest.
+  Envelope envelope_of(const Parcel& parcel) const {
+    const std::uint64_t owners = std::uint64_t{parcel.owners.size()} << 32 | parcel.owners.front();
+    return {static_cast<std::uint32_t>(parcel.sealer), kEveryRank, job_.call.index, owners,
+            sound_ + piece_};
   }
 
   const std::byte* join(const Parcel& parcel, std::byte* out) {
@@ -157,115 +200,124 @@ class Runner {
     }
   }
 
-  // What this rank has lost must not be sealed as if it were data. It sends zeros in place of the
-  // ciphertext, and those fail in turn.
+  // What this rank has lost must not be sealed as if it were data.
   void wrap(const Parcel& parcel, std::span<std::byte> wire) {
     if (wire.empty()) return;
-    const std::size_t bytes = plain_size(parcel);
-    if (std::ranges::any_of(parcel.owners, [&](int owner) { return is_lost(owner); })) {
-      std::ranges::fill(wire, std::byte{0});
-      wire.back() = kLost;
-    } else if (parcel.sealer == kNobody) {
-      join(parcel, wire.data());
-      wire.back() = kSound;
-      count_node_local(bytes);
-    } else {
-      const std::byte* plain = place_of(parcel);
-      if (plain == nullptr) plain = join(parcel, scratch_);
-      job_.channel.keys.sealer().seal(envelope_of(parcel, bytes), {plain, bytes}, wire.data());
-      if (job_.is_reported) count_sealed(Traffic::collective, bytes);
+    for (const int owner : parcel.owners) {
+      if (const Mark mark = mark_of(owner); mark != sound_)
+        return write_lost(wire, mark == kAltered ? kAltered : kOtherLengths);
     }
+    const std::size_t bytes = plain_size(parcel);
+    hfp::store(wire.data(), 0, sound_);
+    std::byte* body = wire.data() + sizeof(Mark);
+    if (!is_sealed(parcel)) {
+      join(parcel, body);
+      if (seals_) count_node_local(bytes);
+      return;
+    }
+    const std::byte* plain = place_of(parcel);
+    if (plain == nullptr) plain = join(parcel, scratch_);
+    job_.call.keys().sealer().seal(envelope_of(parcel), {plain, bytes}, body);
+    if (job_.is_reported) count_sealed(Traffic::collective, bytes);
   }
 
   void unwrap(const Parcel& parcel, std::span<const std::byte> wire) {
     if (wire.empty()) return;
-    const bool in_clear = parcel.sealer == kNobody;
-    const bool sound = in_clear ? wire.back() == kSound : open(parcel, wire);
-    if (in_clear && sound) divide(parcel, wire.data());
+    Mark mark = mark_at(wire.data());
+    const std::span body = wire.subspan(sizeof(Mark));
+    if (mark == sound_ && !is_sealed(parcel)) divide(parcel, body.data());
+    if (mark == sound_ && is_sealed(parcel) && !open(parcel, body)) mark = kAltered;
     for (const int owner : parcel.owners) {
-      if (owner != rank_) marks_[owner] = sound ? kSound : kLost;
+      if (owner != rank_) hfp::store(marks_, owner, mark);
     }
-    failed_ |= !sound;
+    note(mark);
   }
 
-  bool open(const Parcel& parcel, std::span<const std::byte> wire) {
-    const std::size_t bytes = plain_size(parcel);
+  bool open(const Parcel& parcel, std::span<const std::byte> sealed) {
     std::byte* place = place_of(parcel);
     try {
-      job_.channel.keys.sealer().open(envelope_of(parcel, bytes), wire,
-                                      place != nullptr ? place : scratch_);
+      job_.call.keys().sealer().open(envelope_of(parcel), sealed,
+                                     place != nullptr ? place : scratch_);
     } catch (const Error& error) {
       if (error.failure() != Failure::authentication) throw;
-      if (!failed_)
+      if (error_ == MPI_SUCCESS)
         say("an all-gather, from rank " + std::to_string(parcel.sealer) + ": " + error.what());
       return false;
     }
     if (place == nullptr) divide(parcel, scratch_);
-    if (job_.schedule.in_window) count_node_local(bytes);
+    if (job_.schedule.in_window) count_node_local(plain_size(parcel));
     return true;
-  }
-
-  void exchange(const Step& step) const {
-    const std::span out = wire_of(step.out);
-    const std::span in = wire_of(step.in);
-    if (out.empty() && in.empty()) return;
-    const int tag = job_.channel.tag;
-    MPI_Status status;
-    check(HEAR_REAL(Sendrecv)(
-        out.data(), static_cast<int>(out.size()), MPI_BYTE, out.empty() ? MPI_PROC_NULL : step.to,
-        tag, in.data(), static_cast<int>(in.size()), MPI_BYTE,
-        in.empty() ? MPI_PROC_NULL : step.from, tag, job_.channel.context.private_comm(), &status));
-    if (in.empty()) return;
-    // After a short message the rest is old scratch memory, which must be neither used nor sent on.
-    int received = 0;
-    check(HEAR_REAL(Get_count)(&status, MPI_BYTE, &received));
-    if (received != std::ssize(in)) std::ranges::fill(in, kLost);
   }
 
   void publish() {
     Slice& own = slices_[rank_];
+    hfp::store(marks_, rank_, sound_);
     if (own.bytes == 0) return;
     own.cursor.copy_out(own.offset, {own.place, own.bytes});
-    marks_[rank_] = kSound;
     count_node_local(own.bytes);
   }
 
   void collect() {
     for (int owner = 0; owner < std::ssize(slices_); ++owner) {
       Slice& slice = slices_[owner];
-      failed_ |= is_lost(owner);
-      if (!failed_ && owner != rank_) slice.cursor.write(slice.offset, {slice.place, slice.bytes});
+      note(mark_of(owner));
+      if (error_ == MPI_SUCCESS && owner != rank_)
+        slice.cursor.write(slice.offset, {slice.place, slice.bytes});
     }
   }
 
   const Job& job_;
   int rank_;
+  Mark sound_;
+  bool seals_;
   const std::vector<Parcel>& parcels_;
   std::vector<Slice> slices_;        // by owner
   std::vector<std::size_t> starts_;  // of each parcel in `wire_`
-  std::vector<std::byte> own_marks_;
+  std::vector<Mark> own_marks_;
   std::byte* marks_;  // by owner
   std::byte* wire_ = nullptr;
   std::byte* scratch_ = nullptr;
   std::uint64_t piece_ = 0;
-  bool failed_ = false;
+  int error_ = MPI_SUCCESS;
 };
 
 }  // namespace
 
 Cutting::Cutting(const std::vector<Layout>& blocks) {
-  for (const Layout& block : blocks) total_bytes += block.bytes();
+  constexpr std::uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
+  for (const Layout& block : blocks) {
+    total_bytes += block.bytes();
+    digest = (digest + block.bytes()) * kOddMultiplier & INT64_MAX;
+  }
   const std::size_t piece_bytes =
       std::clamp(blocks.size() * kPieceBytesPerRank, kSmallestPieceBytes, kLargestPieceBytes);
   pieces = std::max<std::size_t>(ceil_div(total_bytes, piece_bytes), 1);
   for (const Layout& block : blocks) {
     plain_bytes += stride(block);
-    window_bytes += 1 + stride(block) + sealed_size(stride(block));
+    window_bytes += 2 * sizeof(Mark) + stride(block) + sealed_size(stride(block));
   }
 }
 
-bool run(const Job& job) {
-  return Runner(job).run();
+Task<int> run(const Job& job) {
+  Runner runner(job);
+  const Buffer wire(job.schedule.in_window ? 0 : runner.wire_bytes());
+  const Buffer scratch(job.schedule.in_window ? 0 : job.cutting.plain_bytes);
+  runner.use(wire.data(), scratch.data());
+  for (std::uint64_t piece = 0; piece < job.cutting.pieces; ++piece) {
+    runner.begin_piece(piece);
+    for (const Step& step : job.schedule.steps) {
+      runner.take(step);
+      if (step.action != Action::exchange) continue;
+      const std::span out = runner.wire_of(step.out);
+      const std::span in = runner.wire_of(step.in);
+      if (out.empty() && in.empty()) continue;
+      Task<Outcome> exchange = send_and_receive(job.call, out.empty() ? kNoPeer : step.to, out,
+                                                in.empty() ? kNoPeer : step.from, in);
+      const Outcome arrival = co_await exchange;
+      if (!in.empty()) runner.check_arrival(step, arrival);
+    }
+  }
+  co_return runner.finish();
 }
 
 }  // namespace hear::shim::gather

@@ -22,21 +22,22 @@ struct Cutting {
   std::size_t pieces = 1;
   std::size_t plain_bytes = 0;   // in a piece, at most
   std::size_t window_bytes = 0;  // for a schedule that needs one
+  std::uint64_t digest = 0;      // of the blocks' lengths, and below 2^63
 };
 
 struct Job {
-  Channel& channel;
-  std::uint64_t number;  // among the channel's all-gathers
+  CollectiveCall& call;
   const Placement& placement;
   const Schedule& schedule;
   const std::vector<Layout>& blocks;
   const Cutting& cutting;
-  Window& window;  // reserved, if the schedule needs it
+  Window& window;          // reserved, if the schedule needs it
+  const NodeSplit* nodes;  // not null then
   bool is_reported = true;
 };
 
-// Takes every step whatever fails. Returns false, with zeros for the other ranks' blocks, if a part
-// of one failed authentication here or on its way here.
-bool run(const Job& job);
+// Takes every step whatever fails. Returns an error class, with zeros for the other ranks' blocks,
+// if a part of one was lost here or on its way here.
+Task<int> run(const Job& job);
 
 }  // namespace hear::shim::gather

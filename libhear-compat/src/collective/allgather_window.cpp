@@ -58,7 +58,7 @@ bool Window::reserve(std::size_t bytes, const NodeSplit& split, MPI_Comm all) {
   if (bytes >= refused_bytes_) return false;
   release();
   // Other ranks may be late, and a job that ends meanwhile would leave the name behind.
-  check(HEAR_REAL(Barrier)(all));
+  check_raised(HEAR_REAL(Barrier)(all));
   std::uint64_t number = split.rank == 0 ? create(2 * bytes) : 0;
   check(HEAR_REAL(Bcast)(&number, 1, MPI_UINT64_T, 0, split.node));
   memory_ = attach(number, 2 * bytes);
@@ -66,7 +66,7 @@ bool Window::reserve(std::size_t bytes, const NodeSplit& split, MPI_Comm all) {
   meet(split);
   if (split.rank == 0 && number != 0) shm_unlink(name_of(number).c_str());
   int everywhere = memory_ != nullptr ? 1 : 0;
-  check(HEAR_REAL(Allreduce)(MPI_IN_PLACE, &everywhere, 1, MPI_INT, MPI_MIN, all));
+  check_raised(HEAR_REAL(Allreduce)(MPI_IN_PLACE, &everywhere, 1, MPI_INT, MPI_MIN, all));
   if (everywhere != 0 && memory_ != nullptr) return true;
   release();
   refused_bytes_ = bytes;
@@ -80,6 +80,7 @@ void Window::release() {
 }
 
 void meet(const NodeSplit& split) {
+  send_held_messages();
   std::atomic_thread_fence(std::memory_order_seq_cst);
   check(HEAR_REAL(Barrier)(split.node));
   std::atomic_thread_fence(std::memory_order_seq_cst);

@@ -1,7 +1,7 @@
 // Memory that the ranks of a node share.
 //
-// It is a POSIX mapping, since MPI_Win_free waits for the other ranks, and each of them releases a
-// channel at a time of its own.
+// It is a POSIX mapping, since MPI_Win_free waits for the other ranks, and each of them frees a
+// communicator at a time of its own.
 #pragma once
 
 #include <cstddef>

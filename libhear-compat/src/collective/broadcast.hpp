@@ -1,12 +1,12 @@
 #pragma once
 
-#include "datatype/layout.hpp"
-#include "runtime/context.hpp"
+#include "collective/call.hpp"
 
 namespace hear::shim {
 
-// On an intracommunicator. The root seals each piece once, and the library broadcasts that. Returns
-// MPI_ERR_OTHER, with zeros for data, on a rank where a piece fails authentication.
-int broadcast(Channel& channel, const Layout& data, int root);
+// On an intracommunicator. The root's length counts: a rank with more room keeps the rest as it
+// was, and one with less gets MPI_ERR_TRUNCATE. Returns MPI_ERR_OTHER, with zeros for data, on a
+// rank that a piece which failed authentication would have reached.
+Task<int> broadcast(CollectiveCall& call, const Layout& data, int root);
 
 }  // namespace hear::shim

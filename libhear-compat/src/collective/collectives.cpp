@@ -1,63 +1,69 @@
-// Each block goes straight to its rank as a sealed message, except in a broadcast or an all-gather.
+// Checks a collective's arguments, and chooses its algorithm. Unless that is a tree or an
+// all-gather's, each block goes straight to its rank as a sealed message.
 #include "collective/collectives.hpp"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 #include <vector>
 
 #include "collective/allgather.hpp"
 #include "collective/broadcast.hpp"
-#include "message/messages.hpp"
+#include "collective/gather_tree.hpp"
 
 namespace hear::shim {
 namespace {
 
 struct Transfer {
   int peer;
-  int tag;
+  int step;
   Layout data;
 };
 
 class Exchange {
  public:
-  explicit Exchange(Context& context)
-      : geometry_(context.geometry), comm_(context.private_comm()) {}
+  explicit Exchange(const Context& context)
+      : first_peer_(context.geometry.peers().first), comm_(context.private_comm) {}
 
-  Layout block(const Blocks& blocks, int index) const {
-    if (blocks.in_place()) throw Refusal{MPI_ERR_BUFFER};
-    return blocks.layout(index, comm_);
+  Layout block(const Blocks& blocks, int index) const { return blocks.layout(index, comm_); }
+
+  std::vector<Layout> all_blocks(const Blocks& blocks, int count) const {
+    std::vector<Layout> all;
+    all.reserve(count);
+    for (int index = 0; index < count; ++index) all.push_back(block(blocks, index));
+    return all;
   }
 
   // `rank` is as the program numbers its peers. Both sides know that an empty block is not sent.
-  void send(int rank, const Blocks& blocks, int index, int tag = 0) {
-    add(sends_, rank, block(blocks, index), tag);
+  void send(int rank, const Blocks& blocks, int index, int step = 0) {
+    add(sends_, rank, block(blocks, index), step);
   }
-  void receive(int rank, const Blocks& blocks, int index, int tag = 0) {
-    add(receives_, rank, block(blocks, index), tag);
+  void receive(int rank, const Blocks& blocks, int index, int step = 0) {
+    add(receives_, rank, block(blocks, index), step);
   }
   void keep(Layout from, Layout to) { own_.emplace(std::move(from), std::move(to)); }
 
-  int operator()(Channel& channel) const {
-    const std::shared_ptr<Context> context = channel.context.shared_from_this();
+  Task<int> operator()(CollectiveCall& call) const {
     std::vector<OperationPtr> operations;
     operations.reserve(receives_.size() + sends_.size());
     for (const Transfer& in : receives_)
-      operations.push_back(start_receive(context, {in.peer, in.tag, lane_of(channel)}, in.data));
+      operations.push_back(call.receive(in.peer, in.data, in.step));
     for (const Transfer& out : sends_)
-      operations.push_back(start_send(context, {out.peer, out.tag, lane_of(channel)}, out.data));
+      operations.push_back(call.send(out.peer, out.data, out.step));
     int error = own_ ? copy(own_->first, own_->second) : MPI_SUCCESS;
-    for (const OperationPtr& operation : operations)
-      error = first_error(error, operation->wait().error);
-    return error;
+    for (const OperationPtr& operation : operations) {
+      co_await operation->ended;
+      error = first_error(error, operation->outcome.error);
+    }
+    co_return error;
   }
 
  private:
-  void add(std::vector<Transfer>& transfers, int rank, Layout data, int tag) const {
-    if (data.bytes() > 0)
-      transfers.push_back({geometry_.peers().first + rank, tag, std::move(data)});
+  void add(std::vector<Transfer>& transfers, int rank, Layout data, int step) const {
+    if (data.bytes() > 0) transfers.push_back({first_peer_ + rank, step, std::move(data)});
   }
 
-  Geometry geometry_;
+  int first_peer_;
   MPI_Comm comm_;
   std::vector<Transfer> sends_;
   std::vector<Transfer> receives_;
@@ -66,28 +72,53 @@ class Exchange {
 
 // A copy of one block at a time is all the memory that this takes. In step s, the ranks whose
 // numbers add up to s swap theirs.
-Deferred swap_in_place(const Geometry& geometry, std::vector<Layout> blocks) {
-  return [rank = geometry.rank, blocks = std::move(blocks)](Channel& channel) {
-    const std::shared_ptr<Context> context = channel.context.shared_from_this();
-    const int size = static_cast<int>(blocks.size());
-    int error = MPI_SUCCESS;
-    for (int step = 0; step < size; ++step) {
-      const int peer = (step - rank + size) % size;
-      if (peer == rank || blocks[peer].bytes() == 0) continue;
-      const Address address{peer, 0, lane_of(channel)};
-      const OperationPtr sending = start_send(context, address, blocks[peer].snapshot());
-      error = first_error(error, start_receive(context, address, blocks[peer])->wait().error);
-      error = first_error(error, sending->wait().error);
-    }
-    return error;
-  };
+Task<int> swap_in_place(CollectiveCall& call, const std::vector<Layout>& blocks) {
+  const int rank = call.geometry().rank;
+  const int size = static_cast<int>(blocks.size());
+  int error = MPI_SUCCESS;
+  for (int step = 0; step < size; ++step) {
+    const int peer = (step - rank + size) % size;
+    if (peer == rank || blocks[peer].bytes() == 0) continue;
+    const Layout outgoing = blocks[peer].snapshot();
+    const OperationPtr sending = call.send(peer, outgoing);
+    const OperationPtr receiving = call.receive(peer, blocks[peer]);
+    co_await receiving->ended;
+    co_await sending->ended;
+    error = first_error(error, first_error(receiving->outcome.error, sending->outcome.error));
+  }
+  co_return error;
 }
 
-std::vector<Layout> all_blocks(const Exchange& exchange, const Blocks& blocks, int count) {
-  std::vector<Layout> all;
-  all.reserve(count);
-  for (int index = 0; index < count; ++index) all.push_back(exchange.block(blocks, index));
-  return all;
+// MPICH refuses a rank's own block as both source and target. Open MPI lets it be.
+void refuse_aliased(const Block& sent, const Block& received) {
+  if (!kIsOpenMpi && sent == received && sent.count != 0 && sent.address != MPI_BOTTOM)
+    throw Refusal{MPI_ERR_BUFFER};
+}
+
+// In a v or w form, MPICH takes the buffers for aliases only if the arrays of counts are too.
+void refuse_aliased_rows(const Blocks& sent, const Blocks& received) {
+  if (sent.counts.is_same_array(received.counts) && sent.types == received.types) {
+    refuse_aliased({sent.buffer, sent.is_regular() ? sent.count : 1, sent.type},
+                   {received.buffer, sent.is_regular() ? received.count : 1, received.type});
+  }
+}
+
+// Among three ranks or fewer, a binomial tree is the root with all the others for children.
+bool takes_tree(const Geometry& geometry, const Blocks& at_root) {
+  return at_root.is_regular() && !geometry.is_inter() && geometry.local.size > 3;
+}
+
+// `own` is this rank's block, and `all` are the root's.
+Deferred plan_tree(const Context& context, const Blocks& own, const Blocks& all, int root,
+                   Task<int> (*algorithm)(CollectiveCall&, const RootedBlocks&)) {
+  const Exchange exchange(context);
+  RootedBlocks blocks{root};
+  const bool is_root = context.geometry.rank == root;
+  if (is_root) blocks.all = exchange.all_blocks(all, context.geometry.local.size);
+  if (!is_root || !own.in_place()) blocks.own = exchange.block(own, 0);
+  return [algorithm, blocks = std::move(blocks)](CollectiveCall& call) {
+    return algorithm(call, blocks);
+  };
 }
 
 }  // namespace
@@ -140,20 +171,12 @@ Neighbours neighbours_of(MPI_Comm comm, int rank) {
   return found;
 }
 
-MPI_Aint extent_of(MPI_Datatype type) {
-  if (type == MPI_DATATYPE_NULL) throw Refusal{MPI_ERR_TYPE};
-  MPI_Aint begin = 0;
-  MPI_Aint extent = 0;
-  check(PMPI_Type_get_extent(type, &begin, &extent));
-  return extent;
-}
-
 Deferred plan_broadcast(Context& context, const Blocks& data, int root) {
   Exchange exchange(context);
   const Role role = role_of(context.geometry, root);
   if (!context.geometry.is_inter()) {
-    return [root, block = exchange.block(data, 0)](Channel& channel) {
-      return broadcast(channel, block, root);
+    return [root, block = exchange.block(data, 0)](CollectiveCall& call) {
+      return broadcast(call, block, root);
     };
   }
   if (role == Role::member) exchange.receive(root, data, 0);
@@ -165,56 +188,62 @@ Deferred plan_broadcast(Context& context, const Blocks& data, int root) {
 Deferred plan_gather(Context& context, const Blocks& sent, const Blocks& received, int root) {
   Exchange exchange(context);
   const Role role = role_of(context.geometry, root);
+  const bool keeps_own = role == Role::root && !context.geometry.is_inter() && !sent.in_place();
+  if (keeps_own) refuse_aliased(sent.block(0), received.block(root));
+  if (takes_tree(context.geometry, received))
+    return plan_tree(context, sent, received, root, gather_up_tree);
   if (role == Role::member) exchange.send(root, sent, 0);
   if (role != Role::root) return exchange;
+  if (keeps_own) exchange.keep(exchange.block(sent, 0), exchange.block(received, root));
   for (const int rank : others_of(context.geometry)) exchange.receive(rank, received, rank);
-  if (!context.geometry.is_inter() && !sent.in_place()) {
-    exchange.keep(exchange.block(sent, 0), exchange.block(received, root));
-  }
   return exchange;
 }
 
 Deferred plan_scatter(Context& context, const Blocks& sent, const Blocks& received, int root) {
   Exchange exchange(context);
   const Role role = role_of(context.geometry, root);
+  const bool keeps_own = role == Role::root && !context.geometry.is_inter() && !received.in_place();
+  if (keeps_own) refuse_aliased(sent.block(root), received.block(0));
+  if (takes_tree(context.geometry, sent))
+    return plan_tree(context, received, sent, root, scatter_down_tree);
   if (role == Role::member) exchange.receive(root, received, 0);
   if (role != Role::root) return exchange;
+  if (keeps_own) exchange.keep(exchange.block(sent, root), exchange.block(received, 0));
   for (const int rank : others_of(context.geometry)) exchange.send(rank, sent, rank);
-  if (!context.geometry.is_inter() && !received.in_place()) {
-    exchange.keep(exchange.block(sent, root), exchange.block(received, 0));
-  }
   return exchange;
 }
 
 Deferred plan_allgather(Context& context, const Blocks& sent, const Blocks& received) {
   if (context.geometry.is_inter()) return plan_alltoall(context, sent, received);
   const Exchange exchange(context);
-  const int rank = context.geometry.rank;
-  const std::optional<Layout> own =
-      sent.in_place() ? std::nullopt : std::optional(exchange.block(sent, 0));
-  return [own, rank,
-          blocks = all_blocks(exchange, received, context.geometry.local.size)](Channel& channel) {
-    const int error = own ? copy(*own, blocks[rank]) : MPI_SUCCESS;
-    return first_error(error, allgather(channel, blocks));
-  };
+  std::optional<Layout> own;
+  if (!sent.in_place()) {
+    own = exchange.block(sent, 0);
+    refuse_aliased(sent.block(0), received.block(context.geometry.rank));
+  }
+  return [own, blocks = exchange.all_blocks(received, context.geometry.local.size)](
+             CollectiveCall& call) { return allgather(call, own, blocks); };
 }
 
 Deferred plan_alltoall(Context& context, const Blocks& sent, const Blocks& received) {
   Exchange exchange(context);
   const Geometry& geometry = context.geometry;
   if (sent.in_place() && !geometry.is_inter()) {
-    return swap_in_place(geometry, all_blocks(exchange, received, geometry.local.size));
+    return [blocks = exchange.all_blocks(received, geometry.local.size)](CollectiveCall& call) {
+      return swap_in_place(call, blocks);
+    };
   }
   for (const int rank : others_of(context.geometry)) {
     exchange.send(rank, sent, rank);
     exchange.receive(rank, received, rank);
   }
-  if (!geometry.is_inter())
-    exchange.keep(exchange.block(sent, geometry.rank), exchange.block(received, geometry.rank));
+  if (geometry.is_inter()) return exchange;
+  exchange.keep(exchange.block(sent, geometry.rank), exchange.block(received, geometry.rank));
+  refuse_aliased_rows(sent, received);
   return exchange;
 }
 
-// On a grid one rank can be both neighbours along an axis, so the tag says which way a block went.
+// On a grid one rank can be both neighbours along an axis, so the step says which way a block went.
 Deferred plan_neighbours(Context& context, MPI_Comm comm, const Blocks& sent,
                          const Blocks& received) {
   Exchange exchange(context);

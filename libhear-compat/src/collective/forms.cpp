@@ -2,26 +2,66 @@
 
 #include <utility>
 
-namespace hear::shim {
+#include "runtime/requests.hpp"
 
-MPI_Request start_deferred(const char* call, MPI_Comm comm, const std::shared_ptr<Context>& context,
-                           Deferred deferred) {
-  const Promise promise(call, comm);
-  const auto error = std::make_shared<int>(MPI_SUCCESS);
-  submit(
-      context->queue, call, promise.request(),
-      [context, error, run = std::move(deferred)] { *error = run(context->queued()); },
-      [promise, error] { promise.fulfil({.error = *error}); });
-  return promise.request();
+namespace hear::shim {
+namespace {
+
+// What a pending collective needs. The request holds it as well as the task, so that the last to
+// let go is usually a thread of the program: freeing a communicator or a datatype runs callbacks.
+struct Pending {
+  std::shared_ptr<Context> context;
+  std::shared_ptr<const void> comm;
+  std::shared_ptr<const Deferred> deferred;
+  bool is_persistent = false;
+};
+
+Task<Outcome> run_pending(std::shared_ptr<const Pending> given) {
+  // Unlike a parameter, this is gone by the time that the operation ends.
+  const std::shared_ptr<const Pending> pending = std::move(given);
+  CollectiveCall call(pending->context, /*blocks=*/false);
+  call.comm_raises_errors = !pending->is_persistent;
+  Task<int> task = (*pending->deferred)(call);
+  const int error = co_await task;
+  co_return Outcome{.error = error};
 }
 
-// Ranks may start persistent collectives in different orders, so each has a context of its own.
-MPI_Request make_persistent_collective(const char* call, MPI_Comm comm, Context& context,
+OperationPtr start(const char* name, const std::shared_ptr<const Pending>& pending) {
+  OperationPtr operation = operation_of(name, in_background([&] { return run_pending(pending); }));
+  Operation* started = operation.get();
+  return {std::make_shared<std::pair<OperationPtr, std::shared_ptr<const Pending>>>(
+              std::move(operation), pending),
+          started};
+}
+
+}  // namespace
+
+MPI_Request start_nonblocking(const char* name, const std::shared_ptr<Context>& context,
+                              Deferred deferred) {
+  const auto pending = std::make_shared<const Pending>(
+      Pending{context, context->hold_comm(), std::make_shared<Deferred>(std::move(deferred))});
+  return make_request(context, start(name, pending));
+}
+
+PersistentContext::PersistentContext(Context& parent, bool needs_library_comm) {
+  if (needs_library_comm) parent.call_order.wait_until_idle();
+  context = make_duplicate(parent, needs_library_comm ? make_private(parent.comm) : MPI_COMM_NULL);
+}
+
+PersistentContext::~PersistentContext() {
+  drop_messages(*context);
+  MPI_Comm comm = context->comm;
+  if (comm != MPI_COMM_NULL) HEAR_REAL(Comm_free)(&comm);
+}
+
+MPI_Request make_persistent_collective(const char* name, const std::shared_ptr<Context>& parent,
+                                       const std::shared_ptr<PersistentContext>& own,
                                        Deferred deferred, const record::CollectiveLine& described) {
-  const std::shared_ptr<Context> own = make_child(context, context.next_child(), comm);
-  return make_persistent(own, [call, comm, own, described, run = std::move(deferred)] {
-    record::if_on([&] { record::note_collective(*own, described); });
-    return start_deferred(call, comm, own, run);
+  const auto pending = std::make_shared<const Pending>(
+      Pending{own->context, own, std::make_shared<Deferred>(std::move(deferred)), true});
+  return make_persistent(parent, [name, pending, described] {
+    record::if_on([&] { record::note_collective(*pending->context, described); });
+    return start(name, pending);
   });
 }
 

@@ -4,43 +4,45 @@
 #include <functional>
 #include <memory>
 
-#include "base/failure.hpp"
+#include "collective/call.hpp"
 #include "runtime/record_hooks.hpp"
-#include "runtime/registry.hpp"
-#include "runtime/requests.hpp"
 
 namespace hear::shim {
 
-// A collective with checked arguments, which it keeps alive. It blocks, and returns an error class.
-using Deferred = std::function<int(Channel&)>;
+// A collective with checked arguments, which it keeps alive. Each call starts it once, and the task
+// returns an error class. It and the CollectiveCall must outlive the task.
+using Deferred = std::function<Task<int>(CollectiveCall&)>;
 
-MPI_Request start_deferred(const char* call, MPI_Comm comm, const std::shared_ptr<Context>& context,
-                           Deferred deferred);
+// Throws the error, if it ends with one.
+template <typename Start>
+void run_blocking(const std::shared_ptr<Context>& context, const Start& start) {
+  CollectiveCall call(context, /*blocks=*/true);
+  const int error = start(call).get();
+  if (error == MPI_SUCCESS) return;
+  Refusal refusal{error};
+  refusal.was_raised = call.was_raised;
+  throw refusal;  // NOLINT(*-throw-by-value-catch-by-reference, cert-err09-cpp, cert-err61-cpp)
+}
 
-// Collective, and blocks. Each start is recorded as `described`.
-MPI_Request make_persistent_collective(const char* call, MPI_Comm comm, Context& context,
+// `name` is the program's call.
+MPI_Request start_nonblocking(const char* name, const std::shared_ptr<Context>& context,
+                              Deferred deferred);
+
+// Ranks may start persistent collectives in different orders, so each has a context of its own.
+class PersistentContext {
+ public:
+  // With a communicator of the library's this blocks, until all ranks have made theirs.
+  PersistentContext(Context& parent, bool needs_library_comm);
+  ~PersistentContext();
+  PersistentContext(const PersistentContext&) = delete;
+  PersistentContext& operator=(const PersistentContext&) = delete;
+
+  std::shared_ptr<Context> context;
+};
+
+// Each start is recorded as `described`.
+MPI_Request make_persistent_collective(const char* name, const std::shared_ptr<Context>& parent,
+                                       const std::shared_ptr<PersistentContext>& own,
                                        Deferred deferred, const record::CollectiveLine& described);
-
-// `prepare(context)` checks the arguments, and returns the Deferred.
-template <typename Prepare>
-int nonblocking(const char* call, MPI_Comm comm, MPI_Request* request, const Prepare& prepare) {
-  const record::Call recorded;
-  return guarded(call, comm, [&] {
-    if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
-    const std::shared_ptr<Context>& context = context_for(comm);
-    *request = start_deferred(call, comm, context, prepare(*context));
-  });
-}
-
-template <typename Prepare>
-int persistent(const char* call, MPI_Comm comm, MPI_Request* request, const Prepare& prepare) {
-  record::CollectiveLine described;
-  const record::Call recorded(&described);
-  return guarded(call, comm, [&] {
-    if (request == nullptr) throw Refusal{MPI_ERR_REQUEST};
-    Context& context = *context_for(comm);
-    *request = make_persistent_collective(call, comm, context, prepare(context), described);
-  });
-}
 
 }  // namespace hear::shim

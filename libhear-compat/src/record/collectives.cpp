@@ -12,7 +12,7 @@ namespace hear::shim::record {
 namespace {
 
 std::size_t bytes_of(const Context& context, const Blocks& blocks, int index) {
-  return blocks.layout(index, context.private_comm()).bytes();
+  return blocks.layout(index, context.private_comm).bytes();
 }
 
 void note(Context& context, const char* name, const auto&... arguments) {
@@ -125,7 +125,7 @@ void note_allgather(Context& context, const Blocks& sent, const Blocks& received
   const Geometry& geometry = context.geometry;
   const std::size_t first = bytes_of(context, received, 0);
   bool is_even = !geometry.is_inter();
-  for (int rank = 1; is_even && !received.is_regular && rank < geometry.local.size; ++rank)
+  for (int rank = 1; is_even && !received.is_regular() && rank < geometry.local.size; ++rank)
     is_even = bytes_of(context, received, rank) == first;
   if (is_even) return note(context, "all-gather", first);
   BlockList list(context, "all-gather");
@@ -137,7 +137,7 @@ void note_allgather(Context& context, const Blocks& sent, const Blocks& received
 }
 
 void note_alltoall(Context& context, const Blocks& sent, const Blocks& received) {
-  if (received.is_regular && !context.geometry.is_inter())
+  if (received.is_regular() && !context.geometry.is_inter())
     return note(context, "all-to-all", bytes_of(context, received, 0));
   BlockList list(context, "all-to-all");
   for (const int peer : others_of(context.geometry)) {

@@ -16,6 +16,8 @@ class Items {
   virtual std::size_t offset(std::size_t item) const = 0;
   // higher = lower op higher, for these items. Both pointers are to the first of them.
   virtual void combine(Range items, const std::byte* lower, std::byte* higher) const = 0;
+  // Whether `combine` calls a function of the program's.
+  virtual bool calls_program() const { return false; }
 };
 
 // The elements of an MPI datatype. Types and operations that the host library knows use its
@@ -28,6 +30,7 @@ class Elements final : public Items {
   std::size_t block_elements() const;
   std::size_t offset(std::size_t item) const override { return item * size_; }
   void combine(Range items, const std::byte* lower, std::byte* higher) const override;
+  bool calls_program() const override { return route_.has_user_op; }
 
   // Between the program's layout, from element `first`, and the packed one.
   void pack(const std::byte* buffer, std::size_t first, std::size_t count, std::byte* packed) const;

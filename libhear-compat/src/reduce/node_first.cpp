@@ -1,7 +1,10 @@
 // HEAR_TRUST=node: an allreduce is reduced in the clear inside each node, so that a rank encrypts
 // only its share of the node's total, for the ranks that hold the same share on the other nodes.
+#include <optional>
+#include <vector>
+
 #include "base/buffer.hpp"
-#include "base/failure.hpp"
+#include "base/options.hpp"
 #include "collective/node_split.hpp"
 #include "reduce/reduction.hpp"
 #include "runtime/report.hpp"
@@ -9,34 +12,81 @@
 namespace hear::shim {
 
 struct Shares {
-  Shares(Channel& channel, const NodeSplit& nodes) {
+  Shares(Context& context, const NodeSplit& nodes) {
+    context.call_order.wait_until_idle();
     int extremes[] = {nodes.size, -nodes.size};
-    check(HEAR_REAL(Allreduce)(MPI_IN_PLACE, extremes, 2, MPI_INT, MPI_MIN, channel.collectives));
+    check_raised(HEAR_REAL(Allreduce)(MPI_IN_PLACE, extremes, 2, MPI_INT, MPI_MIN, context.comm));
     count = extremes[0];
     any_company = extremes[1] < -1;
-    if (nodes.size == channel.context.geometry.local.size) return;
-    MPI_Comm comm = MPI_COMM_NULL;
-    check(HEAR_REAL(Comm_split)(channel.collectives,
-                                nodes.rank < count ? nodes.rank : MPI_UNDEFINED, 0, &comm));
+    const std::uint64_t child = context.next_child();
+    if (nodes.size == context.geometry.local.size || !any_company) return;
+    check_raised(HEAR_REAL(Comm_split)(context.comm,
+                                       nodes.rank < count ? nodes.rank : MPI_UNDEFINED, 0, &comm));
     if (comm == MPI_COMM_NULL) return;
-    across = std::make_unique<Context>(
-        comm, comm, derive_for(channel.secret, "share", 0, members_of(comm, channel.collectives)),
-        channel.context.session);
+    PMPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    across = make_child(context, child, comm);
   }
+  ~Shares() {
+    if (comm != MPI_COMM_NULL) HEAR_REAL(Comm_free)(&comm);
+  }
+  Shares(const Shares&) = delete;
+  Shares& operator=(const Shares&) = delete;
 
   int count = 0;  // the ranks of the smallest node
   bool any_company = false;
-  std::unique_ptr<Context> across;  // null on a single node, and on ranks without a share
+  // Null on a single node, and on ranks without a share. One allreduce at a time uses them.
+  MPI_Comm comm = MPI_COMM_NULL;
+  std::shared_ptr<Context> across;
 };
 
-bool run_node_first(Channel& channel, const Route& route, const Reduction& reduction) {
-  if (reduction.collective != Collective::allreduce || !route.allows_local_first) return false;
+namespace {
+
+Task<int> reduce_across(const Shares& shares, bool is_blocking, const Reduction& whole,
+                        std::byte* share, int count) {
+  const Reduction part({Collective::allreduce, MPI_IN_PLACE, share, count, whole.type, whole.op},
+                       shares.across->geometry);
+  const std::shared_ptr<const Route> route = route_for(*shares.across, part.route_key());
+  CollectiveCall call(shares.across, is_blocking);
+  call.comm_raises_errors = false;
+  Task<int> task = run_encrypted(call, *route, part);
+  co_return co_await task;
+}
+
+}  // namespace
+
+bool may_start_in_nodes(const Route& route, const Reduction& reduction) {
+  return options().trust_node && reduction.collective == Collective::allreduce &&
+         route.allows_local_first;
+}
+
+void find_shares(Context& context) {
+  NodeSplit& nodes = nodes_of(context);
+  if (!nodes.shares) nodes.shares = std::make_shared<Shares>(context, nodes);
+}
+
+bool has_shares(Context& context) {
+  const std::shared_ptr<NodeSplit>& nodes = state_of(context).nodes;
+  return nodes && nodes->shares && nodes->shares->any_company;
+}
+
+Task<int> run_node_first(CollectiveCall& call, const Route& route, const Reduction& reduction) {
   const std::size_t bytes = info(route.scheme->request().dtype).bytes;
-  NodeSplit& nodes = nodes_of(channel);
-  if (!nodes.shares) nodes.shares = std::make_shared<Shares>(channel, nodes);
+  const NodeSplit& nodes = nodes_of(*call.context);
   const Shares& shares = *nodes.shares;
-  if (!shares.any_company) return false;
   count_node_local(reduction.count * bytes);
+  std::optional<CallOrder::Turn> turn;
+  if (call.is_blocking) {
+    call.context->call_order.wait_until_idle();
+  } else {
+    turn.emplace(call.context->call_order);
+    co_await turn->begun;
+  }
+  LibraryRequest request;
+  const auto start = [&](auto blocking, auto nonblocking, auto... arguments) {
+    check(call.is_blocking ? blocking(arguments..., nodes.node)
+                           : nonblocking(arguments..., nodes.node, request.handle()));
+    if (!call.is_blocking) request.track();
+  };
 
   // A share is whole scale blocks, so the same elements share a scale as without HEAR_TRUST=node.
   const std::size_t unit = std::max<std::size_t>(route.scheme->plan().scale_block, 1);
@@ -55,19 +105,25 @@ bool run_node_first(Channel& channel, const Route& route, const Reduction& reduc
       starts[i] = start_of(i);
       counts[i] = start_of(i + 1) - starts[i];
     }
-    check(HEAR_REAL(Reduce_scatter)(reduction.input + first * bytes, share.data(), counts.data(),
-                                    reduction.type, reduction.op, nodes.node));
+    start(HEAR_REAL(Reduce_scatter), HEAR_REAL(Ireduce_scatter), reduction.input + first * bytes,
+          share.data(), counts.data(), reduction.type, reduction.op);
+    if (turn) co_await request.completed;
+    check(request.error);
     if (shares.across && counts[nodes.rank] > 0) {
-      const Reduction part({Collective::allreduce, MPI_IN_PLACE, share.data(), counts[nodes.rank],
-                            reduction.type, reduction.op},
-                           shares.across->geometry);
-      run_encrypted(shares.across->direct(), *shares.across->route(part.route_key()), part);
+      Task<int> across =
+          reduce_across(shares, call.is_blocking, reduction, share.data(), counts[nodes.rank]);
+      const int error = co_await across;
+      // The node's other ranks wait for this share, and nothing would tell them.
+      if (error != MPI_SUCCESS) throw std::runtime_error("an allreduce between nodes failed");
     }
-    check(HEAR_REAL(Allgatherv)(share.data(), counts[nodes.rank], reduction.type,
-                                reduction.output + first * bytes, counts.data(), starts.data(),
-                                reduction.type, nodes.node));
+    start(HEAR_REAL(Allgatherv), HEAR_REAL(Iallgatherv), share.data(), counts[nodes.rank],
+          reduction.type, reduction.output + first * bytes, counts.data(), starts.data(),
+          reduction.type);
+    if (turn && first + count == reduction.count) turn->end();
+    if (turn) co_await request.completed;
+    check(request.error);
   }
-  return true;
+  co_return MPI_SUCCESS;
 }
 
 }  // namespace hear::shim

@@ -5,6 +5,7 @@
 // has arrived when its data is due, and the whole vector waits for only one first round.
 #include <cstring>
 #include <list>
+#include <optional>
 
 #include "base/buffer.hpp"
 #include "base/failure.hpp"
@@ -12,7 +13,6 @@
 #include "reduce/reduction.hpp"
 #include "reduce/sealed_reduction.hpp"
 #include "reduce/transfer.hpp"
-#include "runtime/report.hpp"
 
 namespace hear::shim {
 namespace {
@@ -46,22 +46,21 @@ class Pieces final : public Items {
 // What the steps of one reduction share.
 class Pipeline {
  public:
-  Pipeline(Channel& on, const Route& by, const Reduction& of)
-      : channel(on),
+  Pipeline(CollectiveCall& in, const Route& by, const Reduction& of)
+      : collective(in),
         route(by),
         reduction(of),
         rounds(route.scheme->plan().rounds),
         value_bytes(info(route.scheme->request().dtype).bytes),
-        call(channel.keys, *route.scheme),
+        call(collective.keys(), *route.scheme),
+        exchange(collective, reduction.count * value_bytes),
         blocks_(ceil_div(reduction.count, route.block_elements)),
-        window_(may_overlap() ? std::min(options().blocks_in_flight, blocks_) : 1),
+        window_(std::min(options().blocks_in_flight, blocks_)),
         lead_(rounds.size() > 1 ? window_ : 0),
         carry_bytes_(
             lead_ > 0 ? rounds[0].result_size(std::min(route.block_elements, reduction.count)) : 0),
         carries_(std::min(lead_ + 1, blocks_) * carry_bytes_) {}
 
-  // The shim does not follow the pending duplicates of a communicator that was keyed late.
-  bool may_overlap() const { return !channel.context.keyed_late; }
   std::size_t window() const { return window_; }
   std::size_t steps() const { return blocks_ + lead_; }
 
@@ -81,12 +80,13 @@ class Pipeline {
     return carries_.data() + slice.offset / route.block_elements % (lead_ + 1) * carry_bytes_;
   }
 
-  Channel& channel;
+  CollectiveCall& collective;
   const Route& route;
   const Reduction& reduction;
   const std::vector<Round>& rounds;
   const std::size_t value_bytes;
   Call call;
+  SealedExchange exchange;  // for a first round that is sealed
 
  private:
   Slice slice(std::size_t round, std::size_t block) const {
@@ -117,15 +117,24 @@ class PipelineStep {
     if (has_masked_scales()) encrypt(scales_, Collective::allreduce, wire_.data() + data_bytes_);
     const bool rounds_go_apart =
         data_.count > 0 && (has_sealed_scales() || transfers_.size() > data_transfers);
-    const bool nonblocking = pipeline.window() > 1 || (rounds_go_apart && pipeline.may_overlap());
-    for (Transfer& transfer : transfers_) {
-      transfer.start(pipeline.channel, reduction.root, nonblocking);
-    }
+    const bool nonblocking =
+        !pipeline.collective.is_blocking || pipeline.window() > 1 || rounds_go_apart;
+    for (Transfer& transfer : transfers_)
+      transfer.start(pipeline.collective, reduction.root, nonblocking);
   }
 
-  void finish() {
-    if (has_sealed_scales()) reduce_sealed_scales();
-    for (Transfer& transfer : transfers_) transfer.finish();
+  Task<> finish() {
+    if (has_sealed_scales()) {
+      Task<> scales = reduce_sealed_scales();
+      co_await scales;
+    }
+    for (Transfer& transfer : transfers_) {
+      if (LibraryRequest* request = transfer.request()) {
+        pipeline_.collective.complete(*request);
+        co_await request->completed;
+      }
+      transfer.finish(pipeline_.collective);
+    }
     if (has_masked_scales()) {
       pipeline_.call.decrypt(scales_, pipeline_.call.everyone(), wire_.data() + data_bytes_,
                              nullptr, pipeline_.carry(scales_));
@@ -154,7 +163,7 @@ class PipelineStep {
     }
   }
 
-  void reduce_sealed_scales() {
+  Task<> reduce_sealed_scales() {
     const Round& round = pipeline_.rounds[0];
     Call& call = pipeline_.call;
     const Pieces pieces(round, scales_.count);
@@ -169,7 +178,11 @@ class PipelineStep {
     for_each_piece([&](Slice slice, std::size_t, std::byte* piece) {
       call.contribute(slice, pipeline_.values(slice), nullptr, piece);
     });
-    sealed_allreduce(pipeline_.channel, pieces, pieces.count(), lanes.data());
+    Task<> reducing = sealed_allreduce(pipeline_.exchange, pieces, pieces.count(), lanes.data());
+    co_await reducing;
+    // That shows in the first block, before the library has been given any data.
+    if (pipeline_.exchange.lengths_differ()) throw Refusal{counts_differ("a reduction")};
+    pipeline_.exchange.next_block();
     for_each_piece([&](Slice slice, std::size_t done, const std::byte* piece) {
       call.conclude(slice, call.everyone(), piece, nullptr,
                     pipeline_.carry(scales_) + round.result_size(done));
@@ -184,7 +197,7 @@ class PipelineStep {
     Contributors from = call.everyone();
     if (pipeline_.route.key.prefix) {
       from.last =
-          pipeline_.channel.keys.rank() - (reduction.collective == Collective::exscan ? 1 : 0);
+          pipeline_.collective.keys().rank() - (reduction.collective == Collective::exscan ? 1 : 0);
     }
     const std::size_t value_bytes = pipeline_.value_bytes;
     std::byte* target = reduction.output + (kept.begin - reduction.kept.begin) * value_bytes;
@@ -205,36 +218,27 @@ class PipelineStep {
   std::list<Transfer> transfers_;
 };
 
-// The usual small allreduce is bound by latency, and needs no pipeline.
-bool run_small(Channel& channel, const Route& route, const Reduction& reduction) {
-  alignas(64) std::byte wire[1024];
-  const WireType& type = route.wire_types.back()[0];
-  const std::size_t units = route.single_plane_units;
-  if (reduction.collective != Collective::allreduce || units == 0 ||
-      units * type.bytes > sizeof(wire)) {
-    return false;
-  }
-  channel.keys.reduce_whole(*route.scheme, reduction.input, wire, reduction.output, [&] {
-    check(HEAR_REAL(Allreduce)(MPI_IN_PLACE, wire, static_cast<int>(units), type.type, type.op,
-                               channel.collectives));
-  });
-  return true;
-}
-
 }  // namespace
 
-void run_offloaded(Channel& channel, const Route& route, const Reduction& reduction) {
-  count_protected(route, reduction.count * info(route.scheme->request().dtype).bytes);
-  if (run_small(channel, route, reduction)) return;
-  Pipeline pipeline(channel, route, reduction);
+Task<int> run_offloaded(CollectiveCall& call, const Route& route, const Reduction& reduction) {
+  Pipeline pipeline(call, route, reduction);
+  std::optional<CallOrder::Turn> turn;
+  if (call.is_blocking) {
+    call.context->call_order.wait_until_idle();
+  } else {
+    turn.emplace(call.context->call_order);
+    co_await turn->begun;
+  }
   std::list<PipelineStep> in_flight;
-  for (std::size_t step = 0; step < pipeline.steps(); ++step) {
-    in_flight.emplace_back(pipeline, step);
-    if (in_flight.size() < pipeline.window()) continue;
-    in_flight.front().finish();
+  for (std::size_t started = 0; started < pipeline.steps() || !in_flight.empty();) {
+    while (started < pipeline.steps() && in_flight.size() < pipeline.window())
+      in_flight.emplace_back(pipeline, started++);
+    if (turn && started == pipeline.steps()) turn->end();
+    Task<> oldest = in_flight.front().finish();
+    co_await oldest;
     in_flight.pop_front();
   }
-  for (PipelineStep& step : in_flight) step.finish();
+  co_return MPI_SUCCESS;
 }
 
 }  // namespace hear::shim

@@ -5,33 +5,20 @@
 #include <cstddef>
 
 #include "base/real.hpp"
+#include "collective/call.hpp"
 #include "hear/schedule.hpp"
+#include "reduce/arguments.hpp"
 #include "reduce/route.hpp"
-#include "runtime/context.hpp"
 
 namespace hear::shim {
-
-enum class Collective { allreduce, reduce, reduce_scatter, scan, exscan };
-
-// A call as the program made it. `count` is that of the whole vector.
-struct Arguments {
-  Collective collective;
-  const void* send;
-  void* receive;
-  MPI_Count count;
-  MPI_Datatype type;
-  MPI_Op op;
-  int root = 0;
-  MPI_Count own_first = 0;  // this rank's part of a reduce-scatter
-  MPI_Count own_count = 0;
-};
 
 struct Reduction {
   // Refuses what the standard does not allow.
   Reduction(const Arguments& arguments, const Geometry& geometry);
 
   RouteKey route_key() const {
-    return {type, op, count, collective == Collective::scan || collective == Collective::exscan};
+    return {type, op, count, collective == Collective::scan || collective == Collective::exscan,
+            collective == Collective::reduce};
   }
 
   // The part of a block that goes to `output`.
@@ -48,19 +35,32 @@ struct Reduction {
   MPI_Op op;
   int root;
   bool contributes = true;  // false in the root's group of an intercommunicator's reduce
+  bool is_aliased = false;  // the program passed one buffer twice, and not MPI_IN_PLACE
   Range kept{0, 0};
 };
 
-// Refuses a datatype, operation or buffer that the route cannot take.
-void check_usable(const Reduction& reduction, const Route& route);
+// The reference lasts until the next call.
+const std::shared_ptr<const Route>& route_for(Context& context, const RouteKey& key);
 
-// These block, and need the same calls from the other ranks on the same channel.
-void run(Channel& channel, const Route& route, const Reduction& reduction);
+// Refuses a datatype, operation or buffer that the route cannot take, or the library would not.
+void check_usable(const Reduction& reduction, const Route& route, bool is_blocking);
+
+// A short blocking allreduce is bound by latency. If the context has lately seen one like it, this
+// runs it without a task, an allocation or a lock. Otherwise it does nothing, and returns false.
+bool repeat_short_allreduce(Context& context, const Arguments& arguments);
+
+// Each task returns an error class.
+Task<int> run(CollectiveCall& call, const Route& route, const Reduction& reduction);
 // Between all ranks, whatever HEAR_TRUST says, by whichever of the next two the route needs.
-void run_encrypted(Channel& channel, const Route& route, const Reduction& reduction);
-void run_offloaded(Channel& channel, const Route& route, const Reduction& reduction);
-void run_sealed(Channel& channel, const Route& route, const Reduction& reduction);
-// False, with nothing done, if the reduction is not one that may start inside the nodes.
-bool run_node_first(Channel& channel, const Route& route, const Reduction& reduction);
+Task<int> run_encrypted(CollectiveCall& call, const Route& route, const Reduction& reduction);
+Task<int> run_offloaded(CollectiveCall& call, const Route& route, const Reduction& reduction);
+Task<int> run_sealed(CollectiveCall& call, const Route& route, const Reduction& reduction);
+
+// HEAR_TRUST=node. `run_node_first` needs both of these to hold.
+bool may_start_in_nodes(const Route& route, const Reduction& reduction);
+bool has_shares(Context& context);
+// The first time, this is collective and blocks. There are no shares if each rank has its own node.
+void find_shares(Context& context);
+Task<int> run_node_first(CollectiveCall& call, const Route& route, const Reduction& reduction);
 
 }  // namespace hear::shim

@@ -9,7 +9,10 @@
 #include "base/options.hpp"
 #include "datatype/layout.hpp"
 #include "hear/error.hpp"
+#include "hear/schedule.hpp"
 #include "hear/scheme_table.hpp"
+#include "runtime/report.hpp"
+#include "runtime/sessions.hpp"
 
 namespace hear::shim {
 namespace {
@@ -111,14 +114,35 @@ std::size_t block_elements_of(const Plan& plan) {
 
 // The libraries' narrow sums cannot be trusted. Where `auto` takes `sealed` only to save bytes,
 // the scheme that it passed over decides.
-bool may_start_in_nodes(const Request& asked) {
+bool allows_node_first(const Request& asked) {
   const SchemeTraits& traits =
       traits_of(asked.scheme == "auto" ? automatic_scheme(asked) : std::string_view(asked.scheme));
   return traits.homomorphic && traits.allows_local_first && info(asked.dtype).bytes >= 4 &&
          !is_logical(asked.op);
 }
 
+// Natively a rank leaves a short reduce or scan without waiting for the root or for higher ranks,
+// and programs come to count on that. These two keep it so.
+
+// Under `aligned`, all ranks would first have to agree on exponents.
+bool is_better_sealed(const RouteKey& key, const Request& asked) {
+  return key.rooted && asked.scheme == "auto" && automatic_scheme(asked) == "aligned" &&
+         key.count * info(asked.dtype).bytes <= kShortVectorBytes;
+}
+
+// A few floats under `exact` can be more than the library sends without a matching receive.
+std::size_t eager_block_elements(const Round& round, std::size_t count) {
+  constexpr std::size_t kEagerBytes = 4000;
+  constexpr std::size_t kMostBlocks = 4;
+  const std::size_t granules = kEagerBytes / round.bytes(round.granule);
+  return count <= kMostBlocks * granules * round.granule ? granules * round.granule : SIZE_MAX;
+}
+
 }  // namespace
+
+void require_library_accepts(MPI_Datatype type, MPI_Op op) {
+  check(library_verdict(type, op));
+}
 
 std::size_t block_elements_for(std::size_t granule, std::size_t granule_bytes) {
   std::size_t granules = options().block_bytes / std::max<std::size_t>(granule_bytes, 1);
@@ -133,11 +157,13 @@ std::size_t block_elements_for(std::size_t granule, std::size_t granule_bytes) {
 Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) : key(route_key) {
   const std::optional<Op> op = known_op(key.op);
   const std::optional<Dtype> dtype = op ? known_dtype(key.type, *op) : std::nullopt;
+  has_user_op = !op && key.op != MPI_MAXLOC && key.op != MPI_MINLOC;
   if (!dtype) return;
+  require_library_accepts(key.type, key.op);
   try {
     Request request = request_for(*dtype, *op, ranks, key.count, key.prefix);
-    if (only_sealed) request.scheme = "sealed";
-    allows_local_first = may_start_in_nodes(request);
+    if (only_sealed || is_better_sealed(key, request)) request.scheme = "sealed";
+    allows_local_first = allows_node_first(request);
     scheme = scheme_for(request);
   } catch (const Error& error) {
     throw Refusal{MPI_ERR_ARG,
@@ -153,10 +179,23 @@ Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) :
     if (round.sealed) continue;
     for (const Plane& plane : round.planes) types.emplace_back(plane);
   }
-  const std::vector<WireType>& last = wire_types.back();
-  if (rounds.size() == 1 && last.size() == 1 && !last[0].widened && key.count <= block_elements) {
-    single_plane_units = rounds[0].bytes(key.count) / last[0].bytes;
+  if (rounds.size() > 1 || key.count == 0) return;
+  if ((key.rooted || key.prefix) && scheme->plan().scheme == "exact")
+    block_elements = std::min(block_elements, eager_block_elements(rounds[0], key.count));
+  const std::vector<WireType>& planes = wire_types.back();
+  if (planes.size() > 1 || planes[0].widened || key.count > block_elements ||
+      rounds[0].bytes(key.count) > kShortWireBytes) {
+    return;
   }
+  short_units = static_cast<int>(rounds[0].bytes(key.count) / planes[0].bytes);
+  needs_only_encrypting =
+      options().report_path.empty() && !(options().trust_node && allows_local_first);
+}
+
+void Route::count_in_report(std::size_t bytes) const {
+  if (options().report_path.empty()) return;
+  count_reduction(scheme ? std::string_view(scheme->plan().scheme) : "sealed", offloadable(),
+                  bytes);
 }
 
 bool Route::offloadable() const {

@@ -16,9 +16,12 @@ struct RouteKey {
   MPI_Datatype type;
   MPI_Op op;
   std::size_t count;
-  bool prefix;
+  bool prefix = false;
+  bool rooted = false;
   bool operator==(const RouteKey&) const = default;
 };
+
+inline constexpr std::size_t kShortWireBytes = 1024;
 
 struct Route {
   // Refuses what the chosen scheme cannot hold.
@@ -28,6 +31,8 @@ struct Route {
   bool homomorphic() const { return !wire_types.empty(); }
   // Whether a SHARP-like switch could reduce it: those add and xor, but neither multiply nor scan.
   bool offloadable() const;
+  // For HEAR_REPORT: this rank's part in one reduction.
+  void count_in_report(std::size_t bytes) const;
 
   RouteKey key;
   // Null if only the MPI library knows the datatype or the operation.
@@ -37,9 +42,16 @@ struct Route {
   // Whether HEAR_TRUST=node may first reduce an allreduce inside each node.
   bool allows_local_first = false;
   std::size_t block_elements = 0;
-  // How many of its wire type the vector is, if it is one block, round and plane, as it stands.
-  std::size_t single_plane_units = 0;
+  // How many of its wire type the vector is, if it is one block, round and plane of at most
+  // kShortWireBytes as it stands. Otherwise 0.
+  int short_units = 0;
+  // It is that short, and neither HEAR_REPORT nor HEAR_TRUST=node has a part in its allreduce.
+  bool needs_only_encrypting = false;
+  bool has_user_op = false;
 };
+
+// Refuses the pair, with the library's own error class, if the library does.
+void require_library_accepts(MPI_Datatype type, MPI_Op op);
 
 // The elements of a pipeline block, as a multiple of `granule`, which takes `granule_bytes`.
 std::size_t block_elements_for(std::size_t granule, std::size_t granule_bytes);

@@ -23,7 +23,7 @@ bool Transfer::extend(const WireType& type, Collective collective, std::size_t b
   return true;
 }
 
-void Transfer::start(const Channel& channel, int root, bool nonblocking) {
+void Transfer::start(const CollectiveCall& call, int root, bool nonblocking) {
   const std::size_t count = units();
   std::span<std::byte> data = lanes_;
   if (type_.widened) {
@@ -34,25 +34,26 @@ void Transfer::start(const Channel& channel, int root, bool nonblocking) {
                  static_cast<std::uint32_t>(hfp::load_bytes(lanes_.data(), i, type_.bytes)));
     }
   }
-  const auto call = [&](auto blocking, auto immediate, const void* send, auto... to) {
+  const auto reduce = [&](auto blocking, auto immediate, const void* send, auto... to) {
     const int length = static_cast<int>(count);
-    MPI_Comm comm = channel.collectives;
-    check(nonblocking
-              ? immediate(send, data.data(), length, type_.type, type_.op, to..., comm, &request_)
-              : blocking(send, data.data(), length, type_.type, type_.op, to..., comm));
+    MPI_Comm comm = call.context->comm;
+    call.check(nonblocking
+                   ? immediate(send, data.data(), length, type_.type, type_.op, to..., comm,
+                               request_.emplace().handle())
+                   : blocking(send, data.data(), length, type_.type, type_.op, to..., comm));
   };
   switch (collective_) {
-    case Collective::scan: return call(HEAR_REAL(Scan), HEAR_REAL(Iscan), MPI_IN_PLACE);
-    case Collective::exscan: return call(HEAR_REAL(Exscan), HEAR_REAL(Iexscan), MPI_IN_PLACE);
+    case Collective::scan: return reduce(HEAR_REAL(Scan), HEAR_REAL(Iscan), MPI_IN_PLACE);
+    case Collective::exscan: return reduce(HEAR_REAL(Exscan), HEAR_REAL(Iexscan), MPI_IN_PLACE);
     case Collective::reduce:
-      return call(HEAR_REAL(Reduce), HEAR_REAL(Ireduce),
-                  reduce_input(data, channel.context.geometry.rank, root), root);
-    default: return call(HEAR_REAL(Allreduce), HEAR_REAL(Iallreduce), MPI_IN_PLACE);
+      return reduce(HEAR_REAL(Reduce), HEAR_REAL(Ireduce),
+                    reduce_input(data, call.geometry().rank, root), root);
+    default: return reduce(HEAR_REAL(Allreduce), HEAR_REAL(Iallreduce), MPI_IN_PLACE);
   }
 }
 
-void Transfer::finish() {
-  if (request_ != MPI_REQUEST_NULL) check(HEAR_REAL(Wait)(&request_, MPI_STATUS_IGNORE));
+void Transfer::finish(const CollectiveCall& call) {
+  if (request_) call.check(request_->error);
   if (!widened_) return;
   const std::byte* sums = widened_->data();
   for (std::size_t i = 0, count = units(); i < count; ++i) {

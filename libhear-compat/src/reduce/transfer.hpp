@@ -8,7 +8,6 @@
 #include "base/buffer.hpp"
 #include "reduce/reduction.hpp"
 #include "reduce/wire_types.hpp"
-#include "runtime/context.hpp"
 
 namespace hear::shim {
 
@@ -21,9 +20,11 @@ class Transfer {
   bool extend(const WireType& type, Collective collective, std::size_t bytes);
 
   // `root` is for a reduce.
-  void start(const Channel& channel, int root, bool nonblocking);
-  // Waits until the lanes hold the result.
-  void finish();
+  void start(const CollectiveCall& call, int root, bool nonblocking);
+  // Null if `start` blocked.
+  LibraryRequest* request() { return request_ ? &*request_ : nullptr; }
+  // Once the request has completed. The lanes then hold the result.
+  void finish(const CollectiveCall& call);
 
  private:
   std::size_t units() const { return lanes_.size() / type_.bytes; }
@@ -34,7 +35,7 @@ class Transfer {
   std::span<std::byte> lanes_;
   std::optional<Buffer> widened_;
   std::optional<Buffer> root_input_;
-  MPI_Request request_ = MPI_REQUEST_NULL;
+  std::optional<LibraryRequest> request_;
 };
 
 }  // namespace hear::shim

@@ -1,116 +1,63 @@
-// The collectives that do not reduce, each in its blocking, nonblocking, persistent and large-count
-// forms. Those on a communicator without keys go to the library, if allowed.
-#include "collective/collectives.hpp"
+#include "wrap/collectives.hpp"
 
-namespace hear::shim {
+#include <utility>
+
+#include "collective/collectives.hpp"
+#include "wrap/guards.hpp"
+
+namespace hear::shim::wrap {
 namespace {
 
-template <typename Prepare>
-int blocking(const char* call, MPI_Comm comm, const Prepare& prepare) {
-  const record::Call recorded;
-  return guarded(call, comm, [&] {
-    Context& context = *context_for(comm);
-    if (const int error = prepare(context)(context.direct()); error != MPI_SUCCESS)
-      throw Refusal{error};
-  });
+// `plan(context)` checks the arguments and returns the Deferred. `note(context)` records the call.
+int run_planned(const Form& form, const auto& plan, const auto& note) {
+  record::CollectiveLine described;
+  const auto body = [&](const std::shared_ptr<Context>& context) {
+    if (form.lacks_request()) throw Refusal{MPI_ERR_ARG};
+    Deferred deferred = plan(*context);
+    record::if_on([&] { note(*context); });
+    if (form.is_blocking()) return run_blocking(context, deferred);
+    if (form.is_persistent()) {
+      const auto own = std::make_shared<PersistentContext>(*context, /*needs_library_comm=*/false);
+      *form.request =
+          make_persistent_collective(form.call.name, context, own, std::move(deferred), described);
+    } else {
+      *form.request = start_nonblocking(form.call.name, context, std::move(deferred));
+    }
+  };
+  return with_context(form.call, form.comm, body, form.is_persistent() ? &described : nullptr);
+}
+
+template <auto Plan, auto Note>
+int run(const Form& form, const auto&... arguments) {
+  return run_planned(
+      form, [&](Context& context) { return Plan(context, arguments...); },
+      [&](Context& context) { Note(context, arguments...); });
 }
 
 }  // namespace
-}  // namespace hear::shim
 
-using namespace hear::shim;
+int run_broadcast(const Form& form, const Blocks& data, int root) {
+  return run<plan_broadcast, record::note_broadcast>(form, data, root);
+}
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types, names and parameter lists.
+int run_gather(const Form& form, const Blocks& sent, const Blocks& received, int root) {
+  return run<plan_gather, record::note_gather>(form, sent, received, root);
+}
 
-#define HEAR_LIST(...) __VA_ARGS__
+int run_scatter(const Form& form, const Blocks& sent, const Blocks& received, int root) {
+  return run<plan_scatter, record::note_scatter>(form, sent, received, root);
+}
 
-// `plan` may use `context`. `arguments` are the parameters' names, and `tail` the form's own.
-#define HEAR_FORM(name, form, plan, arguments, tail, ...)                           \
-  HEAR_IF_HAS(                                                                      \
-      name, HEAR_WRAP(name, __VA_ARGS__) {                                          \
-        if (!is_sealed(#name, comm)) return HEAR_NEXT(P##name) arguments;           \
-        return form(#name, HEAR_LIST tail, [&](Context& context) { return plan; }); \
-      })
+int run_allgather(const Form& form, const Blocks& sent, const Blocks& received) {
+  return run<plan_allgather, record::note_allgather>(form, sent, received);
+}
 
-#define HEAR_PERSISTENT(name, plan, arguments, ...)                                        \
-  HEAR_FORM(name, persistent, plan, (HEAR_LIST arguments, info, request), (comm, request), \
-            __VA_ARGS__, MPI_Info info, MPI_Request* request)
+int run_alltoall(const Form& form, const Blocks& sent, const Blocks& received) {
+  return run<plan_alltoall, record::note_alltoall>(form, sent, received);
+}
 
-// Open MPI 4 has the persistent form as an extension, and only for small counts.
-#define HEAR_EXTENSION(name, ...) HEAR_PERSISTENT(MPIX_##name##_init, __VA_ARGS__)
-#define HEAR_EXTENSION_c(...)
+int run_among_neighbours(const Form& form, const Blocks& sent, const Blocks& received) {
+  return run<plan_neighbours, record::note_neighbours>(form, form.comm, sent, received);
+}
 
-#define HEAR_FORMS(name, immediate, large, plan, arguments, ...)                       \
-  HEAR_FORM(MPI_##name##large, blocking, plan, arguments, (comm), __VA_ARGS__)         \
-  HEAR_FORM(MPI_##immediate##large, nonblocking, plan, (HEAR_LIST arguments, request), \
-            (comm, request), __VA_ARGS__, MPI_Request* request)                        \
-  HEAR_PERSISTENT(MPI_##name##_init##large, plan, arguments, __VA_ARGS__)              \
-  HEAR_EXTENSION##large(name, plan, arguments, __VA_ARGS__)
-
-// The ways to describe one side: its parameters, their names, and its blocks.
-#define HEAR_SINGLE_PARAMETERS(s, Count, Offset) s, Count s##_count, MPI_Datatype s##_type
-#define HEAR_SINGLE_NAMES(s) s, s##_count, s##_type
-#define HEAR_SINGLE_BLOCKS single
-#define HEAR_REGULAR_PARAMETERS HEAR_SINGLE_PARAMETERS
-#define HEAR_REGULAR_NAMES HEAR_SINGLE_NAMES
-#define HEAR_REGULAR_BLOCKS regular
-#define HEAR_VARIED_PARAMETERS(s, Count, Offset) \
-  s, const Count s##_counts[], const Offset s##_offsets[], MPI_Datatype s##_type
-#define HEAR_VARIED_NAMES(s) s, s##_counts, s##_offsets, s##_type
-#define HEAR_VARIED_BLOCKS varied
-#define HEAR_TYPED_PARAMETERS(s, Count, Offset) \
-  s, const Count s##_counts[], const Offset s##_offsets[], const MPI_Datatype s##_type[]
-#define HEAR_TYPED_NAMES HEAR_VARIED_NAMES
-#define HEAR_TYPED_BLOCKS typed
-
-#define HEAR_PLAN(what, ...) \
-  record::noting(plan_##what(__VA_ARGS__), [&] { record::note_##what(__VA_ARGS__); })
-
-#define HEAR_SIDES(OUT, IN) \
-  HEAR_##OUT##_BLOCKS(HEAR_##OUT##_NAMES(sent)), HEAR_##IN##_BLOCKS(HEAR_##IN##_NAMES(received))
-
-// `plan` is a call with HEAR_SIDES in it. `names` and the rest are what follows the two sides.
-#define HEAR_TWO_SIDED(name, immediate, large, Count, Offset, OUT, IN, plan, names, ...) \
-  HEAR_FORMS(name, immediate, large, plan,                                               \
-             (HEAR_##OUT##_NAMES(sent), HEAR_##IN##_NAMES(received), HEAR_LIST names),   \
-             const void* HEAR_##OUT##_PARAMETERS(sent, Count, Offset),                   \
-             void* HEAR_##IN##_PARAMETERS(received, Count, Offset), __VA_ARGS__)
-
-#define HEAR_ROOTED(name, immediate, large, Count, Offset, OUT, IN, what)                       \
-  HEAR_TWO_SIDED(name, immediate, large, Count, Offset, OUT, IN,                                \
-                 (HEAR_PLAN(what, context, HEAR_SIDES(OUT, IN), root)), (root, comm), int root, \
-                 MPI_Comm comm)
-
-#define HEAR_AMONG_ALL(name, immediate, large, Count, Offset, OUT, IN, what) \
-  HEAR_TWO_SIDED(name, immediate, large, Count, Offset, OUT, IN,             \
-                 (HEAR_PLAN(what, context, HEAR_SIDES(OUT, IN))), (comm), MPI_Comm comm)
-
-#define HEAR_AMONG_NEIGHBOURS(name, large, Count, Offset, OUT, IN)                    \
-  HEAR_TWO_SIDED(Neighbor_##name, Ineighbor_##name, large, Count, Offset, OUT, IN,    \
-                 (HEAR_PLAN(neighbours, context, comm, HEAR_SIDES(OUT, IN))), (comm), \
-                 MPI_Comm comm)
-
-#define HEAR_COLLECTIVES(large, Count, Offset)                                             \
-  HEAR_FORMS(Bcast, Ibcast, large,                                                         \
-             (HEAR_PLAN(broadcast, context, single(data, count, type), root)),             \
-             (data, count, type, root, comm), void* data, Count count, MPI_Datatype type,  \
-             int root, MPI_Comm comm)                                                      \
-  HEAR_ROOTED(Gather, Igather, large, Count, Offset, SINGLE, REGULAR, gather)              \
-  HEAR_ROOTED(Gatherv, Igatherv, large, Count, Offset, SINGLE, VARIED, gather)             \
-  HEAR_ROOTED(Scatter, Iscatter, large, Count, Offset, REGULAR, SINGLE, scatter)           \
-  HEAR_ROOTED(Scatterv, Iscatterv, large, Count, Offset, VARIED, SINGLE, scatter)          \
-  HEAR_AMONG_ALL(Allgather, Iallgather, large, Count, Offset, SINGLE, REGULAR, allgather)  \
-  HEAR_AMONG_ALL(Allgatherv, Iallgatherv, large, Count, Offset, SINGLE, VARIED, allgather) \
-  HEAR_AMONG_ALL(Alltoall, Ialltoall, large, Count, Offset, REGULAR, REGULAR, alltoall)    \
-  HEAR_AMONG_ALL(Alltoallv, Ialltoallv, large, Count, Offset, VARIED, VARIED, alltoall)    \
-  HEAR_AMONG_ALL(Alltoallw, Ialltoallw, large, Count, Offset, TYPED, TYPED, alltoall)      \
-  HEAR_AMONG_NEIGHBOURS(allgather, large, Count, Offset, SINGLE, REGULAR)                  \
-  HEAR_AMONG_NEIGHBOURS(allgatherv, large, Count, Offset, SINGLE, VARIED)                  \
-  HEAR_AMONG_NEIGHBOURS(alltoall, large, Count, Offset, REGULAR, REGULAR)                  \
-  HEAR_AMONG_NEIGHBOURS(alltoallv, large, Count, Offset, VARIED, VARIED)                   \
-  HEAR_AMONG_NEIGHBOURS(alltoallw, large, Count, MPI_Aint, TYPED, TYPED)
-
-// NOLINTEND(bugprone-macro-parentheses)
-
-HEAR_COLLECTIVES(, int, int)
-HEAR_COLLECTIVES(_c, MPI_Count, MPI_Aint)
+}  // namespace hear::shim::wrap

@@ -1,113 +1,85 @@
-// The six reductions, each in its blocking, nonblocking, persistent and large-count forms.
+#include "wrap/reductions.hpp"
+
+#include <utility>
+
 #include "collective/forms.hpp"
 #include "datatype/pinned.hpp"
 #include "reduce/reduction.hpp"
+#include "wrap/guards.hpp"
 
-namespace hear::shim {
+namespace hear::shim::wrap {
 namespace {
 
-// Each form takes `describe`, which makes the Arguments from the communicator's geometry.
+void reduce_on(const std::shared_ptr<Context>& context, const Form& form,
+               const Arguments& arguments, const record::CollectiveLine* described) {
+  if (form.lacks_request()) throw Refusal{MPI_ERR_ARG};
+  const Reduction reduction(arguments, context->geometry);
+  const std::shared_ptr<const Route> route = route_for(*context, reduction.route_key());
+  check_usable(reduction, *route, form.is_blocking());
+  record::if_on([&] { record::note_reduction(*context, reduction, *route); });
+  if (form.is_blocking())
+    return run_blocking(context,
+                        [&](CollectiveCall& call) { return run(call, *route, reduction); });
 
-template <typename Describe>
-int blocking(const char* call, MPI_Comm comm, const Describe& describe) {
-  const record::Call recorded;
-  return guarded(call, comm, [&] {
-    Context& context = *context_for(comm);
-    const Reduction reduction(describe(context.geometry), context.geometry);
-    const Route& route = *context.route(reduction.route_key());
-    check_usable(reduction, route);
-    record::if_on([&] { record::note_reduction(context, reduction, route); });
-    run(context.direct(), route, reduction);
-  });
-}
-
-template <typename Describe>
-auto deferring(const Describe& describe) {
-  return [&describe](Context& context) -> Deferred {
-    const Reduction reduction(describe(context.geometry), context.geometry);
-    const std::shared_ptr<const Route> route = context.route(reduction.route_key());
-    check_usable(reduction, *route);
-    record::if_on([&] { record::note_reduction(context, reduction, *route); });
-    const auto pinned =
-        route->scheme ? nullptr : std::make_shared<Pinned>(reduction.type, reduction.op);
-    return [reduction, route, pinned](Channel& channel) {
-      run(channel, *route, reduction);
-      return MPI_SUCCESS;
-    };
+  const auto pinned =
+      route->scheme ? nullptr : std::make_shared<Pinned>(reduction.type, reduction.op);
+  Deferred deferred = [reduction, route, pinned](CollectiveCall& call) {
+    return run(call, *route, reduction);
   };
+  if (!form.is_persistent()) {
+    *form.request = start_nonblocking(form.call.name, context, std::move(deferred));
+    return;
+  }
+  const bool in_nodes = reduction.count > 0 && may_start_in_nodes(*route, reduction);
+  const auto own = std::make_shared<PersistentContext>(
+      *context, in_nodes || (reduction.count > 0 && route->homomorphic()));
+  if (in_nodes) find_shares(*own->context);
+  *form.request =
+      make_persistent_collective(form.call.name, context, own, std::move(deferred), *described);
 }
 
-// `count_of(rank)` is that rank's part.
-template <typename CountOf>
-Arguments scattered(Arguments arguments, const Geometry& geometry, const CountOf& count_of) {
-  for (int rank = 0; rank < geometry.local.size; ++rank) {
-    if (count_of(rank) < 0) throw Refusal{MPI_ERR_COUNT};
-    if (rank == geometry.rank) arguments.own_first = arguments.count;
-    arguments.count += count_of(rank);
-  }
-  arguments.own_count = count_of(geometry.rank);
-  return arguments;
+// `describe(geometry)` returns the Arguments.
+int run_described(const Form& form, const auto& describe) {
+  record::CollectiveLine described;
+  return with_reduction_context(
+      form.call, form.comm,
+      [&](const std::shared_ptr<Context>& context) {
+        reduce_on(context, form, describe(context->geometry), &described);
+      },
+      form.is_persistent() ? &described : nullptr);
 }
 
 }  // namespace
-}  // namespace hear::shim
 
-using namespace hear::shim;
+int run_reduction(const Form& form, const Arguments& arguments) {
+  return run_described(form, [&](const Geometry&) { return arguments; });
+}
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types, names and parameter lists.
+int run_scattered(const Form& form, const Arguments& arguments, const Numbers* counts) {
+  return run_described(form, [&](const Geometry& geometry) {
+    if (counts != nullptr && counts->is_null()) throw Refusal{MPI_ERR_COUNT};
+    Arguments whole = arguments;
+    whole.count = 0;
+    for (int rank = 0; rank < geometry.local.size; ++rank) {
+      const MPI_Count count = counts != nullptr ? (*counts)[rank] : arguments.count;
+      if (count < 0) throw Refusal{MPI_ERR_COUNT};
+      if (rank == geometry.rank) {
+        whole.own_first = whole.count;
+        whole.own_count = count;
+      }
+      whole.count += count;
+    }
+    return whole;
+  });
+}
 
-#define HEAR_DESCRIBED(arguments) \
-  [&]([[maybe_unused]] const Geometry& geometry) { return arguments; }
+int allreduce(const Invocation& call, const void* send, void* receive, MPI_Count count,
+              MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
+  const Arguments arguments{Collective::allreduce, send, receive, count, type, op};
+  return with_reduction_context(call, comm, [&](const std::shared_ptr<Context>& context) {
+    if (!repeat_short_allreduce(*context, arguments))
+      reduce_on(context, {call, comm}, arguments, nullptr);
+  });
+}
 
-#define HEAR_PERSISTENT(name, called, arguments, ...)                                   \
-  HEAR_IF_HAS(                                                                          \
-      name, HEAR_WRAP(name, __VA_ARGS__, MPI_Info, MPI_Request* request) {              \
-        return persistent(called, comm, request, deferring(HEAR_DESCRIBED(arguments))); \
-      })
-
-// Open MPI 4 has the persistent form as an extension, and only for small counts.
-#define HEAR_EXTENSION(name, ...) \
-  HEAR_PERSISTENT(MPIX_##name##_init, "MPIX_" #name "_init", __VA_ARGS__)
-#define HEAR_EXTENSION_c(...)
-
-#define HEAR_FORMS(name, immediate, large, arguments, ...)                                \
-  HEAR_IF_HAS(                                                                            \
-      MPI_##name##large, HEAR_WRAP(MPI_##name##large, __VA_ARGS__) {                      \
-        return blocking("MPI_" #name, comm, HEAR_DESCRIBED(arguments));                   \
-      })                                                                                  \
-  HEAR_IF_HAS(                                                                            \
-      MPI_##immediate##large,                                                             \
-      HEAR_WRAP(MPI_##immediate##large, __VA_ARGS__, MPI_Request* request) {              \
-        return nonblocking("MPI_" #immediate, comm, request,                              \
-                           deferring(HEAR_DESCRIBED(arguments)));                         \
-      })                                                                                  \
-  HEAR_PERSISTENT(MPI_##name##_init##large, "MPI_" #name "_init", arguments, __VA_ARGS__) \
-  HEAR_EXTENSION##large(name, arguments, __VA_ARGS__)
-
-#define HEAR_WHOLE_VECTOR(name, immediate, large, Count, collective)                          \
-  HEAR_FORMS(name, immediate, large, (Arguments{collective, send, receive, count, type, op}), \
-             const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op op,      \
-             MPI_Comm comm)
-
-#define HEAR_SCATTERED(name, immediate, large, counts, count_of_rank)                       \
-  HEAR_FORMS(name, immediate, large,                                                        \
-             (scattered({Collective::reduce_scatter, send, receive, 0, type, op}, geometry, \
-                        [&]([[maybe_unused]] int rank) { return count_of_rank; })),         \
-             const void* send, void* receive, counts, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
-
-#define HEAR_REDUCTIONS(large, Count)                                                              \
-  HEAR_WHOLE_VECTOR(Allreduce, Iallreduce, large, Count, Collective::allreduce)                    \
-  HEAR_WHOLE_VECTOR(Scan, Iscan, large, Count, Collective::scan)                                   \
-  HEAR_WHOLE_VECTOR(Exscan, Iexscan, large, Count, Collective::exscan)                             \
-  HEAR_SCATTERED(Reduce_scatter, Ireduce_scatter, large, const Count counts[],                     \
-                 counts != nullptr ? counts[rank] : -1)                                            \
-  HEAR_SCATTERED(Reduce_scatter_block, Ireduce_scatter_block, large, Count count, count)           \
-  HEAR_FORMS(Reduce, Ireduce, large,                                                               \
-             (Arguments{Collective::reduce, send, receive, count, type, op, root}),                \
-             const void* send, void* receive, Count count, MPI_Datatype type, MPI_Op op, int root, \
-             MPI_Comm comm)
-
-// NOLINTEND(bugprone-macro-parentheses)
-
-HEAR_REDUCTIONS(, int)
-HEAR_REDUCTIONS(_c, MPI_Count)
+}  // namespace hear::shim::wrap

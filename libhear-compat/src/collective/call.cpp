@@ -1,0 +1,118 @@
+#include "collective/call.hpp"
+
+#include <algorithm>
+#include <string>
+
+#include "base/options.hpp"
+
+namespace hear::shim {
+namespace {
+
+// A shorter message is received into this much room. One that is too long, as the ranks' counts
+// differ, then seldom makes the library raise an error under the name of the shim's own call.
+constexpr std::size_t kLeastRoomBytes = 768;
+
+int class_of(int error) {
+  int error_class = MPI_SUCCESS;
+  if (error != MPI_SUCCESS) PMPI_Error_class(error, &error_class);
+  return error_class;
+}
+
+Task<Outcome> through_messages(CollectiveCall& call, int to, std::span<std::byte> out, int from,
+                               std::span<std::byte> in) {
+  const OperationPtr receiving = from != kNoPeer ? call.receive(from, Layout(in)) : nullptr;
+  const OperationPtr sending = to != kNoPeer ? call.send(to, Layout(out)) : nullptr;
+  if (receiving) co_await receiving->ended;
+  if (sending) co_await sending->ended;
+  if (sending && sending->outcome.error != MPI_SUCCESS) throw Refusal{sending->outcome.error};
+  co_return receiving ? receiving->outcome : Outcome{};
+}
+
+Task<Outcome> through_library(CollectiveCall& call, int to, std::span<std::byte> out, int from,
+                              std::span<std::byte> in) {
+  MPI_Comm comm = call.context->comm;
+  const int tag = static_cast<int>(call.index % static_cast<std::uint64_t>(largest_tag(comm)));
+  std::array<std::byte, kLeastRoomBytes> spare;  // NOLINT(*-member-init): the library fills it
+  const std::span<std::byte> room = in.size() < spare.size() ? std::span<std::byte>(spare) : in;
+  const int out_bytes = static_cast<int>(out.size());
+  const int room_bytes = static_cast<int>(room.size());
+  LibraryRequest receiving;
+  if (call.is_blocking && !has_pending_work()) {
+    send_held_messages();
+    receiving.error = HEAR_REAL(Sendrecv)(out.data(), out_bytes, MPI_BYTE, to, tag, room.data(),
+                                          room_bytes, MPI_BYTE, from, tag, comm, &receiving.status);
+  } else {
+    LibraryRequest sending;
+    if (to != kNoPeer) {
+      call.check(
+          HEAR_REAL(Isend)(out.data(), out_bytes, MPI_BYTE, to, tag, comm, sending.handle()));
+    }
+    if (from != kNoPeer) {
+      call.check(
+          HEAR_REAL(Irecv)(room.data(), room_bytes, MPI_BYTE, from, tag, comm, receiving.handle()));
+      receiving.track();
+    }
+    if (to != kNoPeer) {
+      sending.track();
+      co_await sending.completed;
+    }
+    if (from != kNoPeer) co_await receiving.completed;
+    call.check(sending.error);
+  }
+  if (class_of(receiving.error) == MPI_ERR_TRUNCATE) {
+    call.was_raised = call.comm_raises_errors;
+    co_return Outcome{.error = MPI_ERR_TRUNCATE};
+  }
+  call.check(receiving.error);
+  if (from == kNoPeer) co_return Outcome{};
+  int received = 0;
+  check(HEAR_REAL(Get_count)(&receiving.status, MPI_BYTE, &received));
+  if (received > std::ssize(in)) co_return Outcome{.error = MPI_ERR_TRUNCATE};
+  if (room.data() != in.data()) std::copy_n(room.data(), received, in.data());
+  co_return Outcome{.bytes = static_cast<std::size_t>(received)};
+}
+
+}  // namespace
+
+// The groups of an intercommunicator are numbered as one, so their pads differ.
+CollectiveState::CollectiveState(const Context& context)
+    : keys(context.secret.derive("collectives"), context.geometry.own_member(),
+           context.geometry.members(), options().key_bits) {}
+
+CollectiveState& state_of(Context& context) {
+  if (!context.collectives) context.collectives = std::make_shared<CollectiveState>(context);
+  return *context.collectives;
+}
+
+void CollectiveCall::complete(LibraryRequest& request) const {
+  if (!is_blocking || has_pending_work()) return request.track();
+  send_held_messages();
+  request.error = HEAR_REAL(Wait)(request.handle(), &request.status);
+  request.completed.reset();
+  request.completed.set();
+}
+
+Task<Outcome> send_and_receive(CollectiveCall& call, int to, std::span<std::byte> out, int from,
+                               std::span<std::byte> in) {
+  return (call.has_library_comm() ? through_library : through_messages)(call, to, out, from, in);
+}
+
+Task<int> wait_for_all(std::span<const OperationPtr> operations) {
+  int error = MPI_SUCCESS;
+  for (const OperationPtr& operation : operations) {
+    co_await operation->ended;
+    error = first_error(error, operation->outcome.error);
+  }
+  co_return error;
+}
+
+Task<int> ended_task(int error) {
+  co_return error;
+}
+
+int counts_differ(const char* collective) {
+  say(std::string(collective) + ": the ranks' counts and datatypes do not give the same lengths");
+  return MPI_ERR_TRUNCATE;
+}
+
+}  // namespace hear::shim
