@@ -6,7 +6,7 @@
 //
 // Locks. One thread at a time polls; others do not wait for it. Every other lock of the shim guards
 // a queue or a table, and under it nothing is sealed or opened and the library is not called. The
-// only ones that nest are, in this order: a link's or a budget's, then the engine's queues.
+// engine's own come last in the order that docs/architecture.md gives.
 #pragma once
 
 #include <atomic>
