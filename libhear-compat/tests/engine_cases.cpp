@@ -2,6 +2,7 @@
 // cost the library nothing more than they do natively, and the shim's calls block only where its do.
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <mutex>

@@ -178,8 +178,7 @@ CASE(buffered_sends) {
   CHECK(refused(MPI_Ibsend(out.data(), kBytes, MPI_BYTE, 0, 1, watched.comm, &request),
                 MPI_ERR_BUFFER));
   MPI_Bsend_init(out.data(), kBytes, MPI_BYTE, 0, 1, watched.comm, &request);
-  MPI_Start(&request);
-  CHECK(refused(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_ERR_BUFFER));
+  CHECK(refused(MPI_Start(&request), MPI_ERR_BUFFER));
   MPI_Request_free(&request);
   CHECK(detaches(buffer));
 }
