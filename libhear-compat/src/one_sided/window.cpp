@@ -95,11 +95,8 @@ OperationPtr Window::start(const Access& access, bool has_request) {
     count_node_local(access.bytes);
     return ended_well();
   }
-  if (is_trusted(*context_, access.rank)) {
-    count_node_local(access.bytes);
-  } else {
-    count_sealed(Traffic::one_sided, access.bytes);
-  }
+  count_sealed(Traffic::one_sided, access.bytes);
+  if (is_trusted(*context_, access.rank)) count_node_local(access.bytes);
   return origin->start(access, has_request);
 }
 

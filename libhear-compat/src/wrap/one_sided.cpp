@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "one_sided/guard.hpp"
-#include "runtime/exposure.hpp"
 #include "runtime/record_hooks.hpp"
 #include "runtime/requests.hpp"
+#include "wrap/guards.hpp"
 
 namespace hear::shim::wrap {
 namespace {
@@ -24,11 +24,7 @@ int start_access(const Invocation& call, MPI_Win handle, WantedRequest request,
     OperationPtr operation = window->start(describe(window->private_comm()), request.has_value());
     if (request) **request = make_request(window, std::move(operation));
   };
-  return with_window(call, handle, sealed, [&] {
-    const int error =
-        guarded(call.name, MPI_COMM_NULL, [&] { expose(call.name, Exposure::spawn); });
-    return error != MPI_SUCCESS ? error : call.forward();
-  });
+  return with_window(call, handle, sealed, [&] { return forward_exposed(call); });
 }
 
 int transfer(const Invocation& call, MPI_Win handle, Kind kind, const LocalBuffer& data,
