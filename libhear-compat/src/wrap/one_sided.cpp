@@ -5,7 +5,7 @@
 #include "one_sided/guard.hpp"
 #include "runtime/record_hooks.hpp"
 #include "runtime/requests.hpp"
-#include "wrap/guards.hpp"
+#include "wrap/spawn.hpp"
 
 namespace hear::shim::wrap {
 namespace {
