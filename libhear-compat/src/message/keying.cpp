@@ -91,7 +91,8 @@ void exchange_keys_for(MPI_Comm comm, const std::shared_ptr<Session>& session,
   MPI_Comm private_comm = make_private(comm);
   const Secret secret = exchange_keys(private_comm, binding_for(private_comm, *session, occasion));
   equip_session(*session, private_comm, secret);
-  std::shared_ptr<Transport> transport = common_transport(private_comm, *session);
+  std::shared_ptr<Transport> transport =
+      comm == MPI_COMM_WORLD ? nullptr : common_transport(private_comm, *session);
   if (transport) {
     check(HEAR_REAL(Comm_free)(&private_comm));
   } else {

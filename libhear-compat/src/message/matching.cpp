@@ -33,7 +33,7 @@ void Matching::post(std::shared_ptr<Receive> receive) {
   std::unique_lock lock(mutex_);
   if (const std::shared_ptr<Message> message = find_message(receive->pattern, true)) {
     lock.unlock();
-    return accept(std::move(receive), message->from, message->record);
+    return accept(std::move(receive), *message);
   }
   if (const std::optional<Outcome> failure = failure_for(*receive->context, receive->pattern)) {
     lock.unlock();
@@ -52,6 +52,14 @@ void Matching::arrive(Link& from, const Record& record) {
   if (!receive) return file(std::make_shared<Message>(from, record));
   lock.unlock();
   accept(std::move(receive), from, record);
+}
+
+void Matching::arrive_from_self(std::shared_ptr<Message> message) {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<Receive> receive = take_receive(Pattern(message->record.head));
+  if (!receive) return file(std::move(message));
+  lock.unlock();
+  accept(std::move(receive), *message);
 }
 
 std::shared_ptr<Receive> Matching::take_receive(const Pattern& message) {
@@ -180,8 +188,9 @@ std::optional<Outcome> Matching::probe(const Context& context, Pattern pattern,
 }
 
 void Matching::drop_messages(std::uint64_t mailbox) {
+  decltype(mailboxes_)::node_type dropped;
   const std::lock_guard lock(mutex_);
-  const auto dropped = mailboxes_.extract(mailbox);
+  dropped = mailboxes_.extract(mailbox);
   if (!dropped) return;
   for (const Filed& filed : dropped.mapped())
     unexpected_.erase(Pattern(filed.message->record.head));

@@ -50,6 +50,10 @@ struct Message {
   Link& from;
   std::vector<std::byte> data;
   Record record;  // whose data is the copy above
+  // For a message from this process to itself, which is not in the record: where it is, and the
+  // send that waits until it has been copied.
+  Layout own_data;
+  OperationPtr own_send;
 };
 
 class Receive final : public Operation {
@@ -71,7 +75,9 @@ class Receive final : public Operation {
   std::shared_ptr<Receive> next_;
 };
 
-// These two are in receiving.cpp. The first moves a matched message's data, and ends the receive.
+// These three are in receiving.cpp. The first two move a matched message's data, and end the
+// receive.
+void accept(std::shared_ptr<Receive> receive, const Message& message);
 void accept(std::shared_ptr<Receive> receive, Link& from, const Record& record);
 // Says on stderr that a message failed authentication.
 void report_forgery(const Link& from);
@@ -87,6 +93,8 @@ class Matching {
                                std::shared_ptr<Message>* taken);
   void drop_messages(std::uint64_t mailbox);
   void cancel_all();
+
+  void arrive_from_self(std::shared_ptr<Message> message);
 
   // These two are for the thread that polls.
   void arrive(Link& from, const Record& record);

@@ -16,6 +16,7 @@ namespace {
 struct Matched {
   std::shared_ptr<Context> context;
   std::shared_ptr<Message> message;
+  MPI_Request to_self = MPI_REQUEST_NULL;
 };
 
 struct MatchedMessages {
@@ -74,14 +75,14 @@ Task<Outcome> both(OperationPtr sending, OperationPtr receiving) {
 
 // A matched message's handle is the library's own, of an empty message from this rank to itself.
 MPI_Message make_handle(Matched matched) {
-  constexpr int kHandleTag = kFrameTag + 1;
+  constexpr unsigned kFirstTag = kFrameTag + 1;
+  static std::atomic<unsigned> made = 0;  // gives the calls of different threads different tags
+  const int tag = static_cast<int>(kFirstTag + made++ % (kLargestTagEverywhere - kFirstTag));
   const Context& context = *matched.context;
   const int self = (*context.transport_ranks)[context.geometry.own_member()];
-  MPI_Request to_self = MPI_REQUEST_NULL;
   MPI_Message handle = MPI_MESSAGE_NULL;
-  check(HEAR_REAL(Isend)(nullptr, 0, MPI_BYTE, self, kHandleTag, context.private_comm, &to_self));
-  check(HEAR_REAL(Request_free)(&to_self));
-  check(HEAR_REAL(Mprobe)(self, kHandleTag, context.private_comm, &handle, MPI_STATUS_IGNORE));
+  check(HEAR_REAL(Isend)(nullptr, 0, MPI_BYTE, self, tag, context.private_comm, &matched.to_self));
+  check(HEAR_REAL(Mprobe)(self, tag, context.private_comm, &handle, MPI_STATUS_IGNORE));
   const std::lock_guard lock(matched_messages().mutex);
   matched_messages().by_handle.emplace(handle, std::move(matched));
   return handle;
@@ -194,9 +195,10 @@ std::shared_ptr<Context> context_of(MPI_Message message) {
 
 OperationPtr begin_receive_matched(MPI_Message& message, const Layout& data, bool is_awaited) {
   std::unique_lock lock(matched_messages().mutex);
-  const Matched matched = std::move(matched_messages().by_handle.extract(message).mapped());
+  Matched matched = std::move(matched_messages().by_handle.extract(message).mapped());
   lock.unlock();
   check(HEAR_REAL(Mrecv)(nullptr, 0, MPI_BYTE, &message, MPI_STATUS_IGNORE));
+  check(HEAR_REAL(Wait)(&matched.to_self, MPI_STATUS_IGNORE));
   return start_receive(matched.context, *matched.message, data, is_awaited);
 }
 

@@ -148,6 +148,13 @@ void report_forgery(const Link& from) {
       "rank");
 }
 
+void accept(std::shared_ptr<Receive> receive, const Message& message) {
+  if (!message.own_send) return accept(std::move(receive), message.from, message.record);
+  copy(message.own_data, receive->data);
+  if (message.own_send != ended_well()) message.own_send->finish();
+  receive->finish(outcome_of_authentic(*receive, message.record.head));
+}
+
 void accept(std::shared_ptr<Receive> receive, Link& from, const Record& record) {
   if (record.head.protocol != Protocol::in_frame) {
     in_background([&] { return receive_long(std::move(receive), from, record.head, record.body); });
@@ -169,7 +176,7 @@ OperationPtr start_receive(const std::shared_ptr<Context>& context, Address from
 OperationPtr start_receive(const std::shared_ptr<Context>& context, const Message& message,
                            const Layout& data, bool is_awaited) {
   auto receive = std::make_shared<Receive>(context, Pattern(message.record.head), data, is_awaited);
-  accept(receive, message.from, message.record);
+  accept(receive, message);
   return receive;
 }
 

@@ -169,20 +169,24 @@ Body chopped_body(Link& link, const Head& head, Body layout) {
   return body;
 }
 
+bool goes_whole(const Head& head) {
+  return head.bytes <= std::max(options().chop_above_bytes, kMostInlineBytes);
+}
+
 // It posts the head before it first waits, so that messages keep their order.
 Task<int> send_body(Link& link, Head head, const Layout& data, bool synchronous) {
-  const bool goes_whole = head.bytes <= std::max(options().chop_above_bytes, kMostInlineBytes);
   Body layout =
       link.is_sealed ? chop(head.bytes) : Body{.chunk_bytes = kMostChunkBytes, .segments = 1};
   const std::size_t window_bytes = std::min(head.bytes, kChunkWindow * layout.chunk_bytes);
-  Budget::Share unasked(budget_of_unasked(head.bytes), goes_whole ? head.bytes : window_bytes);
+  Budget::Share unasked(budget_of_unasked(head.bytes),
+                        goes_whole(head) ? head.bytes : window_bytes);
   const bool has_room = unasked.try_to_take();
-  if (goes_whole && (has_room || head.bytes == 0)) {
+  if (goes_whole(head) && (has_room || head.bytes == 0)) {
     Task<int> sending = send_whole(link, head, data, synchronous);
     co_return co_await sending;
   }
 
-  const bool may_go_unasked = goes_whole && !synchronous;
+  const bool may_go_unasked = goes_whole(head) && !synchronous;
   // With its tag the first chunk is then as long as the data, and so meets the same eager limit.
   if (may_go_unasked && link.is_sealed)
     layout = {.chunk_bytes = head.bytes - Gcm::kTagBytes, .segments = 1};
@@ -217,6 +221,17 @@ Task<> send_long(std::shared_ptr<Context> context, Link& link, Head head, Layout
   operation->finish({.error = error == MPI_SUCCESS ? MPI_SUCCESS : MPI_ERR_OTHER});
 }
 
+// It never reaches the library. What a library might send eagerly does not wait for its receive.
+OperationPtr send_to_self(Link& link, const Head& head, const Layout& data, bool synchronous) {
+  const bool is_eager = !synchronous && goes_whole(head);
+  auto message = std::make_shared<Message>(link, Record{head});
+  message->own_data = is_eager ? data.snapshot() : data;
+  message->own_send = is_eager ? ended_well() : std::make_shared<Operation>(/*is_awaited=*/true);
+  OperationPtr operation = message->own_send;
+  link.transport.matching.arrive_from_self(std::move(message));
+  return operation;
+}
+
 }  // namespace
 
 void grant_request(const Link& link, int library_tag) {
@@ -232,6 +247,7 @@ OperationPtr start_send(const std::shared_ptr<Context>& context, Address to, con
   Link& link = link_to_member(*context, to.peer);
   const Head head{Pattern::mailbox_of(*context, to.stream), to.tag, data.bytes(),
                   context->geometry.own_member()};
+  if (to.peer == head.source) return send_to_self(link, head, data, options.is_synchronous);
   if (head.bytes <= kMostInlineBytes && !options.is_synchronous) {
     const auto post = [&](const Layout& packed) {
       return link.post({head, {}, {packed.contiguous(), head.bytes}}, packed, options.may_be_held);

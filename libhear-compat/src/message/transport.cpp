@@ -33,7 +33,8 @@ Transport::Transport(MPI_Comm private_comm, const Secret& new_secret, bool share
       links_(size_of(private_comm)) {
   PMPI_Comm_rank(frame_comm, &own_rank_);
   if (options().trust_node) on_this_node_ = ranks_on_this_node(frame_comm, links_.size());
-  start_polling(*this);
+  // MPICH 4.0 crashes if it polls its network before any communicator has had a second rank.
+  if (links_.size() > 1) start_polling(*this);
 }
 
 Transport::~Transport() {
