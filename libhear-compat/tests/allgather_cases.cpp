@@ -178,7 +178,7 @@ CASE(allgather_results) {
                                       Gathering(uneven(100003, size_of() - 1), true)}) {
       check(one.run() == MPI_SUCCESS && one.is_right(), name + ", blocking");
     }
-    // The queued channel runs beside the blocking one.
+    // Two are pending during a blocking one.
     Gathering first(uneven(33, 0), true);
     Gathering second(alike(1000));
     MPI_Request requests[2];
@@ -280,7 +280,7 @@ CASE(allgather_tampering) {
     const bool must_fail = rank == 0 || (shared && nodes[rank] == 0);
     for (const int count : {5, 300000 / size_of()}) {
       const bool failed =
-          attempt("altered", count, on_first([](std::span<char> message) { message[9] ^= 1; }));
+          attempt("altered", count, on_first([](std::span<char> message) { message[17] ^= 1; }));
       check(failed || !must_fail, name + " missed an altered piece");
     }
     check(!attempt("untouched", 5, on_first([&](std::span<char> message) {

@@ -3,28 +3,12 @@
 #include <functional>
 #include <vector>
 
+#include "collective_forms.hpp"
 #include "payload.hpp"
-
-#define RUN(name, immediate, ...) \
-  run(form, MPI_##name, MPI_##immediate, PERSISTENT(name), __VA_ARGS__)
 
 using namespace harness;
 
 namespace {
-
-enum class Form { blocking, nonblocking, persistent };
-
-void run(Form form, auto* blocking, auto* nonblocking, auto* persistent, auto... arguments) {
-  MPI_Request request = MPI_REQUEST_NULL;
-  if (form == Form::blocking) blocking(arguments...);
-  if (form == Form::nonblocking) nonblocking(arguments..., &request);
-  if (form == Form::persistent) {
-    persistent(arguments..., MPI_INFO_NULL, &request);
-    MPI_Start(&request);
-  }
-  MPI_Wait(&request, MPI_STATUS_IGNORE);
-  if (form == Form::persistent) MPI_Request_free(&request);
-}
 
 // The long blocks are chopped. Only the blocking form takes those, as all forms share that code.
 void for_each_form(const std::function<void(Form, int)>& test) {
@@ -64,9 +48,8 @@ int varied(int bytes, int one, int other) {
 }
 
 // What the standard ignores is null here.
-void gather_and_scatter(Form form, int bytes, bool is_varied, bool in_place) {
+void gather_and_scatter(Form form, int bytes, bool is_varied, bool in_place, int root) {
   const int rank = rank_in();
-  const int root = size_of() / 2;
   const Row all(size_of(), is_varied ? 3 : 0, [&](int peer) {
     return block(peer, root, is_varied ? varied(bytes, peer, 0) : bytes);
   });
@@ -177,8 +160,10 @@ CASE(broadcasts) {
     Bytes data = rank_in() == 0 ? sent : blank(bytes);
     RUN(Bcast, Ibcast, data.data(), bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
     CHECK(data == sent);
-    if (rank_in() == root)
-      return RUN(Bcast, Ibcast, data.data(), 3 * count, MPI_BYTE, root, MPI_COMM_WORLD);
+    if (rank_in() == root) {
+      RUN(Bcast, Ibcast, data.data(), 3 * count, MPI_BYTE, root, MPI_COMM_WORLD);
+      return;
+    }
     const Row expected(count, 1, [&](std::size_t i) { return sent.substr(3 * i, 3); });
     data = blank(expected.data.size());
     RUN(Bcast, Ibcast, data.data(), count, spaced, root, MPI_COMM_WORLD);
@@ -188,11 +173,42 @@ CASE(broadcasts) {
   MPI_Type_free(&three);
 }
 
+// Several pieces, which the root packs and a rank inside the tree unpacks.
+CASE(long_nonblocking_broadcasts) {
+  constexpr int kBytes = 1'000'000;
+  const Bytes sent = payload(kBytes, 1) + payload(kBytes, 2) + payload(kBytes, 3) + payload(9, 4);
+  const int bytes = static_cast<int>(sent.size());
+  MPI_Datatype swapped = MPI_DATATYPE_NULL;
+  const int lengths[] = {bytes - 5, 5};
+  const int starts[] = {5, 0};
+  MPI_Type_indexed(2, lengths, starts, MPI_BYTE, &swapped);
+  MPI_Type_commit(&swapped);
+  const bool swaps = rank_in() % 2 == 1;
+  const Bytes expected = swaps ? sent.substr(bytes - 5) + sent.substr(0, bytes - 5) : sent;
+  for (const Form form : {Form::nonblocking, Form::persistent}) {
+    const int root = form == Form::nonblocking ? 0 : 1;
+    Bytes data = rank_in() == root ? expected : blank(bytes);
+    RUN(Bcast, Ibcast, data.data(), swaps ? 1 : bytes, swaps ? swapped : MPI_BYTE, root,
+        MPI_COMM_WORLD);
+    CHECK(data == expected);
+  }
+  MPI_Type_free(&swapped);
+}
+
+// Either side of where a block leaves the tree, from every root.
+CASE(gathers_and_scatters_in_trees) {
+  for (int root = 0; root < size_of(); ++root) {
+    const Form form = kForms[root % 3];
+    for (const int bytes : {0, 1, 1024, 1025})
+      gather_and_scatter(form, bytes, false, bytes % 2 == root % 2, root);
+  }
+}
+
 CASE(gathers_and_scatters) {
   for_each_form([](Form form, int bytes) {
     for (const bool is_varied : {false, true}) {
       for (const bool in_place : {false, true})
-        gather_and_scatter(form, bytes, is_varied, in_place);
+        gather_and_scatter(form, bytes, is_varied, in_place, size_of() / 2);
     }
   });
 }

@@ -44,7 +44,7 @@ CASE(bad_arguments) {
   CHECK(refused(MPI_Reduce(in, out, 1, MPI_INT, MPI_SUM, size_of(), comm), MPI_ERR_ROOT));
   CHECK(refused(MPI_Allreduce(in, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, comm), MPI_ERR_BUFFER));
   CHECK(refused(MPI_Reduce_scatter(in, out, nullptr, MPI_INT, MPI_SUM, comm), MPI_ERR_COUNT));
-  CHECK(refused(MPI_Iallreduce(in, out, 1, MPI_INT, MPI_SUM, comm, nullptr), MPI_ERR_REQUEST));
+  CHECK(refused(MPI_Iallreduce(in, out, 1, MPI_INT, MPI_SUM, comm, nullptr), MPI_ERR_ARG));
   exercise(comm);  // the ranks are still in step
 }
 

@@ -66,8 +66,8 @@ def test_trust_in_a_single_node(mpi, tmp_path):
     env = {**SMALL_BLOCKS, "HEAR_TRUST": "node", "HEAR_ALLGATHER": "naive"}
     report = report_of(tmp_path, mpi, 3, "integer_schemes float_sums", env=env)
     assert report["node_local"]["calls"] > 0
-    report = report_of(tmp_path, mpi, 3, "pending_float_sum", env=env)
-    assert report["node_local"]["calls"] == 3
+    report = report_of(tmp_path, mpi, 3, "pending_sums_around_a_blocking_one", env=env)
+    assert report["node_local"]["calls"] == 3 * 3  # all but the first
 
 
 @pytest.mark.parametrize(("ranks", "by_block"), [(4, 0), (5, 1)])

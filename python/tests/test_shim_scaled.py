@@ -62,7 +62,7 @@ def test_the_first_round_runs_ahead_in_bounded_memory(mpi, scheme, case):
 
 @pytest.mark.parametrize("round_index", [0, 1])
 def test_both_rounds_are_verified(mpi, round_index):
-    env = {**SCALED, "HEAR_VERIFY": 1, "SPY_TAMPER": f"Allreduce 1 {round_index}"}
+    env = {**SCALED, "HEAR_VERIFY": 1, "SPY_TAMPER": f"Iallreduce 1 {round_index}"}
     job = launch(mpi, 2, "pending_float_sum", env=env, preloads=["spy"])
     assert_stopped(job, "MPI_Iallreduce", "verification")
 

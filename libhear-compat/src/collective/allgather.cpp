@@ -78,9 +78,9 @@ Placement find_nodes(const std::shared_ptr<Context>& context, const NodeSplit& n
   blocks.reserve(leaders.size());
   for (int& leader : leaders) blocks.emplace_back(std::as_writable_bytes(std::span(&leader, 1)));
   CollectiveCall call(context, /*blocks=*/true);
+  call.is_reported = false;
   const Cutting cutting(blocks);
-  gather::Job job = gatherer_apart(*context).job_for(Algorithm::naive, call, blocks, cutting);
-  job.is_reported = false;
+  const gather::Job job = gatherer_apart(*context).job_for(Algorithm::naive, call, blocks, cutting);
   if (gather::run(job).get() != MPI_SUCCESS)
     throw Error(Failure::authentication, "the map of ranks to nodes was altered on its way");
   return Placement(leaders);

@@ -218,7 +218,7 @@ class Runner {
     const std::byte* plain = place_of(parcel);
     if (plain == nullptr) plain = join(parcel, scratch_);
     job_.call.keys().sealer().seal(envelope_of(parcel), {plain, bytes}, body);
-    if (job_.is_reported) count_sealed(Traffic::collective, bytes);
+    if (job_.call.is_reported) count_sealed(Traffic::collective, bytes);
   }
 
   void unwrap(const Parcel& parcel, std::span<const std::byte> wire) {

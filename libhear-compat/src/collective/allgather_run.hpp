@@ -33,7 +33,6 @@ struct Job {
   const Cutting& cutting;
   Window& window;          // reserved, if the schedule needs it
   const NodeSplit* nodes;  // not null then
-  bool is_reported = true;
 };
 
 // Takes every step whatever fails. Returns an error class, with zeros for the other ranks' blocks,

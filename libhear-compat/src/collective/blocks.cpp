@@ -1,5 +1,8 @@
 #include "collective/blocks.hpp"
 
+#include <cstdlib>
+#include <string_view>
+
 #include "base/failure.hpp"
 
 namespace hear::shim {
@@ -14,6 +17,16 @@ MPI_Aint extent_of(MPI_Datatype type) {
 }
 
 }  // namespace
+
+bool library_checks_aliases() {
+  const auto is_off = [](const char* name) {
+    const char* text = std::getenv(name);
+    const std::string_view value = text != nullptr ? text : "";
+    return value == "0" || value == "false" || value == "no" || value == "off";
+  };
+  return kIsOpenMpi ? !is_off("OMPI_MCA_mpi_param_check")
+                    : !is_off("MPIR_CVAR_COLL_ALIAS_CHECK") && !is_off("MPICH_COLL_ALIAS_CHECK");
+}
 
 Block Blocks::block(int index) const {
   if (kind == Kind::single) return {buffer, count, type};

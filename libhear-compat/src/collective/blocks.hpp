@@ -84,6 +84,9 @@ inline constexpr bool kIsOpenMpi = true;
 inline constexpr bool kIsOpenMpi = false;
 #endif
 
+// False if the user has turned off the library's check that input and output are two buffers.
+bool library_checks_aliases();
+
 // The error class for MPI_IN_PLACE where the standard does not allow it.
 inline constexpr int kMisplacedInPlace = kIsOpenMpi ? MPI_ERR_ARG : MPI_ERR_BUFFER;
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/options.hpp"
+#include "runtime/report.hpp"
 
 namespace hear::shim {
 namespace {
@@ -16,6 +17,14 @@ int class_of(int error) {
   int error_class = MPI_SUCCESS;
   if (error != MPI_SUCCESS) PMPI_Error_class(error, &error_class);
   return error_class;
+}
+
+// MPI_Intercomm_create and MPI_Comm_create_group may send on the communicator with a tag of the
+// program's. These tags keep to the third quarter of the range, which programs have no cause to
+// use.
+int library_tag(const CollectiveCall& call) {
+  const auto quarter = static_cast<std::uint64_t>(largest_tag(call.context->comm)) / 4;
+  return static_cast<int>(2 * quarter + call.index % quarter);
 }
 
 Task<Outcome> through_messages(CollectiveCall& call, int to, std::span<std::byte> out, int from,
@@ -31,7 +40,7 @@ Task<Outcome> through_messages(CollectiveCall& call, int to, std::span<std::byte
 Task<Outcome> through_library(CollectiveCall& call, int to, std::span<std::byte> out, int from,
                               std::span<std::byte> in) {
   MPI_Comm comm = call.context->comm;
-  const int tag = static_cast<int>(call.index % static_cast<std::uint64_t>(largest_tag(comm)));
+  const int tag = library_tag(call);
   std::array<std::byte, kLeastRoomBytes> spare;  // NOLINT(*-member-init): the library fills it
   const std::span<std::byte> room = in.size() < spare.size() ? std::span<std::byte>(spare) : in;
   const int out_bytes = static_cast<int>(out.size());
@@ -82,6 +91,16 @@ CollectiveState::CollectiveState(const Context& context)
 CollectiveState& state_of(Context& context) {
   if (!context.collectives) context.collectives = std::make_shared<CollectiveState>(context);
   return *context.collectives;
+}
+
+OperationPtr CollectiveCall::send(int member, const Layout& data, int step) const {
+  if (is_reported && is_trusted(*context, member)) {
+    count_node_local(data.bytes());
+  } else if (is_reported) {
+    count_sealed(Traffic::collective, data.bytes());
+  }
+  return start_send(context, {member, tag_of(index, step), Stream::collectives}, data,
+                    {.is_awaited = is_blocking});
 }
 
 void CollectiveCall::complete(LibraryRequest& request) const {

@@ -45,10 +45,7 @@ struct CollectiveCall {
 
   // Sealed messages to and from a member of the context. `step` tells apart those that may be
   // received in another order than they were sent in.
-  OperationPtr send(int member, const Layout& data, int step = 0) const {
-    return start_send(context, {member, tag_of(index, step), Stream::collectives}, data,
-                      {.is_awaited = is_blocking});
-  }
+  OperationPtr send(int member, const Layout& data, int step = 0) const;
   OperationPtr receive(int member, const Layout& data, int step = 0) const {
     return start_receive(context, {member, tag_of(index, step), Stream::collectives}, data,
                          is_blocking);
@@ -68,6 +65,7 @@ struct CollectiveCall {
   const std::uint64_t index;
   const bool is_blocking;
   bool comm_raises_errors = true;  // false if the communicator is the shim's own
+  bool is_reported = true;         // what it seals counts under "collectives" in HEAR_REPORT
   bool was_raised = false;         // the library has given the call's error to the handler
 };
 

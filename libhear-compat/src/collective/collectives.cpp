@@ -91,8 +91,10 @@ Task<int> swap_in_place(CollectiveCall& call, const std::vector<Layout>& blocks)
 
 // MPICH refuses a rank's own block as both source and target. Open MPI lets it be.
 void refuse_aliased(const Block& sent, const Block& received) {
-  if (!kIsOpenMpi && sent == received && sent.count != 0 && sent.address != MPI_BOTTOM)
+  if (!kIsOpenMpi && sent == received && sent.count != 0 && sent.address != MPI_BOTTOM &&
+      library_checks_aliases()) {
     throw Refusal{MPI_ERR_BUFFER};
+  }
 }
 
 // In a v or w form, MPICH takes the buffers for aliases only if the arrays of counts are too.

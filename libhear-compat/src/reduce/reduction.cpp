@@ -14,11 +14,11 @@ int misplaced_in_place(Collective collective) {
 }
 
 // What the library says to one buffer as both input and output: MPI_SUCCESS or an error class.
-int verdict_on_aliases(const Reduction& reduction, bool is_blocking) {
-  if (reduction.count == 0 || reduction.input == MPI_BOTTOM) return MPI_SUCCESS;
+int verdict_on_aliases(const Reduction& reduction) {
+  if (reduction.count == 0 || reduction.input == MPI_BOTTOM || !library_checks_aliases())
+    return MPI_SUCCESS;
   if (!kIsOpenMpi) return MPI_ERR_BUFFER;
   if (reduction.collective == Collective::reduce) return MPI_ERR_ARG;
-  static_cast<void>(is_blocking);
   return reduction.collective == Collective::allreduce && reduction.count > 1 ? MPI_ERR_BUFFER
                                                                               : MPI_SUCCESS;
 }
@@ -101,7 +101,7 @@ const std::shared_ptr<const Route>& route_for(Context& context, const RouteKey& 
   return state.routes[state.next_route++ % state.routes.size()] = std::move(made);
 }
 
-void check_usable(const Reduction& reduction, const Route& route, bool is_blocking) {
+void check_usable(const Reduction& reduction, const Route& route) {
   // The handle of a derived datatype or a user operation may have come to mean another.
   if (!route.scheme) require_library_accepts(reduction.type, reduction.op);
   const auto check_buffer = [&](const std::byte* buffer) {
@@ -111,7 +111,7 @@ void check_usable(const Reduction& reduction, const Route& route, bool is_blocki
   if (reduction.contributes && reduction.count > 0) check_buffer(reduction.input);
   if (reduction.kept.size() > 0) check_buffer(reduction.output);
   if (!reduction.is_aliased) return;
-  if (const int verdict = verdict_on_aliases(reduction, is_blocking); verdict != MPI_SUCCESS)
+  if (const int verdict = verdict_on_aliases(reduction); verdict != MPI_SUCCESS)
     throw Refusal{verdict};
 }
 
@@ -148,6 +148,7 @@ Task<int> run(CollectiveCall& call, const Route& route, const Reduction& reducti
 }
 
 Task<int> run_encrypted(CollectiveCall& call, const Route& route, const Reduction& reduction) {
+  call.is_reported = false;  // it counts under its scheme
   if (!route.homomorphic()) return run_sealed(call, route, reduction);
   route.count_in_report(reduction.count * info(route.scheme->request().dtype).bytes);
   if (!call.is_blocking || reduction.collective != Collective::allreduce || route.short_units == 0)

@@ -43,7 +43,7 @@ struct Reduction {
 const std::shared_ptr<const Route>& route_for(Context& context, const RouteKey& key);
 
 // Refuses a datatype, operation or buffer that the route cannot take, or the library would not.
-void check_usable(const Reduction& reduction, const Route& route, bool is_blocking);
+void check_usable(const Reduction& reduction, const Route& route);
 
 // A short blocking allreduce is bound by latency. If the context has lately seen one like it, this
 // runs it without a task, an allocation or a lock. Otherwise it does nothing, and returns false.

@@ -130,10 +130,10 @@ bool is_better_sealed(const RouteKey& key, const Request& asked) {
          key.count * info(asked.dtype).bytes <= kShortVectorBytes;
 }
 
-// A few floats under `exact` can be more than the library sends without a matching receive.
+// A few floats under `exact` can be more than the library takes for short.
 std::size_t eager_block_elements(const Round& round, std::size_t count) {
-  constexpr std::size_t kEagerBytes = 4000;
-  constexpr std::size_t kMostBlocks = 4;
+  constexpr std::size_t kEagerBytes = 2048;  // above it, MPICH reduces by halving
+  constexpr std::size_t kMostBlocks = 8;
   const std::size_t granules = kEagerBytes / round.bytes(round.granule);
   return count <= kMostBlocks * granules * round.granule ? granules * round.granule : SIZE_MAX;
 }
@@ -141,7 +141,7 @@ std::size_t eager_block_elements(const Round& round, std::size_t count) {
 }  // namespace
 
 void require_library_accepts(MPI_Datatype type, MPI_Op op) {
-  check(library_verdict(type, op));
+  if (const int verdict = library_verdict(type, op); verdict != MPI_SUCCESS) throw Refusal{verdict};
 }
 
 std::size_t block_elements_for(std::size_t granule, std::size_t granule_bytes) {

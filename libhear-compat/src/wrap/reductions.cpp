@@ -15,7 +15,7 @@ void reduce_on(const std::shared_ptr<Context>& context, const Form& form,
   if (form.lacks_request()) throw Refusal{MPI_ERR_ARG};
   const Reduction reduction(arguments, context->geometry);
   const std::shared_ptr<const Route> route = route_for(*context, reduction.route_key());
-  check_usable(reduction, *route, form.is_blocking());
+  check_usable(reduction, *route);
   record::if_on([&] { record::note_reduction(*context, reduction, *route); });
   if (form.is_blocking())
     return run_blocking(context,
