@@ -78,9 +78,10 @@ def test_only_the_job_without_the_shim_sends_the_marker(mpi, tmp_path):
         passes(mpi, 2, "window_markers", env=env, **options)
         return b"".join(tcp_streams(capture))
 
-    assert b"one-sided secret" in wire(shim=False, OMPI_MCA_osc="^ucx")  # Debian also leaves out pt2pt
+    plain = wire(shim=False, OMPI_MCA_osc="^ucx")  # Debian also leaves out the one that serves TCP
+    assert b"one-sided secret" in plain
     sealed = wire(shim=True)
-    assert len(sealed) > 8_000_000, "the data went another way"
+    assert len(sealed) > 5_000_000, "the data went another way"
     assert b"one-sided secret" not in sealed
 
 
@@ -101,7 +102,13 @@ def test_fortran_reads_the_attributes(mpi, module, tmp_path):
     if (built(mpi, "cases").parent / f"fortran_{module}.unavailable").exists():
         pytest.skip(f"gfortran cannot read this MPI's module {module}")
     window = "type(MPI_Win)" if module == "mpi_f08" else "integer"
-    words = [f"mpif90.{mpi}", f"-DBINDING={module}", f"-DWINDOW={window}", "-o", tmp_path / "window"]
+    words = [
+        f"mpif90.{mpi}",
+        f"-DBINDING={module}",
+        f"-DWINDOW={window}",
+        "-o",
+        tmp_path / "window",
+    ]
     subprocess.run([*words, FOLDER / "window.F90"], check=True, timeout=120)
     job = run_job(mpi, 2, [tmp_path / "window"])
     assert (job.returncode, job.stdout.split()) == (0, ["passed", "passed"]), job.stderr

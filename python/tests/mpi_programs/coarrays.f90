@@ -5,7 +5,8 @@ program coarrays
   integer, parameter :: long = 100000
   integer :: cells(10)[*], guarded[*], me, next, previous, images, total, i
   integer(atomic_int_kind) :: counter[*], before
-  real(8), allocatable :: field(:)[:], copy(:)
+  real(8), allocatable :: field(:)[:]
+  real(8), save :: copy(long)
   type(lock_type) :: mutex[*]
   type(event_type) :: arrived[*]
 
@@ -24,7 +25,7 @@ program coarrays
   sync all
   if (any(cells(1:9:2) /= [(10 * previous + i, i = 1, 5)])) error stop "section"
   if (any(cells(2:10:2) /= 0)) error stop "gaps"
-  copy = field(:)[next]
+  copy(:) = field(:)[next]
   if (any(copy /= [(real(me + i, 8), i = 1, long)])) error stop "get"
 
   do i = 1, 20
