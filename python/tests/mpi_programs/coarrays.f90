@@ -3,7 +3,7 @@ program coarrays
   use iso_fortran_env, only: atomic_int_kind, event_type, lock_type
   implicit none
   integer, parameter :: long = 100000
-  integer :: cells(10)[*], guarded[*], me, next, previous, images, total, i
+  integer :: cells(10)[*], guarded(2)[*], me, next, previous, images, total, i
   integer(atomic_int_kind) :: counter[*], before
   real(8), allocatable :: field(:)[:]
   real(8), save :: copy(long)
@@ -31,15 +31,17 @@ program coarrays
   do i = 1, 20
     call atomic_add(counter[1], 1)
     lock (mutex[1])
-    guarded[1] = guarded[1] + 1
+    guarded(1)[1] = guarded(1)[1] + 1
     unlock (mutex[1])
     critical
-      guarded[1] = guarded[1] + 1
+      guarded(2)[1] = guarded(2)[1] + 1
     end critical
   end do
   sync all
   call atomic_ref(before, counter[1])
-  if (before /= 20 * images .or. guarded[1] /= 40 * images) error stop "atomics"
+  if (before /= 20 * images) error stop "atomics"
+  if (guarded(1)[1] /= 20 * images) error stop "lock"
+  if (guarded(2)[1] /= 20 * images) error stop "critical"
 
   cells(2)[next] = me
   event post (arrived[next])
