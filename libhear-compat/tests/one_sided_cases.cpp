@@ -166,13 +166,17 @@ CASE(accumulates_keep_their_order) {
   const std::vector<int> threes(kCount, 3);
   const int five = 5;
   int seen = 0;
+  int seen_without_operand = 0;
   const int target = next_rank();
   exposed.fenced([&] {
     MPI_Accumulate(threes.data(), kCount, MPI_INT, target, 0, kCount, MPI_INT, MPI_REPLACE,
                    exposed.window);
     MPI_Accumulate(&five, 1, MPI_INT, target, kCount - 1, 1, MPI_INT, MPI_REPLACE, exposed.window);
     MPI_Fetch_and_op(nullptr, &seen, MPI_INT, target, kCount - 1, MPI_NO_OP, exposed.window);
+    MPI_Get_accumulate(nullptr, 0, MPI_INT, &seen_without_operand, 1, MPI_INT, target, 0, 1,
+                       MPI_INT, MPI_REPLACE, exposed.window);
   });
+  CHECK(seen_without_operand == 3);
   CHECK(seen == 5 && exposed.cells.back() == 5 && exposed.cells.front() == 3);
 }
 
@@ -320,3 +324,37 @@ CASE(shared_window) {
   MPI_Win_unlock_all(window);
   MPI_Win_free(&window);
 }
+
+CASE(window_is_never_freed) {
+  static int cell = -1;
+  const int own = rank_in();
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Win_create(&cell, sizeof(cell), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  MPI_Win_fence(0, window);
+  MPI_Put(&own, 1, MPI_INT, next_rank(), 0, 1, MPI_INT, window);
+  MPI_Win_fence(0, window);
+  CHECK(cell == previous_rank());
+}
+
+#if HEAR_HAS_MPI_Session_init
+CASE(window_in_a_session, Start::own) {
+  MPI_Session session = MPI_SESSION_NULL;
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Win window = MPI_WIN_NULL;
+  MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+  MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+  MPI_Comm_create_from_group(group, "window", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+  double cell = 1;
+  const double half = 0.5;
+  MPI_Win_create(&cell, sizeof(cell), 1, MPI_INFO_NULL, comm, &window);
+  MPI_Win_fence(0, window);
+  MPI_Accumulate(&half, 1, MPI_DOUBLE, next_rank(comm), 0, 1, MPI_DOUBLE, MPI_SUM, window);
+  MPI_Win_fence(0, window);
+  CHECK(cell == 1.5);
+  MPI_Win_free(&window);
+  MPI_Comm_free(&comm);
+  MPI_Group_free(&group);
+  MPI_Session_finalize(&session);
+}
+#endif

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from mpi_jobs import MPIS, require_unsanitized, run_job
-from mpi_programs import FOLDER, preload, require
+from mpi_programs import FOLDER, preload, require, require_function
 from test_mpi_capture import ISOLATED, tcp_streams
 from test_shim_harness import assert_stopped, built, launch, passes, report_of
 
@@ -28,7 +28,7 @@ def preloads_for_tcp(mpi, folder):
 
 
 def test_three_ranks(mpi):
-    cases = f"{DATA} {EPOCHS} {PROGRESS} {MISTAKES} shared_window locks_are_fair"
+    cases = f"{DATA} {EPOCHS} {PROGRESS} {MISTAKES} shared_window locks_are_fair window_is_never_freed"
     spied = "lock_all_leaves_other_ranks_alone library_gets_no_window_marker"
     passes(mpi, 3, f"{cases} {spied}", preloads=["spy"])
 
@@ -37,10 +37,15 @@ def test_one_rank(mpi):
     passes(mpi, 1, f"{DATA} locks_exclude post_start_complete_wait shared_window")
 
 
+def test_a_session(mpi):
+    require_function(mpi, "MPI_Session_init")
+    passes(mpi, 2, "window_in_a_session")
+
+
 def test_over_tcp(mpi, tmp_path):
     # Open MPI's pt2pt refuses the thread level that the shim needs.
     env = {"OMPI_MCA_osc": "pt2pt", "HEAR_UNPROTECTED": "one-sided=allow"}
-    env["LD_PRELOAD"] = preloads_for_tcp(mpi, tmp_path)
+    env |= {"LD_PRELOAD": preloads_for_tcp(mpi, tmp_path), "HEAR_RECORD": tmp_path / "job.toml"}
     cases = f"{DATA} {OPERATIONS} {PROGRESS}"
     report = report_of(tmp_path, mpi, 2, cases, env=env, tcp=True)
     assert report["unprotected"] == {}

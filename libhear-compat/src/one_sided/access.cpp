@@ -50,13 +50,19 @@ Access make_access(Kind kind, const LocalBuffer& data, const LocalBuffer& result
   access.op = op;
   const std::size_t target_bytes = access.bytes = bytes_in(*access.typemap, target.count);
   if (kind == Kind::accumulate && op == MPI_NO_OP) throw Refusal(MPI_ERR_OP);
+  if (op == MPI_OP_NULL) throw Refusal(MPI_ERR_OP);
   if (op != MPI_NO_OP) {
     access.data = Layout(data.address, data.count, data.type, comm);
     access.bytes = access.data.bytes();
   }
   if (fetches(kind)) access.result = Layout(result.address, result.count, result.type, comm);
-  if (op == MPI_OP_NULL) throw Refusal(MPI_ERR_OP);
-  if (target.rank == MPI_PROC_NULL) access.bytes = 0;
+  if (target.rank == MPI_PROC_NULL) {
+    access.bytes = 0;
+  } else if (fetches(kind) && access.bytes < target_bytes) {
+    // All of the target is fetched, so it takes an operand for each element or for none.
+    if (access.bytes > 0) throw Refusal(MPI_ERR_COUNT);
+    return make_access(kind, data, result, target, MPI_NO_OP, comm);
+  }
   if (access.bytes == 0) return access;
 
   if (op != MPI_REPLACE && op != MPI_NO_OP) {
