@@ -87,9 +87,21 @@ inline bool Layout::place(MPI_Count count, const Typemap& typemap) {
 // Open MPI takes part of a basic element. MPICH does so only into contiguous memory.
 int Layout::verdict_on_short([[maybe_unused]] std::size_t message_bytes) const {
 #if !defined(OPEN_MPI)
-  if (scattered_->cuts_basic_element(message_bytes)) return MPI_ERR_TRUNCATE;
+  if (scattered_->cuts_basic_element(skipped_ + message_bytes)) return MPI_ERR_TRUNCATE;
 #endif
   return MPI_SUCCESS;
+}
+
+Layout Layout::slice(std::size_t offset, std::size_t bytes) const {
+  offset = std::min(offset, bytes_);
+  Layout part = *this;
+  part.bytes_ = std::min(bytes, bytes_ - offset);
+  if (scattered_) {
+    part.skipped_ += offset;
+  } else {
+    part.base_ += offset;
+  }
+  return part;
 }
 
 Layout Layout::snapshot() const {
@@ -109,7 +121,8 @@ void Cursor::copy_out(std::size_t offset, std::span<std::byte> out) const {
 void Cursor::write(std::size_t offset, std::span<const std::byte> data) const {
   if (offset >= layout_.bytes_ || data.empty()) return;
   data = data.first(std::min(data.size(), layout_.bytes_ - offset));
-  if (layout_.scattered_) return layout_.scattered_->unpack(data, layout_.base_, offset);
+  if (layout_.scattered_)
+    return layout_.scattered_->unpack(data, layout_.base_, layout_.skipped_ + offset);
   std::memmove(layout_.base_ + offset, data.data(), data.size());
 }
 

@@ -48,6 +48,8 @@ class Layout {
     if (message_bytes > bytes_) return MPI_ERR_TRUNCATE;
     return scattered_ && message_bytes < bytes_ ? verdict_on_short(message_bytes) : MPI_SUCCESS;
   }
+  // These bytes of the packed form, less any that lie past its end.
+  Layout slice(std::size_t offset, std::size_t bytes) const;
   // A packed copy in memory of its own.
   Layout snapshot() const;
 
@@ -61,6 +63,7 @@ class Layout {
   std::byte* base_ = nullptr;
   std::size_t bytes_ = 0;
   std::shared_ptr<const Typemap> scattered_;  // null if it is contiguous
+  std::size_t skipped_ = 0;                   // where a slice of scattered data begins
   std::shared_ptr<std::byte[]> owned_;
 };
 
@@ -73,7 +76,7 @@ class Cursor {
   // Returns where the bytes are: in the program's memory, or else in `scratch`.
   const std::byte* read(std::size_t offset, std::span<std::byte> scratch) const {
     if (!layout_.scattered_) return layout_.base_ + offset;
-    layout_.scattered_->pack(layout_.base_, offset, scratch);
+    layout_.scattered_->pack(layout_.base_, layout_.skipped_ + offset, scratch);
     return scratch.data();
   }
   void copy_out(std::size_t offset, std::span<std::byte> out) const;

@@ -78,6 +78,16 @@ void copy_ends(std::byte* to, const std::byte* from, std::size_t bytes) {
   }
 }
 
+// The serialized form is this, the nodes, and the entries. None of the three has padding.
+struct Header {
+  std::size_t nodes;
+  std::size_t entries;
+  MPI_Aint extent;
+  PortableType basic;
+};
+
+}  // namespace
+
 void copy_strided(std::byte* to, MPI_Aint to_stride, const std::byte* from, MPI_Aint from_stride,
                   std::size_t bytes, std::size_t count) {
   const auto each = [&](const auto& copy_one) {
@@ -97,16 +107,6 @@ void copy_strided(std::byte* to, MPI_Aint to_stride, const std::byte* from, MPI_
     default: return each([&] { copy_run(to, from, bytes); });
   }
 }
-
-// The serialized form is this, the nodes, and the entries. None of the three has padding.
-struct Header {
-  std::size_t nodes;
-  std::size_t entries;
-  MPI_Aint extent;
-  PortableType basic;
-};
-
-}  // namespace
 
 Typemap::Typemap(Tree tree, MPI_Aint extent, MPI_Datatype basic,
                  std::shared_ptr<const Typemap> signature)

@@ -27,6 +27,10 @@ struct Runs {
   MPI_Aint stride;
 };
 
+// Copies `count` runs of `bytes` bytes, which is not zero.
+void copy_strided(std::byte* to, MPI_Aint to_stride, const std::byte* from, MPI_Aint from_stride,
+                  std::size_t bytes, std::size_t count);
+
 // It never changes, and outlives its datatype. A position is an offset into the packed form of any
 // number of elements, which is their bytes in the datatype's order with nothing between them.
 class Typemap {
