@@ -48,8 +48,7 @@ struct OpenFile {
   explicit OpenFile(int mode = MPI_MODE_RDWR) {
     CHECK(MPI_File_open(MPI_COMM_WORLD, kPath, mode, MPI_INFO_NULL, &handle) == MPI_SUCCESS);
     MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-    MPI_File_create_errhandler(
-        [](MPI_File*, int* code, ...) { handled_class = error_class(*code); }, &handler);
+    MPI_File_create_errhandler(take_note, &handler);
     MPI_File_set_errhandler(handle, handler);
     MPI_Errhandler_free(&handler);
   }
@@ -59,6 +58,8 @@ struct OpenFile {
   }
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
+
+  static void take_note(MPI_File*, int* code, ...) { handled_class = error_class(*code); }
 
   MPI_Offset position() const {
     MPI_Offset etypes = -1;
