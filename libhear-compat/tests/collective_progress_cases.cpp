@@ -143,6 +143,48 @@ CASE(one_order_of_operations) {
   CHECK(results_of(Form::persistent) == expected);
 }
 
+// The same between groups of unequal sizes.
+CASE(one_order_of_operations_between_groups) {
+  const Mixing mixing;
+  MPI_Comm local = MPI_COMM_NULL;
+  MPI_Comm inter = MPI_COMM_NULL;
+  const bool is_first = rank_in() < 3;
+  MPI_Comm_split(MPI_COMM_WORLD, is_first ? 0 : 1, 0, &local);
+  MPI_Intercomm_create(local, 0, MPI_COMM_WORLD, is_first ? 3 : 0, 0, &inter);
+  const std::vector<unsigned> in = drawn(2'000);
+  const int count = static_cast<int>(in.size());
+  const int root = !is_first ? 1 : rank_in() == 1 ? MPI_ROOT : MPI_PROC_NULL;
+  std::vector<unsigned> expected(count);
+  MPI_Allreduce(in.data(), expected.data(), count, MPI_UNSIGNED, mixing.op, inter);
+  for (const Form form : kForms) {
+    std::vector<unsigned> out(count);
+    RUN(Reduce, Ireduce, in.data(), out.data(), count, MPI_UNSIGNED, mixing.op, root, inter);
+    CHECK(root != MPI_ROOT || out == expected);
+    RUN(Allreduce, Iallreduce, in.data(), out.data(), count, MPI_UNSIGNED, mixing.op, inter);
+    CHECK(out == expected);
+  }
+  MPI_Comm_free(&inter);
+  MPI_Comm_free(&local);
+}
+
+// Rank 1 makes its requests only once rank 0 has made all of its own, and there are more of them
+// than MPICH has communicators.
+CASE(persistent_collectives_take_no_communicator) {
+  std::vector<MPI_Request> requests(2'200);
+  std::vector<int> values(requests.size(), rank_in());
+  run_before(1, [&] {
+    for (std::size_t i = 0; i < requests.size(); i += 2) {
+      PERSISTENT(Bcast)(&values[i], 1, MPI_INT, 1, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[i]);
+      PERSISTENT(Allreduce)(MPI_IN_PLACE, &values[i + 1], 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD,
+                            MPI_INFO_NULL, &requests[i + 1]);
+    }
+  });
+  MPI_Startall(2, &requests[2'000]);
+  MPI_Waitall(2, &requests[2'000], MPI_STATUSES_IGNORE);
+  CHECK(values[2'000] == 1 && values[2'001] == size_of() - 1);
+  for (MPI_Request& request : requests) MPI_Request_free(&request);
+}
+
 // The program asks for no threads.
 CASE(user_operations, Start::own) {
   MPI_Init(nullptr, nullptr);

@@ -1,6 +1,7 @@
-// The spy behind the shim changes what a broadcast delivers to rank 1. It needs three ranks.
+// The spy behind the shim changes what a collective delivers.
 #include <algorithm>
 
+#include "collective_forms.hpp"
 #include "payload.hpp"
 #include "preloads/spy.hpp"
 #include "watched.hpp"
@@ -11,8 +12,8 @@ namespace {
 
 enum class Change { none, altered, replayed, reordered, truncated, redirected };
 
-// Four broadcasts, of which the first two are on another communicator. Each is a head and two
-// pieces of one size. `victim` is one of those three, in the last broadcast.
+// Rank 1 is the victim of four broadcasts, of which the first two are on another communicator. Each
+// is a head and two pieces of one size. The part that is changed, in the last, is number `victim`.
 void tamper(Change change, std::size_t victim) {
   constexpr int kBytes = 96 + (512 << 10);
   constexpr std::size_t kParts = 3;
@@ -43,8 +44,66 @@ void tamper(Change change, std::size_t victim) {
   set_editor(nullptr);
 }
 
+// Returns `collective()`. On `sender`, each message to `receiver` that is too long for a frame is
+// altered.
+int with_bodies_altered(int sender, int receiver, const auto& collective) {
+  if (rank_in() != sender) return collective();
+  const auto capture = preloaded<decltype(spy_capture)>("spy_capture");
+  std::vector<spy::Packet> packets;
+  capture(&packets);
+  const int result = collective();
+  capture(nullptr);
+  std::vector<MPI_Request> requests(packets.size());
+  for (std::size_t i = 0; i < packets.size(); ++i) {
+    if (packets[i].to == receiver && packets[i].bytes.size() > 4000) packets[i].bytes[99] ^= 1;
+    preloaded<decltype(spy_inject)>("spy_inject")(packets[i], &requests[i]);
+  }
+  MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
+  return result;
+}
+
 }  // namespace
 
+// Needs nine ranks. Ranks 4 to 7 are a subtree, whose message to or from the root is altered.
+CASE(tampered_trees) {
+  constexpr int kBlock = 1024;
+  const Watched watched;
+  const Form form = Form::nonblocking;
+  const auto is_hit = [](int rank) { return rank >= 4 && rank < 8; };
+  const auto ends_as = [](bool fails, int result) {
+    return fails ? refused(result, MPI_ERR_OTHER) : result == MPI_SUCCESS;
+  };
+  const bool hit = is_hit(rank_in());
+  Bytes all;
+  Bytes sound_part;
+  for (int rank = 0; rank < size_of(); ++rank) {
+    all += payload(kBlock, rank);
+    sound_part += is_hit(rank) ? Bytes(kBlock, '\0') : payload(kBlock, rank);
+  }
+
+  Bytes row = rank_in() == 0 ? all : blank(all.size());
+  const int bytes = static_cast<int>(all.size());
+  CHECK(ends_as(hit, with_bodies_altered(0, 4, [&] {
+                  return RUN(Bcast, Ibcast, row.data(), bytes, MPI_BYTE, 0, watched.comm);
+                })));
+  CHECK(row == (hit ? Bytes(bytes, '\0') : all));
+
+  Bytes own = blank(kBlock);
+  CHECK(ends_as(hit, with_bodies_altered(0, 4, [&] {
+                  return RUN(Scatter, Iscatter, all.data(), kBlock, MPI_BYTE, own.data(), kBlock,
+                             MPI_BYTE, 0, watched.comm);
+                })));
+  CHECK(own == (hit ? Bytes(kBlock, '\0') : payload(kBlock, rank_in())));
+
+  own = payload(kBlock, rank_in());
+  CHECK(ends_as(rank_in() == 0, with_bodies_altered(4, 0, [&] {
+                  return RUN(Gather, Igather, own.data(), kBlock, MPI_BYTE, row.data(), kBlock,
+                             MPI_BYTE, 0, watched.comm);
+                })));
+  CHECK(rank_in() != 0 || row == sound_part);
+}
+
+// Needs three ranks.
 CASE(tampered_broadcasts) {
   for (const Change change : {Change::none, Change::altered, Change::replayed, Change::reordered,
                               Change::truncated, Change::redirected}) {

@@ -32,15 +32,20 @@ def test_mistakes_are_not_called_tampering(mpi):
 
 def test_trees(mpi):
     cases = (
-        "gathers_and_scatters_in_trees short_gathers_and_scatters_take_trees "
-        "long_nonblocking_broadcasts one_order_of_operations"
+        "gathers_and_scatters_in_trees short_gathers_and_scatters_take_trees tampered_trees "
+        "long_nonblocking_broadcasts"
     )
-    passes(mpi, 7, cases, preloads=["spy"], timeout=60)
+    passes(mpi, 9, cases, preloads=["spy"], timeout=60)
+
+
+def test_every_form_combines_in_one_order(mpi):
+    passes(mpi, 7, "one_order_of_operations one_order_of_operations_between_groups", timeout=60)
 
 
 def test_who_waits_and_on_which_thread(mpi):
     cases = (
-        "reduces_and_scans_do_not_wait_for_the_root many_pending_collectives_need_no_more_threads"
+        "reduces_and_scans_do_not_wait_for_the_root many_pending_collectives_need_no_more_threads "
+        "persistent_collectives_take_no_communicator"
     )
     passes(mpi, 4, cases, timeout=60)
     passes(mpi, 4, "user_operations", timeout=60)

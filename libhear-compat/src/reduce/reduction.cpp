@@ -3,6 +3,7 @@
 #include "base/failure.hpp"
 #include "base/options.hpp"
 #include "collective/blocks.hpp"
+#include "collective/forms.hpp"
 #include "datatype/layout.hpp"
 #include "runtime/record_hooks.hpp"
 
@@ -31,8 +32,13 @@ bool may_be_null(MPI_Datatype type) {
   return begin != 0 || extent == 0;
 }
 
-void run_short(Context& context, Communicator& keys, const Route& route, const void* input,
-               void* output, bool comm_raises_errors) {
+bool is_short_allreduce(const Route& route, const Reduction& reduction) {
+  return reduction.collective == Collective::allreduce && route.short_units > 0;
+}
+
+[[gnu::always_inline]] inline void run_short(Context& context, Communicator& keys,
+                                             const Route& route, const void* input, void* output,
+                                             bool comm_raises_errors) {
   alignas(64) std::byte wire[kShortWireBytes];
   const WireType& type = route.wire_types.back()[0];
   context.call_order.wait_until_idle();
@@ -129,13 +135,21 @@ bool repeat_short_allreduce(Context& context, const Arguments& arguments) {
     const bool in_place = arguments.send == MPI_IN_PLACE;
     if (!in_place) require_host_memory(arguments.send);
     require_host_memory(arguments.receive);
-    // Whether another rank comes this way depends on its buffers, so both ways take an index.
-    context.next_operation();
     run_short(context, state->keys, *route, in_place ? arguments.receive : arguments.send,
               arguments.receive, /*comm_raises_errors=*/true);
     return true;
   }
   return false;
+}
+
+void run_and_wait(const std::shared_ptr<Context>& context, const Route& route,
+                  const Reduction& reduction) {
+  if (!is_short_allreduce(route, reduction) || may_start_in_nodes(route, reduction))
+    return run_blocking(context, [&](CollectiveCall& call) { return run(call, route, reduction); });
+  // As in `repeat_short_allreduce`, it takes no operation index.
+  route.count_in_report(reduction.count * info(route.scheme->request().dtype).bytes);
+  run_short(*context, state_of(*context).keys, route, reduction.input, reduction.output,
+            /*comm_raises_errors=*/true);
 }
 
 Task<int> run(CollectiveCall& call, const Route& route, const Reduction& reduction) {
@@ -151,7 +165,7 @@ Task<int> run_encrypted(CollectiveCall& call, const Route& route, const Reductio
   call.is_reported = false;  // it counts under its scheme
   if (!route.homomorphic()) return run_sealed(call, route, reduction);
   route.count_in_report(reduction.count * info(route.scheme->request().dtype).bytes);
-  if (!call.is_blocking || reduction.collective != Collective::allreduce || route.short_units == 0)
+  if (!call.is_blocking || !is_short_allreduce(route, reduction))
     return run_offloaded(call, route, reduction);
   run_short(*call.context, call.keys(), route, reduction.input, reduction.output,
             call.comm_raises_errors);

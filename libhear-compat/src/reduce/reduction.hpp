@@ -49,6 +49,10 @@ void check_usable(const Reduction& reduction, const Route& route);
 // runs it without a task, an allocation or a lock. Otherwise it does nothing, and returns false.
 bool repeat_short_allreduce(Context& context, const Arguments& arguments);
 
+// The blocking form of any reduction. It throws its error.
+void run_and_wait(const std::shared_ptr<Context>& context, const Route& route,
+                  const Reduction& reduction);
+
 // Each task returns an error class.
 Task<int> run(CollectiveCall& call, const Route& route, const Reduction& reduction);
 // Between all ranks, whatever HEAR_TRUST says, by whichever of the next two the route needs.

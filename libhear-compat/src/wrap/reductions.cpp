@@ -17,9 +17,7 @@ void reduce_on(const std::shared_ptr<Context>& context, const Form& form,
   const std::shared_ptr<const Route> route = route_for(*context, reduction.route_key());
   check_usable(reduction, *route);
   record::if_on([&] { record::note_reduction(*context, reduction, *route); });
-  if (form.is_blocking())
-    return run_blocking(context,
-                        [&](CollectiveCall& call) { return run(call, *route, reduction); });
+  if (form.is_blocking()) return run_and_wait(context, *route, reduction);
 
   const auto pinned =
       route->scheme ? nullptr : std::make_shared<Pinned>(reduction.type, reduction.op);
