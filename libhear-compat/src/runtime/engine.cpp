@@ -20,6 +20,7 @@ using namespace std::chrono_literals;
 
 [[gnu::tls_model("initial-exec")]] thread_local bool suspension_allowed = false;
 [[gnu::tls_model("initial-exec")]] thread_local bool is_background_thread = false;
+[[gnu::tls_model("initial-exec")]] thread_local unsigned idle_rounds = 0;
 
 // Items that any thread adds and takes. Seeing that there is none takes no lock.
 template <typename Item>
@@ -226,8 +227,14 @@ void catch_up() {
   if (round == 0 && engine().background.is_working.load(std::memory_order_relaxed)) sched_yield();
 }
 
+// A library's own locks are not fair, so a thread that polled without a pause would starve the others.
 void progress_or_yield() {
-  if (!progress() && engine().background.is_working.load(std::memory_order_relaxed)) sched_yield();
+  constexpr unsigned kIdleRoundsBeforeYielding = 2000;
+  idle_rounds = progress() ? 0 : std::min(idle_rounds + 1, kIdleRoundsBeforeYielding);
+  if (idle_rounds == kIdleRoundsBeforeYielding ||
+      (idle_rounds > 0 && engine().background.is_working.load(std::memory_order_relaxed))) {
+    sched_yield();
+  }
 }
 
 std::uint64_t events_so_far() {

@@ -23,7 +23,8 @@ namespace hear::shim {
 bool progress();
 // For a call that looks only once: rounds for as long as each gets something done, within reason.
 void catch_up();
-// One turn of a loop that waits. It gives way to another thread that is in the middle of a round.
+// One turn of a loop that waits. It gives way to other threads if one is in the middle of a round,
+// or nothing has happened for long.
 void progress_or_yield();
 
 template <typename Condition>

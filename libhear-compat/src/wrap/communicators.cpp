@@ -14,6 +14,7 @@
 #include "runtime/record_hooks.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/requests.hpp"
+#include "wrap/guards.hpp"
 
 namespace hear::shim::wrap {
 namespace {
@@ -99,6 +100,17 @@ int construct_child(const Invocation& call, MPI_Comm comm, MPI_Comm* child) {
   const int status = call.forward();
   if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
   return guarded(call.name, comm, [&] { remember(*child, make_child(*parent, index, *child)); });
+}
+
+// MPICH finds the ranks that share a file system with collectives of its own.
+int comm_split_type(const Invocation& call, MPI_Comm comm, int, int, MPI_Info, MPI_Comm* child) {
+  const auto split = [&] {
+    const bool before = std::exchange(library_may_use_own_communicators, true);
+    const int result = call.forward();
+    library_may_use_own_communicators = before;
+    return result;
+  };
+  return construct_child(Invocation(call.name, split), comm, child);
 }
 
 // The handle that it returns at once must be the library's, so the call cannot wait for its turn

@@ -32,10 +32,6 @@ int comm_split(const Invocation& call, MPI_Comm comm, Rest... rest) {
   return construct_child(call, comm, last_of(rest...));
 }
 template <typename... Rest>
-int comm_split_type(const Invocation& call, MPI_Comm comm, Rest... rest) {
-  return construct_child(call, comm, last_of(rest...));
-}
-template <typename... Rest>
 int intercomm_merge(const Invocation& call, MPI_Comm comm, Rest... rest) {
   return construct_child(call, comm, last_of(rest...));
 }
@@ -63,6 +59,9 @@ template <typename... Rest>
 int stream_comm_create(const Invocation& call, MPI_Comm comm, Rest... rest) {
   return construct_child(call, comm, last_of(rest...));
 }
+
+int comm_split_type(const Invocation& call, MPI_Comm comm, int type, int key, MPI_Info info,
+                    MPI_Comm* child);
 
 int comm_idup(const Invocation& call, MPI_Comm comm, MPI_Comm* child, MPI_Request* request);
 inline int comm_idup_with_info(const Invocation& call, MPI_Comm comm, MPI_Info, MPI_Comm* child,

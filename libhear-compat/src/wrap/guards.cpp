@@ -29,6 +29,7 @@ int forward_exposed(const Invocation& call, MPI_Comm comm) {
 
 int forward_unsealed(const Invocation& call, MPI_Comm comm) {
   if (!find_context(comm)) {
+    if (library_may_use_own_communicators) return call.forward();
     if (const int error = check_is_of_other_job(call, comm); error != MPI_SUCCESS) return error;
   }
   return forward_exposed(call);

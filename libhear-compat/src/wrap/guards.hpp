@@ -11,6 +11,10 @@
 
 namespace hear::shim::wrap {
 
+// While it is set, this thread is inside a function that the library builds on its own MPI calls,
+// on communicators that the program never sees. They carry none of its data.
+inline thread_local bool library_may_use_own_communicators = false;
+
 // For a communicator without keys for messages. An invalid handle gets MPI_ERR_COMM. One that
 // reaches another job goes to the library if HEAR_UNPROTECTED lets it, and else stops the job.
 int forward_unsealed(const Invocation& call, MPI_Comm comm);
@@ -36,6 +40,7 @@ int with_reduction_context(const Invocation& call, MPI_Comm comm, const Body& bo
                            record::CollectiveLine* persistent = nullptr) {
   const std::shared_ptr<Context>* context = cached_context(comm);
   if (context == nullptr) {
+    if (library_may_use_own_communicators) return call.forward();
     if (const int error = key_for_reductions(call, comm); error != MPI_SUCCESS) return error;
     context = cached_context(comm);
   }
