@@ -16,7 +16,8 @@ add_library(
   src/secret.cpp
   src/key_agreement.cpp
   src/call.cpp
-  src/gcm.cpp
+  src/gcm/gcm.cpp
+  src/gcm/openssl.cpp
   src/sealed.cpp
   src/range_set.cpp
   src/pads/pads.cpp
@@ -55,6 +56,9 @@ if(HEAR_X86)
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes")
   set_source_files_properties(src/pads/kernels_vaes.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx2;-maes;-mvaes")
+  target_sources(hear_host PRIVATE src/gcm/vaes.cpp)
+  set_source_files_properties(
+    src/gcm/vaes.cpp PROPERTIES COMPILE_OPTIONS "${HEAR_AVX2_OPTIONS};-maes;-mvaes;-mpclmul;-mvpclmulqdq")
   target_sources(hear_host PRIVATE src/pads/kernels_vaes512.cpp src/schemes/linear_tag_avx512.cpp)
   set_source_files_properties(src/pads/kernels_vaes512.cpp
                               PROPERTIES COMPILE_OPTIONS "-mavx512bw;-mavx512vl;-maes;-mvaes")
@@ -81,7 +85,7 @@ hear_test(host_test SOURCES tests/pads_test.cpp tests/call_test.cpp tests/masked
           tests/hfp_test.cpp tests/float_sums_test.cpp tests/secrecy_test.cpp
           tests/verification_test.cpp tests/sealed_test.cpp tests/key_agreement_test.cpp
           tests/known_answers_test.cpp tests/secret_test.cpp tests/lane_kernels_test.cpp
-          tests/scaled_test.cpp tests/scheme_table_test.cpp
+          tests/scaled_test.cpp tests/scheme_table_test.cpp tests/gcm_test.cpp
           LIBRARIES hear_host hear_mpfr_oracle)
 if(HEAR_TESTS)
   target_include_directories(host_test PRIVATE src)

@@ -185,10 +185,11 @@ def test_each_installed_library_is_measured(hear):
     assert all(0 < rate["open_bytes_per_s"] < 1e13 for rate in result["rates"])
     done = hear("bench-gcm", "--size", "16B", "--time", "1ms")
     assert "OpenSSL 256 open" in done.stdout, done.stderr
+    assert "hearsim 128 seal" in done.stdout
 
 
 def test_a_library_that_disagrees_is_not_timed(tmp_path, monkeypatch, request):
-    for name in ("hear-gcm-bench", "openssl.so"):
+    for name in ("hear-gcm-bench", "openssl.so", "hearsim.so"):
         shutil.copy(libraries.FOLDER / name, tmp_path)
     # OpenSSL's own module, given another key: it opens what it seals, but no one else does.
     source = request.config.rootpath / "libhear-compat" / "bench" / "gcm"

@@ -89,6 +89,8 @@ class Catalogue {
     }
     add("sealed", {"sealed"},
         {{"seal", seal_loop}, {"open", open_loop}, {"round-trip", seal_and_open_loop}});
+    add_gcm("gcm", chosen_gcm);
+    add_gcm("gcm-openssl", []() -> GcmFactory { return make_openssl_gcm; });
     add("float32", {"plain", Dtype::float32}, {kAdd});
     all.push_back({"int32-sum-sha1-encrypt", Sweep::smaller, sha1_encrypt_loop});
     all.push_back({"int32-sum-sha1-decrypt", Sweep::smaller, sha1_decrypt_loop});
@@ -105,6 +107,17 @@ class Catalogue {
                      [request, step](std::size_t bytes) { return step.loop(request, bytes); },
                      request.scheme, variant});
     }
+  }
+
+  // `choose` is called only when a kernel runs, so that listing the names cannot fail.
+  void add_gcm(const std::string& stem, GcmFactory (*choose)()) {
+    const auto add_step = [&](const char* suffix, Sweep sweep, auto* loop) {
+      all.push_back(
+          {stem + suffix, sweep, [=](std::size_t bytes) { return loop(choose(), bytes); }});
+    };
+    add_step("-seal", Sweep::all, gcm_seal_loop);
+    add_step("-open", Sweep::none, gcm_open_loop);
+    add_step("-new-key", Sweep::none, gcm_new_key_loop);
   }
 
   void add_scheme(const SchemeTraits& traits) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "gcm/engine.hpp"
 #include "hear/bench.hpp"
 #include "hear/scheme.hpp"
 
@@ -31,6 +32,11 @@ Loop sealed_round_loop(const Request& request, std::size_t plain_bytes);
 Loop seal_loop(const Request& request, std::size_t plain_bytes);
 Loop open_loop(const Request& request, std::size_t plain_bytes);
 Loop seal_and_open_loop(const Request& request, std::size_t plain_bytes);
+
+// AES-128-GCM without a message's header, context and segments. The last sets a key and then seals.
+Loop gcm_seal_loop(GcmFactory make, std::size_t plain_bytes);
+Loop gcm_open_loop(GcmFactory make, std::size_t plain_bytes);
+Loop gcm_new_key_loop(GcmFactory make, std::size_t plain_bytes);
 
 // One stream of pad, which no scheme can outrun.
 Loop pad_loop(std::size_t plain_bytes);

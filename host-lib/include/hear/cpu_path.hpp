@@ -19,6 +19,8 @@ std::string name(CpuPath path);
 bool is_supported(CpuPath path);
 // With BW, DQ, VL, VBMI and VNNI. The path `vaes` then uses it for pads and tags.
 bool has_avx512();
+// The path `vaes` then has its own AES-GCM. Every other case uses OpenSSL's.
+bool has_vpclmulqdq();
 
 // The fastest supported path, or the one that HEAR_CPU_PATH forces. Chosen once.
 CpuPath cpu_path();

@@ -4,15 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
-#include <utility>
 
 #include "hear/secret.hpp"
 
 namespace hear {
 
-class Cipher;
+class GcmEngine;
 
 class Gcm {
  public:
@@ -36,15 +34,12 @@ class Gcm {
   [[nodiscard]] bool open(Nonce nonce, Bytes context, Bytes in, std::byte* out,
                           const std::byte* tag);
 
-  // Optional. Setting a nonce is much of a short message's cost, and can be done before it comes.
+  // Optional. In OpenSSL, setting a nonce is much of a short message's cost, and can be done before
+  // the message comes. The VAES kernel has nothing to prepare.
   void prepare(bool sealing, Nonce nonce);
 
  private:
-  void run(bool sealing, Nonce nonce, Bytes context, Bytes in, std::byte* out);
-  bool finish();
-
-  std::unique_ptr<Cipher> cipher_;
-  std::optional<std::pair<bool, Nonce>> prepared_;
+  std::unique_ptr<GcmEngine> engine_;
 };
 
 }  // namespace hear

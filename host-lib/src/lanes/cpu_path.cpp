@@ -68,6 +68,15 @@ bool has_avx512() {
 #endif
 }
 
+bool has_vpclmulqdq() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("vpclmulqdq");
+#else
+  return false;
+#endif
+}
+
 CpuPath cpu_path() {
   static const CpuPath kPath = select_path();
   return kPath;

@@ -1,4 +1,4 @@
-# hear-gcm-bench, and a module for OpenSSL and for each other AES-GCM library that is installed.
+# hear-gcm-bench, and a module each for OpenSSL, hearsim and the other AES-GCM libraries installed.
 add_executable(hear-gcm-bench main.cpp)
 target_link_libraries(hear-gcm-bench PRIVATE ${CMAKE_DL_LIBS})
 set(products hear-gcm-bench)
@@ -24,6 +24,9 @@ find_path(CRYPTOPP_INCLUDE_DIR cryptopp/gcm.h)
 find_library(CRYPTOPP_LIBRARY cryptopp)
 
 hear_gcm_module(openssl OPENSSL_CRYPTO_LIBRARY OPENSSL_INCLUDE_DIR)
+set(HEARSIM_LIBRARY hear_host)
+set(HEARSIM_INCLUDE_DIR ${PROJECT_SOURCE_DIR}/host-lib/src)
+hear_gcm_module(hearsim HEARSIM_LIBRARY HEARSIM_INCLUDE_DIR)
 hear_gcm_module(boringssl BORINGSSL_LIBRARY BORINGSSL_INCLUDE_DIR)
 hear_gcm_module(libsodium SODIUM_LIBRARY SODIUM_INCLUDE_DIR)
 hear_gcm_module(cryptopp CRYPTOPP_LIBRARY CRYPTOPP_INCLUDE_DIR)

@@ -7,7 +7,8 @@ opens a true four-rank result through the call that made it, since no other call
 `-add` kernel adds one rank's ciphertext and that of its negative in turn to the other three's sum,
 so the total never outgrows its operands. `-encrypt` and `-decrypt` cover all of a scheme's rounds,
 but not the sealing of `aligned`'s first; `-exponents` is one whole hop of that round. With
-`-ranks1024` the other 1,020 ranks hold zeros. `aes-pad` writes one pad and reads nothing.
+`-ranks1024` the other 1,020 ranks hold zeros. `aes-pad` writes one pad and reads nothing. `gcm-`
+kernels are bare AES-128-GCM, as the library runs it or by OpenSSL; `-new-key` sets a key and seals.
 
 A kernel alternates with AES-128-CTR (EVP, key set once, the same size, out of place) in slices of
 250 microseconds, or one iteration if that is longer. Unless an iteration takes over a millisecond,

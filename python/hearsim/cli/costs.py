@@ -41,6 +41,6 @@ def fit(
 def bench_gcm(
     sizes: SizesOption = None, time: TimeOption = DEFAULT_TIME, as_json: JsonFlag = False
 ) -> None:
-    """Measure AES-GCM in OpenSSL and in other libraries."""
+    """Measure AES-GCM in hearsim, OpenSSL and other libraries."""
     with exit_status():
         show(hearsim.bench_gcm(sizes or (), time), text.print_gcm, as_json=as_json)

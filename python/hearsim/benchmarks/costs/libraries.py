@@ -1,4 +1,4 @@
-"""AES-GCM in OpenSSL, beside the other libraries that were installed when hearsim was built."""
+"""AES-GCM in OpenSSL and in hearsim, beside the other libraries that were there at build time."""
 
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +15,7 @@ FOLDER = Path(_native.__file__).parent / "libexec" / "gcm"
 # The module and the Debian package. The others are checked against the first.
 LIBRARIES = {
     "OpenSSL": ("openssl.so", "libssl-dev"),
+    "hearsim": ("hearsim.so", "libssl-dev"),
     "BoringSSL": ("boringssl.so", "android-libboringssl-dev"),
     "libsodium": ("libsodium.so", "libsodium-dev"),
     "Crypto++": ("cryptopp.so", "libcrypto++-dev"),
@@ -53,7 +54,7 @@ def bench_gcm(sizes: Iterable[int | str] = (), time: str = DEFAULT_TIME) -> GcmR
     absent = {
         name: package
         for name, (module, package) in LIBRARIES.items()
-        if name != "OpenSSL" and not (FOLDER / module).exists()
+        if name not in ("OpenSSL", "hearsim") and not (FOLDER / module).exists()
     }
     names = [name for name in LIBRARIES if name not in absent]
     return {
