@@ -35,7 +35,7 @@ class Label {
 };
 
 // One input of a derivation. A number is encoded in decimal. Bytes are encoded as their length, a
-// colon and their SHA-256, which keeps HKDF's info short.
+// colon and their SHA-256, since OpenSSL limits the length of HKDF's info.
 class Field {
  public:
   Field(std::integral auto number) : text_(std::to_string(number)) {}
