@@ -6,12 +6,10 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <numeric>
 #include <vector>
 
 #include "payload.hpp"
-#include "preloads/spy.hpp"
 #include "watched.hpp"
 
 using namespace harness;
@@ -395,30 +393,14 @@ CASE(io_markers) {
   MPI_File_preallocate(file.handle, 200'000);
 }
 
-// Without SPY_TAMPER, rank 1 prints which of its sends to the library is the last with file data.
-CASE(io_tampered_write, Start::own) {
-  static std::vector<spy::Event> calls;
-  static std::vector<std::string> payloads;
-  preloaded<void(std::vector<spy::Event>*)>("spy_log")(&calls);
-  preloaded<void(std::vector<std::string>*)>("spy_record")(&payloads);
-  MPI_Init(nullptr, nullptr);
-  const Pattern pattern{.block = 64, .blocks = 400};
-  lay_down({});
-  {
-    const OpenFile file;
-    pattern.set_view(file);
-    const int result = MPI_File_write_all(file.handle, pattern.values().data(), pattern.ints(),
-                                          MPI_INT, MPI_STATUS_IGNORE);
-    if (std::getenv("SPY_TAMPER") != nullptr) {
-      CHECK(refused(result, MPI_ERR_OTHER));
-      const Ints ints = on_disk();
-      for (const int place : pattern.values(1))
-        CHECK(place >= std::ssize(ints) || ints[place] == 0);
-    } else if (CHECK(result == MPI_SUCCESS) && rank_in() == 1) {
-      auto index = std::ranges::count(calls, "Isend", &spy::Event::function) - 1;
-      for (auto sent = payloads.rbegin(); sent->size() < 50'000; ++sent) --index;
-      std::fprintf(stderr, "data in send %ld\n", index);
-    }
-  }
-  MPI_Finalize();
+// For a spy that alters rank 1's first chopped message, which is its data for the one stripe.
+CASE(io_tampered_write) {
+  const Pattern pattern{.block = 64, .blocks = 2000};
+  lay_down(Ints(pattern.file_ints(), kOld));
+  const OpenFile file;
+  pattern.set_view(file);
+  const int result = MPI_File_write_all(file.handle, pattern.values().data(), pattern.ints(),
+                                        MPI_INT, MPI_STATUS_IGNORE);
+  CHECK(refused(result, MPI_ERR_OTHER));
+  CHECK(on_disk() == Pattern{.block = 64, .blocks = 2000, .idle_rank = 1}.written());
 }

@@ -48,8 +48,9 @@ class RandomTypes {
   MPI_Datatype predefined() {
     MPI_Datatype integer = MPI_DATATYPE_NULL;
     MPI_Type_create_f90_integer(4, &integer);
-    const MPI_Datatype types[] = {MPI_CHAR,       MPI_SHORT, MPI_INT, MPI_DOUBLE,          integer,
-                                  MPI_DOUBLE_INT, MPI_SHORT_INT, MPI_2INT, MPI_C_DOUBLE_COMPLEX};
+    const MPI_Datatype types[] = {MPI_CHAR,      MPI_SHORT, MPI_INT,
+                                  MPI_DOUBLE,    integer,   MPI_DOUBLE_INT,
+                                  MPI_SHORT_INT, MPI_2INT,  MPI_C_DOUBLE_COMPLEX};
     return types[below(std::size(types))];
   }
 
@@ -62,7 +63,9 @@ class RandomTypes {
     const int stride = below(4) == 0 ? -length - 1 : length + below(3);
     switch (below(3 + HEAR_HAS_MPI_Type_vector_c)) {
       case 0: MPI_Type_contiguous(count, part, type); break;
-      case 1: MPI_Type_create_hvector(count, length, stride * span_of(part).extent, part, type); break;
+      case 1:
+        MPI_Type_create_hvector(count, length, stride * span_of(part).extent, part, type);
+        break;
 #if HEAR_HAS_MPI_Type_vector_c
       case 3: MPI_Type_vector_c(count, length, stride, part, type); break;
 #endif
@@ -148,7 +151,8 @@ class RandomTypes {
       distributions.push_back(kinds[below(3)]);
       grid.push_back(distributions[d] == MPI_DISTRIBUTE_NONE ? 1 : 1 + below(3));
       sizes.push_back(2 * grid[d] + (grid[d] > 1 ? grid[d] - 1 + below(2) : below(3)));
-      const int length = distributions[d] == MPI_DISTRIBUTE_CYCLIC ? 2 : (sizes[d] - 1) / grid[d] + 1;
+      const int length =
+          distributions[d] == MPI_DISTRIBUTE_CYCLIC ? 2 : (sizes[d] - 1) / grid[d] + 1;
       lengths.push_back(below(2) == 0 ? length : MPI_DISTRIBUTE_DFLT_DARG);
       processes *= grid[d];
     }

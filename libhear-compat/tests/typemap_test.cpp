@@ -145,6 +145,8 @@ CASE(basic_types_and_bounds) {
 
 // Whatever is accepted must stay inside the bounds that it states.
 CASE(damaged_typemaps) {
+  constexpr int kCombinerAt = 24;
+  constexpr int kNamed = MPI_COMBINER_NAMED;
   int refused = 0;
   int accepted = 0;
   for (int seed = 0; seed < 200; ++seed) {
@@ -157,8 +159,12 @@ CASE(damaged_typemaps) {
     for (int attempt = 0; attempt < 30; ++attempt) {
       Bytes bytes = whole;
       bytes[random.below(static_cast<int>(bytes.size()))] ^= std::byte{1} << random.below(8);
-      // The combiner stays, as the library would be asked for a Fortran type that it may lack.
-      std::memcpy(&bytes[24], &whole[24], 4);
+      // Asked for a Fortran 90 type that it lacks, the library would end the process.
+      if (std::memcmp(&whole[kCombinerAt], &kNamed, sizeof(kNamed)) == 0) {
+        std::memcpy(&bytes[kCombinerAt], &kNamed, sizeof(kNamed));
+      } else {
+        std::memcpy(&bytes[kCombinerAt], &whole[kCombinerAt], sizeof(PortableType));
+      }
       const int error = refusal_of([&] {
         const auto typemap = Typemap::parse(bytes, returning());
         const Bounds bounds = typemap->true_bounds();

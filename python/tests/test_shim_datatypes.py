@@ -20,7 +20,7 @@ def typemap_test(mpi, folder):
     require(f"mpicxx.{mpi}")
     shim = ROOT / "libhear-compat"
     sources = [shim / "tests/typemap_test.cpp", shim / "tests/harness.cpp"]
-    sources += [shim / "src/base/buffer.cpp", *sorted(shim.glob("src/datatype/*.cpp"))]
+    sources += sorted(shim.glob("src/datatype/*.cpp"))
     (folder / "all.cpp").write_text("".join(f'#include "{source}"\n' for source in sources))
     words = [f"mpicxx.{mpi}", "-std=c++20", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"]
     words += [f"-I{path}" for path in (shim / "src", ROOT / "host-lib/include", BUILD / mpi)]

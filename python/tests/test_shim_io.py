@@ -1,6 +1,5 @@
 """Collective and ordered I/O, through each library's own I/O layer."""
 
-import re
 import subprocess
 
 import pytest
@@ -60,8 +59,6 @@ def test_only_the_job_without_the_shim_shows_the_data(mpi, tmp_path):
 
 
 def test_tampering_is_an_error_on_every_rank(mpi, tmp_path):
-    def errors(**env):
-        return passes(mpi, 2, "io_tampered_write", cwd=tmp_path, env=env, preloads=["spy"]).stderr
-
-    send = re.search(r"data in send (\d+)", errors())[1]
-    assert "failed authentication" in errors(SPY_TAMPER=f"Isend 1 {send}")
+    env = {"SPY_TAMPER": "Issend 1 0"}
+    job = passes(mpi, 2, "io_tampered_write", cwd=tmp_path, env=env, preloads=["spy"])
+    assert "failed authentication" in job.stderr

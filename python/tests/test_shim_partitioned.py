@@ -26,5 +26,5 @@ def test_the_report_counts_their_bytes(mpi, tmp_path):
 
 
 def test_tampering_is_an_error(mpi):
-    job = launch(mpi, 2, "partitioned_restarts", env={"SPY_TAMPER": "Isend 1 12"}, preloads=["spy"])
+    job = launch(mpi, 2, "partitioned_restarts", env={"SPY_TAMPER": "Issend 1 0"}, preloads=["spy"])
     assert_stopped(job, "failed authentication")

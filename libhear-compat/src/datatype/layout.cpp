@@ -6,7 +6,6 @@
 #include <cstring>
 #include <utility>
 
-#include "base/buffer.hpp"
 #include "base/failure.hpp"
 #include "datatype/typemap_cache.hpp"
 #include "hear/error.hpp"
@@ -14,7 +13,7 @@
 namespace hear::shim {
 namespace {
 
-constexpr std::size_t kPieceBytes = std::size_t{64} << 10;
+constexpr std::size_t kPieceBytes = std::size_t{16} << 10;
 
 }  // namespace
 
@@ -143,10 +142,10 @@ int copy(const Layout& from, const Layout& to) {
   } else if (to.contiguous() != nullptr) {
     reader.copy_out(0, {to.contiguous(), bytes});
   } else {
-    const Buffer scratch(std::min(bytes, kPieceBytes));
+    std::byte scratch[kPieceBytes];
     for (std::size_t done = 0; done < bytes; done += kPieceBytes) {
       const std::size_t step = std::min(kPieceBytes, bytes - done);
-      writer.write(done, {reader.read(done, {scratch.data(), step}), step});
+      writer.write(done, {reader.read(done, {scratch, step}), step});
     }
   }
   return from.bytes() > to.bytes() ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
