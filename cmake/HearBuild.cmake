@@ -24,6 +24,13 @@ if(HEAR_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+option(HEAR_SANITIZE_THREADS "Build for ThreadSanitizer" OFF)
+if(HEAR_SANITIZE_THREADS)
+  # It does not follow fences, which order only the memory that a node's processes share.
+  add_compile_options(-fsanitize=thread -Wno-tsan -O1 -g1)
+  add_link_options(-fsanitize=thread)
+endif()
+
 option(HEAR_FUZZ "Build the libFuzzer targets, which needs Clang" OFF)
 if(HEAR_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

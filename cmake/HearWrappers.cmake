@@ -20,9 +20,6 @@ function(hear_generate_wrappers source rows prototypes)
   set(text "// Written by CMake from functions.txt.\n")
   foreach(header IN LISTS headers)
     string(APPEND text "#include \"${header}\"\n")
-    file(READ src/${header} declared) # TRANSITION
-    string(APPEND all_declared "${declared}") # TRANSITION
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/${header}) # TRANSITION
   endforeach()
   string(APPEND text "#include \"base/invocation.hpp\"\n\nusing namespace hear::shim;\n")
 
@@ -31,7 +28,7 @@ function(hear_generate_wrappers source rows prototypes)
     set(name ${CMAKE_MATCH_1})
     set(state ${CMAKE_MATCH_2})
     hear_handler_of(${name} ${CMAKE_MATCH_3} handler)
-    if(NOT all_declared MATCHES "\n(inline )?int ${handler}\\(" OR state STREQUAL refused # TRANSITION
+    if(NOT state MATCHES "^(protected|unprotected|tracked)$"
        OR NOT prototypes MATCHES "P${name} *\\(([^)]*)\\)")
       continue()
     endif()

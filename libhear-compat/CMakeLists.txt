@@ -29,6 +29,8 @@ list(TRANSFORM function_rows REPLACE "([^ ]+) +([^ ]+) +([^ ]+)" "{\"\\1\", \"\\
 list(JOIN initializers "\n" initializers)
 file(CONFIGURE OUTPUT function_rows.inc CONTENT "${initializers}\n")
 
+add_library(hear_shim_settings INTERFACE) # base/settings.hpp, which needs nothing else of the shim
+target_include_directories(hear_shim_settings INTERFACE src)
 add_library(hear_shim_options STATIC EXCLUDE_FROM_ALL ${plain_sources})
 target_include_directories(hear_shim_options PUBLIC src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hear_shim_options PUBLIC hear_host)

@@ -1,12 +1,14 @@
 """Times the shim against native Open MPI on two ranks of this machine, for docs/performance.md.
 
-`bench_shim.py [RUNS]` times reductions, and `bench_shim.py messages [RUNS]` sealed messages.
+`bench_shim.py [RUNS]` times reductions, `bench_shim.py messages [RUNS]` sealed messages, and
+`bench_shim.py patterns [RUNS]` streams of messages, one-sided calls and collective writes.
 """
 
 import json
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Sequence
 
 from loopback import FOLDER, WITH_SHIM, mpirun
@@ -27,6 +29,19 @@ CASES = [
     ("float32 auto, 16 MiB, TCP", "tcp", "auto", f"{LARGE} -T mpi_float"),
     ("one float64, TCP", "tcp", "auto", "-m 8:8 -i 10000 -T mpi_double"),
     ("one float64 scaled, TCP", "tcp", "scaled", "-m 8:8 -i 10000 -T mpi_double"),
+]
+
+MIB = 2**20
+# Name, transport and the pattern as hear-pattern-bench takes it.
+PATTERNS = [
+    ("256 messages of 8 B, shared memory", "vader", "window:256:8"),
+    ("256 messages of 2 KiB, shared memory", "vader", "window:256:2048"),
+    ("16,384 messages of 2 KiB, shared memory", "vader", "window:16384:2048"),
+    ("16 messages of 1 MiB, TCP", "tcp", f"window:16:{MIB}"),
+    ("1 MiB puts, TCP", "tcp", f"put:{MIB}"),
+    ("1 MiB gets, TCP", "tcp", f"get:{MIB}"),
+    ("64 MiB write in two blocks, TCP", "tcp", f"write:{64 * MIB}:{32 * MIB}"),
+    ("64 MiB write in blocks of 1 KiB, TCP", "tcp", f"write:{64 * MIB}:1024"),
 ]
 
 
@@ -78,8 +93,28 @@ def messages(runs: int = 3) -> None:
         print(f"{name:34}{figures}")
 
 
+def pattern_share(transport: str, pattern: str) -> float:
+    def seconds(command: list[str]) -> list[str]:
+        # Open MPI's component for windows over TCP, which Debian leaves out by default.
+        words = [*command, "--mca", "osc", "pt2pt", str(FOLDER / "hear-pattern-bench"), pattern]
+        with tempfile.TemporaryDirectory() as folder:
+            return subprocess.check_output(words, text=True, cwd=folder).split()[1:]
+
+    native, protected = seconds(launcher(transport))
+    if native == "-":  # that component refuses the shim's thread level
+        native, _ = seconds(mpirun(transport))
+    return float(native) / float(protected)
+
+
+def patterns(runs: int = 5) -> None:
+    for name, transport, pattern in PATTERNS:
+        print(f"{name:42}{spread([pattern_share(transport, pattern) for _ in range(runs)])}")
+
+
 if __name__ == "__main__":
     if sys.argv[1:2] == ["messages"]:
         messages(*map(int, sys.argv[2:]))
+    elif sys.argv[1:2] == ["patterns"]:
+        patterns(*map(int, sys.argv[2:]))
     else:
         reductions(*map(int, sys.argv[1:]))

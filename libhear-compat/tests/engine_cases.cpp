@@ -1,5 +1,6 @@
 // What follows from one transport and one progress engine: communicators and pending operations
-// cost the library nothing more than they do natively, and the shim's calls block only where its do.
+// cost the library nothing more than they do natively, and the shim's calls block only where its
+// do.
 #include <unistd.h>
 
 #include <algorithm>
@@ -206,8 +207,8 @@ CASE(nearly_all_the_librarys_communicators) {
   MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
   std::size_t right = 0;
   for (std::size_t i = 0; i < kCommunicators; ++i) {
-    right += values[2 * i] == static_cast<int>(i) &&
-             values[2 * i + 1] == (i % 10 == 0 ? size_of() : 1);
+    right +=
+        values[2 * i] == static_cast<int>(i) && values[2 * i + 1] == (i % 10 == 0 ? size_of() : 1);
     MPI_Comm_free(&comms[i]);
   }
   CHECK(right == kCommunicators);
@@ -245,6 +246,24 @@ CASE(world_attribute_communicates_in_finalize, Start::own) {
   MPI_Finalize();
   CHECK(worked);
 }
+
+#if HEAR_HAS_MPIX_Comm_agree
+// Three ranks or more.
+CASE(agreements) {
+  int flag = ~(1 << rank_in());
+  MPIX_Comm_agree(MPI_COMM_WORLD, &flag);
+  CHECK(flag == -(1 << size_of()));
+  MPI_Comm local = MPI_COMM_NULL;
+  MPI_Comm inter = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, rank_in() == 1 ? 1 : 0, 0, &local);
+  MPI_Intercomm_create(local, 0, MPI_COMM_WORLD, rank_in() == 1 ? 0 : 1, 0, &inter);
+  flag = ~(1 << rank_in());
+  MPIX_Comm_agree(inter, &flag);
+  CHECK(flag == (rank_in() == 1 ? -(1 << size_of()) | 2 : ~2));
+  MPI_Comm_free(&inter);
+  MPI_Comm_free(&local);
+}
+#endif
 
 #if HEAR_HAS_MPI_Session_init
 CASE(session_starts_on_self, Start::own) {

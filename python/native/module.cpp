@@ -1,9 +1,9 @@
 // hearsim._native: names, settings and errors. The other files bind one part each.
+#include "base/settings.hpp"
 #include "bindings.hpp"
 #include "hear/cpu_path.hpp"
 #include "hear/error.hpp"
 #include "hear/scheme_table.hpp"
-#include "hear/settings.hpp"
 
 namespace hear::python {
 namespace {
@@ -26,7 +26,7 @@ void bind_errors(nb::module_& module) {
 
 nb::list settings() {
   nb::list all;
-  for (const Setting& setting : all_settings()) {
+  for (const Setting& setting : shim::kAllSettings) {
     nb::dict row;
     row["name"] = setting.name;
     row["default"] = setting.fallback;

@@ -89,7 +89,9 @@ def runs(request, tmp_path_factory):
 
 def test_the_program_makes_every_protected_call(runs):
     # A library passes collective I/O between ranks only for some views; test_shim_io.py has those.
-    movers = functions_in(runs.mpi, "protected") - functions_in(runs.mpi, "protected", "io")
+    # An agreement's one integer is too short for a marker.
+    left_out = functions_in(runs.mpi, "protected", "io", "synchronization")
+    movers = functions_in(runs.mpi, "protected") - left_out
     assert {call.decode() for call in runs.calls.values()} == movers
 
 

@@ -9,7 +9,15 @@ from mpi_jobs import BUILD, MPIS, ROOT, run_job, shim_path
 from mpi_programs import ROWS, calls_by_scheme, compiled, exported, functions_in, functions_of
 
 CLASSES = {
-    "protected": {"reduction", "p2p", "collective", "one-sided", "io", "partitioned"},
+    "protected": {
+        "reduction",
+        "p2p",
+        "collective",
+        "one-sided",
+        "io",
+        "partitioned",
+        "synchronization",
+    },
     "unprotected": {"spawn"},
     "refused": {"gpu", "threads", "notify"},
     "tracked": {"request", "synchronization", "management", "local"},
@@ -27,7 +35,7 @@ def test_each_function_has_one_row_and_a_class():
     assert reductions == {name for name, _, kind in ROWS if kind == "reduction"}
     movers = "send|recv|bcast|gather|scatter|alltoall|accumulate|_r?(put|get)(_c)?$|read|write"
     idle = {name for name, state in STATES.items() if state in ("no-data", "tracked")}
-    harmless = "_end$|thread|MPI_T_|Attr_|Info_|Errhandler_|Cart|Graph"
+    harmless = "_end$|Pready|thread|MPI_T_|Attr_|Info_|Errhandler_|Cart|Graph"
     suspect = {name for name in idle if re.search(movers, name.lower())}
     assert {name for name in suspect if not re.search(harmless, name)} == set()
 

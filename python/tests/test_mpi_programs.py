@@ -14,12 +14,13 @@ import pytest
 
 import hearsim
 from mpi_jobs import MPIS, ROOT, run_job, shim_path
-from mpi_programs import calls_by_scheme, functions_in, preload, require
+from mpi_programs import calls_by_scheme, preload, require
 from mpi_programs.inputs import MELT, hpcc_input
 
 OPEN_MPI = MPIS[:1]  # Debian builds HPC Challenge and LAMMPS for it alone
 MPI4PY = "4.1.2"
 MPI4PY_SHA256 = "56860286dc45f20e8821e93cb06669e30462348bf866f685553fa4b712d58d02"
+MPI4PY_SPAWNING = ("test_dynproc", "test_spawn", "test_util_pool")
 
 
 def example(path):
@@ -28,7 +29,7 @@ def example(path):
     return Path(path).read_text()
 
 
-def run(mpi, ranks, command, folder, *, shim=True, env=None, unprotected=()):
+def run(mpi, ranks, command, folder, *, shim=True, env=None):
     """Returns the job's output, and the calls of each scheme if it ran under the shim."""
     report = folder / "report.json"
     report.unlink(missing_ok=True)
@@ -42,8 +43,7 @@ def run(mpi, ranks, command, folder, *, shim=True, env=None, unprotected=()):
     if shim:
         summary = json.loads(report.read_text())
         assert summary["point_to_point"]["calls"] > 0
-        assert set(summary["unprotected"]) <= set(unprotected)
-        print(f"{mpi}, unprotected: {summary['unprotected']}")
+        assert summary["unprotected"] == {}
     print(f"{mpi}, shim {shim}: {calls}")
     return done.stdout + done.stderr, calls
 
@@ -127,21 +127,20 @@ def mpi4py():
 
 
 @pytest.mark.parametrize("mpi", MPIS)
-def test_mpi4py_messages_and_collectives(mpi, mpi4py, tmp_path):
+def test_mpi4py(mpi, mpi4py, tmp_path):
     archive, site = mpi4py
     with tarfile.open(archive) as source:
         for member in source:
             if found := re.fullmatch(r"[^/]+/test/(\w+\.py)", member.name):
                 with (tmp_path / found[1]).open("wb") as file:
                     shutil.copyfileobj(source.extractfile(member), file)
-    env = {"PYTHONPATH": site, "MPI4PY_MPIABI": mpi, "HEAR_UNPROTECTED": "partitioned=allow"}
-    partitioned = functions_in(mpi, "unprotected", "partitioned")
+    env = {"PYTHONPATH": site, "MPI4PY_MPIABI": mpi}
     if mpi == "mpich":  # Debian's name for the library differs from the wheel's
         listed = subprocess.check_output(["ldd", shim_path(mpi)], text=True)
         (tmp_path / "libmpi.so.12").symlink_to(re.search(r"libmpi\S* => (\S+)", listed)[1])
         env["LD_LIBRARY_PATH"] = tmp_path
     modules = sorted(path.stem for path in tmp_path.glob("test_*.py"))
-    modules = [name for name in modules if name.startswith(("test_cco_", "test_p2p_"))]
+    modules = [name for name in modules if name not in MPI4PY_SPAWNING]
     # Each rank writes to a file of its own, so that their summaries cannot interleave.
     runner = (
         "import sys, unittest; from mpi4py import MPI;"
@@ -152,7 +151,7 @@ def test_mpi4py_messages_and_collectives(mpi, mpi4py, tmp_path):
 
     def counts(shim):
         command = [sys.executable, "-c", runner, *modules]
-        _, calls = run(mpi, 2, command, tmp_path, shim=shim, env=env, unprotected=partitioned)
+        _, calls = run(mpi, 2, command, tmp_path, shim=shim, env=env)
         found = []
         for rank in range(2):
             log = (tmp_path / f"rank{rank}.log").read_text()

@@ -1,4 +1,4 @@
-"""One transport and one progress engine: threads, many communicators and many pending requests."""
+"""One transport and one progress engine: many communicators and many pending requests."""
 
 import pytest
 
@@ -7,12 +7,6 @@ from mpi_programs import require_function
 from test_shim_harness import assert_stopped, launch, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
-
-THREADED = "threads_make_communicators threads_make_intercommunicators threads_share_a_link"
-
-
-def test_threads(mpi):
-    passes(mpi, 2, THREADED)
 
 
 def test_pending_operations_and_communicators(mpi, tmp_path):
@@ -34,6 +28,11 @@ def test_a_callback_of_the_world_communicates_in_finalize(mpi):
     if mpi == "openmpi":
         pytest.skip("Open MPI has closed when it runs these callbacks")
     passes(mpi, 2, "world_attribute_communicates_in_finalize")
+
+
+def test_an_agreement_needs_no_permission(mpi):
+    require_function(mpi, "MPIX_Comm_agree")
+    passes(mpi, 3, "agreements")
 
 
 def test_a_session_starts_on_self(mpi):

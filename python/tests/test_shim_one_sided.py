@@ -28,7 +28,9 @@ def preloads_for_tcp(mpi, folder):
 
 
 def test_three_ranks(mpi):
-    cases = f"{DATA} {EPOCHS} {PROGRESS} {MISTAKES} shared_window locks_are_fair window_is_never_freed"
+    cases = (
+        f"{DATA} {EPOCHS} {PROGRESS} {MISTAKES} shared_window locks_are_fair window_is_never_freed"
+    )
     spied = "lock_all_leaves_other_ranks_alone library_gets_no_window_marker"
     passes(mpi, 3, f"{cases} {spied}", preloads=["spy"])
 

@@ -1,7 +1,6 @@
-// Every HEAR_* environment variable, declared once.
+// The host library's HEAR_* environment variables. The shim declares its own.
 #pragma once
 
-#include <span>
 #include <string_view>
 
 namespace hear {
@@ -20,77 +19,5 @@ inline constexpr Setting kCpuPathSetting{"HEAR_CPU_PATH", "auto",
 
 inline constexpr Setting kAesniSetting{
     "HEAR_ENABLE_AESNI", "1", "0 chooses the portable path, unless HEAR_CPU_PATH names one"};
-inline constexpr Setting kFloatSetting{
-    "HEAR_FLOAT", "auto",
-    "Shim: scheme for float sums: auto, fixed, exact, aligned, scaled, hfp, hfp-log or sealed"};
-inline constexpr Setting kFloatProductSetting{
-    "HEAR_FLOAT_PRODUCT", "sealed",
-    "Shim: scheme for float products: sealed, or hfp, which can wrap unseen"};
-inline constexpr Setting kGammaSetting{
-    "HEAR_GAMMA", "0", "Shim: bits by which a scaled or HFP ciphertext is wider than its value"};
-inline constexpr Setting kDeltaSetting{
-    "HEAR_DELTA", "auto", "Shim: extra HFP exponent bits; auto is 2 for sums and 0 for products"};
-inline constexpr Setting kFixedScaleSetting{
-    "HEAR_FIXED_SCALE", "auto",
-    "Shim: bits after the point in fixed; auto holds magnitudes below 16"};
-inline constexpr Setting kScaleBlockSetting{
-    "HEAR_SCALE_BLOCK", "auto",
-    "Shim: elements that share a scale in scaled; auto is 1 KiB of them, or 8 KiB of doubles"};
-inline constexpr Setting kVerifySetting{
-    "HEAR_VERIFY", "0", "Shim: 1 checks every result, and seals what has no homomorphic check"};
-inline constexpr Setting kKeyFileSetting{
-    "HEAR_KEY_FILE", "", "Shim: file of a pre-shared key that authenticates the key exchange"};
-inline constexpr Setting kRequireKeyFileSetting{
-    "HEAR_REQUIRE_KEY_FILE", "0", "Shim: 1 stops a job at start if it has no HEAR_KEY_FILE"};
-inline constexpr Setting kJobIdSetting{
-    "HEAR_JOB_ID", "",
-    "Shim: the job's id, in place of the scheduler's; the key exchange is bound to it"};
-inline constexpr Setting kLaunchIdSetting{
-    "HEAR_LAUNCH_ID", "",
-    "Shim: tells apart the launches within one job, for the key exchange; hear launch sets it"};
-inline constexpr Setting kStartTimeoutSetting{
-    "HEAR_START_TIMEOUT", "10",
-    "Shim: seconds to wait at start for a rank to show that it has the shim"};
-inline constexpr Setting kTrustSetting{"HEAR_TRUST", "process",
-                                       "Shim: process encrypts between all ranks; node lets an "
-                                       "allreduce or all-gather share plaintext inside each node"};
-inline constexpr Setting kReportSetting{
-    "HEAR_REPORT", "", "Shim: file for a JSON summary at MPI_Finalize; %j stands for the job's id"};
-inline constexpr Setting kQuietSetting{"HEAR_QUIET", "0", "Shim: 1 silences the start-up line"};
-inline constexpr Setting kBlockSizeSetting{
-    "HEAR_PIPELINING_BLOCK_SIZE", "auto",
-    "Shim: elements in a pipeline block; auto or 0 fills HEAR_MPOOL_SBUF_LEN"};
-inline constexpr Setting kBufferBytesSetting{"HEAR_MPOOL_SBUF_LEN", "1048576",
-                                             "Shim: bytes of ciphertext in a pipeline block"};
-inline constexpr Setting kPoolSizeSetting{"HEAR_MPOOL_SIZE", "1",
-                                          "Shim: blocks in flight, of which at most 16 are used; "
-                                          "above 1, encryption overlaps nonblocking reductions"};
-
-inline constexpr Setting kKeyBitsSetting{
-    "HEAR_KEY_BITS", "128", "Shim: AES-GCM key length for all that is sealed: 128 or 256"};
-inline constexpr Setting kUnprotectedSetting{
-    "HEAR_UNPROTECTED", "abort",
-    "Shim: on a call that would move data in the clear: abort, warn or allow; also by class "
-    "(one-sided, io, partitioned, spawn), as in warn,io=allow"};
-inline constexpr Setting kChopAboveSetting{"HEAR_CHOP_ABOVE", "262144",
-                                           "Shim: longer messages are sealed and sent in chunks"};
-inline constexpr Setting kChunksSetting{
-    "HEAR_CHUNKS", "auto",
-    "Shim: k, the chunks of such a message; auto gives each thread HEAR_CHUNK_BYTES"};
-inline constexpr Setting kChunkBytesSetting{
-    "HEAR_CHUNK_BYTES", "64000",
-    "Shim: bytes of a chunk for each thread, when HEAR_CHUNKS is auto"};
-inline constexpr Setting kThreadsSetting{
-    "HEAR_THREADS", "1",
-    "Shim: t, the threads that seal a chunk; never more than the rank has cores"};
-inline constexpr Setting kAllgatherSetting{
-    "HEAR_ALLGATHER", "auto",
-    "Shim: all-gather algorithm: auto, naive, o-ring, o-rd, o-rd2, c-ring, c-rd, hs1 or hs2"};
-inline constexpr Setting kRecordSetting{
-    "HEAR_RECORD", "",
-    "Shim: file for the program's calls, sizes and compute gaps, as a scenario for hear simulate; "
-    "%j as in HEAR_REPORT"};
-
-std::span<const Setting> all_settings();
 
 }  // namespace hear

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <initializer_list>
 
+#include "base/settings.hpp"
 #include "hear/error.hpp"
-#include "hear/settings.hpp"
 
 namespace hear::shim {
 namespace {

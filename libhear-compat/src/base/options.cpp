@@ -15,12 +15,12 @@
 
 #include "base/job.hpp"
 #include "base/limits.hpp"
+#include "base/settings.hpp"
 #include "collective/allgather_schedule.hpp"
 #include "hear/cpu_path.hpp"
 #include "hear/error.hpp"
 #include "hear/hfp/format.hpp"
 #include "hear/scheme_table.hpp"
-#include "hear/settings.hpp"
 #include "hear/types.hpp"
 
 namespace hear::shim {
@@ -252,9 +252,9 @@ std::vector<std::string> warnings_on_settings() {
   }
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view name(*entry, std::strcspn(*entry, "="));
-    if (name.starts_with("HEAR_") &&
-        std::ranges::none_of(all_settings(),
-                             [&](const Setting& known) { return name == known.name; })) {
+    if (name.starts_with("HEAR_") && std::ranges::none_of(kAllSettings, [&](const Setting& known) {
+          return name == known.name;
+        })) {
       warnings.push_back(std::string(name) +
                          " is not a setting, and is ignored; `hear info` lists them");
     }

@@ -7,9 +7,9 @@
 
 #include "base/failure.hpp"
 #include "base/options.hpp"
+#include "base/settings.hpp"
 #include "collective/allgather_run.hpp"
 #include "hear/error.hpp"
-#include "hear/settings.hpp"
 #include "hear/types.hpp"
 
 namespace hear::shim {

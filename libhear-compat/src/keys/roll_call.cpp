@@ -7,8 +7,8 @@
 
 #include "base/failure.hpp"
 #include "base/options.hpp"
+#include "base/settings.hpp"
 #include "hear/error.hpp"
-#include "hear/settings.hpp"
 
 namespace hear::shim {
 namespace {

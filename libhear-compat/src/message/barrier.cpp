@@ -1,29 +1,57 @@
+#include <array>
+
 #include "message/messages.hpp"
 
 namespace hear::shim {
+namespace {
+
+// What a member has heard so far, from itself and from those whom its senders had heard.
+struct News {
+  int error = MPI_SUCCESS;
+  std::array<int, 2> flags{~0, ~0};  // the bitwise and of each group's
+
+  Layout as_layout() { return Layout(std::as_writable_bytes(std::span(this, 1))); }
+};
+
+int index_of(Group group) {
+  return group.first == 0 ? 0 : 1;
+}
 
 // By dissemination, among both groups of an intercommunicator. A member that has lost a message
 // still takes every step, and tells the others, so that none of them leaves as if all had come.
-Task<int> barrier(std::shared_ptr<Context> context, std::uint64_t operation) {
-  const int members = context->geometry.members();
-  const int own = context->geometry.own_member();
+Task<int> disseminate(std::shared_ptr<Context> context, std::uint64_t operation, int* flag) {
+  const Geometry& geometry = context->geometry;
+  const int members = geometry.members();
+  const int own = geometry.own_member();
   const bool is_awaited = !may_suspend();
-  int error = MPI_SUCCESS;
+  News known;
+  if (flag != nullptr) known.flags[index_of(geometry.local)] = *flag;
   for (std::int64_t distance = 1, step = 0; distance < members; distance *= 2, ++step) {
     const std::int64_t tag = tag_of(operation, static_cast<int>(step));
     const Address to{static_cast<int>((own + distance) % members), tag, Stream::collectives};
     const Address from{static_cast<int>((own - distance + members) % members), tag,
                        Stream::collectives};
-    int theirs = MPI_SUCCESS;
-    const OperationPtr sending =
-        start_send(context, to, Layout(std::as_writable_bytes(std::span(&error, 1))));
-    const OperationPtr receiving = start_receive(
-        context, from, Layout(std::as_writable_bytes(std::span(&theirs, 1))), is_awaited);
+    News theirs;
+    const OperationPtr sending = start_send(context, to, known.as_layout());
+    const OperationPtr receiving = start_receive(context, from, theirs.as_layout(), is_awaited);
     co_await receiving->ended;
     co_await sending->ended;
-    error = first_error(error, first_error(receiving->outcome.error, theirs));
+    known.error = first_error(known.error, first_error(receiving->outcome.error, theirs.error));
+    known.flags[0] &= theirs.flags[0];
+    known.flags[1] &= theirs.flags[1];
   }
-  co_return error;
+  if (flag != nullptr) *flag = known.flags[index_of(geometry.peers())];
+  co_return known.error;
+}
+
+}  // namespace
+
+Task<int> barrier(std::shared_ptr<Context> context, std::uint64_t operation) {
+  return disseminate(std::move(context), operation, nullptr);
+}
+
+Task<int> agree(std::shared_ptr<Context> context, std::uint64_t operation, int& flag) {
+  return disseminate(std::move(context), operation, &flag);
 }
 
 }  // namespace hear::shim

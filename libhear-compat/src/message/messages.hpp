@@ -68,6 +68,9 @@ bool is_trusted(const Context& context, int member);
 // authenticated, and it calls no collective of the library. `operation` is from `next_operation`.
 Task<int> barrier(std::shared_ptr<Context> context, std::uint64_t operation);
 
+// A barrier that also leaves in `flag` the bitwise and of the flags of the program's peers.
+Task<int> agree(std::shared_ptr<Context> context, std::uint64_t operation, int& flag);
+
 // The tag of a collective's messages on Stream::collectives. `step` is below 2^20.
 constexpr std::int64_t tag_of(std::uint64_t operation, int step = 0) {
   return static_cast<std::int64_t>((operation << 20 | static_cast<std::uint64_t>(step)) &

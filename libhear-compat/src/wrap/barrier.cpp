@@ -25,14 +25,20 @@ int with_barrier_context(const Invocation& call, MPI_Comm comm, const auto& body
   return with_context(call, comm, noted_body, persistent);
 }
 
-Task<Outcome> barrier_outcome(ContextPtr context) {
-  Task<int> meeting = shim::barrier(context, context->next_operation());
+Task<Outcome> outcome_of(Task<int> meeting) {
   const int error = co_await meeting;
   co_return Outcome{.error = error};
 }
 
+// `start(operation)` calls the task of a barrier or an agreement.
+OperationPtr start_meeting(const char* call, Context& context, const auto& start) {
+  return operation_of(call,
+                      in_background([&] { return outcome_of(start(context.next_operation())); }));
+}
+
 OperationPtr start_barrier(const char* call, const ContextPtr& context) {
-  return operation_of(call, in_background([&] { return barrier_outcome(context); }));
+  return start_meeting(call, *context,
+                       [&](std::uint64_t operation) { return shim::barrier(context, operation); });
 }
 
 }  // namespace
@@ -64,6 +70,25 @@ int barrier_init(const Invocation& call, MPI_Comm comm, MPI_Info, MPI_Request* r
         });
   };
   return with_barrier_context(call, comm, make, &described);
+}
+
+int comm_agree(const Invocation& call, MPI_Comm comm, int* flag) {
+  return with_context(call, comm, [&](const ContextPtr& context) {
+    int& agreed = output(flag);
+    send_held_messages();
+    const int error = agree(context, context->next_operation(), agreed).get();
+    if (error != MPI_SUCCESS) throw Refusal{error};
+  });
+}
+
+int comm_iagree(const Invocation& call, MPI_Comm comm, int* flag, MPI_Request* request) {
+  return with_context(call, comm, [&](const ContextPtr& context) {
+    int& agreed = output(flag);
+    MPI_Request& handle = output(request);
+    handle = make_request(context, start_meeting(call.name, *context, [&](std::uint64_t operation) {
+                            return agree(context, operation, agreed);
+                          }));
+  });
 }
 
 }  // namespace hear::shim::wrap

@@ -10,4 +10,8 @@ int barrier(const Invocation& call, MPI_Comm comm);
 int ibarrier(const Invocation& call, MPI_Comm comm, MPI_Request* request);
 int barrier_init(const Invocation& call, MPI_Comm comm, MPI_Info info, MPI_Request* request);
 
+// The agreements of fault-tolerant programs, among ranks of which none has failed.
+int comm_agree(const Invocation& call, MPI_Comm comm, int* flag);
+int comm_iagree(const Invocation& call, MPI_Comm comm, int* flag, MPI_Request* request);
+
 }  // namespace hear::shim::wrap

@@ -38,11 +38,5 @@ inline int unpublish_name(const Invocation& call, const char*, MPI_Info, const c
 inline int lookup_name(const Invocation& call, const char*, MPI_Info, char*) {
   return forward_exposed(call);
 }
-inline int comm_agree(const Invocation& call, MPI_Comm comm, int*) {
-  return forward_exposed(call, comm);
-}
-inline int comm_iagree(const Invocation& call, MPI_Comm comm, int*, MPI_Request*) {
-  return forward_exposed(call, comm);
-}
 
 }  // namespace hear::shim::wrap
