@@ -157,6 +157,14 @@ CASE(accumulate_edge_values) {
   check_operation<Located<short>>(MPI_SHORT_INT, MPI_MINLOC, {3, 70'000}, {3, 2}, {3, 2});
   check_operation<Located<int>>(MPI_2INT, MPI_MINLOC, {3, 1}, {4, 0}, {3, 1});
   check_operation<Located<long>>(MPI_LONG_INT, MPI_REPLACE, {3, 1}, {4, 0}, {4, 0});
+
+  Exposed<int> exposed(1, 3);
+  int seen = 0;
+  exposed.fenced([&] {
+    MPI_Get_accumulate(nullptr, 0, MPI_INT, &seen, 1, MPI_INT, next_rank(), 0, 1, MPI_INT,
+                       MPI_REPLACE, exposed.window);
+  });
+  CHECK(seen == 3 && exposed.cells[0] == 3);
 }
 
 // A short accumulate must not overtake a long one.
@@ -166,17 +174,13 @@ CASE(accumulates_keep_their_order) {
   const std::vector<int> threes(kCount, 3);
   const int five = 5;
   int seen = 0;
-  int seen_without_operand = 0;
   const int target = next_rank();
   exposed.fenced([&] {
     MPI_Accumulate(threes.data(), kCount, MPI_INT, target, 0, kCount, MPI_INT, MPI_REPLACE,
                    exposed.window);
     MPI_Accumulate(&five, 1, MPI_INT, target, kCount - 1, 1, MPI_INT, MPI_REPLACE, exposed.window);
     MPI_Fetch_and_op(nullptr, &seen, MPI_INT, target, kCount - 1, MPI_NO_OP, exposed.window);
-    MPI_Get_accumulate(nullptr, 0, MPI_INT, &seen_without_operand, 1, MPI_INT, target, 0, 1,
-                       MPI_INT, MPI_REPLACE, exposed.window);
   });
-  CHECK(seen_without_operand == 3);
   CHECK(seen == 5 && exposed.cells.back() == 5 && exposed.cells.front() == 3);
 }
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from mpi_jobs import MPIS, require_unsanitized, run_job
+from mpi_jobs import MPIS, require_unsanitized, run_job, version_of
 from mpi_programs import FOLDER, preload, require, require_function
 from test_mpi_capture import ISOLATED, tcp_streams
 from test_shim_harness import assert_stopped, built, launch, passes, report_of
@@ -45,8 +45,9 @@ def test_a_session(mpi):
 
 
 def test_over_tcp(mpi, tmp_path):
-    # Open MPI's pt2pt refuses the thread level that the shim needs.
-    env = {"OMPI_MCA_osc": "pt2pt", "HEAR_UNPROTECTED": "one-sided=allow"}
+    # Open MPI 4's pt2pt refuses the thread level that the shim needs.
+    component = "pt2pt" if version_of(mpi) < (5, 0) else "rdma"
+    env = {"OMPI_MCA_osc": component, "HEAR_UNPROTECTED": "one-sided=allow"}
     env |= {"LD_PRELOAD": preloads_for_tcp(mpi, tmp_path), "HEAR_RECORD": tmp_path / "job.toml"}
     cases = f"{DATA} {OPERATIONS} {PROGRESS}"
     report = report_of(tmp_path, mpi, 2, cases, env=env, tcp=True)

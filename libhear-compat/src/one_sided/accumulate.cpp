@@ -1,5 +1,7 @@
 #include "one_sided/accumulate.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
@@ -56,6 +58,22 @@ void combine_integers(MPI_Op op, bool is_signed, const std::byte* operand, std::
   if (op == MPI_SUM) return run(Unsigned{}, [](auto left, auto right) { return left + right; });
   if (op == MPI_MIN) return is_signed ? run(Signed{}, least) : run(Unsigned{}, least);
   return is_signed ? run(Signed{}, greatest) : run(Unsigned{}, greatest);
+}
+
+// Open MPI's MPI_Reduce_local goes through MPI_COMM_SELF, and so crashes in a program of sessions.
+// The function that it ends in needs no communicator.
+void reduce_locally(const void* operand, void* values, int count, MPI_Datatype type, MPI_Op op) {
+#if defined(OPEN_MPI)
+  if (!world_is_open()) {
+    using Reduce = int(const void*, void*, std::size_t, MPI_Datatype, MPI_Op, void*);
+    static auto* const kReduce =
+        reinterpret_cast<Reduce*>(dlsym(RTLD_DEFAULT, "mca_coll_base_reduce_local"));
+    if (kReduce == nullptr)
+      abort_job("an accumulate", "this Open MPI cannot reduce without MPI_Init");
+    return check(kReduce(operand, values, count, type, op, nullptr));
+  }
+#endif
+  check(PMPI_Reduce_local(operand, values, count, type, op));
 }
 
 }  // namespace
@@ -121,7 +139,7 @@ void Accumulator::combine(const std::byte* operand, std::byte* values, std::size
   }
   const int count = static_cast<int>(bytes / element_bytes_);
   if (op_ != MPI_MINLOC && op_ != MPI_MAXLOC)
-    return check(PMPI_Reduce_local(operand, values, count, type_, op_));
+    return reduce_locally(operand, values, count, type_, op_);
 
   // A pair has padding in memory, and none when it is packed.
   const std::shared_ptr<const Typemap> pair = typemap_of(type_, comm_);
@@ -130,7 +148,7 @@ void Accumulator::combine(const std::byte* operand, std::byte* values, std::size
   const Buffer right(array_bytes);
   pair->unpack({operand, bytes}, left.data(), 0);
   pair->unpack({values, bytes}, right.data(), 0);
-  check(PMPI_Reduce_local(left.data(), right.data(), count, type_, op_));
+  reduce_locally(left.data(), right.data(), count, type_, op_);
   pair->pack(right.data(), 0, {values, bytes});
 }
 
