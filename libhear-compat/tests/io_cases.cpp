@@ -280,6 +280,36 @@ CASE(io_mixed_views) {
   CHECK(on_disk() == expected);
 }
 
+// Runs of random length go to random ranks, or to none. Then all ranks read rank 0's.
+CASE(io_irregular_views) {
+  std::minstd_rand random(1);
+  std::vector<Ints> places(size_of() + 1);
+  Ints expected(700'000, kOld);
+  for (int place = 0; place < std::ssize(expected) - 100;) {
+    Ints& owned = places[random() % places.size()];
+    for (auto left = 1 + random() % 100; left > 0; --left) owned.push_back(place++);
+  }
+  lay_down(expected);
+  for (int rank = 0; rank < size_of(); ++rank) {
+    for (const int place : places[rank]) expected[place] = place;
+  }
+  const OpenFile file;
+  const auto view = [&](const Ints& ints) {
+    const int count = static_cast<int>(ints.size());
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Type_create_indexed_block(count, 1, ints.data(), MPI_INT, &type);
+    MPI_Type_commit(&type);
+    MPI_File_set_view(file.handle, 0, MPI_INT, type, "native", MPI_INFO_NULL);
+    MPI_Type_free(&type);
+    return count;
+  };
+  write_all(file, Form::blocking, 0, places[rank_in()].data(), view(places[rank_in()]));
+  CHECK(on_disk() == expected);
+  Ints read(places[0].size());
+  read_all(file, Form::nonblocking, 0, read.data(), view(places[0]));
+  CHECK(read == places[0]);
+}
+
 // Rank 0 receives a message that rank 1 sends only once its accesses have ended.
 CASE(io_in_the_background) {
   const Pattern pattern{.block = 4, .blocks = 2000};

@@ -10,10 +10,13 @@ from test_shim_harness import passes
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
-TYPEMAP_CASES = (
-    "random_types_and_ranges contiguous_types basic_types_and_bounds damaged_typemaps"
-    " checks_of_arguments"
-).split()
+TYPEMAP_CASES = [
+    "random_types_and_ranges",
+    "contiguous_types",
+    "basic_types_and_bounds",
+    "damaged_typemaps",
+    "checks_of_arguments",
+]
 
 
 def typemap_test(mpi, folder):

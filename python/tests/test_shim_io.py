@@ -14,7 +14,7 @@ pytestmark = pytest.mark.parametrize("mpi", MPIS)
 CASES = (
     "io_contiguous_views io_coarse_views io_fine_views io_left_to_the_library io_mixed_views"
     " io_in_the_background io_past_the_end io_ordered io_sequential io_mistakes"
-    " io_failure_reaches_all_ranks"
+    " io_failure_reaches_all_ranks io_irregular_views"
 )
 
 

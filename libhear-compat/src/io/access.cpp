@@ -52,6 +52,14 @@ Outcome access_independently(const File& file, const Access& access) {
   return outcome;
 }
 
+// Keeps the library's own code, whose text says more than its class does.
+void pass_on(int raised) {
+  if (raised == MPI_SUCCESS) return;
+  Refusal refusal(raised);
+  refusal.was_raised = true;
+  throw Refusal(refusal);
+}
+
 // Where the shim can tell that the access lies.
 std::optional<Region> region_of(const File& file, const Access& access, std::size_t bytes) {
   MPI_Offset first = access.offset;
@@ -155,7 +163,7 @@ Outcome access_in_turn(const File& file, const Access& access) {
   const Outcome outcome = error == MPI_SUCCESS ? access_independently(file, access) : Outcome{};
   if (rank + 1 < context->geometry.local.size) start_send(context, neighbour(rank + 1), {})->wait();
   error = share_error(context, context->next_operation(), error).get();
-  check_raised(outcome.error);
+  pass_on(outcome.error);
   if (error != MPI_SUCCESS) throw Refusal{error};
   return outcome;
 }
@@ -213,7 +221,7 @@ Outcome access_collectively(const char* call, const std::shared_ptr<File>& file,
   error = first_error(error, shared.error);
   if (is_put_off) outcome = access_independently(*file, access);
   if (shared.is_any_put_off) error = first_error(error, synchronise(*file));
-  check_raised(outcome.error);
+  pass_on(outcome.error);
   if (error != MPI_SUCCESS) throw Refusal{error};
   return outcome;
 }
@@ -228,7 +236,7 @@ OperationPtr start_access(const char* call, const std::shared_ptr<File>& file,
                               : access_independently(*file, access);
   OperationPtr operation = operation_of(
       call, in_background([&] { return run_pending(call, std::move(transfer), outcome); }));
-  check_raised(outcome.error);
+  pass_on(outcome.error);
   return operation;
 }
 

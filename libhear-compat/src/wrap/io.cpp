@@ -129,11 +129,9 @@ int file_set_view(const Invocation& call, MPI_File handle, MPI_Offset displaceme
   const FilePtr file = find_file(handle);
   if (!file) return call.forward();
   send_held_messages();
-  return guarded(call.name, *file, [&] {
-    const int result = call.forward();
-    check_raised(result);
-    file->note_view(displacement, etype, filetype, representation);
-  });
+  if (const int error = call.forward(); error != MPI_SUCCESS) return error;
+  return guarded(call.name, *file,
+                 [&] { file->note_view(displacement, etype, filetype, representation); });
 }
 
 int file_read_all(const Invocation& call, MPI_File handle, void* buffer, MPI_Count count,
