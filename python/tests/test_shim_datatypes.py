@@ -20,14 +20,15 @@ TYPEMAP_CASES = [
 
 
 def typemap_test(mpi, folder):
-    require(f"mpicxx.{mpi}")
+    require(f"mpicc.{mpi}")
     shim = ROOT / "libhear-compat"
     sources = [shim / "tests/typemap_test.cpp", shim / "tests/harness.cpp"]
     sources += sorted(shim.glob("src/datatype/*.cpp"))
     (folder / "all.cpp").write_text("".join(f'#include "{source}"\n' for source in sources))
-    words = [f"mpicxx.{mpi}", "-std=c++20", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"]
+    words = [f"mpicc.{mpi}", "-std=c++20", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX"]
     words += [f"-I{path}" for path in (shim / "src", ROOT / "host-lib/include", BUILD / mpi)]
-    subprocess.run([*words, "all.cpp", "-o", "typemap_test"], cwd=folder, check=True, timeout=300)
+    words += ["all.cpp", "-o", "typemap_test", "-lstdc++"]
+    subprocess.run(words, cwd=folder, check=True, timeout=300)
     return folder / "typemap_test"
 
 

@@ -105,7 +105,8 @@ struct PartitionedSend::Round {
       co_await sending->ended;
       round->error.note(first_error(announcing->outcome.error, sending->outcome.error));
     }
-    if ((round->unsent -= count) == 0) round->operation->finish({.error = round->error.get()});
+    if (round->unsent.fetch_sub(count) == count)
+      round->operation->finish({.error = round->error.get()});
   }
 
   const Partitioning sent;
