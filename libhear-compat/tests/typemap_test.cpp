@@ -145,8 +145,7 @@ CASE(basic_types_and_bounds) {
 
 // Whatever is accepted must stay inside the bounds that it states.
 CASE(damaged_typemaps) {
-  constexpr int kCombinerAt = 24;
-  constexpr int kNamed = MPI_COMBINER_NAMED;
+  constexpr int kBasicTypeAt = 24;
   int refused = 0;
   int accepted = 0;
   for (int seed = 0; seed < 200; ++seed) {
@@ -159,12 +158,8 @@ CASE(damaged_typemaps) {
     for (int attempt = 0; attempt < 30; ++attempt) {
       Bytes bytes = whole;
       bytes[random.below(static_cast<int>(bytes.size()))] ^= std::byte{1} << random.below(8);
-      // Asked for a Fortran 90 type that it lacks, the library would end the process.
-      if (std::memcmp(&whole[kCombinerAt], &kNamed, sizeof(kNamed)) == 0) {
-        std::memcpy(&bytes[kCombinerAt], &kNamed, sizeof(kNamed));
-      } else {
-        std::memcpy(&bytes[kCombinerAt], &whole[kCombinerAt], sizeof(PortableType));
-      }
+      // The libraries crash on some of the basic types that they do not have.
+      std::memcpy(&bytes[kBasicTypeAt], &whole[kBasicTypeAt], sizeof(PortableType));
       const int error = refusal_of([&] {
         const auto typemap = Typemap::parse(bytes, returning());
         const Bounds bounds = typemap->true_bounds();
@@ -179,6 +174,14 @@ CASE(damaged_typemaps) {
     }
   }
   CHECK(refused > 1000 && accepted > 1000);
+
+  MPI_Datatype derived = vector_of(2, 1, 2);
+  for (const PortableType basic :
+       {PortableType{MPI_COMBINER_VECTOR, {}}, PortableType{MPI_COMBINER_NAMED, {123'456}},
+        PortableType{MPI_COMBINER_NAMED, {MPI_Type_c2f(derived)}}}) {
+    CHECK(refusal_of([&] { predefined_from(basic, returning()); }) == MPI_ERR_TYPE);
+  }
+  MPI_Type_free(&derived);
 }
 
 CASE(checks_of_arguments) {

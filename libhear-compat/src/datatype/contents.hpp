@@ -51,8 +51,8 @@ struct PortableType {
 };
 
 PortableType portable_form(MPI_Datatype predefined);
-// Refuses what names no predefined type with MPI_ERR_TYPE. A Fortran 90 precision that the library
-// lacks goes to its error handler instead.
+// Refuses what names no predefined type with MPI_ERR_TYPE, as far as the library checks handles. It
+// is for authenticated input: a made-up handle or precision can end the process.
 MPI_Datatype predefined_from(const PortableType& portable, MPI_Comm comm);
 
 }  // namespace hear::shim

@@ -96,7 +96,8 @@ class Typemap {
 
   // For another rank of the job.
   std::vector<std::byte> serialize() const;
-  // Refuses anything else with MPI_ERR_TYPE. `comm` is any communicator that returns its errors.
+  // Refuses anything else with MPI_ERR_TYPE; see also `predefined_from`.
+  // `comm` is any communicator that returns its errors.
   static std::shared_ptr<const Typemap> parse(std::span<const std::byte> bytes, MPI_Comm comm);
 
  private:
