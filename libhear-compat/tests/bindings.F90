@@ -74,6 +74,10 @@ program bindings
   call check(many(1) == ranks * (rank + 1), 'reduce-scatter of blocks in place')
 
   pending = own
+  ! Open MPI 5's binding writes into the request of this one.
+  call MPI_Ireduce_scatter(MPI_IN_PLACE, many, parts, MPI_INTEGER, MPI_MAX, comm, request, error)
+  call MPI_Wait(request, MPI_STATUS_IGNORE, error)
+  call check(request == MPI_REQUEST_NULL, 'nonblocking reduce-scatter')
   call MPI_Iallreduce(MPI_IN_PLACE, pending, 1, MPI_INTEGER, MPI_SUM, comm, request, error)
   call MPI_Wait(request, MPI_STATUS_IGNORE, error)
   call check(pending(1) == total .and. request == MPI_REQUEST_NULL, 'nonblocking allreduce')

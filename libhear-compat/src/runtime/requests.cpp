@@ -1,7 +1,11 @@
 #include "runtime/requests.hpp"
 
+#include <malloc.h>
+
+#include <algorithm>
 #include <atomic>
 #include <bit>
+#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <utility>
@@ -41,6 +45,25 @@ class HandleTable {
   std::size_t shift_;
 };
 
+// A generalized request that is never completed.
+MPI_Request new_handle() {
+  MPI_Request handle = MPI_REQUEST_NULL;
+  check(PMPI_Grequest_start([](void*, MPI_Status*) { return MPI_SUCCESS; },
+                            [](void*) { return MPI_SUCCESS; }, [](void*, int) { return MPI_SUCCESS; },
+                            nullptr, &handle));
+#if defined(OPEN_MPI)
+  // Open MPI 5's Fortran bindings take the request of MPI_Ialltoallv and its kin for one of the
+  // library's collectives, which is larger, and write to its end. The library has just taken this
+  // one from malloc, and nothing else points to it yet.
+  constexpr std::size_t kBytesOfLargestRequest = 384;
+  const std::size_t bytes = std::max(malloc_usable_size(handle), kBytesOfLargestRequest);
+  void* enlarged = std::realloc(handle, bytes);
+  if (enlarged == nullptr) throw std::bad_alloc();
+  handle = static_cast<MPI_Request>(enlarged);
+#endif
+  return handle;
+}
+
 class RequestPool {
  public:
   ShimRequest* find(MPI_Request handle) const {
@@ -56,10 +79,7 @@ class RequestPool {
       return request;
     }
     lock.unlock();
-    MPI_Request handle = MPI_REQUEST_NULL;
-    check(PMPI_Grequest_start([](void*, MPI_Status*) { return MPI_SUCCESS; },
-                              [](void*) { return MPI_SUCCESS; },
-                              [](void*, int) { return MPI_SUCCESS; }, nullptr, &handle));
+    MPI_Request handle = new_handle();
     lock.lock();
     return add(handle);
   }
