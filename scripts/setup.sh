@@ -14,6 +14,8 @@ run_packages=(g++ cmake ninja-build pkg-config libssl-dev libsimgrid-dev libboos
 test_packages=(
   libgtest-dev binutils gfortran                         # native tests, nm, the Fortran bindings
   hpcc lammps lammps-examples scalapack-mpi-test         # programs that run under the shim
+  python3-h5py-mpi libpnetcdf-dev                        # libraries of collective I/O
+  libcoarrays-openmpi-dev libcaf-openmpi-3               # Fortran coarrays, on one-sided calls
   tcpdump iproute2 util-linux                            # captures under unshare; taskset
   chromium                                               # opens report.html
   android-libboringssl-dev libsodium-dev libcrypto++-dev # hear bench-gcm

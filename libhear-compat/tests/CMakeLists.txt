@@ -18,6 +18,15 @@ foreach(mpi IN LISTS HEAR_MPIS)
                                                      RUNTIME_OUTPUT_DIRECTORY ${folder})
   add_dependencies(hear_shim_tests_${mpi} shim_cases_${mpi})
 
+  add_executable(typemap_test_${mpi} typemap_test.cpp harness.cpp
+                 $<FILTER:$<TARGET_OBJECTS:hear_shim_${mpi}>,INCLUDE,/src/datatype/>)
+  target_compile_options(typemap_test_${mpi} PRIVATE -O0)
+  target_link_libraries(typemap_test_${mpi} PRIVATE hear_shim_options hear_mpi_${mpi}
+                                                    ${CMAKE_DL_LIBS})
+  set_target_properties(typemap_test_${mpi} PROPERTIES OUTPUT_NAME typemap_test
+                                                       RUNTIME_OUTPUT_DIRECTORY ${folder})
+  add_dependencies(hear_shim_tests_${mpi} typemap_test_${mpi})
+
   foreach(preload gpu_mock lone_finalize nap spy tap)
     set(target shim_${preload}_${mpi})
     add_library(${target} MODULE preloads/${preload}.cpp)

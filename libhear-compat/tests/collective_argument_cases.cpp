@@ -145,7 +145,12 @@ CASE(broadcasts_of_unequal_counts) {
         const int room = rank_in() == 1 || rank_in() == 2 ? other : sent;
         Bytes data = rank_in() == 0 ? payload(sent, 1) : blank(room);
         const int result = RUN(Bcast, Ibcast, data.data(), room, MPI_BYTE, 0, watched.comm);
+#if defined(OPEN_MPI)
         CHECK(room < sent ? refused(result, MPI_ERR_TRUNCATE) : result == MPI_SUCCESS);
+#else
+        CHECK(room == sent ? result == MPI_SUCCESS
+                           : refused(result, room < sent ? MPI_ERR_TRUNCATE : MPI_ERR_OTHER));
+#endif
         CHECK(data == placed(sent, room, 1));
       }
     }

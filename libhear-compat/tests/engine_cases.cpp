@@ -131,6 +131,45 @@ CASE(nonblocking_calls_do_not_block) {
   }
 }
 
+// The standard forbids it, but the libraries allow it, and mpi4py's tests count on that.
+CASE(blocking_and_nonblocking_collectives_in_either_order) {
+  for (MPI_Op op : {MPI_SUM, MPI_MAX}) {
+    int pending = 10 + rank_in();
+    int blocking = 20 + rank_in();
+    MPI_Request request = MPI_REQUEST_NULL;
+    for (const int starter : {0, -1, 1}) {
+      if (starter == rank_in())
+        MPI_Iallreduce(MPI_IN_PLACE, &pending, 1, MPI_INT, op, MPI_COMM_WORLD, &request);
+      if (starter >= 0) continue;
+      MPI_Barrier(MPI_COMM_WORLD);
+      MPI_Allreduce(MPI_IN_PLACE, &blocking, 1, MPI_INT, op, MPI_COMM_WORLD);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(pending == (op == MPI_SUM ? 21 : 11) && blocking == (op == MPI_SUM ? 41 : 21));
+  }
+}
+
+// Too long to be gathered, so that each rank needs the other to run the operation.
+CASE(a_long_user_reduction_ends_before_a_blocking_call, Start::own) {
+  MPI_Init(nullptr, nullptr);
+  MPI_Op add = MPI_OP_NULL;
+  MPI_Op_create(
+      [](void* in, void* in_out, int* count, MPI_Datatype*) {
+        for (int i = 0; i < *count; ++i) static_cast<int*>(in_out)[i] += static_cast<int*>(in)[i];
+      },
+      1, &add);
+  std::vector<int> values(2'200'000, 1);
+  int one = 1;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Iallreduce(MPI_IN_PLACE, values.data(), static_cast<int>(values.size()), MPI_INT, add,
+                 MPI_COMM_WORLD, &request);
+  if (rank_in() == 1) MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Allreduce(MPI_IN_PLACE, &one, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK(values.back() == size_of() && one == size_of());
+  MPI_Finalize();
+}
+
 // More than Open MPI's sequence numbers can tell apart, while the receiver is away.
 CASE(a_hundred_thousand_pending_sends) {
   constexpr int kMessages = 100'000;

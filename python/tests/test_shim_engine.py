@@ -14,8 +14,13 @@ def test_pending_operations_and_communicators(mpi, tmp_path):
         "nonblocking_calls_do_not_block a_hundred_thousand_pending_sends"
         " a_burst_of_sends_is_not_held_back messages_left_on_a_freed_communicator"
         " nearly_all_the_librarys_communicators a_freed_communicator_is_invalid"
+        " blocking_and_nonblocking_collectives_in_either_order"
     )
     passes(mpi, 2, cases, cwd=tmp_path, env={"NAP_POLLS": 2048})
+
+
+def test_a_long_user_reduction_ends_before_a_blocking_call(mpi):
+    passes(mpi, 2, "a_long_user_reduction_ends_before_a_blocking_call", timeout=60)
 
 
 def test_a_fatal_error_names_the_call_and_the_class(mpi):

@@ -93,8 +93,8 @@ def test_a_bad_key_file_on_one_rank(mpi, name, phrase, tmp_path):
         ("masked_sum", "Send 0 0", 0, "MPI_Init", "tampered"),
         ("masked_sum", "Allreduce 1 0", 1, "MPI_Allreduce", "verification"),
         ("masked_reduce", "Reduce 0 0", 1, "MPI_Reduce", "verification"),
-        ("pending_float_sum", "Allreduce 0 0", 1, "MPI_Iallreduce", "verification"),
-        ("pending_float_sum", "Sendrecv 0 1", 0, "MPI_Iallreduce", "authentication"),
+        ("pending_float_sum", "Iallreduce 0 0", 1, "MPI_Iallreduce", "verification"),
+        ("pending_float_sum", "Isend 0 0", 0, "MPI_Iallreduce", "authentication"),
         ("sealed_maximum", "Sendrecv 1 1", 0, "MPI_Allreduce", "authentication"),
     ],
 )

@@ -16,18 +16,13 @@ namespace {
 
 // Handles and constants differ between the two, so nothing but this call is safe across them.
 bool require_own_mpi() {
-#if defined(OPEN_MPI)
-  constexpr bool kForOpenMpi = true;
-#else
-  constexpr bool kForOpenMpi = false;
-#endif
   auto* describe =
       reinterpret_cast<int (*)(char*, int*)>(function_beneath_shim("PMPI_Get_library_version"));
   static char version[8192];  // the longer of the two limits
   int length = 0;
   if (describe != nullptr) describe(version, &length);
-  if (std::string_view(version).starts_with("Open MPI") == kForOpenMpi) return true;
-  end_process(kForOpenMpi
+  if (std::string_view(version).starts_with("Open MPI") == kIsOpenMpi) return true;
+  end_process(kIsOpenMpi
                   ? "this libhear.so is for Open MPI, but the program uses another MPI; preload "
                     "the one from `hear shim-path --mpi mpich`"
                   : "this libhear.so is for MPICH, but the program uses Open MPI; preload the one "

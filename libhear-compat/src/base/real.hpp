@@ -1,23 +1,24 @@
-// Standing in for an MPI function, and reaching the one behind.
+// Reaching the MPI function that the shim stands in front of.
 //
-// Fortran bindings call the PMPI names, so the shim defines those and makes the MPI names aliases.
-// A function that some libraries lack is wrapped under its HEAR_HAS_name, which the build detects.
+// Code that calls a function which some libraries lack is under its HEAR_HAS_name, which the build
+// detects.
 #pragma once
 
 #include <detected_mpi.h>
 
 namespace hear::shim {
 
+#if defined(OPEN_MPI)
+inline constexpr bool kIsOpenMpi = true;
+#else
+inline constexpr bool kIsOpenMpi = false;
+#endif
+
 // What the standard asks of every library.
 inline constexpr int kLargestTagEverywhere = 32767;
 
 // Ends the process if the symbol is missing, or belongs to another MPI than the shim was built for.
 void* next_symbol(const char* name);
-
-// For use in decltype: the type of a function's array, which libraries declare with or without
-// const.
-template <typename Array, typename... Rest>
-Array array_parameter_of(int (*)(int count, Array array, Rest...));
 
 }  // namespace hear::shim
 
@@ -29,15 +30,3 @@ Array array_parameter_of(int (*)(int count, Array array, Rest...));
   }())
 
 #define HEAR_REAL(name) HEAR_NEXT(PMPI_##name)
-
-// HEAR_WRAP(MPI_Wait, MPI_Request* request, MPI_Status* status) { ... }
-#define HEAR_WRAP(name, ...)                                                              \
-  extern "C" [[gnu::visibility("default"), gnu::alias("P" #name)]] int name(__VA_ARGS__); \
-  extern "C" [[gnu::visibility("default")]] int P##name(__VA_ARGS__)
-
-// `#if HEAR_HAS_name`, for use inside a macro: keeps the code only if the library has the function.
-#define HEAR_IF_HAS(name, ...) HEAR_KEEP_IF(HEAR_HAS_##name)(__VA_ARGS__)
-#define HEAR_KEEP_IF(flag) HEAR_KEEP_IF_EXPANDED(flag)
-#define HEAR_KEEP_IF_EXPANDED(flag) HEAR_KEEP_IF_##flag
-#define HEAR_KEEP_IF_0(...)
-#define HEAR_KEEP_IF_1(...) __VA_ARGS__

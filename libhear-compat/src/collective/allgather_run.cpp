@@ -96,7 +96,6 @@ class Runner {
     for (int owner = 0; owner < std::ssize(slices_); ++owner) {
       Cursor& cursor = slices_[owner].cursor;
       if (error_ != MPI_SUCCESS && owner != rank_) cursor.wipe(cursor.layout().bytes());
-      cursor.flush();
     }
     return error_;
   }

@@ -78,12 +78,6 @@ inline Blocks typed(const void* buffer, Numbers counts, Numbers offsets,
 }
 
 // Where the two kinds of library differ in what they refuse.
-#if defined(OPEN_MPI)
-inline constexpr bool kIsOpenMpi = true;
-#else
-inline constexpr bool kIsOpenMpi = false;
-#endif
-
 // False if the user has turned off the library's check that input and output are two buffers.
 bool library_checks_aliases();
 

@@ -42,9 +42,12 @@ std::byte* place_of(const Layout& data, std::size_t offset, std::size_t bytes) {
 
 int finish(Cursor& cursor, bool is_authentic, std::size_t length) {
   if (!is_authentic) cursor.wipe(cursor.layout().bytes());
-  cursor.flush();
   if (!is_authentic) return MPI_ERR_OTHER;
-  return length > cursor.layout().bytes() ? MPI_ERR_TRUNCATE : MPI_SUCCESS;
+  if (length > cursor.layout().bytes()) return MPI_ERR_TRUNCATE;
+  // The standard asks for equal lengths. Open MPI accepts a shorter one at the root, and MPICH not.
+  if (kIsOpenMpi || length == cursor.layout().bytes()) return MPI_SUCCESS;
+  counts_differ("a broadcast");
+  return MPI_ERR_OTHER;
 }
 
 int through_library(CollectiveCall& call, const Layout& data, int root) {

@@ -86,7 +86,10 @@ Task<Outcome> through_library(CollectiveCall& call, int to, std::span<std::byte>
 // The groups of an intercommunicator are numbered as one, so their pads differ.
 CollectiveState::CollectiveState(const Context& context)
     : keys(context.secret.derive("collectives"), context.geometry.own_member(),
-           context.geometry.members(), options().key_bits) {}
+           context.geometry.members(), options().key_bits),
+      nonblocking_keys(context.secret.derive("nonblocking collectives"),
+                       context.geometry.own_member(), context.geometry.members(),
+                       options().key_bits) {}
 
 CollectiveState& state_of(Context& context) {
   if (!context.collectives) context.collectives = std::make_shared<CollectiveState>(context);

@@ -22,7 +22,9 @@ struct Route;
 struct CollectiveState {
   explicit CollectiveState(const Context& context);
 
+  // Ranks agree on the order of the calls under each, but need not between the two.
   Communicator keys;
+  Communicator nonblocking_keys;
   std::array<std::shared_ptr<const Route>, 8> routes;  // of the latest reductions
   std::size_t next_route = 0;
   std::shared_ptr<Gatherer> gatherer;  // takes every rank for a node of its own
@@ -38,10 +40,13 @@ inline constexpr int kNoPeer = MPI_PROC_NULL;
 // program may call again after a refusal that the other ranks know nothing of.
 struct CollectiveCall {
   CollectiveCall(const std::shared_ptr<Context>& on, bool blocks)
-      : context(on), index(on->next_operation()), is_blocking(blocks) {}
+      : context(on), index(on->next_operation(blocks)), is_blocking(blocks) {}
 
   const Geometry& geometry() const { return context->geometry; }
-  Communicator& keys() const { return state_of(*context).keys; }
+  Communicator& keys() const {
+    CollectiveState& state = state_of(*context);
+    return is_blocking ? state.keys : state.nonblocking_keys;
+  }
 
   // Sealed messages to and from a member of the context. `step` tells apart those that may be
   // received in another order than they were sent in.

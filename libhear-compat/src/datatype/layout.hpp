@@ -82,7 +82,6 @@ class Cursor {
   void copy_out(std::size_t offset, std::span<std::byte> out) const;
   // Drops what lies past the end.
   void write(std::size_t offset, std::span<const std::byte> data) const;
-  void flush() const {}  // TRANSITION: nothing is held back any more
   // Zeroes the first bytes.
   void wipe(std::size_t bytes) const;
 

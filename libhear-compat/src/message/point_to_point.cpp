@@ -53,11 +53,8 @@ Task<> release_when_sent(OperationPtr sending, std::shared_ptr<SendBuffer> buffe
 }
 
 void send_buffered(const Side& side) {
-#if defined(OPEN_MPI)
-  const bool needs_room = side.data.bytes() > kMostInlineBytes;  // it sends the others eagerly
-#else
-  const bool needs_room = true;
-#endif
+  // Open MPI sends a short one at once, without the buffer.
+  const bool needs_room = !kIsOpenMpi || side.data.bytes() > kMostInlineBytes;
   const std::shared_ptr<SendBuffer> buffer = SendBuffer::serving(*side.context);
   const SendBuffer::Reservation room = buffer->reserve(needs_room ? side.data.bytes() : 0);
   note_send(side, Mode::buffered);

@@ -129,7 +129,6 @@ Task<> receive_long(std::shared_ptr<Receive> receive, Link& link, Head head, Bod
   Task<bool> receiving =
       (head.is_chopped() ? receive_chunks : receive_whole)(link, head, body, data);
   const bool authentic = co_await receiving;
-  data.flush();
   Outcome outcome = outcome_of_authentic(*receive, head);
   if (!authentic) {
     data.wipe(head.bytes);
@@ -162,7 +161,6 @@ void accept(std::shared_ptr<Receive> receive, Link& from, const Record& record) 
   }
   Cursor data(receive->data);
   data.write(0, record.data);
-  data.flush();
   receive->finish(outcome_of_authentic(*receive, record.head));
 }
 

@@ -10,6 +10,7 @@
 #include "base/buffer.hpp"
 #include "base/failure.hpp"
 #include "base/options.hpp"
+#include "hear/error.hpp"
 #include "reduce/reduction.hpp"
 #include "reduce/sealed_reduction.hpp"
 #include "reduce/transfer.hpp"
@@ -180,8 +181,11 @@ class PipelineStep {
     });
     Task<> reducing = sealed_allreduce(pipeline_.exchange, pieces, pieces.count(), lanes.data());
     co_await reducing;
-    // That shows in the first block, before the library has been given any data.
-    if (pipeline_.exchange.lengths_differ()) throw Refusal{counts_differ("a reduction")};
+    // Unequal counts show in the first block, which otherwise authenticates the length.
+    if (pipeline_.exchange.lengths_differ()) {
+      if (scales_.offset == 0) throw Refusal{counts_differ("a reduction")};
+      throw Error(Failure::authentication, "a sealed message of a reduction failed authentication");
+    }
     pipeline_.exchange.next_block();
     for_each_piece([&](Slice slice, std::size_t done, const std::byte* piece) {
       call.conclude(slice, call.everyone(), piece, nullptr,
@@ -218,6 +222,23 @@ class PipelineStep {
   std::list<Transfer> transfers_;
 };
 
+// After a failure the library may still be reducing the steps that are left. They are then never
+// freed, or it would send and overwrite whatever their buffers were next used for.
+class StepsInFlight {
+ public:
+  StepsInFlight() = default;
+  ~StepsInFlight() {
+    if (steps_->empty()) delete steps_;
+  }
+  StepsInFlight(const StepsInFlight&) = delete;
+  StepsInFlight& operator=(const StepsInFlight&) = delete;
+
+  std::list<PipelineStep>& operator*() const { return *steps_; }
+
+ private:
+  std::list<PipelineStep>* steps_ = new std::list<PipelineStep>;
+};
+
 }  // namespace
 
 Task<int> run_offloaded(CollectiveCall& call, const Route& route, const Reduction& reduction) {
@@ -229,7 +250,8 @@ Task<int> run_offloaded(CollectiveCall& call, const Route& route, const Reductio
     turn.emplace(call.context->call_order);
     co_await turn->begun;
   }
-  std::list<PipelineStep> in_flight;
+  const StepsInFlight steps;
+  std::list<PipelineStep>& in_flight = *steps;
   for (std::size_t started = 0; started < pipeline.steps() || !in_flight.empty();) {
     while (started < pipeline.steps() && in_flight.size() < pipeline.window())
       in_flight.emplace_back(pipeline, started++);

@@ -160,6 +160,12 @@ Task<int> run_sealed(CollectiveCall& call, const Route& route, const Reduction& 
     co_await gathering;
     co_return exchange.lengths_differ() ? counts_differ("a reduction") : MPI_SUCCESS;
   }
+  // The others now depend on this rank's program thread, which must not block in the library first.
+  std::optional<CallOrder::Turn> turn;
+  if (elements.calls_program() && !call.is_blocking && !program_is_threaded) {
+    turn.emplace(call.context->call_order, /*has_calls_to_make=*/false);
+    co_await turn->begun;
+  }
   const std::size_t step = std::min(elements.block_elements(), reduction.count);
   const Buffer data(elements.offset(step));
   for (std::size_t first = 0; first < reduction.count; first += step, exchange.next_block()) {

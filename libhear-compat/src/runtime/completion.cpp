@@ -92,7 +92,7 @@ void RequestList::return_library_handles() {
 void RequestList::report(const Own& own, MPI_Status* status) {
   const int error = conclude(*own.request, handles_[own.index], status, completes_, first_failed_);
   if (error != MPI_SUCCESS) failures_.emplace_back(status, error);
-  if (result != MPI_SUCCESS && status != MPI_STATUS_IGNORE) status->MPI_ERROR = error;
+  if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = error;
 }
 
 // If one of the library's has failed too, it has raised the error, and the statuses are complete.

@@ -1,6 +1,7 @@
 // What the shim keeps for each communicator, window and file.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -89,8 +90,12 @@ class Context final : public Membership,
   std::uint64_t next_child() { return children_++; }
   // Counts those that only the members do.
   std::uint64_t next_among(const std::vector<int>& members, int tag);
-  // Counts the collective operations, in the order in which the program calls them.
-  std::uint64_t next_operation() { return operations_++; }
+  // Numbers the collective operations, in the order in which the program calls them. The libraries
+  // let ranks differ in the order of a blocking and a nonblocking one, so the two are counted
+  // apart.
+  std::uint64_t next_operation(bool is_blocking = true) {
+    return 2 * operations_[is_blocking ? 1 : 0]++ + (is_blocking ? 1 : 0);
+  }
 
   // Keeps the library's communicator for an operation that will call the library on it later, even
   // if the program frees it meanwhile.
@@ -118,7 +123,7 @@ class Context final : public Membership,
   std::atomic<bool> is_freed_ = false;
   std::atomic<bool> errors_were_fatal_ = true;  // when it was freed
   std::atomic<std::uint64_t> children_ = 0;
-  std::atomic<std::uint64_t> operations_ = 0;
+  std::array<std::atomic<std::uint64_t>, 2> operations_{};
   std::mutex mutex_;
   std::map<std::pair<std::vector<int>, int>, std::uint64_t> creations_;
 };

@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <coroutine>
+#include <cstring>
 #include <exception>
 #include <new>
 #include <optional>
@@ -20,6 +21,24 @@
 #include "runtime/engine.hpp"
 
 namespace hear::shim {
+
+// Scratch buffers in a task's frame are aligned for vector loads. The C library's aligned
+// allocation costs more than a short message, so a frame lies in a larger block, whose address
+// precedes it.
+inline void* allocate_frame(std::size_t bytes) {
+  constexpr std::size_t kAlignment = 64;
+  auto* block = static_cast<std::byte*>(::operator new(bytes + kAlignment));
+  std::byte* frame = block + kAlignment - reinterpret_cast<std::uintptr_t>(block) % kAlignment;
+  std::memcpy(frame - sizeof(block), static_cast<const void*>(&block), sizeof(block));
+  return frame;
+}
+
+inline void free_frame(void* frame) {
+  void* block = nullptr;
+  std::memcpy(static_cast<void*>(&block), static_cast<std::byte*>(frame) - sizeof(block),
+              sizeof(block));
+  ::operator delete(block);
+}
 
 template <typename Value>
 struct TaskResult {
@@ -40,10 +59,8 @@ template <typename Value = void>
 class Task {
  public:
   struct promise_type : TaskResult<Value> {
-    // Scratch buffers in a task's frame are aligned for vector loads.
-    static constexpr std::align_val_t kAlignment{64};
-    static void* operator new(std::size_t bytes) { return ::operator new(bytes, kAlignment); }
-    static void operator delete(void* frame) { ::operator delete(frame, kAlignment); }
+    static void* operator new(std::size_t bytes) { return allocate_frame(bytes); }
+    static void operator delete(void* frame) { free_frame(frame); }
 
     struct Ending {
       bool await_ready() const noexcept { return false; }
@@ -85,9 +102,12 @@ class Task {
     return promise.take();
   }
 
-  struct Awaiter : Event::Awaiter {
+  struct Awaiter {
+    bool await_ready() const { return end.await_ready(); }
+    bool await_suspend(std::coroutine_handle<> waiting) const { return end.await_suspend(waiting); }
     Value await_resume() const { return task.get(); }
 
+    Event::Awaiter end;
     Task& task;
   };
   Awaiter operator co_await() { return {{handle_.promise().ended}, *this}; }

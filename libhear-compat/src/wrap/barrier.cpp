@@ -32,8 +32,8 @@ Task<Outcome> outcome_of(Task<int> meeting) {
 
 // `start(operation)` calls the task of a barrier or an agreement.
 OperationPtr start_meeting(const char* call, Context& context, const auto& start) {
-  return operation_of(call,
-                      in_background([&] { return outcome_of(start(context.next_operation())); }));
+  return operation_of(
+      call, in_background([&] { return outcome_of(start(context.next_operation(false))); }));
 }
 
 OperationPtr start_barrier(const char* call, const ContextPtr& context) {

@@ -62,7 +62,7 @@ int construct_with_new_keys(const Invocation& call, const char* tag,
 
 // Open MPI makes a duplicate by a series of nonblocking collectives on the parent, and starts each
 // when the one before has ended. So a duplicate takes a turn, as the shim's own series do.
-[[maybe_unused]] Task<Outcome> hold_turn_until_complete(ContextPtr parent, MPI_Request handle) {
+Task<Outcome> hold_turn_until_complete(ContextPtr parent, MPI_Request handle) {
   CallOrder::Turn turn(parent->call_order, /*has_calls_to_make=*/false);
   LibraryRequest request;
   *request.handle() = handle;
@@ -115,8 +115,7 @@ int comm_split_type(const Invocation& call, MPI_Comm comm, int, int, MPI_Info, M
 
 // The handle that it returns at once must be the library's, so the call cannot wait for its turn
 // as a task.
-int comm_idup(const Invocation& call, MPI_Comm comm, MPI_Comm* child,
-              [[maybe_unused]] MPI_Request* request) {
+int comm_idup(const Invocation& call, MPI_Comm comm, MPI_Comm* child, MPI_Request* request) {
   const ContextPtr context = find_context(comm);
   if (!context) return call.forward();
   context->call_order.wait_until_all_started();
@@ -124,13 +123,12 @@ int comm_idup(const Invocation& call, MPI_Comm comm, MPI_Comm* child,
   if (status != MPI_SUCCESS) return status;
   return guarded(call.name, comm, [&] {
     if (!context->keyed_late) remember(*child, make_duplicate(*context, *child));
-#if defined(OPEN_MPI)
+    if (!kIsOpenMpi) return;
     Task<Outcome> duplicating =
         in_background([&] { return hold_turn_until_complete(context, *request); });
     // Like the library's own request, it needs no background thread.
     *request =
         make_request(context, operation_of(call.name, std::move(duplicating), /*is_awaited=*/true));
-#endif
   });
 }
 

@@ -23,12 +23,6 @@
 namespace hear::shim::wrap {
 namespace {
 
-#if defined(OPEN_MPI)
-constexpr bool kIsOpenMpi = true;
-#else
-constexpr bool kIsOpenMpi = false;
-#endif
-
 std::atomic<bool> finalize_was_called = false;
 
 // A rank that has come this far has all that it will ever receive. Until all have, this one lets
