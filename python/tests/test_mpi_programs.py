@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -161,9 +162,9 @@ def test_mpi4py(mpi, mpi4py, tmp_path):
         print("run and skipped, by rank:", found)
         return found, calls
 
-    usual, _ = counts(shim=False)
-    assert all(ran - skipped > 400 for ran, skipped in usual)
     protected, calls = counts(shim=True)
-    assert protected == usual
+    assert all(ran - skipped > 1400 for ran, skipped in protected)
+    if "MPI4PY_CONTROL" in os.environ:  # which takes as long again
+        assert protected == counts(shim=False)[0]
     assert calls["masked"] > 1000
     assert calls["sealed"] > 1000

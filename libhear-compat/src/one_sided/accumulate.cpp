@@ -1,7 +1,5 @@
 #include "one_sided/accumulate.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
@@ -11,6 +9,7 @@
 
 #include "base/buffer.hpp"
 #include "base/failure.hpp"
+#include "runtime/reduce_locally.hpp"
 #include "runtime/sessions.hpp"
 
 namespace hear::shim::one_sided {
@@ -58,22 +57,6 @@ void combine_integers(MPI_Op op, bool is_signed, const std::byte* operand, std::
   if (op == MPI_SUM) return run(Unsigned{}, [](auto left, auto right) { return left + right; });
   if (op == MPI_MIN) return is_signed ? run(Signed{}, least) : run(Unsigned{}, least);
   return is_signed ? run(Signed{}, greatest) : run(Unsigned{}, greatest);
-}
-
-// Open MPI's MPI_Reduce_local goes through MPI_COMM_SELF, and so crashes in a program of sessions.
-// The function that it ends in needs no communicator.
-void reduce_locally(const void* operand, void* values, int count, MPI_Datatype type, MPI_Op op) {
-#if defined(OPEN_MPI)
-  if (!world_is_open()) {
-    using Reduce = int(const void*, void*, std::size_t, MPI_Datatype, MPI_Op, void*);
-    static auto* const kReduce =
-        reinterpret_cast<Reduce*>(dlsym(RTLD_DEFAULT, "mca_coll_base_reduce_local"));
-    if (kReduce == nullptr)
-      abort_job("an accumulate", "this Open MPI cannot reduce without MPI_Init");
-    return check(kReduce(operand, values, count, type, op, nullptr));
-  }
-#endif
-  check(PMPI_Reduce_local(operand, values, count, type, op));
 }
 
 }  // namespace

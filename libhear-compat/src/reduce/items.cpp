@@ -8,6 +8,7 @@
 #include "base/failure.hpp"
 #include "datatype/layout.hpp"
 #include "hear/error.hpp"
+#include "runtime/reduce_locally.hpp"
 
 namespace hear::shim {
 
@@ -53,7 +54,7 @@ void Elements::combine(Range items, const std::byte* lower, std::byte* higher) c
   const std::size_t count = items.size();
   if (route_.scheme) return route_.scheme->plan().rounds[0].combine(higher, lower, count);
   const auto reduce = [&](const std::byte* in, std::byte* in_out) {
-    check(PMPI_Reduce_local(in, in_out, static_cast<int>(count), route_.key.type, route_.key.op));
+    reduce_locally(in, in_out, static_cast<int>(count), route_.key.type, route_.key.op);
   };
   if (already_packed_) return reduce(lower, higher);
 
