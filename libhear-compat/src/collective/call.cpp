@@ -24,7 +24,8 @@ int class_of(int error) {
 // use.
 int library_tag(const CollectiveCall& call) {
   const auto quarter = static_cast<std::uint64_t>(largest_tag(call.context->comm)) / 4;
-  return static_cast<int>(2 * quarter + call.index % quarter);
+  // An even modulus keeps blocking and nonblocking calls on different tags.
+  return static_cast<int>(2 * quarter + call.index % (quarter & ~std::uint64_t{1}));
 }
 
 Task<Outcome> through_messages(CollectiveCall& call, int to, std::span<std::byte> out, int from,

@@ -79,6 +79,7 @@ bool take_over(Transfer& transfer, const Access& access, Region region) {
   if (region.is_contiguous() || is_atomic != 0 || !file.descriptor.open()) return false;
   const auto etypes = static_cast<MPI_Offset>(region.bytes() / file.view.etype_bytes);
   if (access.verb == Verb::read) {
+    const Descriptor::Lock fresh(file.descriptor, 0, 1, false);  // NFS then asks its server
     const std::optional<off_t> size = file.descriptor.size();
     if (!size) return false;
     region.cut_at(*size);

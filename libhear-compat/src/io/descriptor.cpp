@@ -37,9 +37,11 @@ std::string path_in(const std::string& name) {
 }  // namespace
 
 Descriptor::Descriptor(const std::string& name, int access_mode) : access_mode_(access_mode) {
+  struct stat facts{};
+  // Open MPI takes a prefix for part of the name, so the library may have opened either file.
+  if (path_in(name) != name && stat(name.c_str(), &facts) == 0) return;
   std::error_code ignored;
   path_ = std::filesystem::absolute(path_in(name), ignored);
-  struct stat facts{};
   if (stat(path_.c_str(), &facts) == 0 && S_ISREG(facts.st_mode)) {
     identity_.emplace(facts.st_dev, facts.st_ino);
   }
@@ -115,7 +117,8 @@ bool Descriptor::Lock::set(short type) const {
   range.l_whence = SEEK_SET;
   range.l_start = offset_;
   range.l_len = static_cast<off_t>(bytes_);
-  while (fcntl(file_.number_, F_SETLKW, &range) != 0) {
+  // A lock of the descriptor, and not of the process, also excludes the library's own.
+  while (fcntl(file_.number_, F_OFD_SETLKW, &range) != 0) {
     if (errno != EINTR) return false;
   }
   return true;

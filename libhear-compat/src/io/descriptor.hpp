@@ -49,7 +49,7 @@ class Descriptor {
     bool set(short type) const;
 
     const Descriptor& file_;
-    std::lock_guard<std::mutex> threads_;  // the kernel's lock belongs to the whole process
+    std::lock_guard<std::mutex> threads_;  // they share the kernel's lock
     off_t offset_;
     std::size_t bytes_;
     bool is_held_;

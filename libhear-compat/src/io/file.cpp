@@ -34,9 +34,11 @@ void File::note_view(MPI_Offset displacement, MPI_Datatype etype, MPI_Datatype f
   MPI_Count etype_bytes = 0;
   check(PMPI_Type_size_x(etype, &etype_bytes));
   view = {displacement, static_cast<std::size_t>(std::max<MPI_Count>(etype_bytes, 1)), true};
-  if (is_sequential() || strcasecmp(representation, "native") != 0) return;
+  if (is_sequential()) return;
   try {
-    view.filetype = typemap_of(filetype, context->private_comm);
+    std::shared_ptr<const Typemap> typemap = typemap_of(filetype, context->private_comm);
+    view.may_have_gaps = !typemap->is_contiguous(2);
+    if (strcasecmp(representation, "native") == 0) view.filetype = std::move(typemap);
   } catch (const Refusal&) {
     view.filetype = nullptr;  // some libraries take one that is not committed
   }

@@ -76,7 +76,7 @@ std::shared_ptr<Origin> Epochs::admit(int rank) {
   }
   if (must_lock) {
     peer->origin.ask(
-        Kind::lock_shared);  // the target keeps later requests back until it is granted
+        Kind::lock_for_all);  // the target keeps later requests back until it is granted
     peer->is_ready = true;
   }
   progress_until([&] { return peer->is_ready.load(); });

@@ -11,10 +11,12 @@ namespace hear::shim::one_sided {
 
 class LockQueue {
  public:
-  // Sets `granted`, now or later.
-  void acquire(bool is_exclusive, Event& granted) {
+  // Sets `granted`, now or later. MPI_Win_lock_all takes its locks in no common order, so they go
+  // first: two such ranks could otherwise each wait behind an exclusive lock that waits for the
+  // other.
+  void acquire(bool is_exclusive, Event& granted, bool goes_first = false) {
     const std::lock_guard lock(mutex_);
-    waiting_.push_back({is_exclusive, &granted});
+    waiting_.insert(goes_first ? waiting_.begin() : waiting_.end(), {is_exclusive, &granted});
     grant();
   }
 

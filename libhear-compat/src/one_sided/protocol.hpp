@@ -24,6 +24,7 @@ enum class Kind : std::uint16_t {
   compare_and_swap,
   // These are answered with an int: the first error among the puts and accumulates since the last.
   lock_shared,
+  lock_for_all,  // shared, as a part of MPI_Win_lock_all
   lock_exclusive,
   flush,
   unlock,

@@ -15,6 +15,12 @@ Request request_in(const Bytes& message) {
   return request;
 }
 
+// A forged put leaves zeros in the window, which must not be served to others meanwhile.
+Task<Outcome> checked_at_once(OperationPtr receive) {
+  co_await receive->ended;
+  co_return Outcome{.error = verdict_on(receive->outcome.error)};
+}
+
 }  // namespace
 
 void Target::start() {
@@ -103,9 +109,10 @@ Task<> Target::synchronise(Client& client, Request request) {
     co_await transfer.ended;
     client.note(verdict_on(transfer.outcome.error));
   }
-  if (request.kind == Kind::lock_shared || request.kind == Kind::lock_exclusive) {
+  if (request.kind >= Kind::lock_shared && request.kind <= Kind::lock_exclusive) {
     Event granted;
-    locks.acquire(request.kind == Kind::lock_exclusive, granted);
+    locks.acquire(request.kind == Kind::lock_exclusive, granted,
+                  request.kind == Kind::lock_for_all);
     co_await granted;
   }
   if (request.kind == Kind::unlock) locks.release();
@@ -134,8 +141,10 @@ Target::Place Target::locate(const Request& request, std::span<const std::byte> 
 void Target::put(Client& client, const Request& request, const Place& place,
                  const std::byte* data) {
   if (!request.is_short()) {
-    client.add_transfer(start_receive(context_, address_of(client.rank, request, Part::data),
-                                      place.layout.value_or(Layout())));
+    const OperationPtr receive = start_receive(
+        context_, address_of(client.rank, request, Part::data), place.layout.value_or(Layout()));
+    client.add_transfer(
+        operation_of("a one-sided call", in_background([&] { return checked_at_once(receive); })));
   } else if (place.layout) {
     Cursor(*place.layout).write(0, {data, request.bytes});
   }
