@@ -54,7 +54,8 @@ def test_the_shim_defines_both_names_of_just_the_functions_that_need_it(mpi):
     assert {"MPI_Allreduce", "MPI_Send", "MPI_Put", "MPI_Wait"} < wrapped
     own = {name for name in exported(shim_path(mpi)) if "MPI" in name}
     if mpi == "mpich":
-        own.remove("MPII_Comm_set_attr")  # what Fortran calls for MPI_Comm_set_attr
+        # What Fortran calls for MPI_Comm_set_attr and MPI_Win_get_attr.
+        own -= {"MPII_Comm_set_attr", "MPII_Win_get_attr"}
     assert own == wrapped | {f"P{name}" for name in wrapped}
 
 

@@ -31,7 +31,7 @@ void note_probe(const Side& side, const Outcome& found, bool takes_message) {
     note_receive(side);
     note_received(found);
   } else if (const std::optional<int> communicator = number_of(*side.context)) {
-    LockedJournal()->probe(*communicator, found.source, found.tag, found.bytes);
+    LockedJournal()->probe(*communicator, found.source, static_cast<int>(found.tag), found.bytes);
   }
 }
 

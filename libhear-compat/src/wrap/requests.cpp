@@ -67,7 +67,8 @@ int test_list(const Invocation& call, int count, const MPI_Request* handles, Com
               int* done, const auto& test) {
   const record::Call recorded;
   RequestList list(call.name, count, handles, completes);
-  const bool found = look(handles, list.has_shim_requests(), [&] { return test(list); });
+  const bool found =
+      look(static_cast<const void*>(handles), list.has_shim_requests(), [&] { return test(list); });
   if (done != nullptr) *done = found ? 1 : 0;
   return list.result;
 }
@@ -164,7 +165,7 @@ int waitsome(const Invocation& call, int count, MPI_Request* handles, int* done,
 }
 
 int test(const Invocation& call, MPI_Request* handle, int* done, MPI_Status* status) {
-  return test_one(call, handle, done, status, Completes::yes, handle);
+  return test_one(call, handle, done, status, Completes::yes, static_cast<const void*>(handle));
 }
 
 int testall(const Invocation& call, int count, MPI_Request* handles, int* done,
