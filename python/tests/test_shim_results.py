@@ -95,7 +95,7 @@ def test_fortran(mpi, binding, tmp_path):
     job = run_job(mpi, 3, [built(mpi, f"fortran_{binding}")], env=env)
     assert job.returncode == 0, job.stdout + job.stderr
     report = json.loads(path.read_text())
-    assert calls_by_scheme(report) == {"masked": 3 * 9, "sealed": 3 * 4}
+    assert calls_by_scheme(report) == {"masked": 3 * 9, "sealed": 3 * 5}
     assert report["point_to_point"] == {"calls": 3 * 3, "bytes": 3 * (4 + 320 + 4)}
     assert report["collectives"]["calls"] > 0
     assert report["unprotected"] == {}
