@@ -142,6 +142,10 @@ def test_mpi4py(mpi, mpi4py, tmp_path):
         env["LD_LIBRARY_PATH"] = tmp_path
     modules = sorted(path.stem for path in tmp_path.glob("test_*.py"))
     modules = [name for name in modules if name not in MPI4PY_SPAWNING]
+    # MPI4PY_WHOLE adds a slow module that makes only local calls, and a run without the shim.
+    is_whole = "MPI4PY_WHOLE" in os.environ
+    if not is_whole:
+        modules.remove("test_util_dtlib")
     # Each rank writes to a file of its own, so that their summaries cannot interleave.
     runner = (
         "import sys, unittest; from mpi4py import MPI;"
@@ -164,7 +168,7 @@ def test_mpi4py(mpi, mpi4py, tmp_path):
 
     protected, calls = counts(shim=True)
     assert all(ran - skipped > 1400 for ran, skipped in protected)
-    if "MPI4PY_CONTROL" in os.environ:  # which takes as long again
+    if is_whole:
         assert protected == counts(shim=False)[0]
     assert calls["masked"] > 1000
     assert calls["sealed"] > 1000
