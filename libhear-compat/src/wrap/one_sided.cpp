@@ -1,7 +1,5 @@
 #include "wrap/one_sided.hpp"
 
-#include <optional>
-
 #include "one_sided/guard.hpp"
 #include "runtime/record_hooks.hpp"
 #include "runtime/requests.hpp"
@@ -12,24 +10,32 @@ namespace {
 
 using namespace one_sided;
 using Completion = Epochs::Completion;
-using WantedRequest = std::optional<MPI_Request*>;
+
+// Where a request-based call wants its request. The program may wrongly have passed null.
+struct WantedRequest {
+  WantedRequest() = default;
+  WantedRequest(MPI_Request* given) : is_wanted(true), place(given) {}
+
+  bool is_wanted = false;
+  MPI_Request* place = nullptr;
+};
 
 // `describe(comm)` returns the Access. A recording counts the call, and takes it for computation.
 template <typename Describe>
 int start_access(const Invocation& call, MPI_Win handle, WantedRequest request,
                  const Describe& describe) {
   const auto sealed = [&](const std::shared_ptr<Window>& window) {
-    if (request) output(*request) = MPI_REQUEST_NULL;
+    if (request.is_wanted) output(request.place) = MPI_REQUEST_NULL;
     record::if_on(record::note_unprotected);
-    OperationPtr operation = window->start(describe(window->private_comm()), request.has_value());
-    if (request) **request = make_request(window, std::move(operation));
+    OperationPtr operation = window->start(describe(window->private_comm()), request.is_wanted);
+    if (request.is_wanted) *request.place = make_request(window, std::move(operation));
   };
   return with_window(call, handle, sealed, [&] { return forward_exposed(call); });
 }
 
 int transfer(const Invocation& call, MPI_Win handle, Kind kind, const LocalBuffer& data,
              const LocalBuffer& result, const TargetBuffer& target, MPI_Op op,
-             WantedRequest request = std::nullopt) {
+             WantedRequest request = {}) {
   return start_access(call, handle, request, [&](MPI_Comm comm) {
     return make_access(kind, data, result, target, op, comm);
   });
@@ -82,7 +88,7 @@ int fetch_and_op(const Invocation& call, const void* data, void* result, MPI_Dat
 
 int compare_and_swap(const Invocation& call, const void* data, const void* expected, void* result,
                      MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Win handle) {
-  return start_access(call, handle, std::nullopt, [&](MPI_Comm comm) {
+  return start_access(call, handle, {}, [&](MPI_Comm comm) {
     return make_compare_and_swap(data, expected, result, {rank, displacement, 1, type}, comm);
   });
 }
