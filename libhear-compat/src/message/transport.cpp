@@ -15,6 +15,28 @@ std::vector<bool> ranks_on_this_node(MPI_Comm comm, std::size_t ranks) {
   return found;
 }
 
+// MPICH 5 refuses to free a communicator that has messages left, such as the bodies of those that
+// the program never received. A sender may be gone, so a receive that does not end keeps its
+// memory.
+void discard_messages(MPI_Comm comm) {
+  for (;;) {
+    int found = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status;
+    check(HEAR_REAL(Improbe)(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &found, &message, &status));
+    if (found == 0) return;
+    int bytes = 0;
+    int done = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    PMPI_Get_count(&status, MPI_BYTE, &bytes);
+    auto* scratch = new std::byte[bytes];
+    check(HEAR_REAL(Imrecv)(scratch, bytes, MPI_BYTE, &message, &request));
+    check(HEAR_REAL(Test)(&request, &done, MPI_STATUS_IGNORE));
+    if (done != 0) delete[] scratch;
+    if (done == 0) HEAR_REAL(Request_free)(&request);
+  }
+}
+
 std::size_t size_of(MPI_Comm comm) {
   int size = 0;
   PMPI_Comm_size(comm, &size);
@@ -49,8 +71,10 @@ void Transport::close() {
     HEAR_REAL(Wait)(&listener.request, MPI_STATUS_IGNORE);
   }
   matching.cancel_all();
-  HEAR_REAL(Comm_free)(&frame_comm);
-  HEAR_REAL(Comm_free)(&body_comm);
+  for (MPI_Comm* comm : {&frame_comm, &body_comm}) {
+    if (links_.size() > 1) discard_messages(*comm);
+    HEAR_REAL(Comm_free)(comm);
+  }
 }
 
 // Two threads may each make one, but only that which is stored ever seals.
@@ -89,13 +113,30 @@ bool Transport::flush_busy_links() {
   return happened;
 }
 
-// A listener is posted again only in the next poll, so that the program can first answer.
-bool Transport::take_frame() {
+// Returns whether a listener is posted. One is posted again only in the next poll, so that the
+// program can first answer. MPICH 5 can lose a message if one wildcard receive meets both shared
+// memory and the network, so there a frame is received only once a probe has matched it.
+bool Transport::listen() {
   for (; listeners_posted_ < frames_taken_ + listeners_.size(); ++listeners_posted_) {
     Listener& listener = listeners_[listeners_posted_ % listeners_.size()];
-    check(HEAR_REAL(Irecv)(listener.frame.data(), kMostFrameBytes, MPI_BYTE, MPI_ANY_SOURCE,
-                           kFrameTag, frame_comm, &listener.request));
+    if (kIsOpenMpi) {
+      check(HEAR_REAL(Irecv)(listener.frame.data(), kMostFrameBytes, MPI_BYTE, MPI_ANY_SOURCE,
+                             kFrameTag, frame_comm, &listener.request));
+      continue;
+    }
+    int found = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    check(HEAR_REAL(Improbe)(MPI_ANY_SOURCE, kFrameTag, frame_comm, &found, &message,
+                             MPI_STATUS_IGNORE));
+    if (found == 0) break;
+    check(HEAR_REAL(Imrecv)(listener.frame.data(), kMostFrameBytes, MPI_BYTE, &message,
+                            &listener.request));
   }
+  return listeners_posted_ > frames_taken_;
+}
+
+bool Transport::take_frame() {
+  if (!listen()) return false;
   Listener& listener = listeners_[frames_taken_ % listeners_.size()];
   int arrived = 0;
   MPI_Status status;

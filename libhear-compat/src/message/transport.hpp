@@ -62,6 +62,7 @@ class Transport final : public Pollable {
 
   Link& make_link(int peer);
   bool flush_busy_links();
+  bool listen();
   bool take_frame();
   void deliver(Link& from, std::span<std::byte> frame);
   void break_link(Link& link);
@@ -78,7 +79,7 @@ class Transport final : public Pollable {
   std::atomic<std::uint64_t> polls_ = 0;
 
   // Of the thread that polls. The listeners are a ring, in the order in which they were posted.
-  std::array<Listener, 8> listeners_;
+  std::array<Listener, kIsOpenMpi ? 8 : 1> listeners_;
   std::uint64_t frames_taken_ = 0;
   std::uint64_t listeners_posted_ = 0;
   std::vector<Link*> flushed_links_;

@@ -55,10 +55,6 @@ template <typename... Rest>
 int dist_graph_create_adjacent(const Invocation& call, MPI_Comm comm, Rest... rest) {
   return construct_child(call, comm, last_of(rest...));
 }
-template <typename... Rest>
-int stream_comm_create(const Invocation& call, MPI_Comm comm, Rest... rest) {
-  return construct_child(call, comm, last_of(rest...));
-}
 
 int comm_split_type(const Invocation& call, MPI_Comm comm, int type, int key, MPI_Info info,
                     MPI_Comm* child);

@@ -1,4 +1,4 @@
-// MPICH's multiplex communicators, and the messages between their streams.
+// MPICH's stream communicators, and the messages between their streams.
 #pragma once
 
 #include "base/invocation.hpp"
@@ -8,6 +8,10 @@ namespace hear::shim::wrap {
 
 int stream_comm_create_multiplex(const Invocation& call, MPI_Comm comm, int count,
                                  MPIX_Stream* streams, MPI_Comm* child);
+inline int stream_comm_create(const Invocation& call, MPI_Comm comm, MPIX_Stream stream,
+                              MPI_Comm* child) {
+  return stream_comm_create_multiplex(call, comm, 1, &stream, child);
+}
 int comm_get_stream(const Invocation& call, MPI_Comm comm, int index, MPIX_Stream* stream);
 
 int stream_send(const Invocation& call, const void* buffer, MPI_Count count, MPI_Datatype type,

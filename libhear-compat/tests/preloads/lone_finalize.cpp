@@ -30,8 +30,9 @@ extern "C" int PMPI_Finalize() {
   return next<decltype(PMPI_Finalize)>(__func__)();
 }
 
-// Every round of progress calls this.
-extern "C" int PMPI_Test(MPI_Request* request, int* done, MPI_Status* status) {
+// On MPICH, every round of progress calls this.
+extern "C" int PMPI_Improbe(int source, int tag, MPI_Comm comm, int* found, MPI_Message* message,
+                            MPI_Status* status) {
   require_alone(__func__);
-  return next<decltype(PMPI_Test)>(__func__)(request, done, status);
+  return next<decltype(PMPI_Improbe)>(__func__)(source, tag, comm, found, message, status);
 }
