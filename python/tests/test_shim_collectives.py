@@ -27,6 +27,7 @@ def test_mistakes_are_not_called_tampering(mpi):
     )
     job = passes(mpi, 4, cases, timeout=60)
     assert "do not give the same lengths" in job.stderr
+    assert "a broadcast" not in job.stderr  # the program has handled that error
     assert "authentication" not in job.stderr
 
 

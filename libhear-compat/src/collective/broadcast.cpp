@@ -40,13 +40,14 @@ std::byte* place_of(const Layout& data, std::size_t offset, std::size_t bytes) {
                                                                         : nullptr;
 }
 
-int finish(Cursor& cursor, bool is_authentic, std::size_t length) {
+int finish(const Context& context, Cursor& cursor, bool is_authentic, std::size_t length) {
   if (!is_authentic) cursor.wipe(cursor.layout().bytes());
   if (!is_authentic) return MPI_ERR_OTHER;
   if (length > cursor.layout().bytes()) return MPI_ERR_TRUNCATE;
   // The standard asks for equal lengths. Open MPI accepts a shorter one at the root, and MPICH not.
   if (kIsOpenMpi || length == cursor.layout().bytes()) return MPI_SUCCESS;
-  counts_differ("a broadcast");
+  // MPICH's class for this says nothing, so a job that is about to end is told the cause.
+  if (context.errors_are_fatal()) counts_differ("a broadcast");
   return MPI_ERR_OTHER;
 }
 
@@ -93,7 +94,7 @@ int through_library(CollectiveCall& call, const Layout& data, int root) {
     pass(offset, plain, wire.data());
     if (!is_root && place == nullptr && is_authentic) cursor.write(offset, plain);
   }
-  return finish(cursor, is_authentic, head.length);
+  return finish(*call.context, cursor, is_authentic, head.length);
 }
 
 // A rank that has lost the head or a piece passes on an empty message in its place.
@@ -146,7 +147,8 @@ Task<int> down_tree(CollectiveCall& call, const Layout& data, int root) {
   }
   Task<int> last = wait_for_all(sends);
   const int error = co_await last;
-  co_return first_error(finish(cursor, is_authentic, head.length), first_error(send_error, error));
+  co_return first_error(finish(*call.context, cursor, is_authentic, head.length),
+                        first_error(send_error, error));
 }
 
 }  // namespace

@@ -149,6 +149,15 @@ int Context::raise(const char* call, const Refusal& refusal) const {
   return refusal.error_class;
 }
 
+bool Context::errors_are_fatal() const {
+  if (is_freed_) return errors_were_fatal_;
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  PMPI_Comm_get_errhandler(comm, &handler);
+  const bool is_fatal = handler == MPI_ERRORS_ARE_FATAL;
+  PMPI_Errhandler_free(&handler);
+  return is_fatal;
+}
+
 bool Context::leave_to_holders(std::function<void()> free_comm) {
   if (comm_holder_.use_count() <= 1) return false;
   comm_holder_->free_comm = std::move(free_comm);
@@ -157,10 +166,7 @@ bool Context::leave_to_holders(std::function<void()> free_comm) {
 }
 
 int Context::free_with(const std::function<int()>& free_comm) {
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  PMPI_Comm_get_errhandler(comm, &handler);
-  errors_were_fatal_ = handler == MPI_ERRORS_ARE_FATAL;
-  PMPI_Errhandler_free(&handler);
+  errors_were_fatal_ = errors_are_fatal();
   const int result = free_comm();
   is_freed_ = result == MPI_SUCCESS;
   return result;
