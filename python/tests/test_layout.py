@@ -1,6 +1,7 @@
-"""Imports run one way through the package."""
+"""Imports run one way through the package, and includes through the shim."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -64,3 +65,19 @@ def test_no_module_hides_a_released_name():
 
 def test_a_scenario_can_name_every_engine():
     assert tuple(ENGINES) == ENGINE_NAMES
+
+
+def test_no_folder_of_the_shim_includes_one_above_it():
+    root = Path(__file__).resolve().parents[2]
+    _, _, section = (root / "docs/architecture.md").read_text("utf-8").partition("## The MPI shim")
+    layers = re.findall(r"^\| (`\w+/`.*?) \|", section, re.MULTILINE)
+    depth = {name: at for at, layer in enumerate(layers) for name in re.findall(r"\w+", layer)}
+    sources = list(root.glob("libhear-compat/src/*/*.?pp"))
+    assert {source.parent.name for source in sources} == set(depth)
+    upward = [
+        (source.name, folder)
+        for source in sources
+        for folder in re.findall(r'#include "(\w+)/', source.read_text("utf-8"))
+        if folder != "hear" and depth[folder] < depth[source.parent.name]
+    ]
+    assert upward == []

@@ -13,10 +13,10 @@
 #include <sstream>
 #include <utility>
 
+#include "base/allgather_algorithms.hpp"
 #include "base/job.hpp"
 #include "base/limits.hpp"
 #include "base/settings.hpp"
-#include "collective/allgather_schedule.hpp"
 #include "hear/cpu_path.hpp"
 #include "hear/error.hpp"
 #include "hear/hfp/format.hpp"

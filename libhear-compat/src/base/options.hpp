@@ -1,6 +1,7 @@
 // The shim's settings, read once from the environment.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <optional>
@@ -9,11 +10,17 @@
 #include <vector>
 
 #include "hear/scheme.hpp"
-#include "runtime/exposure.hpp"
 
 namespace hear::shim {
 
 inline constexpr std::size_t kMaxBlocksInFlight = 16;
+
+// Only `spawn` is still unprotected. HEAR_UNPROTECTED accepts the others, to no effect.
+enum class Exposure { one_sided, io, partitioned, spawn };
+inline constexpr std::array<std::string_view, 4> kExposureNames{"one-sided", "io", "partitioned",
+                                                                "spawn"};
+
+enum class Policy { abort, warn, allow };
 
 struct Options {
   Options();

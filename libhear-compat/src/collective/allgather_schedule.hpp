@@ -4,16 +4,12 @@
 // All-gather Operation", section IV.
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <string_view>
 #include <vector>
 
-namespace hear::shim::gather {
+#include "base/allgather_algorithms.hpp"
 
-enum class Algorithm { naive, o_ring, o_rd, o_rd2, c_ring, c_rd, hs1, hs2 };
-inline constexpr std::array<std::string_view, 8> kAlgorithmNames{
-    "naive", "o-ring", "o-rd", "o-rd2", "c-ring", "c-rd", "hs1", "hs2"};
+namespace hear::shim::gather {
 
 constexpr bool uses_window(Algorithm algorithm) {
   return algorithm == Algorithm::hs1 || algorithm == Algorithm::hs2;
