@@ -37,10 +37,10 @@ void meet_at_end(const Transport& world) {
 }
 
 // MPICH over UCX's TCP hangs in MPI_Finalize if one rank starts to close its connections while
-// another is still in its last call. The report would make that likely.
-void leave_together(const Transport& world) {
+// another still polls. So this must be the shim's last call that makes progress.
+void leave_together() {
   if (kIsOpenMpi) return;
-  check(HEAR_REAL(Barrier)(world.frame_comm));
+  check(HEAR_REAL(Barrier)(MPI_COMM_WORLD));
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
 }
 
@@ -57,13 +57,14 @@ void end_session(const std::shared_ptr<Session>& session) {
   if (only_world_is_open()) allow_background_thread(false);
   if (session->report_comm != MPI_COMM_NULL)
     write_report(session->report_comm, *session->report_secret);
-  if (session->is_world) leave_together(*transports.front());
   forget_all(*session);
   for (const auto& transport : transports) transport->close();
-  if (!close_session(session)) return;
-  allow_background_thread(false);
-  free_request_handles();
-  free_wire_types();
+  if (close_session(session)) {
+    allow_background_thread(false);
+    free_request_handles();
+    free_wire_types();
+  }
+  if (session->is_world) leave_together();
 }
 
 int end_world(MPI_Comm, int, void*, void*) {
