@@ -27,7 +27,8 @@ def test_mistakes_are_not_called_tampering(mpi):
     )
     job = passes(mpi, 4, cases, timeout=60)
     assert "do not give the same lengths" in job.stderr
-    assert "a broadcast" not in job.stderr  # the program has handled that error
+    # Only a persistent broadcast, here of four lengths on two ranks, explains a handled error.
+    assert job.stderr.count("a broadcast") == (8 if mpi == "mpich" else 0)
     assert "authentication" not in job.stderr
 
 

@@ -150,7 +150,7 @@ int Context::raise(const char* call, const Refusal& refusal) const {
 }
 
 bool Context::errors_are_fatal() const {
-  if (is_freed_) return errors_were_fatal_;
+  if (is_freed_ || comm == MPI_COMM_NULL) return errors_were_fatal_;
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   PMPI_Comm_get_errhandler(comm, &handler);
   const bool is_fatal = handler == MPI_ERRORS_ARE_FATAL;

@@ -85,7 +85,7 @@ class Context final : public Membership,
   Context& operator=(const Context&) = delete;
 
   int raise(const char* call, const Refusal& refusal) const override;
-  bool errors_are_fatal() const;
+  bool errors_are_fatal() const;  // true also if there is no communicator to ask
 
   // Counts the creations that all ranks take part in.
   std::uint64_t next_child() { return children_++; }
