@@ -117,7 +117,8 @@ class CollectiveWrite final : public Pattern {
       : Pattern(is_native, own_rank), data_(filled(bytes / 2, rank)) {
     if (data_.size() % block_bytes != 0) refuse("write: BYTES must be a multiple of two blocks");
     const char* path = native ? "hear-pattern-bench.native" : "hear-pattern-bench.shim";
-    constexpr int kMode = MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
+    constexpr int kMode =
+        MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
     if (HEAR_EITHER(File_open)(comm, path, kMode, MPI_INFO_NULL, &file_) != MPI_SUCCESS)
       refuse(std::string(path) + " exists, or cannot be made");
     const auto block = static_cast<int>(block_bytes);
@@ -195,7 +196,8 @@ bool measure(const char* text, int rank) {
     line.append(" ").append(median.data());
   }
   if (rank == 0) std::puts(line.c_str());
-  if (!is_right) std::fprintf(stderr, "hear-pattern-bench: %s: wrong data on rank %d\n", text, rank);
+  if (!is_right)
+    std::fprintf(stderr, "hear-pattern-bench: %s: wrong data on rank %d\n", text, rank);
   return is_right;
 }
 

@@ -227,7 +227,8 @@ void catch_up() {
   if (round == 0 && engine().background.is_working.load(std::memory_order_relaxed)) sched_yield();
 }
 
-// A library's own locks are not fair, so a thread that polled without a pause would starve the others.
+// A library's own locks are not fair, so a thread that polled without a pause would starve the
+// others.
 void progress_or_yield() {
   constexpr unsigned kIdleRoundsBeforeYielding = 2000;
   idle_rounds = progress() ? 0 : std::min(idle_rounds + 1, kIdleRoundsBeforeYielding);

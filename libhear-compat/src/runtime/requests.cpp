@@ -49,8 +49,8 @@ class HandleTable {
 MPI_Request new_handle() {
   MPI_Request handle = MPI_REQUEST_NULL;
   check(PMPI_Grequest_start([](void*, MPI_Status*) { return MPI_SUCCESS; },
-                            [](void*) { return MPI_SUCCESS; }, [](void*, int) { return MPI_SUCCESS; },
-                            nullptr, &handle));
+                            [](void*) { return MPI_SUCCESS; },
+                            [](void*, int) { return MPI_SUCCESS; }, nullptr, &handle));
 #if defined(OPEN_MPI)
   // Open MPI 5's Fortran bindings take the request of MPI_Ialltoallv and its kin for one of the
   // library's collectives, which is larger, and write to its end. The library has just taken this
