@@ -25,10 +25,23 @@ long peak_resident_bytes() {
   return usage.ru_maxrss * 1024;
 }
 
+// MPICH 5 takes 1 MiB for a pool when a message first comes before its receive. Among collectives
+// alone, that can be at any step.
+void receive_unexpected_message() {
+  const int sent = 0;
+  int received = 0;
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Isend(&sent, 1, MPI_INT, (rank_in() + 1) % size_of(), 0, MPI_COMM_WORLD, &request);
+  MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Recv(&received, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 // The first tenth of the steps warms the pools up.
 template <typename Step>
 void check_flat(int steps, const Step& step) {
   constexpr long kMostGrowthBytes = 384L << 10;  // MPICH may add one 160 KB block of requests
+  receive_unexpected_message();
   long before = 0;
   bool right = true;
   for (int i = 0; i < steps; ++i) {
