@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import hearsim
-from mpi_jobs import MPIS, run_job
+from mpi_jobs import MPIS, is_intel, run_job
 from mpi_programs import FOLDER, calls_by_scheme, compiled, functions_in, preload, require
 
 BULK_BYTES = 1 << 16
@@ -92,6 +92,8 @@ def test_the_program_makes_every_protected_call(runs):
     # An agreement's one integer is too short for a marker.
     left_out = functions_in(runs.mpi, "protected", "io", "synchronization")
     movers = functions_in(runs.mpi, "protected") - left_out
+    if is_intel(runs.mpi):
+        movers = {call for call in movers if not re.match("MPI_R(put|get|accumulate)", call)}
     assert {call.decode() for call in runs.calls.values()} == movers
 
 

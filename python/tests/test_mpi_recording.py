@@ -8,7 +8,7 @@ import pytest
 
 import hearsim
 from hearsim.traces.replay import open_trace, replay_on
-from mpi_jobs import BUILD, MPIS, run_job
+from mpi_jobs import BUILD, MPIS, is_intel, run_job
 from mpi_programs import compiled, preload, require_function
 from recordings import compute_s, program_of, traces_in
 
@@ -163,6 +163,8 @@ def test_threads_make_a_program_that_can_finish(record, tmp_path):
 
 def test_a_session_may_begin_before_the_recording_and_outlast_it(record, tmp_path):
     require_function(record.mpi, "MPI_Session_init")
+    if is_intel(record.mpi):
+        pytest.skip("Intel MPI refuses MPI_Init after a session has begun")
     text = (record(tmp_path / "job.toml", "session", 2) / "rank-0.txt").read_text()
     assert re.findall(r"^(barrier|send|receive|allreduce) ", text, re.MULTILINE) == [
         "barrier",
@@ -218,6 +220,8 @@ def test_a_second_recording_neither_mixes_with_the_first_nor_removes_it(record_o
     ],
 )
 def test_the_scenario_has_the_jobs_hosts(mpi, ranks, by_block, hosts, host, tmp_path):
+    if is_intel(mpi):
+        pytest.skip("only MPICH can treat one machine as several nodes")
     env = {"MPIR_CVAR_NUM_CLIQUES": 2, "MPIR_CVAR_CLIQUES_BY_BLOCK": by_block}
     done = Recorder(mpi, tmp_path).run(tmp_path / "%j.toml", "nothing", ranks, env)
     assert done.returncode == 0, done.stderr

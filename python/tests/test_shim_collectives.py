@@ -2,7 +2,7 @@
 
 import pytest
 
-from mpi_jobs import MPIS
+from mpi_jobs import MPIS, is_intel
 from test_shim_harness import launch, passes
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
@@ -46,9 +46,10 @@ def test_every_form_combines_in_one_order(mpi):
 
 def test_who_waits_and_on_which_thread(mpi):
     cases = (
-        "reduces_and_scans_do_not_wait_for_the_root many_pending_collectives_need_no_more_threads "
-        "persistent_collectives_take_no_communicator"
+        "many_pending_collectives_need_no_more_threads persistent_collectives_take_no_communicator"
     )
+    if not is_intel(mpi):  # whose own reduce waits for the root
+        cases += " reduces_and_scans_do_not_wait_for_the_root"
     passes(mpi, 4, cases, timeout=60)
     passes(mpi, 4, "user_operations", timeout=60)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mpi_jobs import MPIS
+from mpi_jobs import MPIS, is_intel
 from mpi_programs import require_function
 from test_shim_harness import assert_stopped, launch, passes, report_of
 
@@ -25,7 +25,8 @@ def test_a_long_user_reduction_ends_before_a_blocking_call(mpi):
 
 def test_a_fatal_error_names_the_call_and_the_class(mpi):
     job = launch(mpi, 2, "a_fatal_error_names_its_call")
-    assert_stopped(job, "MPI_Ssend", "nvalid rank")
+    # Intel's wheels have no names for the classes.
+    assert_stopped(job, "MPI_Ssend", "error class" if is_intel(mpi) else "nvalid rank")
     assert "call_errhandler" not in job.stderr
 
 

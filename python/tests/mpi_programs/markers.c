@@ -186,9 +186,13 @@ static MPI_Win window;  // on all of `memory`
         then;                                               \
         MPI_Win_unlock(1 - rank, window);                   \
       } MPI_Barrier(pair))
+#if defined(I_MPI_VERSION)  // without the shim, it crashes on a one-sided call's request over TCP
+#define ACCESSES(origin, name, with_request, ...) ACCESS(origin, name, , __VA_ARGS__, window)
+#else
 #define ACCESSES(origin, name, with_request, ...) \
   ACCESS(origin, name, , __VA_ARGS__, window)     \
   ACCESS(origin, with_request, await(), __VA_ARGS__, window, &request)
+#endif
 #define EVERY_ACCESS(large)                                                             \
   ACCESSES(0, MPI_Put##large, MPI_Rput##large, IN, EXPOSED(out))                        \
   ACCESSES(1, MPI_Get##large, MPI_Rget##large, OUT, EXPOSED(in))                        \
