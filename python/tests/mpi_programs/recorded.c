@@ -144,7 +144,11 @@ static void threads(void) {
   MPI_Comm comms[3];
   pthread_t ids[3];
   for (int i = 0; i < 3; ++i) MPI_Comm_dup(WORLD, &comms[i]);
-  for (int i = 0; i < 3; ++i) pthread_create(&ids[i], NULL, talk, &comms[i]);
+  // The ranks start theirs in opposite orders, so the first on each waits inside MPI for the last.
+  for (int i = 0; i < 3; ++i) {
+    pthread_create(&ids[i], NULL, talk, &comms[rank == 0 ? i : 2 - i]);
+    usleep(10000);
+  }
   for (int i = 0; i < 3; ++i) pthread_join(ids[i], NULL);
 }
 
