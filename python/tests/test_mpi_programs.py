@@ -154,7 +154,7 @@ def test_mpi4py(mpi, mpi4py, tmp_path):
         "unittest.TextTestRunner(log, verbosity=2).run(tests)"
     )
 
-    def counts(shim):
+    def outcomes(shim):
         command = [sys.executable, "-c", runner, *modules]
         _, calls = run(mpi, 2, command, tmp_path, shim=shim, env=env)
         found = []
@@ -162,13 +162,15 @@ def test_mpi4py(mpi, mpi4py, tmp_path):
             log = (tmp_path / f"rank{rank}.log").read_text()
             summary = re.search(r"^Ran (\d+) tests.*\n\nOK(?: \(skipped=(\d+)\))?$", log, re.M)
             assert summary, log[-6000:]
-            found.append((int(summary[1]), int(summary[2] or 0)))
-        print("run and skipped, by rank:", found)
+            passed = set(re.findall(r"^\w+ \((\S+)\) \.\.\. ok$", log, re.M))
+            print(f"rank {rank}: ran {summary[1]}, skipped {summary[2]}, passed {len(passed)}")
+            found.append(passed)
         return found, calls
 
-    protected, calls = counts(shim=True)
-    assert all(ran - skipped > 1400 for ran, skipped in protected)
-    if is_whole:
-        assert protected == counts(shim=False)[0]
+    protected, calls = outcomes(shim=True)
+    assert all(len(passed) > 1400 for passed in protected)
+    if is_whole:  # the shim serves some calls that the library lacks, so fewer are skipped
+        native, _ = outcomes(shim=False)
+        assert [usual - ours for usual, ours in zip(native, protected, strict=True)] == [set()] * 2
     assert calls["masked"] > 1000
     assert calls["sealed"] > 1000
