@@ -170,6 +170,8 @@ def test_mpi4py(mpi, mpi4py, tmp_path):
     protected, calls = outcomes(shim=True)
     assert all(len(passed) > 1400 for passed in protected)
     if is_whole:  # the shim serves some calls that the library lacks, so fewer are skipped
+        if mpi == "mpich":
+            modules.remove("test_util_sync")  # which hangs without the shim
         native, _ = outcomes(shim=False)
         assert [usual - ours for usual, ours in zip(native, protected, strict=True)] == [set()] * 2
     assert calls["masked"] > 1000
