@@ -15,6 +15,7 @@ from hearsim.scenario.fields import (
     Count,
     Efficiency,
     Factor,
+    FlopRate,
     Hertz,
     HostLinkRate,
     HostRate,
@@ -192,6 +193,9 @@ class Host(Section):
         1, "NICs of each host. Consecutive ranks share one, and spare NICs are idle."
     )
     placement: Annotated[str, _SPREADS] = key("block", "How a job's ranks are dealt to its hosts.")
+    speed: FlopRate | None = key(
+        None, "Flop/s of a rank's core, against which SimGrid scales a program's computation."
+    )
     overhead: Picoseconds = key("200 ns", "Software cost per call.")
     message_overhead: Picoseconds = key("0 ns", "Software cost per message to another rank.")
     gap: Picoseconds = key("0 ns", "The least time between the starts of two messages on a NIC.")

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from hearsim import _native
@@ -40,6 +40,7 @@ class PreparedRun:
     notes: list[str]
     host_link_bytes_per_s: float
     traced: Traced | None
+    platform_cfg: dict[str, str] = field(default_factory=dict)  # of a platform file's <config>
 
     @property
     def steps(self) -> list[str]:
