@@ -20,6 +20,7 @@ Settings = dict[str, Any]
 """By dotted key, as a scenario file holds them."""
 
 _ELEMENT_BYTES = 4
+_FABRIC_FILES = {"network.edges", "network.platform"}
 _MACHINE_TABLES = ("network", "switch", "host", "library")
 _CALL_KEYS = ("host_algorithm", "short", "partners", "local", "hierarchy")
 # No core moves a vector through an allreduce this fast.
@@ -62,8 +63,9 @@ def read_base(base: str | os.PathLike[str] | None) -> Settings:
         path = find_scenario(os.fspath(base))
         flat = flatten(read_tables(path))
         settings = checked_keys({key: flat[key] for key in flat if _describes_machine(key)})
-        if isinstance(edges := settings.get("network.edges"), str):
-            settings["network.edges"] = str((path.parent / edges).absolute())
+        for key in _FABRIC_FILES:
+            if isinstance(name := settings.get(key), str):
+                settings[key] = str((path.parent / name).absolute())
         build_scenario(settings)
     return settings
 
@@ -73,8 +75,8 @@ def checked_holds(held: Mapping[str, Any]) -> Settings:
         settings = checked_keys(held)
         if foreign := [key for key in settings if not _describes_machine(key)]:
             raise InputError(f"{foreign[0]}: it does not describe a machine; leave it out")
-        if "network.edges" in settings:
-            settings["network.edges"] = os.path.abspath(settings["network.edges"])  # noqa: PTH100
+        for key in _FABRIC_FILES & settings.keys():
+            settings[key] = os.path.abspath(settings[key])  # noqa: PTH100
         build_scenario(settings)
     return settings
 
@@ -114,7 +116,7 @@ def _assumed(times_s: Mapping[Call, float], stated: Settings, *, is_of_gpus: boo
     if not is_of_gpus:
         return settings | _ON_CPU_HOSTS
     settings |= _ON_GPU_SERVERS | {"host.scale_up.reduces": True}
-    if "network.edges" not in stated:
+    if _FABRIC_FILES.isdisjoint(stated):
         settings["host.nics"] = max(call.ranks_per_node for call in times_s)
         settings["network.rails"] = stated.get("network.topology", "fat-tree") == "fat-tree"
     return settings
@@ -122,7 +124,7 @@ def _assumed(times_s: Mapping[Call, float], stated: Settings, *, is_of_gpus: boo
 
 def _open_layouts(calls: Collection[Call], stated: Settings) -> dict[str, tuple[str | int, ...]]:
     """Those that the user has not settled, and that some call depends on."""
-    shape_keys = ("topology", "radix", "edges", "levels", "oversubscription")
+    shape_keys = ("topology", "radix", "edges", "platform", "levels", "oversubscription")
     matters = {
         "network.leaf_hosts": any(call.nodes > 2 for call in calls)
         and not any(f"network.{name}" in stated for name in shape_keys),
@@ -156,7 +158,9 @@ def starting_machine(
     def is_open(parameter: Parameter) -> bool:
         is_of_links = parameter.key.startswith(("network.tier", "network.bandwidth"))
         is_absent = parameter.key in stated and stated[parameter.key] == "none"
-        is_in_fabric_file = is_of_links and "network.edges" in stated
+        is_in_fabric_file = (is_of_links and not _FABRIC_FILES.isdisjoint(stated)) or (
+            parameter.key == "network.latency" and "network.platform" in stated
+        )
         is_idle = (parameter.key.startswith("switch.") and not uses_switches) or (
             parameter.key.startswith("switch.streaming") and not streams
         )

@@ -52,7 +52,7 @@ def heading(runs: Sequence[RunResult]) -> str:
             f"{nics:,} {'rails' if network['rails'] else 'NICs'}" if nics > 1 else "",
             f"{jobs:,} jobs" if jobs > 1 else "",
             network["topology"],
-            "" if "edges" in network else f"{network['bandwidth']} links",
+            "" if network.keys() & {"edges", "platform"} else f"{network['bandwidth']} links",
             *(["a workload", "", ""] if run["steps"] else data),
         ]
 

@@ -21,9 +21,16 @@ from hearsim.scenario.written_for import WrittenFor
 MAX_RUNS = 10_000
 
 _INPUT, _SIZE = "allreduce.input", "allreduce.size"
-_PATHS = (_INPUT, "network.edges", "workload.trace")
+_EDGES, _PLATFORM = "network.edges", "network.platform"
+_PATHS = (_INPUT, _EDGES, _PLATFORM, "workload.trace")
 _BATCH, _MICRO_BATCHES = "workload.transformer.batch", "workload.transformer.micro_batches"
-_DISPLACES = {_INPUT: _SIZE, _SIZE: _INPUT, _MICRO_BATCHES: _BATCH}
+_DISPLACES = {
+    _INPUT: _SIZE,
+    _SIZE: _INPUT,
+    _MICRO_BATCHES: _BATCH,
+    _EDGES: _PLATFORM,
+    _PLATFORM: _EDGES,
+}
 _KERNEL_RATE = re.compile(r"^(host\.rates\.[^.]+)\.[^.]+(\.[^.]+)$")
 
 Settings = dict[str, Any]

@@ -74,6 +74,12 @@ class Network(Section):
         "`topology.conf`. It replaces `topology`, and gives the defaults of `hosts`, `host.nics` "
         "and `host.ranks`.",
     )
+    platform: Path | None = key(
+        None,
+        "A [SimGrid platform file](fabrics.md#simgrid-platforms). It replaces `topology`, "
+        "`bandwidth` and `latency`, and gives the defaults of `hosts`, `host.ranks`, `host.speed` "
+        "and `switch.latency`.",
+    )
     bandwidth: LinkRate = key("100 Gb/s", "Rate of each link, per direction.")
     latency: Picoseconds = key("300 ns", "Latency of each link.")
     tier2: Tier = key({}, "Links above the leaves, or within a dragonfly's group.")
@@ -93,6 +99,10 @@ class Network(Section):
         "Where messages can share a link, each moves as at least this many events. "
         "Fewer run faster, and take turns more coarsely.",
     )
+
+    @property
+    def fabric_file(self) -> Path | None:
+        return self.edges or self.platform
 
 
 class Alu(Section):

@@ -19,6 +19,7 @@ class Fabric:
     links: list[list[float]]
     note: str  # how the file was taken, and what of it the job uses
     host_link_bytes_per_s: float  # of the slowest link to a host
+    platform_cfg: dict[str, str]
 
 
 def _choose_nics(scenario: Scenario, wiring: Wiring) -> int:
@@ -101,29 +102,57 @@ def _on_replaced_keys(network: Network, wiring: Wiring) -> str:
         replaced.insert(0, "topology")
     if "bandwidth" in network.model_fields_set and wiring.replaces_bandwidth:
         replaced.append("bandwidth")
+    if "latency" in network.model_fields_set and wiring.replaces_latency:
+        replaced.append("latency")
     listed = ", ".join(f"network.{key}" for key in replaced)
     return listed and f" The file replaces {listed}."
 
 
+def _with_defaults(scenario: Scenario, wiring: Wiring) -> Scenario:
+    """The file's values, for those keys that the scenario does not set."""
+    sections = {}
+    for table, defaults in wiring.defaults.items():
+        section = getattr(scenario, table)
+        unset = defaults.keys() - section.model_fields_set
+        sections[table] = section.model_copy(update={key: defaults[key] for key in unset})
+    return scenario.model_copy(update=sections)
+
+
+def _on_switch_latency(scenario: Scenario, wiring: Wiring) -> str:
+    if not (wiring.replaces_latency and scenario.switch.latency):
+        return ""
+    return " At each switch, switch.latency adds to the file's latencies."
+
+
 def with_fabric(scenario: Scenario) -> tuple[Scenario, Fabric | None]:
     """The scenario with what its file implies for the network and the hosts."""
-    network, host = scenario.network, scenario.host
-    if network.edges is None:
+    network = scenario.network
+    if network.fabric_file is None:
         return scenario, None
-    with located(f"network.edges: {network.edges}"):
-        wiring = read_wiring(network.edges, network)
+    if network.edges and network.platform:
+        raise InputError("network.platform: network.edges gives a fabric too; remove one of them")
+    with located(f"network.{'edges' if network.edges else 'platform'}: {network.fabric_file}"):
+        wiring = read_wiring(network.fabric_file, network)
+        scenario = _with_defaults(scenario, wiring)
         nics = _choose_nics(scenario, wiring)
         hosts = _choose_hosts(network, wiring, nics)
+    host = scenario.host
     ranks = host.ranks if "ranks" in host.model_fields_set else nics
     nic_links = [link for name in hosts for link in _fastest(wiring.hosts[name], nics)]
+    note = wiring.note + _on_choice(wiring, hosts, nics, ranks)
     fabric = Fabric(
         _numbered(wiring, nic_links, nics),
-        wiring.note + _on_choice(wiring, hosts, nics, ranks) + _on_replaced_keys(network, wiring),
+        note + _on_replaced_keys(network, wiring) + _on_switch_latency(scenario, wiring),
         min(link.bytes_per_s for link in nic_links),
+        wiring.platform_cfg,
     )
     implied: dict[str, Any] = {"topology": "custom", "hosts": len(hosts), "rails": False}
     if wiring.replaces_bandwidth:
         implied["bandwidth"] = fabric.host_link_bytes_per_s  # hosts size their pipelines by it
+    if wiring.replaces_latency:
+        implied["latency"] = max(link.latency_ps for link in nic_links) or max(
+            (link.latency_ps for link in wiring.trunks), default=0
+        )
     sections = {
         "network": network.model_copy(update=implied),
         "host": host.model_copy(update={"nics": nics, "ranks": ranks}),

@@ -79,7 +79,7 @@ def _open_input(scenario: Scenario) -> "InputArray | None":
             hosts = -(-array.ranks // per_host) * scenario.jobs.count
             resize = (
                 "change the fabric or host.ranks"
-                if scenario.network.edges
+                if scenario.network.fabric_file
                 else f"set network.hosts={hosts}"
             )
             remedy = "transpose it" if array.count == ranks else resize
@@ -206,7 +206,16 @@ def prepare(run: Run) -> PreparedRun:
         notes.append(array.note)
     link_rate = edges.host_link_bytes_per_s if edges else scenario.network.bandwidth
     prepared = PreparedRun(
-        run, scenario, spec, plan, abridgement, array, notes, link_rate, program.traced
+        run,
+        scenario,
+        spec,
+        plan,
+        abridgement,
+        array,
+        notes,
+        link_rate,
+        program.traced,
+        edges.platform_cfg if edges else {},
     )
     _check_events(prepared.events)
     return prepared

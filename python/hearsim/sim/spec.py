@@ -56,7 +56,14 @@ def _workload(scenario: Scenario, program: Program) -> Spec:
 def make_spec(scenario: Scenario, program: Program, edges: list[list[float]] | None = None) -> Spec:
     """`edges` are the links of the scenario's edge list."""
     rails, has_scale_up = scenario.network.rails, scenario.host.scale_up.bandwidth is not None
-    used_here = ("engine", "abridge", "switch.preset", "host.rates", "host.speed")
+    used_here = (
+        "engine",
+        "abridge",
+        "switch.preset",
+        "host.rates",
+        "host.speed",
+        "network.platform",
+    )
     spec = _in_base_units(
         scenario, without=used_here if has_scale_up else (*used_here, "host.scale_up")
     )

@@ -62,7 +62,7 @@ def with_hosts_of_trace(scenario: Scenario) -> Scenario:
     ranks = _open(workload.trace).likely_size
     if ranks is None or "hosts" in scenario.network.model_fields_set:
         return scenario
-    if scenario.network.edges and "ranks" not in scenario.host.model_fields_set:
+    if scenario.network.fabric_file and "ranks" not in scenario.host.model_fields_set:
         usual = with_fabric(scenario)[0].host.ranks
         scenario = _with_keys(scenario, "host", ranks=math.gcd(usual, ranks))
     hosts, rest = divmod(ranks, scenario.host.ranks)

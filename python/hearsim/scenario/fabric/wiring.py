@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 MAX_SWITCHES = 16_384
@@ -23,6 +23,9 @@ class Wiring:
     note: str  # how the file was taken
     uses_tiers: bool = False  # trunks follow network.tier2 and tier3
     replaces_bandwidth: bool = False  # the file has measured the rate of every link
+    replaces_latency: bool = False
+    defaults: dict[str, dict[str, float]] = field(default_factory=dict)  # by table and key
+    platform_cfg: dict[str, str] = field(default_factory=dict)  # a SimGrid platform's <config>
 
     @property
     def host_links(self) -> list[Link]:
