@@ -108,7 +108,7 @@ nb::list describe_steps(const sim::Model& model) {
   return steps;
 }
 
-// For each switch, the far ends and latencies of its links to nodes with lower numbers.
+// For each switch, the far ends, latencies and rates of its links to nodes with lower numbers.
 nb::list wiring(const std::string& spec) {
   const sim::Model model{sim::Spec(spec)};
   const sim::Topology& topology = model.topology();
@@ -116,11 +116,19 @@ nb::list wiring(const std::string& spec) {
   for (sim::NodeId id = topology.hosts(); id < topology.nodes(); ++id) {
     nb::list lower;
     for (const sim::Endpoint& peer : topology.peers(id)) {
-      if (peer.node < id) lower.append(nb::make_tuple(peer.node, peer.port, peer.link.latency_ps));
+      if (peer.node > id) continue;
+      lower.append(nb::make_tuple(peer.node, peer.port, peer.link.latency_ps, peer.link.rate));
     }
     switches.append(lower);
   }
   return switches;
+}
+
+nb::tuple dragonfly_shape(const std::string& spec) {
+  const sim::Config config{sim::Spec(spec)};
+  const sim::DragonflyShape shape(config.network, config.host.nics);
+  return nb::make_tuple(shape.nics_per_switch, shape.switches_per_group, shape.groups,
+                        shape.links_between_groups);
 }
 
 nb::dict describe(const std::string& spec) {
@@ -160,6 +168,7 @@ void bind_simulator(nb::module_& module) {
   module.attr("noises") = to_list(kNoiseNames);
   module.def("describe", describe);
   module.def("wiring", wiring);
+  module.def("dragonfly_shape", dragonfly_shape);
 }
 
 }  // namespace hear::python

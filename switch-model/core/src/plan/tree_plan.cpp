@@ -21,11 +21,7 @@ void price_alus(const SwitchConfig& switches, const Round& round, TreePlan& plan
   double seconds = 0;
   for (const Plane& plane : round.planes) {
     const Alu& alu = switches.alu(plane.lane_op);
-    if (alu.lanes_per_s > 0) {
-      seconds += static_cast<double>(plane.lanes(round.granule)) / alu.lanes_per_s;
-    } else {
-      seconds += static_cast<double>(plane.bytes(round.granule)) / alu.rate;
-    }
+    seconds += granule_seconds(alu, plane, round.granule);
     plan.alu_latency_ps = std::max(plan.alu_latency_ps, alu.latency_ps);
     const bool rounds_results = plane.lane_op == LaneOp::hfp_add ||
                                 plane.lane_op == LaneOp::hfp_multiply ||
@@ -67,6 +63,11 @@ std::uint64_t slots_in(const SwitchConfig& switches, const TreePlan& plan, std::
 }
 
 }  // namespace
+
+double granule_seconds(const Alu& alu, const Plane& plane, std::size_t granule) {
+  return alu.lanes_per_s > 0 ? static_cast<double>(plane.lanes(granule)) / alu.lanes_per_s
+                             : static_cast<double>(plane.bytes(granule)) / alu.rate;
+}
 
 void require_alus(const SwitchConfig& switches, const Round& round) {
   for (const Plane& plane : round.planes) {

@@ -58,6 +58,24 @@ struct Flow {
   Tenant* tenant;
 };
 
+// The planes of a round divide its work: the bytes by their widths, and the time by their cost.
+void add_by_plane(const SwitchConfig& design, const Round& round, SwitchUsage::OfAlu work,
+                  SwitchUsage& usage) {
+  const auto seconds_of = [&](const Plane& plane) {
+    return granule_seconds(design.alu(plane.lane_op), plane, round.granule);
+  };
+  double seconds = 0;
+  for (const Plane& plane : round.planes) seconds += seconds_of(plane);
+  for (const Plane& plane : round.planes) {
+    SwitchUsage::OfAlu& alu = usage.alus[static_cast<std::size_t>(plane.lane_op)];
+    alu.operand_bytes +=
+        work.operand_bytes * plane.bytes(round.granule) / round.bytes(round.granule);
+    if (seconds > 0) {
+      alu.busy_ps += std::llround(static_cast<double>(work.busy_ps) * seconds_of(plane) / seconds);
+    }
+  }
+}
+
 struct Release {
   Time time;
   Usage* usage;
@@ -75,6 +93,15 @@ class Switch final : public Node {
     report.number = id() - fabric().topology->hosts();
     if (!fabric().topology->is_scale_up_switch(id())) report.peak_memory_bytes = peak_memory_bytes_;
     return report;
+  }
+
+  SwitchUsage usage() {
+    release_slots();
+    SwitchUsage usage{.memory_bytes = memory_bytes_};
+    for (const auto& [plan, work] : alu_work_) {
+      add_by_plane(design_, fabric().tree_plan(plan).layout.round(), work, usage);
+    }
+    return usage;
   }
 
  private:
@@ -159,8 +186,13 @@ class Switch final : public Node {
     Header& header = total->header;
     header.ready = slots.ready;
     if (slots.operands > 1) {
-      header.ready = alu_.book(slots.ready, slots.payload.times(slots.operands - 1), plan.alu_rate)
+      const Load operands = slots.payload.times(slots.operands - 1);
+      const Time busy_before_ps = alu_.busy_ps();
+      header.ready = alu_.book(slots.ready, operands, plan.alu_rate)
                          .after(plan.alu_latency_ps, Cause::in_switch);
+      SwitchUsage::OfAlu& work = alu_work_[plan.id];
+      work.operand_bytes += operands.total;
+      work.busy_ps += alu_.busy_ps() - busy_before_ps;
     }
     slots.ready = header.ready;
     cross(slots.ready);
@@ -244,17 +276,22 @@ class Switch final : public Node {
     count_retransmission();
   }
 
-  void occupy(Flow flow, const Header& header) {
-    const auto set_slots = [&](Usage& usage, std::uint64_t count) {
-      memory_bytes_ -= usage.bytes;
-      usage.slots = count;
-      usage.bytes = usage.plan->memory_for(count, usage.children);
-      memory_bytes_ += usage.bytes;
-    };
+  void set_slots(Usage& usage, std::uint64_t count) {
+    memory_bytes_ -= usage.bytes;
+    usage.slots = count;
+    usage.bytes = usage.plan->memory_for(count, usage.children);
+    memory_bytes_ += usage.bytes;
+  }
+
+  void release_slots() {
     for (; !releases_.empty() && releases_.top().time <= now(); releases_.pop()) {
       const Release& release = releases_.top();
       set_slots(*release.usage, release.usage->slots - release.slots);
     }
+  }
+
+  void occupy(Flow flow, const Header& header) {
+    release_slots();
     Usage& usage = flow.tenant->usage[header.round];
     usage.plan = flow.plan;
     usage.children = flow.tenant->place->children();
@@ -268,7 +305,8 @@ class Switch final : public Node {
   const SwitchConfig& design_;
   Resource alu_{Cause::in_switch};
   std::map<const ReductionTree*, Tenant> tenants_;
-  std::map<std::uint32_t, Flow> flows_;  // by tree plan
+  std::map<std::uint32_t, Flow> flows_;                   // by tree plan
+  std::map<std::uint32_t, SwitchUsage::OfAlu> alu_work_;  // by tree plan
   std::priority_queue<Release, std::vector<Release>, std::greater<>> releases_;
   std::uint64_t memory_bytes_ = 0;
   std::uint64_t peak_memory_bytes_ = 0;
@@ -278,6 +316,10 @@ class Switch final : public Node {
 
 std::unique_ptr<Node> make_switch(const Fabric& fabric, NodeId id) {
   return std::make_unique<Switch>(fabric, id);
+}
+
+SwitchUsage usage_of_switch(Node& node) {
+  return dynamic_cast<Switch&>(node).usage();
 }
 
 }  // namespace hear::sim

@@ -15,36 +15,20 @@ namespace {
 constexpr std::uint32_t kMaxSwitches = 16384;
 constexpr std::uint8_t kUnreached = UINT8_MAX;
 
-// Each group is fully connected, and every two groups by as many links as their ports allow.
 std::vector<Edge> dragonfly_edges(const NetworkConfig& network, std::uint32_t nics) {
-  const auto given_or = [&](std::uint32_t given, std::uint32_t share_of_radix) {
-    return given > 0 ? given : std::clamp(network.radix / share_of_radix, 1U, 1024U);
-  };
-  const std::uint32_t per_switch = given_or(network.hosts_per_switch, 4);
-  const std::uint32_t global_ports = given_or(network.global_links, 4);
+  const DragonflyShape shape(network, nics);
+  const std::uint32_t per_group = shape.switches_per_group;
+  const std::uint32_t parallel = shape.links_between_groups;
   const std::uint32_t all_nics = network.hosts * nics;
-  const auto leaves = static_cast<std::uint32_t>(ceil_div(all_nics, per_switch));
-  const std::uint32_t per_group = std::min(given_or(network.switches_per_group, 2), leaves);
-  const auto groups = static_cast<std::uint32_t>(ceil_div(leaves, per_group));
-  const std::uint32_t most_groups =
-      std::min(per_group * global_ports + 1, kMaxSwitches / per_group);
-  if (groups > most_groups) {
-    refuse("network.hosts: this dragonfly holds " +
-           std::to_string(std::uint64_t{most_groups} * per_group * per_switch / nics) +
-           " hosts, not " + std::to_string(network.hosts) +
-           "; raise network.radix or the network.dragonfly keys");
-  }
-
   std::vector<Edge> edges;
   edges.reserve(all_nics);
   const auto node = [&](std::uint32_t group, std::uint32_t member) {
     return network.hosts + group * per_group + member;
   };
   for (std::uint32_t nic = 0; nic < all_nics; ++nic) {
-    edges.push_back({node(0, nic / per_switch), nic / nics, network.tiers[0]});
+    edges.push_back({node(0, nic / shape.nics_per_switch), nic / nics, network.tiers[0]});
   }
-  const std::uint32_t parallel = groups > 1 ? per_group * global_ports / (groups - 1) : 0;
-  for (std::uint32_t group = 0; group < groups; ++group) {
+  for (std::uint32_t group = 0; group < shape.groups; ++group) {
     for (std::uint32_t member = 0; member < per_group; ++member) {
       for (std::uint32_t other = 0; other < member; ++other) {
         edges.push_back({node(group, member), node(group, other), network.tiers[1]});
@@ -75,6 +59,27 @@ std::vector<Edge> listed_edges(const NetworkConfig& network) {
 }
 
 }  // namespace
+
+DragonflyShape::DragonflyShape(const NetworkConfig& network, std::uint32_t nics) {
+  const auto given_or = [&](std::uint32_t given, std::uint32_t share_of_radix) {
+    return given > 0 ? given : std::clamp(network.radix / share_of_radix, 1U, 1024U);
+  };
+  nics_per_switch = given_or(network.hosts_per_switch, 4);
+  const std::uint32_t all_nics = network.hosts * nics;
+  const auto leaves = static_cast<std::uint32_t>(ceil_div(all_nics, nics_per_switch));
+  switches_per_group = std::min(given_or(network.switches_per_group, 2), leaves);
+  groups = static_cast<std::uint32_t>(ceil_div(leaves, switches_per_group));
+  const std::uint32_t global_ports = switches_per_group * given_or(network.global_links, 4);
+  const std::uint32_t most_groups = std::min(global_ports + 1, kMaxSwitches / switches_per_group);
+  if (groups > most_groups) {
+    refuse(
+        "network.hosts: this dragonfly holds " +
+        std::to_string(std::uint64_t{most_groups} * switches_per_group * nics_per_switch / nics) +
+        " hosts, not " + std::to_string(network.hosts) +
+        "; raise network.radix or the network.dragonfly keys");
+  }
+  links_between_groups = groups > 1 ? global_ports / (groups - 1) : 0;
+}
 
 Topology::Topology(const Config& config, bool all_paths)
     : hosts_(config.network.hosts),

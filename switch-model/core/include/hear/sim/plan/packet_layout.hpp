@@ -28,6 +28,7 @@ class PacketLayout {
   Range packets_of(std::uint64_t element) const;
   // The packet after the last of this one's stripe or block.
   std::uint64_t end_of_run(std::uint64_t packet) const;
+  const Round& round() const { return round_; }
   std::uint64_t unit_elements() const { return unit_elements_; }
   std::uint64_t largest_packet_bytes() const { return largest_packet_bytes_; }
 

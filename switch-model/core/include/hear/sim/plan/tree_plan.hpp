@@ -18,6 +18,9 @@ namespace hear::sim {
 // Refuses a round whose lane operations the switches lack.
 void require_alus(const SwitchConfig& switches, const Round& round);
 
+// How long an ALU takes to combine one granule of a plane.
+double granule_seconds(const Alu& alu, const Plane& plane, std::size_t granule);
+
 inline const SwitchConfig& switches_of(const Config& config, bool is_scale_up) {
   return is_scale_up ? config.host.scale_up->switches : config.switches;
 }

@@ -28,6 +28,17 @@ struct Address {
   auto operator<=>(const Address&) const = default;
 };
 
+// Each group is fully connected, and every two groups by as many links as their ports allow. The
+// links of a group are numbered by the other group and then in turn, and dealt to its switches.
+struct DragonflyShape {
+  DragonflyShape(const NetworkConfig& network, std::uint32_t nics);
+
+  std::uint32_t nics_per_switch;
+  std::uint32_t switches_per_group;
+  std::uint32_t groups;
+  std::uint32_t links_between_groups;
+};
+
 class Topology {
  public:
   // Without `all_paths`, links and routes that one reduction tree does not need are left out.
