@@ -1,4 +1,4 @@
-"""Rewrite the manual's tables of keys and settings from their one definition.
+"""Rewrite the manual's tables of keys and settings, and SST's parameters, from their definition.
 
 Run it with build/venv/bin/python. With --check it changes nothing, and fails if a page is stale.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 from pydantic.fields import FieldInfo
+from sst_parameter_table import parameter_table
 
 import hearsim
 from hearsim.scenario import Alus, Scenario, SchemeRates
@@ -18,7 +19,8 @@ from hearsim.scenario.host_rates import DEFAULT_RATES, kernels_of
 from hearsim.scenario.keys import flatten, known_keys
 from hearsim.scenario.workload import Group, Step
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+ROOT = Path(__file__).resolve().parents[1]
+DOCS = ROOT / "docs"
 MARKER = "<!-- The rest is written by scripts/write_reference.py. -->\n"
 
 
@@ -101,12 +103,14 @@ if __name__ == "__main__":
         "workloads.md": workload_reference(),
         "settings.md": settings_reference(),
     }
+    wanted = {ROOT / "switch-model/sst/src/parameter_table.inc": parameter_table()}
     for name, lines in pages.items():
         current = (DOCS / name).read_text("utf-8")
-        wanted = current[: current.index(MARKER)] + MARKER + "\n".join(lines) + "\n"
-        if sys.argv[1:] != ["--check"]:
-            (DOCS / name).write_text(wanted, "utf-8")
-        elif wanted != current:
-            sys.exit(
-                f"docs/{name} is stale: run build/venv/bin/python scripts/{Path(__file__).name}"
-            )
+        wanted[DOCS / name] = current[: current.index(MARKER)] + MARKER + "\n".join(lines) + "\n"
+    for path, text in wanted.items():
+        if text == path.read_text("utf-8"):
+            continue
+        if sys.argv[1:] == ["--check"]:
+            script = f"scripts/{Path(__file__).name}"
+            sys.exit(f"{path.relative_to(ROOT)} is stale: run build/venv/bin/python {script}")
+        path.write_text(text, "utf-8")

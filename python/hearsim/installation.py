@@ -4,7 +4,9 @@ from typing import Any, TypedDict
 
 from hearsim import _native
 from hearsim.engines import ENGINES
+from hearsim.engines.launch import remedy_for_fabric
 from hearsim.scenario.files import bundled_scenarios
+from hearsim.scenario.merlin import FABRIC_NAMES
 from hearsim.shim.libraries import MPIS, installed_shim, remedy
 from hearsim.sim.results import FORMAT
 
@@ -15,6 +17,12 @@ class EngineInfo(TypedDict):
     version: str | None
     remedy: str | None
     library: str | None
+
+
+class FabricInfo(TypedDict):
+    name: str
+    available: bool
+    remedy: str | None
 
 
 class ShimInfo(TypedDict):
@@ -29,6 +37,7 @@ class Info(TypedDict):
     version: str
     cpu_path: str
     engines: list[EngineInfo]
+    fabrics: list[FabricInfo]
     shims: list[ShimInfo]
     schemes: list[str]
     algorithms: list[str]
@@ -50,6 +59,11 @@ def _engine_info(name: str) -> EngineInfo:
     }
 
 
+def _fabric_info(name: str) -> FabricInfo:
+    missing = remedy_for_fabric(name)
+    return {"name": name, "available": missing is None, "remedy": missing}
+
+
 def _shim_info(mpi: str) -> ShimInfo:
     path = installed_shim(mpi)
     return {
@@ -67,6 +81,7 @@ def info() -> Info:
         "version": _native.version,
         "cpu_path": _native.cpu_path(),
         "engines": [_engine_info(name) for name in ENGINES],
+        "fabrics": [_fabric_info(name) for name in FABRIC_NAMES],
         "shims": [_shim_info(mpi) for mpi in MPIS],
         "schemes": list(_native.schemes),
         "algorithms": list(_native.algorithms),

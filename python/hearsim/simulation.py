@@ -12,6 +12,7 @@ from hearsim import _native
 from hearsim._base import memory
 from hearsim._base.pool import Task, run_tasks, usable_cores
 from hearsim.engines import ENGINES, Job
+from hearsim.engines.launch import require_fabric
 from hearsim.engines.parallelism import SERIAL, Parallelism
 from hearsim.errors import InputError, RunError, located
 from hearsim.report import trace
@@ -88,6 +89,7 @@ class Simulation:
             with located(experiment.where(run)):
                 self._prepared.append(prepare(run))
                 check_memory(self._prepared[-1], parallelism)
+                require_fabric(run.scenario.network.fabric)
                 ENGINES[run.scenario.engine].require(parallelism)
         if parallelism != SERIAL and all(run.scenario.engine != "sst" for run in experiment.runs):
             raise InputError("--threads, --ranks and --launcher are for SST; add --set engine=sst")

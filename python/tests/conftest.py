@@ -81,6 +81,22 @@ def hear(tmp_path):
     return Hear(tmp_path)
 
 
+@pytest.fixture
+def local_mpi(monkeypatch):
+    """Open MPI on this machine's loopback alone, for any user and core count."""
+    for name, value in {
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "OMPI_MCA_mpi_yield_when_idle": "1",
+        "OMPI_MCA_ess_singleton_isolated": "1",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,vader",
+        "OMPI_MCA_oob_tcp_if_include": "lo",
+    }.items():
+        monkeypatch.setenv(name, value)
+
+
 def pytest_addoption(parser):
     parser.addoption("--only-mpi", choices=MPI_NAMES, help="leave out the tests of the other MPI")
 

@@ -2,23 +2,20 @@
 
 import json
 import os
-import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from conftest import SMALL
-from hearsim.engines import ENGINES
+from sst_runs import NEEDS_SST
 from test_fabrics import EDGES
 from test_interruption import wait_for
 from test_trouble import LOSSY
 from test_workloads import TRAINING
 
-SST = ENGINES["sst"]
-pytestmark = pytest.mark.skipif(not SST.version(), reason=f"SST is missing: {SST.remedy}")
+pytestmark = NEEDS_SST
 
 TREE = ("network.topology=fat-tree", "network.radix=4", "network.hosts=11", "network.packet=1KiB")
 EVERY_SCHEME = """
@@ -69,22 +66,6 @@ name = "no latency"
 network.latency = "0 ns"
 allreduce.size = "2 KiB"
 """
-
-
-@pytest.fixture(autouse=True)
-def local_mpi(monkeypatch):
-    """Open MPI on this machine's loopback alone, for any user and core count."""
-    for name, value in {
-        "OMPI_ALLOW_RUN_AS_ROOT": "1",
-        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-        "OMPI_MCA_rmaps_base_oversubscribe": "1",
-        "OMPI_MCA_mpi_yield_when_idle": "1",
-        "OMPI_MCA_ess_singleton_isolated": "1",
-        "OMPI_MCA_pml": "ob1",
-        "OMPI_MCA_btl": "self,vader",
-        "OMPI_MCA_oob_tcp_if_include": "lo",
-    }.items():
-        monkeypatch.setenv(name, value)
 
 
 def runs(hear, *settings, flags=()):
@@ -275,63 +256,3 @@ def test_no_process_is_left(hear, ranks, crash):
     assert process.returncode == (1 if crash else 130)
     assert ("Abort" if crash else "interrupted") in stderr
     wait_for(lambda: not processes_under(hear.scratch))
-
-
-def run_exported(script, *options):
-    command = [SST.program, f"--add-lib-path={SST.library}", *options, script]
-    environment = os.environ | {"SST_CORE_DL_BIND_POLICY": "now"}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
-    assert done.returncode == 0, done.stderr
-    records = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-    return [record for record in records if "host" in record], done.stdout
-
-
-def test_an_export_runs_by_itself_after_a_move_and_has_statistics(hear):
-    np.save(hear.folder / "in.npy", np.arange(40, dtype=np.int32).reshape(4, 10))
-    done = hear("export-sst", "scenario.toml", "--set=allreduce.input=in.npy", "--out=export")
-    expected = hear.run("allreduce.input=in.npy")
-    (hear.folder / "in.npy").unlink()
-    script = Path(shutil.move(hear.folder / "export", hear.folder / "moved"), "run1.py")
-    assert done.stdout.strip() == "export/run1.py"
-    with script.open("a") as file:
-        file.write("sst.setStatisticLoadLevel(1)\nsst.enableAllStatisticsForAllComponents()\n")
-    hosts, output = run_exported(script)
-    assert {host["digest"] for host in hosts} == {expected["check"]["digest"]}
-    assert max(host["finish_ps"] for host in hosts) / 1e12 == expected["time_s"]
-    assert "host3.sent_bytes : Accumulator : Sum.u64 = 104;" in output
-
-
-def test_an_export_takes_the_spec_of_the_first_release(hear):
-    lines = (
-        "network.topology=star network.hosts=4 network.rate=12.5e9 network.latency_ps=300000 "
-        "network.packet_bytes=4096 network.header_bytes=64 switch.latency_ps=100000 "
-        "switch.memory_bytes=4194304 allreduce.scheme=masked allreduce.dtype=int32 "
-        "allreduce.count=4096"
-    ).replace(" ", "\n")
-    hear("export-sst", "scenario.toml", "--out=.")
-    script = hear.folder / "run1.py"
-    script.write_text(script.read_text().replace("json.dumps(spec)", repr(lines)))
-    hosts, _ = run_exported(script)
-    assert {host["digest"] for host in hosts} == {hear.run()["check"]["digest"]}
-    assert {host["finish_ps"] for host in hosts} == {2 * 300_000 + 5 * 4160 * 80 + 100_000}
-
-
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_stalled_run_ends_and_shows_its_unfinished_ranks(hear, threads):
-    hear("export-sst", "scenario.toml", "--out=.")
-    script = hear.folder / "run1.py"
-    with script.open("a") as file:  # rank 2 believes that there is nothing to send
-        file.write(
-            "quiet = json.dumps(SPEC | {'allreduce.size': 0})\n"
-            "sst.findComponentByName('host2').addParam('spec', quiet)\n"
-        )
-    hosts, _ = run_exported(script, f"--num-threads={threads}")
-    assert sorted(host["host"] for host in hosts if not host["finished_ranks"]) == [0, 1, 3]
-    assert "rank 3 waits for its allreduce" in str([host["waiting"] for host in hosts])
-
-
-def test_sst_info_documents_the_element():
-    info = SST.program.with_name("sst-info")
-    text = subprocess.check_output([info, f"--add-lib-path={SST.library}", "hearsst"], text=True)
-    for name in ("host", "switch", "spec", "port%d", "finish_ps", "peak_memory_bytes"):
-        assert name in text

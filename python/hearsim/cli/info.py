@@ -17,6 +17,9 @@ def print_info(info: Info) -> None:
         table.add_row(f"Engine {engine['name']}", state)
         if engine["library"]:
             table.add_row("  its library", engine["library"])
+    for fabric in info["fabrics"]:
+        state = "available" if fabric["available"] else f"unavailable; {fabric['remedy']}"
+        table.add_row(f"Fabric {fabric['name']}", state)
     for shim in info["shims"]:
         table.add_row(f"Shim {shim['mpi']}", shim["path"] or f"unavailable; {shim['remedy']}")
     table.add_row("Schemes", ", ".join(info["schemes"]))

@@ -73,6 +73,18 @@ class SstEngine(Engine):
     """The `sst` program with the element library."""
 
     mpi_compiler: str = ""
+    merlin: Path | None = None  # its library, if ours was built for it
+
+    def remedy_for_merlin(self) -> str | None:
+        """None if Merlin is there."""
+        if self.program.is_file() and self.merlin and self.merlin.is_file():
+            return None
+        if self.program.is_file():
+            return "install sst-elements 16 with Merlin for this SST, and build hearsim again"
+        return (
+            "install sst-core 16 and sst-elements 16 (see sst-simulator.org), put sst-config on "
+            "PATH and build hearsim again"
+        )
 
     def require(self, parallelism: Parallelism) -> None:
         super().require(parallelism)
@@ -109,12 +121,25 @@ class SstEngine(Engine):
 def _sst_engine() -> SstEngine:
     library = _LIBEXEC / "sst"
     built_for = library / "built-for"
-    program, compiler = built_for.read_text().splitlines() if built_for.is_file() else ("", "")
+    lines = built_for.read_text().splitlines() if built_for.is_file() else []
+    program, compiler, merlin = [*lines, "", "", ""][:3]
     remedy = (
         "install sst-core 16 (see sst-simulator.org), put its sst-config on PATH "
         "and build hearsim again"
     )
-    return SstEngine("sst", Path(program or library / "absent"), remedy, library, compiler)
+    sst = Path(program or library / "absent")
+    return SstEngine("sst", sst, remedy, library, compiler, Path(merlin) if merlin else None)
+
+
+def remedy_for_fabric(name: str) -> str | None:
+    """What to install for a value of `network.fabric`, if anything."""
+    sst = ENGINES["sst"]
+    return sst.remedy_for_merlin() if name == "merlin" and isinstance(sst, SstEngine) else None
+
+
+def require_fabric(name: str) -> None:
+    if remedy := remedy_for_fabric(name):
+        raise InputError(f"network.fabric: {name} is not part of this build; {remedy}")
 
 
 ENGINES = {

@@ -6,7 +6,7 @@ Attributes hold bytes, picoseconds and bytes per second. `model_dump` writes the
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, field_validator
+from pydantic import ConfigDict, field_validator, model_validator
 
 from hearsim import _native
 from hearsim.scenario.fields import (
@@ -31,6 +31,7 @@ from hearsim.scenario.fields import (
     key,
 )
 from hearsim.scenario.host_rates import DEFAULT_RATES, with_default_rates
+from hearsim.scenario.merlin import FABRIC_NAMES, Merlin
 from hearsim.scenario.presets import PRESETS
 from hearsim.scenario.workload import Workload
 
@@ -99,6 +100,11 @@ class Network(Section):
         "Where messages can share a link, each moves as at least this many events. "
         "Fewer run faster, and take turns more coarsely.",
     )
+    fabric: Annotated[str, OneOf(FABRIC_NAMES)] = key(
+        "builtin",
+        "What carries the packets: our own model, or [Merlin's routers](sst.md#merlin) on SST.",
+    )
+    merlin: Merlin = key({}, "Those routers.")
 
     @property
     def fabric_file(self) -> Path | None:
@@ -358,7 +364,9 @@ class Jobs(Section):
 class Scenario(Section):
     """One run."""
 
-    engine: Annotated[str, OneOf(ENGINE_NAMES)] = key("simgrid", "Discrete-event engine.")
+    engine: Annotated[str, OneOf(ENGINE_NAMES)] = key(
+        "simgrid", "Discrete-event engine. On Merlin, the default is `sst`."
+    )
     seed: WideCount = key(1, "Seeds the generated inputs, the keys and the sampling.")
     abridge: Annotated[str, OneOf(("auto", "always", "never"))] = key(
         "auto", "Whether to [abridge](simulator.md#long-runs) a run. `auto` does if it is long."
@@ -372,6 +380,13 @@ class Scenario(Section):
     jobs: Jobs = key({}, "Jobs that share the network.")
     background: Background = key({}, "Traffic of other users.")
     fault: Fault = key({}, "Injected faults.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_sst_for_merlin(cls, given: Any) -> Any:
+        network = given.get("network") if isinstance(given, dict) else None
+        fabric = network.get("fabric") if isinstance(network, dict) else None
+        return {"engine": "sst"} | given if str(fabric).strip().lower() == "merlin" else given
 
     @property
     def job_ranks(self) -> int:

@@ -61,6 +61,8 @@ def obstacle_to_abridging(scenario: Scenario) -> str | None:
     has_strike = (fault.corrupt_packet, fault.replay_packet) != (None, None)
     if fault.loss or fault.stragglers or scenario.background.load or has_strike:
         return "faults and background traffic make each pass through a collective differ"
+    if scenario.network.fabric == "merlin":
+        return "the parts that would stand for it are chosen by our own routes, and not Merlin's"
     if scenario.workload.step:
         return "it has steps of its own"
     if scenario.workload.trace:

@@ -13,6 +13,7 @@ from hearsim.scenario import ScaleUp, Scenario
 from hearsim.scenario.experiment import Run
 from hearsim.sim.abridging import Abridgement, choose_abridgement
 from hearsim.sim.fabric import Fabric, with_fabric
+from hearsim.sim.merlin import add_routers, fitted_to_merlin, notes_on_fabric
 from hearsim.sim.notes import notes_on
 from hearsim.sim.program import Program, compile_program
 from hearsim.sim.spec import Spec, make_spec
@@ -27,6 +28,7 @@ MAX_EVENTS = 10**11
 _LEAST_GAIN = 1.25
 _PLAN_BYTES_PER_RANK = 600
 _SST_BYTES_PER_PART = 2500  # a component or a link
+_MERLIN_BYTES_PER_LINK = 70_000  # with the ports and interfaces at both ends
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class PreparedRun:
             return core_bytes
         parts = self.scenario.network.hosts + self.plan["switches"] + self.plan["links"]
         sst_bytes = _SST_BYTES_PER_PART * parts if self.scenario.engine == "sst" else 0
+        if self.scenario.network.fabric == "merlin":
+            sst_bytes += _MERLIN_BYTES_PER_LINK * self.plan["links"]
         return int(core_bytes + self.plan["in_flight_bytes"] + sst_bytes)
 
 
@@ -190,12 +194,15 @@ def prepare(run: Run) -> PreparedRun:
     scenario, edges = with_fabric(with_hosts_of_trace(run.scenario))
     _check_ranks(scenario)
     _check_machine(scenario)
+    scenario = fitted_to_merlin(scenario)
     array = _open_input(scenario)
     scenario, program, spec, plan = _planned(_completed(scenario, array), edges)
     spec["run.host_algorithms"] = plan["host_algorithms"]  # so that the engine need not try them
+    add_routers(scenario, spec, plan)
     abridgement = choose_abridgement(scenario, plan)
 
     notes, stated = notes_on(scenario, program, plan, abridgement), run.scenario.allreduce
+    notes += notes_on_fabric(run.scenario, scenario, plan)
     if run.written_for:
         notes[:0] = run.written_for.notes(scenario)
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:

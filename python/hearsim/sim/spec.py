@@ -63,6 +63,8 @@ def make_spec(scenario: Scenario, program: Program, edges: list[list[float]] | N
         "host.rates",
         "host.speed",
         "network.platform",
+        "network.fabric",
+        "network.merlin",
     )
     spec = _in_base_units(
         scenario, without=used_here if has_scale_up else (*used_here, "host.scale_up")

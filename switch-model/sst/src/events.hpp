@@ -7,6 +7,7 @@
 // The rest of SST.
 #include <sst/core/event.h>
 
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -14,17 +15,22 @@
 
 namespace hear::sim::sst {
 
-class PacketEvent final : public SST::Event {
+// Events are serialized only between MPI ranks, which run one build on one kind of machine.
+template <typename Plain>
+void serialize_raw(SST::Core::Serialization::serializer& ser, Plain& value) {
+  static_assert(std::is_trivially_copyable_v<Plain>);
+  ser.raw(&value, sizeof(value));
+}
+
+class PacketEvent : public SST::Event {
  public:
   PacketEvent() = default;
   explicit PacketEvent(Packets moved) : packets(std::move(moved)) {}
 
-  // Used only between MPI ranks, which run one build on one kind of machine.
   void serialize_order(SST::Core::Serialization::serializer& ser) override {
-    static_assert(std::is_trivially_copyable_v<PacketGroup::Header>);
     Event::serialize_order(ser);
     if (!packets) packets = make_packets({});
-    ser.raw(&packets->header, sizeof(packets->header));
+    serialize_raw(ser, packets->header);
     std::size_t bytes = packets->data ? packets->data->size() : 0;
     SST_SER(bytes);
     if (bytes == 0) return;
@@ -35,6 +41,64 @@ class PacketEvent final : public SST::Event {
   Packets packets;
 
   ImplementSerializable(hear::sim::sst::PacketEvent);
+};
+
+// A port of any node.
+struct NodePort {
+  NodeId node;
+  Port port;
+
+  auto operator<=>(const NodePort&) const = default;
+};
+
+// One packet on its way through somebody else's routers.
+class RoutedEvent final : public PacketEvent {
+ public:
+  struct Envelope {
+    NodePort source;
+    NodePort destination;
+    std::uint64_t sequence;    // counts the job's packets between these two ports
+    std::uint64_t job_bytes;   // with the header; 0 for background traffic
+    std::uint64_t link_bytes;  // what it occupies, which its protocol may have stretched
+  };
+
+  RoutedEvent() = default;
+  RoutedEvent(const Envelope& own_envelope, Packets moved)
+      : PacketEvent(std::move(moved)), envelope(own_envelope) {}
+
+  bool is_background() const { return envelope.job_bytes == 0; }
+
+  void serialize_order(SST::Core::Serialization::serializer& ser) override {
+    serialize_raw(ser, envelope);
+    if (is_background()) return Event::serialize_order(ser);
+    PacketEvent::serialize_order(ser);
+  }
+
+  Envelope envelope{};
+
+  ImplementSerializable(hear::sim::sst::RoutedEvent);
+};
+
+// What has left one port of a router.
+struct PortTraffic {
+  std::uint64_t job_bytes = 0;
+  std::uint64_t job_packets = 0;
+  std::uint64_t link_bytes = 0;  // of all traffic
+};
+
+// After the run, a switch sends this to its router, which returns it with the counts of that port.
+class TrafficQuery final : public SST::Event {
+ public:
+  Event* clone() override { return new TrafficQuery(*this); }
+
+  void serialize_order(SST::Core::Serialization::serializer& ser) override {
+    Event::serialize_order(ser);
+    serialize_raw(ser, traffic);
+  }
+
+  PortTraffic traffic;
+
+  ImplementSerializable(hear::sim::sst::TrafficQuery);
 };
 
 // A node's message to itself. It comes after every packet of the same instant.

@@ -3,13 +3,14 @@
 Every exported file carries a copy of this module, so it imports nothing of hearsim.
 """
 
-import json
 from collections import Counter
 from typing import Any
 
 # For each switch, the links of its first ports, which lead to nodes with lower numbers: the node
 # and port at the far end, and the latency in picoseconds.
 Wiring = list[list[tuple[int, int, int]]]
+# Each node's component, and its MPI rank and thread.
+Nodes = list[tuple[Any, tuple[int, int]]]
 
 _MOST_IMBALANCE = 1.25
 
@@ -74,16 +75,16 @@ def partition(hosts: int, wiring: Wiring, parts: int, *, tree: bool = True) -> l
     return part_of
 
 
-def build(sst: Any, spec: dict[str, Any], wiring: Wiring, records: str = "") -> None:
+def add_nodes(sst: Any, parameters: dict[str, Any], wiring: Wiring) -> Nodes:
     """`sst` is the module that SST gives its Python files."""
-    hosts = spec["network.hosts"]
+    hosts = parameters["network.hosts"]
     threads = sst.getThreadCount()
-    tree = spec["network.topology"] in ("star", "fat-tree")
+    tree = parameters["network.topology"] in ("star", "fat-tree")
     sst.setProgramOption("timebase", "1ps")
     sst.setProgramOption("partitioner", "sst.self")
     # No run lasts this long. Without it, a stalled parallel run would never end.
     sst.setProgramOption("stop-at", f"{2**61}ps")
-    sst.addSharedParams("run", {"spec": json.dumps(spec), "records": records})
+    sst.addSharedParams("run", parameters)
 
     nodes = []
     for node, part in enumerate(
@@ -93,12 +94,18 @@ def build(sst: Any, spec: dict[str, Any], wiring: Wiring, records: str = "") -> 
         component = sst.Component(f"{kind}{number}", f"hearsst.{kind}")
         component.addParam("node", node)
         component.addSharedParamSet("run")
-        component.setRank(*divmod(part, threads))
-        nodes.append(component)
-    for parent, children in enumerate(wiring, hosts):
+        place = divmod(part, threads)
+        component.setRank(*place)
+        nodes.append((component, place))
+    return nodes
+
+
+def add_links(sst: Any, nodes: Nodes, wiring: Wiring) -> None:
+    """`wiring` is that of all the switches, or of the last ones."""
+    for parent, children in enumerate(wiring, len(nodes) - len(wiring)):
         for port, (child, child_port, latency_ps) in enumerate(children):
             latency = f"{max(latency_ps, 1)}ps"
             sst.Link(f"link{parent}_{port}").connect(
-                (nodes[parent], f"port{port}", latency),
-                (nodes[child], f"port{child_port}", latency),
+                (nodes[parent][0], f"port{port}", latency),
+                (nodes[child][0], f"port{child_port}", latency),
             )

@@ -1,0 +1,122 @@
+"""What Merlin's routers can carry, and where our own model of a network departs from them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from hearsim._base import units
+from hearsim.errors import InputError
+from hearsim.scenario import Network, Scenario
+from hearsim.scenario.merlin import MERLIN_KEYS, Merlin
+from hearsim.sim.spec import Spec
+
+_OR_LEAVE = 'or set network.fabric to "builtin"'
+_LARGEST_BUFFER_BYTES = 128 * 2**20  # Merlin counts a buffer's bits in 32-bit integers
+_MOST_STAR_PORTS = 1024
+_SHORTEST_FLIT_PS = 50  # SST rounds a clock to picoseconds, which is then at most 1% off
+
+
+def _links(network: Network) -> list[tuple[float, int]]:
+    """The rate and latency of each tier."""
+    links = [(network.bandwidth, network.latency)]
+    for tier in (network.tier2, network.tier3):
+        rate, latency_ps = links[-1]
+        links.append((tier.bandwidth or rate, latency_ps if tier.latency is None else tier.latency))
+    return links
+
+
+def _longest_packet_bytes(scenario: Scenario) -> int:
+    """A protocol that reaches a share of a link's rate makes its packets that much longer."""
+    network, streaming = scenario.network, scenario.switch.streaming
+    efficiency = min(
+        scenario.library.tree_efficiency, 1 if streaming.shortest is None else streaming.efficiency
+    )
+    flit = network.merlin.flit
+    return math.ceil((network.packet + network.header) / efficiency / flit) * flit
+
+
+def _check_sizes(scenario: Scenario) -> None:
+    merlin = scenario.network.merlin
+    fastest = max(rate for rate, _ in _links(scenario.network))
+    least_flit = math.ceil(fastest * _SHORTEST_FLIT_PS / units.PS_PER_S)
+    if merlin.flit < least_flit:
+        raise InputError(
+            f"network.merlin.flit: at {units.show_bit_rate(fastest)} it must be at least "
+            f"{least_flit} B, for its time to be right in whole picoseconds; raise it"
+        )
+    packet_bytes = _longest_packet_bytes(scenario)
+    for name in ("input_buffer", "output_buffer"):
+        if getattr(merlin, name) < packet_bytes:
+            raise InputError(
+                f"network.merlin.{name}: it must hold a whole packet of {packet_bytes} B; "
+                "raise it, or lower network.packet"
+            )
+        if getattr(merlin, name) > _LARGEST_BUFFER_BYTES:
+            largest = units.write_size(_LARGEST_BUFFER_BYTES)
+            raise InputError(f"network.merlin.{name}: Merlin's hold at most {largest}; lower it")
+
+
+def _check(scenario: Scenario) -> None:
+    network = scenario.network
+    if scenario.engine != "sst":
+        raise InputError(
+            f'network.fabric: Merlin is part of SST, but engine is "{scenario.engine}"; '
+            f'set engine to "sst", {_OR_LEAVE}'
+        )
+    if network.topology == "custom":
+        raise InputError(
+            f"network.{'platform' if network.platform else 'edges'}: Merlin routes on a star, a "
+            "fat tree or a dragonfly, and not on a fabric from a file; "
+            f"describe it with network.topology, {_OR_LEAVE}"
+        )
+    if scenario.fault.loss:
+        raise InputError(f"fault.loss: Merlin's links lose nothing; remove it, {_OR_LEAVE}")
+    nics = network.hosts * min(scenario.host.nics, scenario.host.ranks)
+    if network.topology == "star" and nics > _MOST_STAR_PORTS:
+        raise InputError(
+            f"network.hosts: a star on Merlin has at most {_MOST_STAR_PORTS:,} NICs, not {nics:,}; "
+            f'set network.topology to "fat-tree", {_OR_LEAVE}'
+        )
+    _check_sizes(scenario)
+
+
+def fitted_to_merlin(scenario: Scenario) -> Scenario:
+    """On Merlin, the scenario with single packets. Raises InputError if it cannot run there."""
+    if scenario.network.fabric != "merlin":
+        return scenario
+    _check(scenario)
+    network = scenario.network.model_copy(update={"segment": 0})
+    return scenario.model_copy(update={"network": network})
+
+
+def add_routers(scenario: Scenario, spec: Spec, plan: dict[str, Any]) -> None:
+    """The core plans without them. They reach SST's script, and the key of a stored run."""
+    if scenario.network.fabric == "merlin":
+        spec[MERLIN_KEYS] = dict(scenario.network.merlin)
+        plan["ideal"] = [name for name in plan["ideal"] if name != "switch forwarding buffers"]
+
+
+def _on_merlin(stated: Scenario) -> Iterator[str]:
+    network, merlin = stated.network, stated.network.merlin
+    if network.segment > network.packet:
+        yield "Merlin moves single packets, so network.segment was not used."
+    # A packet's credits are back after it has crossed the link and they have crossed it again.
+    in_flight = max(
+        rate * 2 * (latency_ps + stated.switch.latency) / units.PS_PER_S
+        for rate, latency_ps in _links(network)
+    )
+    needed = in_flight + (1 if merlin.cut_through else 2) * _longest_packet_bytes(stated)
+    if merlin.input_buffer < needed:
+        yield (
+            "Links may wait for credits even without congestion; "
+            f"a network.merlin.input_buffer of {math.ceil(needed / 1024)} KiB keeps them busy."
+        )
+
+
+def notes_on_fabric(stated: Scenario, scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
+    """`stated` is the scenario as the user gave it."""
+    if scenario.network.fabric == "merlin":
+        yield from _on_merlin(stated)
+        return
+    if dict(scenario.network.merlin) != dict(Merlin()):
+        yield 'The network.merlin keys were not used; set network.fabric to "merlin".'
