@@ -1,8 +1,6 @@
 // What the simulator's core can say of a run without running it.
-#include <set>
-#include <tuple>
-
 #include "bindings.hpp"
+#include "hear/sim/run/description.hpp"
 #include "hear/sim/run/footprint.hpp"
 #include "hear/sim/run/model.hpp"
 
@@ -15,73 +13,6 @@ std::string_view name_of(sim::Algorithm algorithm) {
 
 nb::int_ whole(double value) {
   return nb::int_(nb::float_(value));
-}
-
-nb::dict describe_round(const sim::RoundPlan& plan, const sim::Config& config) {
-  const std::size_t bytes = plan.round->bytes(plan.collective.count);
-  nb::list planes;
-  for (const Plane& plane : plan.round->planes) {
-    nb::dict row;
-    row["op"] = name(plane.lane_op);
-    row["lane_bits"] = plane.lane_bits;
-    planes.append(row);
-  }
-  nb::dict round;
-  round["algorithm"] = name_of(plan.algorithm);
-  round["sealed"] = plan.round->sealed;
-  round["packets"] = plan.tree != nullptr ? plan.tree->layout.packets()
-                                          : ceil_div(bytes, config.network.packet_bytes);
-  round["bytes_per_rank"] = bytes;
-  round["planes"] = planes;
-  return round;
-}
-
-// A step that communicates, as one of its communicators runs it.
-nb::dict describe_call(const sim::Model& model, const sim::CallPlan& call) {
-  const sim::PhasePlan& phase = call.main_phase();
-  const sim::Protection& protection = *phase.protection;
-  const Plan& plan = protection.scheme->plan();
-  const sim::TreePlan* tree = phase.rounds.back().tree;
-  nb::list rounds;
-  std::size_t height = 0;
-  for (const sim::RoundPlan& round : phase.rounds) {
-    rounds.append(describe_round(round, model.config()));
-    if (round.tree != nullptr) height = round.tree->tree->levels.size();
-  }
-  std::vector<std::string> notes = call.notes;
-  notes.insert(notes.end(), plan.notes.begin(), plan.notes.end());
-  const bool is_on_cores = protection.cost.place == sim::CipherCost::Place::cores;
-  nb::dict row;
-  row["step"] = call.step;
-  row["reduces"] = reduces(call.collective.action);
-  row["scheme"] = plan.scheme;
-  row["rates"] = is_on_cores ? protection.rates_name : "";
-  row["leak"] = plan.leak;
-  row["stays_in_trusted_host"] = protection.trusts_host && phase.group->within_one_host;
-  row["notes"] = notes;
-  row["group_ranks"] = call.collective.members;
-  row["hierarchical"] = call.places != nullptr;
-  row["slices"] = call.slicing.slices;
-  row["height"] = height;
-  row["window_packets"] = tree != nullptr ? tree->window : 0;
-  row["slots"] = tree != nullptr ? tree->slots : 0;
-  row["rounds"] = rounds;
-  row["shortening"] = nb::none();
-  if (call.shortening)
-    row["shortening"] = nb::make_tuple(call.shortening->least, call.shortening->full);
-  return row;
-}
-
-// The first communicator of each step, and any other that runs it in another way.
-nb::list describe_calls(const sim::Model& model) {
-  nb::list calls;
-  std::set<std::tuple<std::uint32_t, const sim::Protection*, std::vector<std::string>>> seen;
-  for (const sim::CallPlan* call : model.planner().declared()) {
-    if (seen.emplace(call->step, call->main_phase().protection, call->notes).second) {
-      calls.append(describe_call(model, *call));
-    }
-  }
-  return calls;
 }
 
 nb::list describe_steps(const sim::Model& model) {
@@ -138,7 +69,7 @@ nb::dict describe(const std::string& spec) {
   const sim::SwitchMemory switch_memory = model.planner().switch_memory();
   nb::dict run;
   run["steps"] = describe_steps(model);
-  run["calls"] = describe_calls(model);
+  run["calls"] = nb::module_::import_("json").attr("loads")(describe_calls(model));
   run["host_algorithms"] = nb::none();
   if (const auto& tried = model.config().run.host_algorithms) {
     nb::list names;

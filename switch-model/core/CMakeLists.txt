@@ -17,16 +17,16 @@ add_library(
   src/program/workload.cpp
   src/check/checker.cpp src/check/inputs.cpp
   src/plan/call_plan.cpp src/plan/carrying.cpp src/plan/estimate.cpp src/plan/hierarchy.cpp
-  src/plan/host_plan.cpp src/plan/method.cpp src/plan/outliner.cpp src/plan/pattern.cpp
-  src/plan/planner.cpp src/plan/protocol.cpp src/plan/shortening.cpp
+  src/plan/host_plan.cpp src/plan/message_routes.cpp src/plan/method.cpp src/plan/outliner.cpp
+  src/plan/pattern.cpp src/plan/planner.cpp src/plan/protocol.cpp src/plan/shortening.cpp
   src/host/call.cpp src/host/call_data.cpp src/host/host.cpp src/host/host_exchange.cpp
   src/host/host_lanes.cpp src/host/ledger.cpp src/host/nic.cpp src/host/phase.cpp
   src/host/phase_data.cpp src/host/range_exchange.cpp src/host/rank.cpp src/host/replay.cpp
   src/host/tree_exchange.cpp
-  src/run/footprint.cpp src/run/independence.cpp src/run/model.cpp src/run/nodes.cpp
-  src/run/trials.cpp)
+  src/run/description.cpp src/run/footprint.cpp src/run/independence.cpp src/run/live_run.cpp
+  src/run/model.cpp src/run/nodes.cpp src/run/trials.cpp)
 target_include_directories(hear_sim PRIVATE src)
-target_link_libraries(hear_sim PUBLIC hear_switch hear_host)
+target_link_libraries(hear_sim PUBLIC hear_switch hear_host PRIVATE nlohmann_json::nlohmann_json)
 
 if(HEAR_TESTS)
   add_library(hear_sim_testing STATIC tests/specs.cpp)

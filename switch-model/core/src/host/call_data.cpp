@@ -76,8 +76,9 @@ void CallData::read_input(std::uint32_t member, std::uint32_t slice, Range posit
     if (!operation_.buffers.given()) return plan_.inputs->read(member, elements, out);
     const std::uint64_t skipped =
         plan_.collective.action == Action::all_gather ? member * slicing.block_elements : 0;
-    std::memcpy(out, operation_.buffers.send + (elements.begin - skipped) * width(),
-                elements.size() * width());
+    const std::byte* sent = member == operation_.member ? operation_.buffers.send
+                                                        : operation_.buffers.sent_by_member[member];
+    std::memcpy(out, sent + (elements.begin - skipped) * width(), elements.size() * width());
   });
 }
 
@@ -120,13 +121,15 @@ void CallData::accept(std::uint32_t slice, std::uint64_t position, Range element
   digest_ +=
       digest_of(info(plan_.main_phase().protection->scheme->request().dtype), elements, result);
   if (output_) output_->write(elements.begin * width(), result, elements.size() * width());
-  if (!operation_.buffers.given()) {
-    return check_own_share(slice, {position, position + elements.size()}, elements.begin, result);
+  const Buffers& buffers = operation_.buffers;
+  if (!buffers.given() || buffers.sent_by_member != nullptr) {
+    check_own_share(slice, {position, position + elements.size()}, elements.begin, result);
   }
+  if (!buffers.given()) return;
   const std::uint64_t skipped = plan_.collective.action == Action::reduce_scatter
                                     ? operation_.member * plan_.slicing.block_elements
                                     : 0;
-  std::memcpy(operation_.buffers.receive + (elements.begin - skipped) * width(), result,
+  std::memcpy(buffers.receive + (elements.begin - skipped) * width(), result,
               elements.size() * width());
 }
 

@@ -7,7 +7,9 @@
 namespace hear::sim {
 
 Rank::Rank(Host& own_host, std::uint32_t number)
-    : host(own_host), number_(number), board_(host.job.workload, host.job.programs.of(number)) {}
+    : host(own_host), number_(number), board_(host.job.workload, host.job.programs.of(number)) {
+  board_.on_more([this] { host.at(0, [this] { proceed(); }); });
+}
 
 double Rank::progress() const {
   if (finished()) return 1;

@@ -34,6 +34,13 @@ std::string kernel_rates_name(const HostConfig& host, const Scheme& scheme) {
   return host.core_costs.contains(kernel) ? kernel : plan.scheme;
 }
 
+bool has_parameters(const WorkStep& step) {
+  return step.action == Action::allreduce ||
+         (reduces(step.action) && step.scheme != "plain" && step.scheme != "sealed");
+}
+
+}  // namespace
+
 // What stays inside a host does not pass its NICs, so their engines cannot serve it.
 CipherCost cipher_cost(const HostConfig& host, const std::string& rates_name, const Group& group) {
   const std::optional<CipherCost>& engine = host.crypto_engine;
@@ -42,13 +49,6 @@ CipherCost cipher_cost(const HostConfig& host, const std::string& rates_name, co
   const auto found = host.core_costs.find(rates_name);
   return found == host.core_costs.end() ? CipherCost{} : found->second;
 }
-
-bool has_parameters(const WorkStep& step) {
-  return step.action == Action::allreduce ||
-         (reduces(step.action) && step.scheme != "plain" && step.scheme != "sealed");
-}
-
-}  // namespace
 
 Collective collective_of_round(Collective phase, std::size_t round, const Protection& protection) {
   if (round + 1 < protection.rounds().size())
@@ -73,8 +73,10 @@ Request MethodChooser::request_of(const WorkStep& step, std::uint32_t ranks,
   return request;
 }
 
-// The steps of a workload share their parameters, so it is enough that one of them takes each.
+// The steps of a workload share their parameters, so it is enough that one of them takes each. A
+// live program may yet make such a call.
 bool MethodChooser::others_take_the_rest(const Request& request) const {
+  if (workload_.is_live) return true;
   return std::ranges::all_of(unused_parameters(request), [&](Parameter parameter) {
     return std::ranges::any_of(workload_.steps, [&](const WorkStep& step) {
       if (!has_parameters(step) || step.communicators.size() == 0) return false;
@@ -251,6 +253,9 @@ Algorithm MethodChooser::on_hosts(const PhaseSetting& phase, const Protection& p
   if (!phase.is_main) return fastest_of(all, phase, protection, round);
   if (asked != Algorithm::inc && asked != Algorithm::hosts) {
     return nearest_host_algorithm(collective.action, asked);
+  }
+  if (const auto fastest = step_of(phase).fastest_on_hosts) {
+    return nearest_host_algorithm(collective.action, *fastest);
   }
   const auto& tried = config_.run.host_algorithms;
   if (tried && phase.step < tried->size() && (*tried)[phase.step] != Algorithm::hosts) {

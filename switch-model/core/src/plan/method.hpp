@@ -27,6 +27,8 @@ struct Method {
   std::vector<std::string> notes;
 };
 
+CipherCost cipher_cost(const HostConfig& host, const std::string& rates_name, const Group& group);
+
 // The collective that a round performs.
 Collective collective_of_round(Collective phase, std::size_t round, const Protection& protection);
 

@@ -42,7 +42,7 @@ class Planner::State {
         outliner_(config_, workload, placement, chooser) {}
 
   // Trees share the switches' memory, so all must be known before any call is planned in detail.
-  std::vector<const CallPlan*> plan_declared() {
+  void plan_declared() {
     for (std::uint32_t step = 0; step < workload_.steps.size(); ++step) {
       if (!communicates(workload_.steps[step].action)) continue;
       const Range communicators = workload_.steps[step].communicators;
@@ -56,19 +56,12 @@ class Planner::State {
     } else {
       fabric_.topology = std::make_shared<Topology>(config_, false);
     }
-    for (auto& [key, call] : plans_)
-      for_each_round(call, [this](PhasePlan& phase, const RoundPlan& round) {
-        if (round.algorithm != Algorithm::inc || phase.group->tree) return;
-        phase.group->tree.emplace(*fabric_.topology,
-                                  tree_members(config_, placement_, *phase.group), load);
-      });
-    std::vector<const CallPlan*> declared;
+    for (auto& [key, call] : plans_) make_trees(call);
     for (auto& entry : plans_) {
       in_step(entry.second.step, [&] { complete(entry.second); });
-      declared.push_back(&entry.second);
+      declare(entry.second);
     }
     require_faults_to_strike(config_.trouble, declared);
-    return declared;
   }
 
   const CallPlan& plan(std::uint32_t step, std::uint32_t communicator) {
@@ -76,12 +69,47 @@ class Planner::State {
     const std::pair key(step, communicator);
     if (const auto found = plans_.find(key); found != plans_.end()) return found->second;
     in_step(step, [&] {
-      complete(plans_.emplace(key, outliner_.outline(step, communicator)).first->second);
+      CallPlan& call = plans_.emplace(key, outliner_.outline(step, communicator)).first->second;
+      if (workload_.is_live) make_trees(call);
+      complete(call);
+      if (workload_.is_live) declare(call);
     });
     return plans_.at(key);
   }
 
+  void release_trees(std::uint32_t communicator) {
+    if (trees_.erase(communicator) == 0) return;
+    ++tree_changes;
+    load_ = {};
+    for (const auto& [owner, tree] : trees_) {
+      for (const auto& [node, place] : tree->switches)
+        load_.add(*fabric_.topology, node, place.parent_port);
+    }
+  }
+
  private:
+  void make_trees(CallPlan& call) {
+    for_each_round(call, [&](PhasePlan& phase, const RoundPlan& round) {
+      if (round.algorithm != Algorithm::inc || phase.group->tree) return;
+      phase.group->tree.emplace(*fabric_.topology, tree_members(config_, placement_, *phase.group),
+                                load_);
+      trees_.emplace(call.communicator, &*phase.group->tree);
+      ++tree_changes;
+    });
+  }
+
+  void declare(const CallPlan& call) {
+    declared.push_back(&call);
+    for_each_round(call, [&](const PhasePlan&, const RoundPlan& round) {
+      const TreePlan* tree = round.tree;
+      if (tree == nullptr || tree->tree->is_scale_up) return;
+      SwitchMemory& most = switch_memory;
+      most = {
+          std::max(most.reserved_bytes, tree->switch_memory_for(tree->reserved_slots, load_)),
+          std::max(most.line_rate_bytes, tree->switch_memory_for(tree->line_rate_slots, load_))};
+    });
+  }
+
   void in_step(std::uint32_t step, auto action) const {
     try {
       action();
@@ -135,7 +163,7 @@ class Planner::State {
           "So many roundings in this type may add up to over 10%, so the check would miss smaller "
           "faults.");
     }
-    call.inputs = &inputs_of(call);
+    if (!workload_.is_live) call.inputs = &inputs_of(call);
   }
 
   // The stages inside the hosts shrink in proportion, so that they overlap the main one as before.
@@ -195,7 +223,7 @@ class Planner::State {
             "switch.fallback: no step declared this communicator, so it has no reduction tree; set "
             "this key");
       }
-      plan.tree = &fabric_.add({config_, *phase.group->tree, load, plan.collective, *plan.round,
+      plan.tree = &fabric_.add({config_, *phase.group->tree, load_, plan.collective, *plan.round,
                                 phase.rounds.size() == 1});
       phase.collective.stripe = plan.collective.stripe = plan.tree->collective.stripe;
       plan.tree->gives_result = stage == call.main_stage && round + 1 == phase.rounds.size();
@@ -239,7 +267,7 @@ class Planner::State {
         placement_.ranks();
     const bool streams = call.places == nullptr && call.main_phase().rounds.back().tree != nullptr;
     if (payload == Payload::full && has_blocks(collective.action) && !streams &&
-        held_bytes > kMostGatheredBytes) {
+        !workload_.is_live && held_bytes > kMostGatheredBytes) {
       call.notes.emplace_back(
           "Large all-gathers and reduce-scatters on the hosts carried a sampled payload.");
       return Payload::sampled;
@@ -278,9 +306,13 @@ class Planner::State {
 
  public:
   const MethodChooser chooser;
-  TreeLoad load;
+  std::vector<const CallPlan*> declared;
+  SwitchMemory switch_memory;
+  std::uint64_t tree_changes = 0;
 
  private:
+  TreeLoad load_;
+  std::multimap<std::uint32_t, const ReductionTree*> trees_;  // by communicator
   Outliner outliner_;
   std::mutex mutex_;
   std::map<std::pair<std::uint32_t, std::uint32_t>, CallPlan> plans_;  // by step and communicator
@@ -290,8 +322,9 @@ class Planner::State {
 
 Planner::Planner(Fabric& fabric, const Workload& workload, const Placement& placement,
                  std::shared_ptr<const Scheme> replacement)
-    : state_(std::make_unique<State>(fabric, workload, placement, std::move(replacement))),
-      declared_(state_->plan_declared()) {}
+    : state_(std::make_unique<State>(fabric, workload, placement, std::move(replacement))) {
+  state_->plan_declared();
+}
 
 Planner::~Planner() = default;
 
@@ -299,19 +332,20 @@ const CallPlan& Planner::plan(std::uint32_t step, std::uint32_t communicator) co
   return state_->plan(step, communicator);
 }
 
+const std::vector<const CallPlan*>& Planner::declared() const {
+  return state_->declared;
+}
+
+void Planner::release_trees(std::uint32_t communicator) const {
+  state_->release_trees(communicator);
+}
+
+std::uint64_t Planner::tree_changes() const {
+  return state_->tree_changes;
+}
+
 SwitchMemory Planner::switch_memory() const {
-  SwitchMemory most;
-  for (const CallPlan* call : declared_) {
-    for_each_round(*call, [&](const PhasePlan&, const RoundPlan& round) {
-      const TreePlan* tree = round.tree;
-      if (tree == nullptr || tree->tree->is_scale_up) return;
-      most = {std::max(most.reserved_bytes,
-                       tree->switch_memory_for(tree->reserved_slots, state_->load)),
-              std::max(most.line_rate_bytes,
-                       tree->switch_memory_for(tree->line_rate_slots, state_->load))};
-    });
-  }
-  return most;
+  return state_->switch_memory;
 }
 
 double Planner::estimate_on_hosts(const CallPlan& call, Algorithm algorithm) const {

@@ -7,7 +7,10 @@ namespace hear::sim {
 const Scoreboard::Entry* Scoreboard::next_ready() {
   while (ready_.empty() && program_ && !blocked_) {
     if (std::optional<Operation> operation = program_->next()) {
+      clock_ = program_->clock().value_or(clock_);
       issue(std::move(*operation));
+    } else if (program_->is_running()) {
+      break;
     } else {
       program_.reset();
     }
@@ -87,6 +90,7 @@ void Scoreboard::finish(const Entry& entry, const Moment& moment) {
     blocked_ = false;
     clock_ = moment;
   }
+  if (program_) program_->note_finish(entry.index, moment);
   open_.erase(std::uint64_t{entry.index});
 }
 

@@ -13,6 +13,8 @@ struct WorkloadKeys {
   std::uint32_t job_ranks;
 };
 
+WorkloadKeys read_workload_keys(const Spec& spec, const Config& config);
+
 // Each refuses a workload that is inconsistent, naming the step or the key.
 std::unique_ptr<Workload> read_step_list(const Spec& spec, const Config& config,
                                          const WorkloadKeys& keys);

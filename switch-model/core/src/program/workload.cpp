@@ -57,14 +57,18 @@ Range add_strided_communicators(Workload& workload, std::uint32_t jobs, std::uin
   return {first, workload.communicators.size()};
 }
 
-std::unique_ptr<Workload> read_workload(const Spec& spec, const Config& config) {
+WorkloadKeys read_workload_keys(const Spec& spec, const Config& config) {
   const auto algorithm = [&](const std::string& key) {
     return static_cast<Algorithm>(spec.choice(key, kAlgorithmNames));
   };
-  const WorkloadKeys keys{.repeat = spec.count("workload.repeat", 1, INT32_MAX),
-                          .message_scheme = spec.flag("workload.seal") ? "sealed" : "plain",
-                          .algorithm = spec.optional("workload.algorithm", algorithm),
-                          .job_ranks = config.network.hosts / config.jobs * config.host.ranks};
+  return {.repeat = spec.count("workload.repeat", 1, INT32_MAX),
+          .message_scheme = spec.flag("workload.seal") ? "sealed" : "plain",
+          .algorithm = spec.optional("workload.algorithm", algorithm),
+          .job_ranks = config.network.hosts / config.jobs * config.host.ranks};
+}
+
+std::unique_ptr<Workload> read_workload(const Spec& spec, const Config& config) {
+  const WorkloadKeys keys = read_workload_keys(spec, config);
   const bool is_trace = spec.is_set("workload.trace");
   const bool is_transformer = spec.is_set("workload.transformer");
   if (!is_trace && !is_transformer) return read_step_list(spec, config, keys);

@@ -45,7 +45,9 @@ Model::Model(Config config, std::shared_ptr<const Workload> workload,
       planner_(fabric_, *workload_, placement_, scheme),
       programs_(*workload_, fabric_.config.run.abridged,
                 communicators_of_only(fabric_.config.run.abridged.only_step.value_or(UINT32_MAX))),
-      job_{fabric_, placement_, *workload_, programs_, planner_, job_secret(fabric_.config)} {}
+      job_{fabric_, placement_, *workload_, programs_, planner_, job_secret(fabric_.config)} {
+  fabric_.trees_join_late = workload_->is_live;
+}
 
 std::vector<std::uint32_t> Model::communicators_of_only(std::uint32_t step) const {
   return representative_communicators(fabric_, placement_, planner_, step);

@@ -32,23 +32,26 @@ std::vector<Report> Nodes::reports() const {
   return reports;
 }
 
+BareLoop::BareLoop(const Model& model) : nodes(model), topology_(model.topology()) {
+  agenda_[0] = nodes.first_events();
+}
+
+void BareLoop::run_next_instant() {
+  auto due = agenda_.extract(agenda_.begin());
+  nodes.advance(due.key(), due.mapped(), [&](NodeId id, Outbox& out) {
+    for (Send& send : out.sends) {
+      if (send.start < due.key()) throw std::logic_error("a send starts in the past");
+      const Endpoint& to = topology_.peers(id)[send.port];
+      agenda_[send.end + to.link.latency_ps].push_back({to.node, to.port, std::move(send.packets)});
+    }
+    for (const Time time : out.wakes) wake(id, time);
+  });
+}
+
 std::vector<Report> run_on_bare_loop(const Model& model) {
-  Nodes nodes(model);
-  std::map<Time, std::vector<Event>> agenda;
-  agenda[0] = nodes.first_events();
-  while (!agenda.empty()) {
-    auto due = agenda.extract(agenda.begin());
-    nodes.advance(due.key(), due.mapped(), [&](NodeId id, Outbox& out) {
-      for (Send& send : out.sends) {
-        if (send.start < due.key()) throw std::logic_error("a send starts in the past");
-        const Endpoint& to = model.topology().peers(id)[send.port];
-        agenda[send.end + to.link.latency_ps].push_back(
-            {to.node, to.port, std::move(send.packets)});
-      }
-      for (const Time wake : out.wakes) agenda[wake].push_back({id});
-    });
-  }
-  return nodes.reports();
+  BareLoop loop(model);
+  while (!loop.is_idle()) loop.run_next_instant();
+  return loop.nodes.reports();
 }
 
 }  // namespace hear::sim

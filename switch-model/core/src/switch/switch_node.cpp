@@ -297,7 +297,7 @@ class Switch final : public Node {
     usage.children = flow.tenant->place->children();
     set_slots(usage, usage.slots + header.packets.size());
     peak_memory_bytes_ = std::max(peak_memory_bytes_, memory_bytes_);
-    if (peak_memory_bytes_ > design_.memory_bytes) {
+    if (peak_memory_bytes_ > design_.memory_bytes && !fabric().trees_join_late) {
       throw std::logic_error("a switch was sent more packets than it has slots");
     }
   }

@@ -30,6 +30,9 @@ class Fabric {
 
   const Config config;
   std::shared_ptr<const Topology> topology;
+  // Trees join during the run. A call under way keeps its share of a switch's memory, so the calls
+  // together may for a while hold more than there is.
+  bool trees_join_late = false;
 
  private:
   mutable std::mutex mutex_;

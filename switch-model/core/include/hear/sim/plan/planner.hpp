@@ -28,8 +28,12 @@ class Planner {
 
   // Plans the call if it is new. Safe from any number of threads.
   const CallPlan& plan(std::uint32_t step, std::uint32_t communicator) const;
-  // In the order of their steps.
-  const std::vector<const CallPlan*>& declared() const { return declared_; }
+  // In the order of their steps. In a live workload, all the calls so far.
+  const std::vector<const CallPlan*>& declared() const;
+  // Gives the switches back the memory of a communicator that makes no more calls.
+  void release_trees(std::uint32_t communicator) const;
+  // Counts the times that the trees in the switches changed, and with them each tree's share.
+  std::uint64_t tree_changes() const;
   SwitchMemory switch_memory() const;
   // The estimated picoseconds of what the hosts do in a call's main phase, by one algorithm.
   double estimate_on_hosts(const CallPlan& call, Algorithm algorithm) const;
@@ -38,7 +42,6 @@ class Planner {
   class State;
 
   std::unique_ptr<State> state_;
-  std::vector<const CallPlan*> declared_;
 };
 
 }  // namespace hear::sim

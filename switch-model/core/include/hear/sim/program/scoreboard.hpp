@@ -58,6 +58,9 @@ class Scoreboard {
   void finish(const Entry& entry, const Moment& moment);
 
   bool finished() const { return !program_ && open_.empty(); }
+  void on_more(const std::function<void()>& proceed) {
+    if (program_) program_->on_more(proceed);
+  }
   // The earliest operation that has not finished; null if there is none.
   const Entry* oldest() const { return open_.empty() ? nullptr : &open_.begin()->second; }
   std::pair<double, double> progress() const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -61,6 +62,8 @@ struct WorkStep {
   std::string scheme = "plain";
   Algorithm algorithm = Algorithm::hosts;
   std::uint32_t root = 0;
+  // What trials found for `best`, in a step that was added during the run.
+  std::optional<Algorithm> fastest_on_hosts;
 
   // The communicators on which it is known to run. These calls are checked, and get their reduction
   // trees, before the run. Any other is planned when a rank first makes it.
@@ -70,11 +73,13 @@ struct WorkStep {
   [[noreturn]] void refuse_because(const std::string& reason) const;
 };
 
-// A caller's data for a collective, laid out as in MPI. It takes the place of generated values and
-// of the check, and needs the full payload.
+// A caller's data for a collective, laid out as in MPI. It takes the place of generated values, and
+// needs the full payload.
 struct Buffers {
   const std::byte* send = nullptr;
   std::byte* receive = nullptr;
+  // Every member's send buffer, against which the result is checked. Without them it is not.
+  const std::byte* const* sent_by_member = nullptr;
 
   bool given() const { return send != nullptr || receive != nullptr; }
 };
@@ -103,6 +108,15 @@ class Program {
   virtual std::optional<Operation> next() = 0;
   // The shares of the program before the last operation that it produced, and with it.
   virtual std::pair<double, double> progress() const = 0;
+
+  // The rest is for a live program, which runs outside the model and keeps its own time.
+  // `next` had nothing to return, but more will come.
+  virtual bool is_running() const { return false; }
+  // When it reached the operation that `next` returned last.
+  virtual std::optional<Moment> clock() const { return std::nullopt; }
+  // It calls `proceed` whenever it has more.
+  virtual void on_more(const std::function<void()>& /*proceed*/) {}
+  virtual void note_finish(std::uint64_t /*operation_index*/, const Moment& /*moment*/) {}
 };
 
 class Workload {
@@ -116,6 +130,9 @@ class Workload {
   std::deque<WorkStep> steps;
   std::deque<std::vector<std::uint32_t>> communicators;  // the rank of each member
   bool is_single_call = false;
+  // Its steps come as a real program makes them, and a communicator gets its reduction trees when
+  // it first needs them.
+  bool is_live = false;
   std::uint32_t replicas = 0;  // parts of a job whose programs are alike; 0 if it has none
 };
 

@@ -2,6 +2,7 @@
 // made when something first happens to it.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -20,6 +21,11 @@ class Nodes {
  public:
   explicit Nodes(const Model& model) : model_(model), nodes_(model.topology().nodes()) {}
 
+  Node& node(NodeId id) {
+    if (!nodes_[id]) nodes_[id] = model_.make_node(id);
+    return *nodes_[id];
+  }
+
   // The wakes at time 0.
   std::vector<Event> first_events() const;
 
@@ -33,8 +39,7 @@ class Nodes {
         event->packets->fill();
         arrivals_.push_back({event->port, std::move(event->packets)});
       }
-      if (!nodes_[id]) nodes_[id] = model_.make_node(id);
-      nodes_[id]->advance(now, arrivals_, outbox_);
+      node(id).advance(now, arrivals_, outbox_);
       arrivals_.clear();
       emit(id, outbox_);
       outbox_.clear();
@@ -52,7 +57,23 @@ class Nodes {
   Outbox outbox_;
 };
 
-// The least that an engine can be.
+// The least that an engine can be: a list of events by time.
+class BareLoop {
+ public:
+  explicit BareLoop(const Model& model);
+
+  bool is_idle() const { return agenda_.empty(); }
+  Time next_time() const { return agenda_.begin()->first; }
+  void run_next_instant();
+  void wake(NodeId id, Time time) { agenda_[time].push_back({id}); }
+
+  Nodes nodes;
+
+ private:
+  const Topology& topology_;
+  std::map<Time, std::vector<Event>> agenda_;
+};
+
 std::vector<Report> run_on_bare_loop(const Model& model);
 
 }  // namespace hear::sim
