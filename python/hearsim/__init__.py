@@ -10,6 +10,8 @@ from hearsim.benchmarks.costs.fitting import fit
 from hearsim.benchmarks.costs.libraries import bench_gcm
 from hearsim.calibration.calibrating import calibrate
 from hearsim.engines.parallelism import Parallelism
+from hearsim.engines.smpi.compilers import cc, compiler_command, cxx, fc
+from hearsim.engines.smpi.program import MpiProgram
 from hearsim.errors import AuthenticationError, InputError, PadReuseError, RunError
 from hearsim.installation import info
 from hearsim.scenario import Scenario
@@ -46,6 +48,7 @@ __all__ = [
     "Communicator",
     "Experiment",
     "InputError",
+    "MpiProgram",
     "PadReuseError",
     "Parallelism",
     "Plan",
@@ -59,8 +62,12 @@ __all__ = [
     "bench",
     "bench_gcm",
     "calibrate",
+    "cc",
     "combine",
+    "compiler_command",
+    "cxx",
     "export_sst",
+    "fc",
     "fit",
     "info",
     "keygen",

@@ -5,6 +5,8 @@ from typing import Any, TypedDict
 from hearsim import _native
 from hearsim.engines import ENGINES
 from hearsim.engines.launch import remedy_for_fabric
+from hearsim.engines.smpi.build import is_built
+from hearsim.engines.smpi.program import most_ranks
 from hearsim.scenario.files import bundled_scenarios
 from hearsim.scenario.merlin import FABRIC_NAMES
 from hearsim.shim.libraries import MPIS, installed_shim, remedy
@@ -38,6 +40,7 @@ class Info(TypedDict):
     cpu_path: str
     engines: list[EngineInfo]
     fabrics: list[FabricInfo]
+    most_program_ranks: int  # 0 if this build cannot simulate programs
     shims: list[ShimInfo]
     schemes: list[str]
     algorithms: list[str]
@@ -82,6 +85,7 @@ def info() -> Info:
         "cpu_path": _native.cpu_path(),
         "engines": [_engine_info(name) for name in ENGINES],
         "fabrics": [_fabric_info(name) for name in FABRIC_NAMES],
+        "most_program_ranks": most_ranks() if is_built() else 0,
         "shims": [_shim_info(mpi) for mpi in MPIS],
         "schemes": list(_native.schemes),
         "algorithms": list(_native.algorithms),

@@ -3,10 +3,11 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 
 from hearsim import _native
 from hearsim._base import memory
@@ -14,6 +15,8 @@ from hearsim._base.pool import Task, run_tasks, usable_cores
 from hearsim.engines import ENGINES, Job
 from hearsim.engines.launch import require_fabric
 from hearsim.engines.parallelism import SERIAL, Parallelism
+from hearsim.engines.smpi.program import MpiProgram, checked
+from hearsim.engines.smpi.running import STREAMS, run_program
 from hearsim.errors import InputError, RunError, located
 from hearsim.report import trace
 from hearsim.report.folder import ResultFolder
@@ -21,6 +24,8 @@ from hearsim.report.page import Source
 from hearsim.scenario.experiment import Experiment
 from hearsim.sim.abridging import run_abridged
 from hearsim.sim.baselines import Baselines
+from hearsim.sim.live_preparation import options_for, prepare_for_program
+from hearsim.sim.live_result import result_of_program
 from hearsim.sim.preparation import PreparedRun, check_memory, prepare
 from hearsim.sim.records import Totals, add_up
 from hearsim.sim.results import FORMAT, Result, RunResult
@@ -30,6 +35,9 @@ from hearsim.sim.timeline import TRACED_RANKS, Timeline, take_timeline
 
 Progress = Callable[[int, float], None]
 """Called with the index of a run and the fraction of it that is done. Runs may take turns."""
+
+Command = MpiProgram | Sequence[str | Path]
+_Ending = tuple[RunResult, Timeline, list[str]]  # with the names of the timeline's steps
 
 _PROCESS_BYTES = 64 * 2**20  # allowed for an engine's own code and libraries
 _START_EVENTS = 10_000  # allowed for starting an engine
@@ -74,6 +82,7 @@ class Simulation:
         *,
         jobs: int | None = None,
         fresh: bool = False,
+        program: Command | None = None,
     ) -> None:
         if jobs is not None and jobs < 1:
             raise InputError("--jobs: it must be at least 1")
@@ -84,23 +93,29 @@ class Simulation:
             "complete": False,
             "runs": [],
         }
+        self._program = None if program is None else checked(program)
         self._prepared: list[PreparedRun] = []
         for run in experiment.runs:
             with located(experiment.where(run)):
-                self._prepared.append(prepare(run))
+                self._prepared.append(
+                    prepare_for_program(run, self._program) if self._program else prepare(run)
+                )
                 check_memory(self._prepared[-1], parallelism)
                 require_fabric(run.scenario.network.fabric)
                 ENGINES[run.scenario.engine].require(parallelism)
         if parallelism != SERIAL and all(run.scenario.engine != "sst" for run in experiment.runs):
             raise InputError("--threads, --ranks and --launcher are for SST; add --set engine=sst")
         self._parallelism = parallelism
-        self._jobs = jobs or _default_jobs(parallelism)
+        # Runs of a program would disturb each other's measurements, and write the same files.
+        self._jobs = jobs or (1 if self._program else _default_jobs(parallelism))
         self._folder = None if out is None else ResultFolder(Path(out))
-        self._store = None if out is None else RunStore(Path(out))
+        # What a program reads is unknown, so its runs are never reused.
+        self._store = None if out is None or self._program else RunStore(Path(out))
         self._source = Source.read(experiment.source)
         self._finished: dict[int, RunResult] = {}
         self._baselines = Baselines(experiment)
-        self._timelines: dict[int, Timeline] = {}
+        self._timelines: dict[int, tuple[list[str], Timeline]] = {}
+        self._writing = Lock()
         if self._store and fresh:
             self._store.clear()
         self._resume()
@@ -121,7 +136,12 @@ class Simulation:
                 progress(index, 1.0)
             else:
                 memory_bytes = prepared.memory_bytes + _PROCESS_BYTES
-                tasks.append(Task(index, memory_bytes, partial(self._run_one, prepared)))
+                work = (
+                    partial(self._run_program, index, self._program)
+                    if self._program
+                    else partial(self._run_one, prepared)
+                )
+                tasks.append(Task(index, memory_bytes, work))
         try:
             run_tasks(tasks, self._jobs, memory.available_bytes(), progress, self._on_finish)
             self.result["complete"] = True
@@ -130,8 +150,8 @@ class Simulation:
                 self._folder.save_tables(self.result)
         if self._folder:
             timelines = (
-                (self._finished[index]["name"], self._prepared[index].steps, timeline)
-                for index, timeline in sorted(self._timelines.items())
+                (self._finished[index]["name"], steps, timeline)
+                for index, (steps, timeline) in sorted(self._timelines.items())
             )
             self._folder.save_trace(trace.trace(timelines, len(self._prepared)))
             plots = self._folder.save_plots(self.result)
@@ -154,23 +174,52 @@ class Simulation:
                     continue
                 self._folder.keep_vector()
             run = run_result(prepared, finished["totals"], finished["wall_s"])
-            self._add(index, run, finished["timeline"])
+            self._add(index, run, finished["timeline"], prepared.steps)
 
-    def _add(self, index: int, run: RunResult, timeline: Timeline) -> None:
+    def _add(self, index: int, run: RunResult, timeline: Timeline, steps: list[str]) -> None:
         self._finished[index] = run
         self._baselines.compare(index, self._finished)
         if index < trace.MAX_RUNS:
-            self._timelines[index] = timeline
+            self._timelines[index] = steps, timeline
         self.result["runs"][:] = [self._finished[place] for place in sorted(self._finished)]
 
-    def _on_finish(self, index: int, outcome: tuple[RunResult, Timeline]) -> None:
+    def _on_finish(self, index: int, outcome: _Ending) -> None:
         self._add(index, *outcome)
         if self._folder:
-            self._folder.checkpoint(self.result)
+            with self._writing:
+                self._folder.checkpoint(self.result)
+
+    def _run_program(
+        self, index: int, program: MpiProgram, on_progress: Callable[[float], None], stop: Event
+    ) -> _Ending:
+        """Runs on a worker thread. Runs that go side by side show their output as each ends."""
+        prepared, echo, started = self._prepared[index], program.echo, time.monotonic()
+        spec = prepared.spec | {"run.traced_ranks": TRACED_RANKS if self._folder else 0}
+        heading = f"== {prepared.run.name} ==\n".encode() if len(self._prepared) > 1 else b""
+        if self._jobs > 1:
+            program = replace(program, echo=None)
+        elif echo:
+            echo("stdout", heading)
+        with (
+            tempfile.TemporaryDirectory(prefix="hearsim-") as folder,
+            located(self.experiment.where(prepared.run)),
+        ):
+            job = Job(spec, Path(folder), self._parallelism, on_progress, stop)
+            outcome = run_program(job, program, options_for(prepared, program))
+            wall_s = time.monotonic() - started
+            run, steps = result_of_program(prepared, program, outcome, job.scratch, wall_s)
+            with self._writing:
+                for stream in STREAMS:
+                    if self._folder:
+                        self._folder.save_output(index + 1, job.scratch / stream)
+                    if echo and not program.echo:
+                        text = (job.scratch / stream).read_bytes()
+                        echo(stream, heading + text if stream == "stdout" else text)
+        return run, take_timeline(outcome.records), steps
 
     def _run_one(
         self, prepared: PreparedRun, on_progress: Callable[[float], None], stop: Event
-    ) -> tuple[RunResult, Timeline]:
+    ) -> _Ending:
         """Runs on a worker thread."""
         key = self._store.key(prepared) if self._store else ""
         spec = prepared.spec | {"run.traced_ranks": TRACED_RANKS if self._folder else 0}
@@ -195,7 +244,7 @@ class Simulation:
                 vector_digest=vector_digest,
             )
             self._store.save(key, finished)
-        return run, timeline
+        return run, timeline, prepared.steps
 
 
 def simulate(
@@ -205,10 +254,12 @@ def simulate(
     *,
     jobs: int | None = None,
     fresh: bool = False,
+    program: Command | None = None,
 ) -> Result:
     """Run everything and return what `hear simulate --json` prints; write files under `out`.
 
     At most `jobs` runs go at once. Runs that `out` holds are reused, unless `fresh` is set.
-    Raises InputError or RunError. A wrong result raises nothing: see each run's `check`.
+    A `program` and its arguments replace the scenario's calls. Raises InputError or RunError.
+    A wrong result or a program that fails raises nothing: see each run's `check` and `program`.
     """
-    return Simulation(experiment, out, parallelism, jobs=jobs, fresh=fresh).run()
+    return Simulation(experiment, out, parallelism, jobs=jobs, fresh=fresh, program=program).run()

@@ -20,7 +20,7 @@ endif()
 
 # Everything that goes into the Python package.
 add_custom_target(hear_python DEPENDS _native)
-foreach(engine hearsim-simgrid hearsst hear_shims)
+foreach(engine hearsim-simgrid hearsim-smpi hearsst hear_shims)
   if(TARGET ${engine})
     add_dependencies(hear_python ${engine})
   endif()

@@ -16,3 +16,5 @@ set_target_properties(hearsim-simgrid PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS hearsim-simgrid DESTINATION hearsim/libexec COMPONENT python EXCLUDE_FROM_ALL)
 
 hear_test(simgrid_test SOURCES tests/engine_test.cpp LIBRARIES hear_simgrid hear_sim_testing)
+
+add_subdirectory(smpi)

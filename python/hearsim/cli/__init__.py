@@ -10,6 +10,7 @@ import hearsim
 from hearsim.cli.bench import bench
 from hearsim.cli.calibrate import calibrate
 from hearsim.cli.common import JsonFlag, exit_status, show
+from hearsim.cli.compilers import add_compilers
 from hearsim.cli.costs import bench_gcm, fit
 from hearsim.cli.info import print_info
 from hearsim.cli.precision import precision_app
@@ -43,6 +44,7 @@ def _options(
 
 
 app.command()(simulate)
+add_compilers(app)
 app.command()(calibrate)
 app.command()(export_sst)
 app.command()(bench)

@@ -2,6 +2,7 @@
 
 from rich.table import Table
 
+from hearsim.engines.smpi.build import REMEDY
 from hearsim.installation import Info
 from hearsim.report.terminal import plain_console
 
@@ -20,6 +21,8 @@ def print_info(info: Info) -> None:
     for fabric in info["fabrics"]:
         state = "available" if fabric["available"] else f"unavailable; {fabric['remedy']}"
         table.add_row(f"Fabric {fabric['name']}", state)
+    ranks = info["most_program_ranks"]
+    table.add_row("Programs", f"up to {ranks:,} ranks" if ranks else f"unavailable; {REMEDY}")
     for shim in info["shims"]:
         table.add_row(f"Shim {shim['mpi']}", shim["path"] or f"unavailable; {shim['remedy']}")
     table.add_row("Schemes", ", ".join(info["schemes"]))

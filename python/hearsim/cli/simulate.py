@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,7 @@ import typer
 import hearsim
 from hearsim.cli.common import JsonFlag, exit_status, show
 from hearsim.report import progress, terminal
+from hearsim.sim.results import trouble_of_program
 
 ScenarioArgument = Annotated[
     str, typer.Argument(metavar="SCENARIO", help="A scenario file, or the name of a bundled one.")
@@ -31,9 +33,35 @@ def _require_correct(result: hearsim.Result) -> None:
     if wrong := [run["name"] for run in result["runs"] if run["check"]["wrong"]]:
         raise hearsim.RunError(f"wrong result: the check failed in {'; '.join(wrong)}")
 
+    if failed := [(run["name"], why) for run in result["runs"] if (why := trouble_of_program(run))]:
+        name, why = failed[0]
+        where = f' in {len(failed):,} of {len(result["runs"]):,} runs, first in "{name}"'
+        raise hearsim.RunError(
+            f"the program failed{where if len(result['runs']) > 1 else ''}: {why}"
+        )
+
+
+def _echo(stream: str, text: bytes) -> None:
+    file = sys.stdout if stream == "stdout" else sys.stderr
+    file.buffer.write(text)
+    file.flush()
+
+
+def _program_input(runs: int) -> Path | None:
+    """Every run can read a redirected file, but only one a pipe."""
+    stdin = Path("/dev/stdin")
+    return stdin if stdin.is_file() or (stdin.is_fifo() and runs == 1) else None
+
 
 def simulate(
     scenario: ScenarioArgument,
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[-- PROGRAM [ARGS]...]",
+            help="An MPI program from `hear cc`, to run in place of the scenario's calls.",
+        ),
+    ] = None,
     overrides: SetOption = None,
     out: OutOption = None,
     as_json: JsonFlag = False,
@@ -50,13 +78,27 @@ def simulate(
     details: Annotated[
         bool, typer.Option("--details", help="Also print the time split and the network's use.")
     ] = False,
+    cfg: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME:VALUE", help="A SimGrid option for the program. May be repeated."
+        ),
+    ] = None,
 ) -> None:
     """Run a scenario and report its time, traffic and error."""
     started_s = time.monotonic()
     with exit_status():
         experiment = hearsim.load_scenario(scenario, overrides or ())
         parallelism = hearsim.Parallelism(threads, ranks, launcher)
-        simulation = hearsim.Simulation(experiment, out, parallelism, jobs=jobs, fresh=fresh)
+        program = None
+        if command:
+            stdin = _program_input(len(experiment.runs))
+            program = hearsim.MpiProgram(command, cfg or (), stdin, None if as_json else _echo)
+        elif cfg:
+            raise hearsim.InputError("--cfg: it is for a program; name one after `--`")
+        simulation = hearsim.Simulation(
+            experiment, out, parallelism, jobs=jobs, fresh=fresh, program=program
+        )
         if simulation.reused:
             print(
                 f"hear: reusing {simulation.reused:,} of {len(experiment.runs):,} runs from {out}; "
@@ -66,10 +108,12 @@ def simulate(
         names = [run.name for run in experiment.runs]
         tracker = progress.Tracker(names, simulation.work_left(), started_s)
         try:
-            with progress.showing(tracker):
+            with nullcontext() if program and program.echo else progress.showing(tracker):
                 simulation.run(tracker.update)
         finally:
             if simulation.result["runs"]:
+                if program and program.echo:
+                    print()
                 as_text = partial(terminal.print_result, details=details)
                 show(simulation.result, as_text, as_json=as_json)
         _require_correct(simulation.result)

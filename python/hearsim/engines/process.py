@@ -92,7 +92,7 @@ def _last_message(log: IO[bytes]) -> str:
     return messages[-1] if messages else ""
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def end_process_group(process: subprocess.Popen[bytes]) -> None:
     """End the engine and whatever it started."""
     try:
         with suppress(ProcessLookupError, subprocess.TimeoutExpired):
@@ -140,7 +140,7 @@ def run_engine(
                     interrupt.add_note(f"the engine's last message: {message}")
                 raise
             finally:
-                _stop(process)
+                end_process_group(process)
         if output.failure:
             kind = InputError if output.failure.get("bad_input") else RunError
             raise kind(output.failure["error"])

@@ -1,6 +1,7 @@
 """The files that a simulation writes under `--out`."""
 
 import json
+import shutil
 import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -11,11 +12,12 @@ from hearsim._base.output_folder import OutputFolder
 from hearsim.report.formats import to_csv, to_json
 from hearsim.report.metrics import METRICS, SPLIT_FILE, STEPS_FILE
 from hearsim.report.page import Source, to_html
-from hearsim.sim.results import Result
+from hearsim.sim.results import Result, stopped_early
 
 _VECTOR = "output.npy"
 _TRACE = "trace.json"
 _PAGE = "report.html"
+_OUTPUT = "program-run"
 _OPTIONAL_FILES = (
     _VECTOR,
     _TRACE,
@@ -32,7 +34,10 @@ class ResultFolder:
     def __init__(self, path: Path) -> None:
         self._folder = OutputFolder(path)
         self.vector = path / _VECTOR
-        self._stale = set(_OPTIONAL_FILES)
+        self._stale = {
+            *_OPTIONAL_FILES,
+            *(old.name for old in path.glob(f"{_OUTPUT}[0-9]*.std???")),
+        }
         self._next_checkpoint = 0.0
 
     def _replacing(self, name: str) -> AbstractContextManager[IO[bytes]]:
@@ -62,6 +67,11 @@ class ResultFolder:
         """The vector that is there belongs to this result too."""
         self._stale.discard(_VECTOR)
 
+    def save_output(self, run_number: int, stream: Path) -> None:
+        name = f"{_OUTPUT}{run_number}.{stream.name}"
+        with stream.open("rb") as source, self._replacing(name) as file:
+            shutil.copyfileobj(source, file)
+
     def save_trace(self, trace: Mapping[str, object]) -> None:
         with self._replacing(_TRACE) as file:
             file.write(json.dumps(trace, separators=(",", ":")).encode())
@@ -71,7 +81,8 @@ class ResultFolder:
         from hearsim.report.plots import images  # matplotlib is slow to import
 
         saved = {}
-        for name, title, image in images(result["runs"]):
+        ended = [run for run in result["runs"] if not stopped_early(run)]
+        for name, title, image in images(ended) if ended else ():
             with self._replacing(name) as file:
                 file.write(image)
             saved[title] = image

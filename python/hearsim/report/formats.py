@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shlex
 from collections.abc import Mapping, Sequence
 
 from hearsim._base.labels import as_csv_cells
@@ -28,6 +29,9 @@ def rows_as_csv(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = (
 def _row(run: RunResult) -> dict[str, object]:
     row = flatten({name: value for name, value in run.items() if name != "swept"})
     del row["model.rounds"], row["steps"]
+    if program := run.get("program"):
+        del row["program.stdout"], row["program.stderr"]
+        row |= {f"program.{name}": shlex.join(program[name]) for name in ("command", "cfg")}
     row["job_times_s"] = "; ".join(map(str, run["job_times_s"]))
     row |= {f"steps.{step['name']}.time_s": step["time_s"] for step in run["steps"]}
     row |= {f"scenario.{key}": value for key, value in run["swept"].items() if NamedKey.parse(key)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from hearsim._base import units
-from hearsim.sim.results import RunResult, TimeSplit
+from hearsim.sim.results import RunResult, TimeSplit, stopped_early
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Metric:
     show: Callable[[float], str]
 
     def text(self, run: RunResult) -> str:
-        value = self.value(run)
+        value = None if stopped_early(run) else self.value(run)
         return "-" if value is None else self.show(value)
 
 

@@ -85,6 +85,16 @@ def _add_question(body: Element, source: Source) -> str:
     return title
 
 
+def _add_output(body: Element, runs: list[RunResult]) -> None:
+    programs = [(run["name"], run["program"]) for run in runs if "program" in run]
+    if programs:
+        _add(body, "h2", "The program's output")
+    for name, program in programs:
+        details = _add(body, "details")
+        _add(details, "summary", name)
+        _add(details, "pre", program["stdout"] + program["stderr"])
+
+
 def _add_scenario(body: Element, source: Source, runs: list[RunResult]) -> None:
     _add(body, "h2", "Scenario")
     if source.text:
@@ -115,7 +125,8 @@ def to_html(result: Result, source: Source, plots: Mapping[str, bytes]) -> str:
     SubElement(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
     _add(head, "title", _add_question(body, source))
     _add(head, "style", _STYLE)
-    origin = f"Every figure is simulated, by hearsim {result['version']}; none is measured."
+    measured = "only computation may be measured" if "program" in runs[0] else "none is measured"
+    origin = f"Every figure is simulated, by hearsim {result['version']}; {measured}."
     _add(body, "p", ". ".join(filter(None, (tables.heading(runs), origin))), "aside")
 
     learns = "The network also learns sizes, types, timing and who talks to whom."
@@ -136,5 +147,6 @@ def to_html(result: Result, source: Source, plots: Mapping[str, bytes]) -> str:
     _add_table(body, "Network", use, tables.network(runs))
     for note in tables.network_footnotes(runs):
         _add(body, "p", note)
+    _add_output(body, runs)
     _add_scenario(body, source, runs)
     return f"<!DOCTYPE html>\n{tostring(page, encoding='unicode', method='html')}\n"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from hearsim._base import units
 from hearsim.report.metrics import (
@@ -16,7 +17,7 @@ from hearsim.report.metrics import (
     time_split,
 )
 from hearsim.report.steps import step_rows
-from hearsim.sim.results import Result, RunResult
+from hearsim.sim.results import Result, RunResult, stopped_early, trouble_of_program
 
 _MAX_STEP_ROWS = 10
 _MAX_GRID_COLUMNS = 3
@@ -46,6 +47,9 @@ def heading(runs: Sequence[RunResult]) -> str:
         ranks, jobs = scenario["host"]["ranks"], scenario["jobs"]["count"]
         nics = scenario["host"]["nics"]
         data = [f"{call['size']} per rank", call["dtype"], call["op"]]
+        work = "a workload" if run["steps"] else None
+        if "program" in run:
+            work = f"the program {printable(Path(run['program']['command'][0]).name)}"
         return [
             f"{network['hosts']:,} host{'s' if network['hosts'] > 1 else ''}",
             f"{ranks:,} ranks per host" if ranks > 1 else "",
@@ -53,7 +57,7 @@ def heading(runs: Sequence[RunResult]) -> str:
             f"{jobs:,} jobs" if jobs > 1 else "",
             network["topology"],
             "" if network.keys() & {"edges", "platform"} else f"{network['bandwidth']} links",
-            *(["a workload", "", ""] if run["steps"] else data),
+            *([work, "", ""] if work else data),
         ]
 
     columns = zip(*map(facts, runs), strict=True)
@@ -69,6 +73,12 @@ def _error_text(run: RunResult) -> str:
 
 def _speedup_text(run: RunResult) -> str:
     return "base" if run["baseline"] == run["name"] else SPEEDUP.text(run)
+
+
+def _exit_text(run: RunResult) -> str:
+    if "program" not in run:
+        return "-"
+    return "failed" if stopped_early(run) else str(run["program"]["exit_status"])
 
 
 def _by_run(runs: Sequence[RunResult], cells: dict[str, Callable[[RunResult], str]]) -> Table:
@@ -87,6 +97,7 @@ def summary(runs: Sequence[RunResult], *, narrow: bool = False) -> Table:
         "Bandwidth\nper rank": BANDWIDTH.text,
         "Bytes on\nthe wire": TRAFFIC.text,
         "Largest\nerror": _error_text,
+        "Exit\nstatus": _exit_text,
     }
     leaks = Column("Network\nlearns", [run["leak"] for run in runs], numeric=False)
     return [*_by_run(runs, cells), leaks]
@@ -144,6 +155,7 @@ def by_case(runs: Sequence[RunResult]) -> Table:
 
 
 def split(runs: Sequence[RunResult]) -> Table:
+    runs = [run for run in runs if not stopped_early(run)]
     table = _by_run(runs, {})
     for part in PARTS:
         if any(times := [time_split(run)[part] for run in runs]):
@@ -153,6 +165,10 @@ def split(runs: Sequence[RunResult]) -> Table:
 
 
 def network(runs: Sequence[RunResult]) -> Table:
+    runs = [run for run in runs if not stopped_early(run)]
+    if not runs:
+        return []
+
     def bus(run: RunResult) -> str:
         rate = run["bus_bandwidth_bytes_per_s"]
         return "-" if rate is None else units.show_bit_rate(rate)
@@ -219,7 +235,8 @@ def footnotes(result: Result) -> Iterator[str]:
     remarks: dict[str, list[str]] = defaultdict(list)
     for run in runs:
         ideal = [f"Left ideal: {', '.join(run['ideal'])}"] if run["ideal"] else []
-        for remark in (*ideal, *run["notes"]):
+        failed = [f"The program failed: {why}"] if (why := trouble_of_program(run)) else []
+        for remark in (*failed, *ideal, *run["notes"]):
             remarks[remark.removesuffix(".")].append(run["name"])
     for remark, names in remarks.items():
         which = "; ".join(names) if len(names) <= 3 else f"{len(names)} runs"

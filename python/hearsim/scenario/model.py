@@ -33,6 +33,7 @@ from hearsim.scenario.fields import (
 from hearsim.scenario.host_rates import DEFAULT_RATES, with_default_rates
 from hearsim.scenario.merlin import FABRIC_NAMES, Merlin
 from hearsim.scenario.presets import PRESETS
+from hearsim.scenario.program import ProgramSettings
 from hearsim.scenario.workload import Workload
 
 ENGINE_NAMES = ("simgrid", "sst")
@@ -377,6 +378,7 @@ class Scenario(Section):
     library: Library = key({}, "How MPI or NCCL moves messages.")
     allreduce: Allreduce = key({}, "The call, or the defaults of a workload's calls.")
     workload: Workload = key({}, "Steps that replace the single call.")
+    program: ProgramSettings = key({}, "How [a real MPI program](programs.md) runs.")
     jobs: Jobs = key({}, "Jobs that share the network.")
     background: Background = key({}, "Traffic of other users.")
     fault: Fault = key({}, "Injected faults.")

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from hearsim.scenario.experiment import Experiment
-from hearsim.sim.results import RunResult
+from hearsim.sim.results import RunResult, stopped_early
 
 
 class Baselines:
@@ -20,4 +20,5 @@ class Baselines:
         for own, other in self._pairs[newest]:
             if (run := finished.get(own)) and (baseline := finished.get(other)):
                 run["baseline"] = baseline["name"]
-                run["speedup"] = baseline["time_s"] / run["time_s"] if run["time_s"] else None
+                compares = run["time_s"] and not (stopped_early(run) or stopped_early(baseline))
+                run["speedup"] = baseline["time_s"] / run["time_s"] if compares else None

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 
+from hearsim import _native
 from hearsim._base.schemes import SCHEMES
 from hearsim.scenario import Allreduce, KernelRates, Scenario
 from hearsim.scenario.host_rates import DEFAULT_RATES, kernels_of
@@ -121,7 +123,9 @@ def _charge(scenario: Scenario, scheme: str, work: Work) -> Charge:
 
 def _types_and_ops(scenario: Scenario, program: Program) -> Iterator[tuple[str, str]]:
     call = scenario.allreduce
-    if transformer := scenario.workload.transformer:
+    if program.is_live:
+        yield from product(_native.dtypes, _native.ops)
+    elif transformer := scenario.workload.transformer:
         yield transformer.dtype, "sum"
     elif program.traced:
         yield from program.traced.reductions

@@ -21,19 +21,20 @@ _NEEDS = {
 }
 
 
-def _checks_like_magnitudes(scenario: Scenario) -> bool:
+def _checks_like_magnitudes(scenario: Scenario, program: Program) -> bool:
     call = scenario.allreduce
-    return call.payload != "none" and call.input is None and not call.decades
+    is_generated = call.input is None and not program.is_live
+    return call.payload != "none" and is_generated and not call.decades
 
 
-def _on_calls(scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
+def _on_calls(scenario: Scenario, program: Program, plan: dict[str, Any]) -> Iterator[str]:
     for call in plan["calls"]:
         yield from call["notes"]
     for call in plan["calls"]:
         last, asked = call["rounds"][-1], plan["steps"][call["step"]]["algorithm"]
         if asked == "inc" and call["reduces"] and last["sealed"]:
             yield f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}."
-        if SCHEMES[call["scheme"]].block_relative and _checks_like_magnitudes(scenario):
+        if SCHEMES[call["scheme"]].block_relative and _checks_like_magnitudes(scenario, program):
             yield (
                 f"The error of {call['scheme']} is relative to a block, which these uniform "
                 "values hide; set allreduce.decades or allreduce.input."
@@ -93,7 +94,7 @@ def notes_on(
     scenario: Scenario, program: Program, plan: dict[str, Any], abridgement: Abridgement | None
 ) -> list[str]:
     notes = list(program.traced.notes) if program.traced else []
-    notes += [*_on_calls(scenario, plan), *_on_keys(scenario, program)]
+    notes += [*_on_calls(scenario, program, plan), *_on_keys(scenario, program)]
     if scenario.allreduce.local and scenario.host.ranks > 1:
         notes.append("The ranks of a host saw each other's plaintext.")
     if abridgement:

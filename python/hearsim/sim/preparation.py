@@ -43,11 +43,13 @@ class PreparedRun:
     host_link_bytes_per_s: float
     traced: Traced | None
     platform_cfg: dict[str, str] = field(default_factory=dict)  # of a platform file's <config>
+    is_live: bool = False  # a real program runs
 
     @property
     def steps(self) -> list[str]:
         """The names of a workload's, by the core's numbers."""
-        return [step["name"] for step in self.plan["steps"] if self.scenario.workload.is_given]
+        has_steps = self.scenario.workload.is_given or self.is_live
+        return [step["name"] for step in self.plan["steps"] if has_steps]
 
     @property
     def events(self) -> float:
@@ -174,12 +176,12 @@ def _check_machine(scenario: Scenario) -> None:
 
 
 def _planned(
-    given: Scenario, edges: Fabric | None
+    given: Scenario, edges: Fabric | None, *, is_live: bool
 ) -> tuple[Scenario, Program, Spec, dict[str, Any]]:
     """A trace's packets are grouped more coarsely if that saves much of a long run."""
     events = math.inf
     for scenario, traced in with_trace(given):
-        program = compile_program(scenario.workload, traced)
+        program = Program(is_live=True) if is_live else compile_program(scenario.workload, traced)
         spec = make_spec(scenario, program, edges.links if edges else None)
         plan = _describe(spec)
         if plan["events"] * _LEAST_GAIN <= events:
@@ -189,14 +191,14 @@ def _planned(
     return planned
 
 
-def prepare(run: Run) -> PreparedRun:
+def prepare(run: Run, *, is_live: bool = False) -> PreparedRun:
     """Raises InputError if the run cannot start on any machine."""
     scenario, edges = with_fabric(with_hosts_of_trace(run.scenario))
     _check_ranks(scenario)
     _check_machine(scenario)
     scenario = fitted_to_merlin(scenario)
     array = _open_input(scenario)
-    scenario, program, spec, plan = _planned(_completed(scenario, array), edges)
+    scenario, program, spec, plan = _planned(_completed(scenario, array), edges, is_live=is_live)
     spec["run.host_algorithms"] = plan["host_algorithms"]  # so that the engine need not try them
     add_routers(scenario, spec, plan)
     abridgement = choose_abridgement(scenario, plan)

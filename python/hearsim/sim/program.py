@@ -35,6 +35,7 @@ class Program:
     steps: dict[str, Step] = field(default_factory=dict)
     order: list[int] = field(default_factory=list)
     traced: Traced | None = None  # in place of steps
+    is_live: bool = False  # a real program makes the steps, which may be any reductions
 
 
 def _check_keys(step: Step) -> None:

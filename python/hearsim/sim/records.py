@@ -107,6 +107,19 @@ def add_up(records: Sequence[Record], ranks: int) -> Totals:
     }
 
 
+def totals_of_stopped_run(ranks: int, time_ps: int) -> Totals:
+    return {
+        "ranks": ranks,
+        "job_finish_ps": [time_ps],
+        "spent_ps": [0] * len(_CAUSES),
+        "step_ps": [],
+        "busy_ps": [],
+        "link_busy_ps": [0, 0],
+        "counters": dict.fromkeys(_COUNTERS, 0),
+        "check": _check([]),
+    }
+
+
 def _split(totals: Totals) -> TimeSplit:
     compute, host, encrypt, switch, decrypt = totals["spent_ps"]
     return {

@@ -1,6 +1,6 @@
 """The result format. docs/results.md explains each field."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 FORMAT = 1
 
@@ -37,6 +37,15 @@ class StepResult(TypedDict):
     hierarchical: bool
 
 
+class ProgramResult(TypedDict):
+    command: list[str]
+    cfg: list[str]
+    exit_status: int | None
+    failure: str | None
+    stdout: str
+    stderr: str
+
+
 class Measurements(TypedDict):
     time_s: float
     time_split_s: TimeSplit
@@ -69,6 +78,18 @@ class RunResult(Measurements):
     model: dict[str, Any]
     scenario: dict[str, Any]
     wall_s: float
+    program: NotRequired[ProgramResult]
+
+
+def stopped_early(run: RunResult) -> bool:
+    """Its program did not run to its end, so none of its figures means anything."""
+    return "program" in run and run["program"]["failure"] is not None
+
+
+def trouble_of_program(run: RunResult) -> str | None:
+    if "program" not in run or not (stopped_early(run) or run["program"]["exit_status"]):
+        return None
+    return run["program"]["failure"] or f"it exited with status {run['program']['exit_status']}"
 
 
 class Result(TypedDict):

@@ -1,16 +1,15 @@
 """One run's entry in a result, from its plan and the totals of its engine's records."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hearsim._base.units import PS_PER_S
 from hearsim.sim.preparation import PreparedRun
 from hearsim.sim.records import Totals, measurements
 from hearsim.sim.results import RunResult, StepResult
-from hearsim.sim.traced import Traced
 
-_NO_CALL: dict[str, Any] = {
+NO_CALL: dict[str, Any] = {
     "height": 0,
     "window_packets": 0,
     "slots": 0,
@@ -24,7 +23,9 @@ def _listed(names: Iterable[str | None]) -> str | None:
     return ", ".join(dict.fromkeys(filter(None, names))) or None
 
 
-def _rows_of_trace(traced: Traced, steps: Sequence[StepResult]) -> list[StepResult]:
+def rows_by_name(
+    repeats_by_row: Mapping[tuple[str, str], int], steps: Sequence[StepResult]
+) -> list[StepResult]:
     """The core has a step for each size and group, which are added up by name and kind."""
     alike = defaultdict(list)
     for step in steps:
@@ -39,7 +40,7 @@ def _rows_of_trace(traced: Traced, steps: Sequence[StepResult]) -> list[StepResu
             "algorithm": _listed(step["algorithm"] for step in alike[name, kind]),
             "hierarchical": any(step["hierarchical"] for step in alike[name, kind]),
         }
-        for (name, kind), repeats in traced.repeats.items()
+        for (name, kind), repeats in repeats_by_row.items()
     ]
 
 
@@ -63,7 +64,7 @@ def _steps(prepared: PreparedRun, totals: Totals) -> list[StepResult]:
                 "hierarchical": bool(call and call["hierarchical"]),
             }
         )
-    return _rows_of_trace(prepared.traced, steps) if prepared.traced else steps
+    return rows_by_name(prepared.traced.repeats, steps) if prepared.traced else steps
 
 
 def _leading_calls(plan: dict[str, Any]) -> list[dict[str, Any]]:
@@ -91,7 +92,7 @@ def run_result(prepared: PreparedRun, totals: Totals, wall_s: float) -> RunResul
     measured = measurements(totals)
     calls = _leading_calls(plan)
     scheme = ", ".join(dict.fromkeys(call["scheme"] for call in calls)) or "plain"
-    first = calls[0] if calls else _NO_CALL
+    first = calls[0] if calls else NO_CALL
     bandwidth = bus_bandwidth = None
     if measured["time_s"] and not prepared.steps:
         bandwidth = scenario.allreduce.size / measured["time_s"]
@@ -102,7 +103,7 @@ def run_result(prepared: PreparedRun, totals: Totals, wall_s: float) -> RunResul
         "swept": dict(prepared.run.swept),
         "scheme": scheme,
         "leak": _leak([call for call in plan["calls"] if not call["stays_in_trusted_host"]]),
-        **measured,
+        **measured,  # type: ignore[typeddict-item]  # it has no `program`
         "speedup": None,  # `Baselines` fills these in
         "baseline": None,
         "bandwidth_bytes_per_s": bandwidth,
@@ -116,7 +117,7 @@ def run_result(prepared: PreparedRun, totals: Totals, wall_s: float) -> RunResul
         "model": {
             **{name: plan[name] for name in ("ranks", "switches", "links")},
             "host_link_bytes_per_s": prepared.host_link_bytes_per_s,
-            **{name: first[name] for name in _NO_CALL},
+            **{name: first[name] for name in NO_CALL},
         },
         "scenario": scenario.as_written(),
         "wall_s": round(wall_s, 3),

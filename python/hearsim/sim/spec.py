@@ -59,6 +59,7 @@ def make_spec(scenario: Scenario, program: Program, edges: list[list[float]] | N
     used_here = (
         "engine",
         "abridge",
+        "program",
         "switch.preset",
         "host.rates",
         "host.speed",

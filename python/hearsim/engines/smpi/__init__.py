@@ -1,0 +1,1 @@
+"""Building real MPI programs for SimGrid's SMPI, and running them there."""

@@ -1,0 +1,70 @@
+"""SimGrid's options for a run: ours, then the platform file's, and then the user's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hearsim.errors import InputError
+from hearsim.scenario import Scenario
+
+_DEFAULT_FLOPS_PER_S = 1e9
+_LONGEST_BUFFERED_SEND_BYTES = 65536  # SMPI's default
+
+_OURS = {
+    # The default model is TCP. This one is a wire.
+    "network/model": "CM02",
+    "network/crosstraffic": "0",
+    "network/TCP-gamma": "1e30",
+    "surf/precision": "1e-12",
+    "smpi/privatization": "dlopen",
+    # A failed test or probe takes 100 us by default, far longer than a message.
+    "smpi/test": "1e-7",
+    "smpi/iprobe": "1e-7",
+    # The default algorithms send to every rank in turn.
+    "smpi/barrier": "ompi_bruck",
+    "smpi/bcast": "binomial_tree",
+    "smpi/gather": "ompi_binomial",
+    "smpi/scatter": "ompi_binomial",
+    "smpi/allgather": "mpich",
+    "smpi/alltoall": "mpich",
+}
+_ALGORITHMS = ("barrier", "bcast", "gather", "scatter", "allgather", "alltoall")
+_SMPI_MODEL_FACTORS = {"smpi/lat-factor", "smpi/bw-factor"}
+_OWN_LATENCIES = {"network/model", "network/latency-factor", *_SMPI_MODEL_FACTORS}
+_FIXED = {
+    "smpi/np": "the scenario gives the ranks",
+    "smpi/hostfile": "host.placement places the ranks",
+    "smpi/replay": "workload.trace replays traces",
+    "smpi/tmpdir": "TMPDIR says where the program's copies go",
+    "contexts/nthreads": "all ranks share one model, on one thread",
+}
+
+
+@dataclass(frozen=True)
+class SimgridOptions:
+    cfg: dict[str, str]
+    flops_per_s: float  # of a simulated rank
+    has_scenario_latencies: bool  # otherwise the user's network model times the messages
+
+    @property
+    def measures_computation(self) -> bool:
+        return self.cfg["smpi/simulate-computation"] not in ("no", "off", "false", "0")
+
+
+def simgrid_options(scenario: Scenario, given: Mapping[str, str]) -> SimgridOptions:
+    for name in given.keys() & _FIXED.keys():
+        raise InputError(f"program.cfg: {name} cannot be set, since {_FIXED[name]}")
+    settings, library = scenario.program, scenario.library
+    speed = scenario.host.speed or _DEFAULT_FLOPS_PER_S
+    cfg = _OURS | {
+        "smpi/simulate-computation": "yes" if settings.computation == "measured" else "no",
+        "smpi/host-speed": f"{speed / settings.speedup!r}f",
+    }
+    if "smpi/send-is-detached-thresh" not in given:
+        # A shorter message leaves before its receive is posted.
+        eager = _LONGEST_BUFFERED_SEND_BYTES if library.eager is None else library.eager + 1
+        cfg["smpi/async-small-thresh"] = str(min(eager, _LONGEST_BUFFERED_SEND_BYTES))
+    if "smpi/coll-selector" in given:
+        cfg = {k: v for k, v in cfg.items() if k.removeprefix("smpi/") not in _ALGORITHMS}
+    if given.keys() & _SMPI_MODEL_FACTORS:
+        cfg["network/model"] = "SMPI"
+    return SimgridOptions(cfg | dict(given), speed, not given.keys() & _OWN_LATENCIES)

@@ -1,0 +1,132 @@
+"""One run of a program on SMPI, and what became of it."""
+
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from hearsim.engines.launch import Job
+from hearsim.engines.process import Record, end_process_group
+from hearsim.engines.smpi.build import LAUNCHER
+from hearsim.engines.smpi.options import SimgridOptions
+from hearsim.engines.smpi.program import MpiProgram
+from hearsim.errors import InputError, RunError, Stopped
+
+STREAMS = ("stdout", "stderr")
+
+_POLL_S = 0.05
+_LOG_PREFIX = "SimGrid: "
+_LOG_TAIL_BYTES = 16 * 1024
+_LOGGING = (
+    "root.thresh:warning",
+    f"root.fmt:{_LOG_PREFIX.replace(' ', '%e')}%m%n",
+    "no_loc",  # a backtrace of an unlinked copy of the program names nothing
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The program's output is in the job's scratch folder, under the names in STREAMS."""
+
+    records: list[Record]
+    exit_status: int | None  # as a shell gives it; None if the program never exited
+    failure: str | None  # why it did not run to its end
+    failure_ps: int = 0
+
+
+def _command(job: Job, program: MpiProgram, options: SimgridOptions) -> list[str]:
+    spec_file = job.scratch / "spec"
+    spec_file.write_text(json.dumps(job.spec))
+    return [
+        *map(str, (LAUNCHER, spec_file, job.scratch, options.flops_per_s)),
+        "scenario" if options.has_scenario_latencies else "simgrid",
+        *(f"--log={setting}" for setting in _LOGGING),
+        *(f"--cfg={name}:{value}" for name, value in options.cfg.items()),
+        "--",
+        *map(str, program.command),
+    ]
+
+
+def _wait(job: Job, program: MpiProgram, command: list[str]) -> int:
+    """However this ends, it leaves no process behind."""
+    environment = os.environ | {"GFORTRAN_UNBUFFERED_PRECONNECTED": "y"}
+    environment.pop("SMPI_PRETEND_CC", None)
+    with ExitStack() as stack:
+        try:
+            stdin = stack.enter_context(Path(program.stdin or os.devnull).open("rb"))
+        except OSError as error:
+            raise InputError(f"{program.stdin}: {error.strerror}") from None
+        stdout, stderr = (stack.enter_context((job.scratch / name).open("ab")) for name in STREAMS)
+        written = {name: stack.enter_context((job.scratch / name).open("rb")) for name in STREAMS}
+        process = subprocess.Popen(
+            command, stdin=stdin, stdout=stdout, stderr=stderr, process_group=0, env=environment
+        )
+        stack.callback(end_process_group, process)
+        while process.returncode is None:
+            if job.stop and job.stop.is_set():
+                raise Stopped
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_S)
+            for name, file in written.items():
+                while program.echo and (chunk := file.read(2**16)):
+                    program.echo(name, chunk)
+        return process.returncode
+
+
+def _simgrid_messages(job: Job) -> Iterator[str]:
+    """The last first."""
+    with (job.scratch / "stderr").open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+        lines = log.read().decode(errors="replace").splitlines()
+    return (line.removeprefix(_LOG_PREFIX) for line in lines[::-1] if line.startswith(_LOG_PREFIX))
+
+
+def _crash(job: Job, record: Record) -> str:
+    number, rank = record["signal"], record["rank"]
+    if number == signal.SIGABRT and (message := next(_simgrid_messages(job), None)):
+        if "dlopen failed" in message:
+            raise InputError(f"SMPI cannot load the program: {message}")
+        return f"SimGrid stopped {f'rank {rank}' if rank >= 0 else 'it'}: {message}"
+    cause = f"signal {number} ({signal.strsignal(number)})"
+    if rank < 0:
+        return f"it died of {cause} outside any rank, as when a message's buffer is not valid"
+    return f"rank {rank} died of {cause}"
+
+
+def _outcome(job: Job, records: list[Record], engine_status: int) -> Outcome:
+    exit_status = next((each["exit_status"] for each in records if "exit_status" in each), None)
+    for record in records:
+        if "failure" in record:
+            return Outcome(records, exit_status or None, record["failure"], record["time_ps"])
+        if "signal" in record and exit_status is None:
+            return Outcome(records, 128 + record["signal"], _crash(job, record), record["time_ps"])
+        if "ended_process" in record:
+            failure = f"a library that rank {record['rank']} called ended the whole process"
+            return Outcome(records, record["ended_process"], failure, record["time_ps"])
+    if exit_status is not None:
+        return Outcome(records, exit_status, None)
+    if engine_status >= 0:
+        return Outcome(records, engine_status, "a rank ended the whole process")
+    cause = "; perhaps it ran out of memory" if engine_status == -signal.SIGKILL else ""
+    return Outcome(records, 128 - engine_status, f"it was killed by signal {-engine_status}{cause}")
+
+
+def run_program(job: Job, program: MpiProgram, options: SimgridOptions) -> Outcome:
+    """Raises InputError or RunError where the scenario or the simulator is at fault."""
+    status = _wait(job, program, _command(job, program, options))
+    path = job.scratch / "records"
+    records = list(map(json.loads, path.read_bytes().splitlines())) if path.is_file() else []
+    has_started = any("started" in record for record in records)
+    for record in records:
+        if "error" in record and (has_started or record["bad_input"]):
+            raise (InputError if record["bad_input"] else RunError)(record["error"])
+    if not has_started:
+        errors = (record["error"].splitlines()[0] for record in records if "error" in record)
+        if message := next(errors, None) or next(_simgrid_messages(job), None):
+            raise InputError(f"program.cfg: SimGrid did not start: {message}")
+        raise RunError(f"SimGrid ended with status {status} before the program began")
+    return _outcome(job, records, status)

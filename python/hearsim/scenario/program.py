@@ -1,0 +1,36 @@
+"""The keys of a run with a real MPI program."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator
+
+from hearsim.scenario.fields import Magnitude, OneOf, Section, key
+
+
+def simgrid_option(text: str) -> str:
+    """Returns it as `NAME:VALUE`, and also takes it as `smpirun` does."""
+    option = text.strip().removeprefix("--cfg=")
+    name, _, value = option.partition(":")
+    if not (name and value) or len(option.replace(",", " ").split()) > 1:
+        raise ValueError(
+            f'"{text}" is not one SimGrid option; write it like "smpi/host-speed:20Gf"'
+        )
+    return option
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+class ProgramSettings(Section):
+    computation: Annotated[str, OneOf(("measured", "none"))] = key(
+        "measured",
+        "`measured` times what a rank does between MPI calls, on this machine. "
+        "`none` leaves it out, so that times repeat.",
+    )
+    speedup: Magnitude = key(
+        1, "How many times faster than this machine a simulated rank computes."
+    )
+    cfg: Annotated[
+        list[Annotated[str, AfterValidator(simgrid_option)]], BeforeValidator(_listed)
+    ] = key([], 'SimGrid\'s `--cfg` options, such as `["smpi/alltoall:pair"]`.')

@@ -1,0 +1,139 @@
+// The model's communicator for each of the program's, and the hosts that the program sees.
+#include <cstdio>
+#include <numeric>
+
+#include "interception.hpp"
+
+namespace hear::sim::smpi {
+namespace {
+
+// The communicators that have the same ranks in the same order. SMPI gives each rank a handle of
+// its own, but all of them make these communicators in one order.
+struct Namesakes {
+  std::vector<std::uint32_t> communicators;
+  std::vector<std::size_t> made;  // by member
+};
+
+std::vector<std::uint32_t> world_ranks_of(MPI_Comm comm) {
+  MPI_Group group = MPI_GROUP_NULL;
+  MPI_Group world = MPI_GROUP_NULL;
+  int size = 0;
+  PMPI_Comm_size(comm, &size);
+  PMPI_Comm_group(comm, &group);
+  PMPI_Comm_group(MPI_COMM_WORLD, &world);
+  std::vector<int> members(size);
+  std::vector<int> ranks(size);
+  std::iota(members.begin(), members.end(), 0);
+  PMPI_Group_translate_ranks(group, size, members.data(), world, ranks.data());
+  PMPI_Group_free(&group);
+  PMPI_Group_free(&world);
+  return {ranks.begin(), ranks.end()};
+}
+
+Member enrol(MPI_Comm comm) {
+  static auto& by_ranks = *new std::map<std::vector<std::uint32_t>, Namesakes>;
+  Job& job = Job::current();
+  int number = 0;
+  PMPI_Comm_rank(comm, &number);
+  const std::vector<std::uint32_t> ranks = world_ranks_of(comm);
+  Namesakes& namesakes = by_ranks[ranks];
+  namesakes.made.resize(ranks.size());
+  const std::size_t place = namesakes.made[number]++;
+  if (place == namesakes.communicators.size())
+    namesakes.communicators.push_back(job.run.add_communicator(ranks));
+  return job.own().communicators[comm] = {namesakes.communicators[place],
+                                          static_cast<std::uint32_t>(number)};
+}
+
+int make(const char* function, const MPI_Comm* made, auto smpi_call) {
+  const int error = while_blocked_in({function}, smpi_call);
+  if (error == MPI_SUCCESS && *made != MPI_COMM_NULL) {
+    const Unmeasured unmeasured;
+    enrol(*made);
+  }
+  return error;
+}
+
+void forget(const MPI_Comm* comm) {
+  Job& job = Job::current();
+  if (comm == nullptr) return;
+  if (const auto entry = job.own().communicators.extract(*comm))
+    job.run.free_communicator(entry.mapped().communicator);
+}
+
+int own_host() {
+  return static_cast<int>(Job::current().run.model().placement().host_of(Job::rank()));
+}
+
+}  // namespace
+
+// One that was made through a PMPI_ name is enrolled by its first reduction.
+Member member_of(MPI_Comm comm) {
+  if (comm == MPI_COMM_WORLD) return {0, Job::rank()};
+  const std::map<MPI_Comm, Member>& known = Job::current().own().communicators;
+  const auto found = known.find(comm);
+  return found != known.end() ? found->second : enrol(comm);
+}
+
+}  // namespace hear::sim::smpi
+
+using namespace hear::sim::smpi;
+
+int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* newcomm) {
+  return make("MPI_Comm_dup", newcomm, [&] { return SMPI_OWN(MPI_Comm_dup)(comm, newcomm); });
+}
+
+int MPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm* newcomm) {
+  return make("MPI_Comm_dup_with_info", newcomm,
+              [&] { return SMPI_OWN(MPI_Comm_dup_with_info)(comm, info, newcomm); });
+}
+
+int MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm* newcomm) {
+  return make("MPI_Comm_create", newcomm,
+              [&] { return SMPI_OWN(MPI_Comm_create)(comm, group, newcomm); });
+}
+
+int MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* comm_out) {
+  return make("MPI_Comm_create_group", comm_out,
+              [&] { return SMPI_OWN(MPI_Comm_create_group)(comm, group, tag, comm_out); });
+}
+
+int MPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm* comm_out) {
+  return make("MPI_Comm_split", comm_out,
+              [&] { return SMPI_OWN(MPI_Comm_split)(comm, color, key, comm_out); });
+}
+
+int MPI_Cart_create(MPI_Comm comm_old, int ndims, const int* dims, const int* periods, int reorder,
+                    MPI_Comm* comm_cart) {
+  return make("MPI_Cart_create", comm_cart, [&] {
+    return SMPI_OWN(MPI_Cart_create)(comm_old, ndims, dims, periods, reorder, comm_cart);
+  });
+}
+
+int MPI_Cart_sub(MPI_Comm comm, const int* remain_dims, MPI_Comm* comm_new) {
+  return make("MPI_Cart_sub", comm_new,
+              [&] { return SMPI_OWN(MPI_Cart_sub)(comm, remain_dims, comm_new); });
+}
+
+int MPI_Comm_free(MPI_Comm* comm) {
+  forget(comm);
+  return SMPI_OWN(MPI_Comm_free)(comm);
+}
+
+int MPI_Comm_disconnect(MPI_Comm* comm) {
+  forget(comm);
+  return SMPI_OWN(MPI_Comm_disconnect)(comm);
+}
+
+// To SimGrid each rank has a host to itself, so these two answer from the scenario.
+
+int MPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info /*info*/,
+                        MPI_Comm* newcomm) {
+  return MPI_Comm_split(comm, split_type == MPI_COMM_TYPE_SHARED ? own_host() : MPI_UNDEFINED, key,
+                        newcomm);
+}
+
+int MPI_Get_processor_name(char* name, int* resultlen) {
+  *resultlen = std::snprintf(name, MPI_MAX_PROCESSOR_NAME, "host%d", own_host());
+  return MPI_SUCCESS;
+}
