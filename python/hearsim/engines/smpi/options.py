@@ -19,15 +19,17 @@ _OURS = {
     # A failed test or probe takes 100 us by default, far longer than a message.
     "smpi/test": "1e-7",
     "smpi/iprobe": "1e-7",
-    # The default algorithms send to every rank in turn.
+}
+# Most of SMPI's default algorithms send to all ranks at once.
+_ALGORITHMS = {
     "smpi/barrier": "ompi_bruck",
     "smpi/bcast": "binomial_tree",
     "smpi/gather": "ompi_binomial",
     "smpi/scatter": "ompi_binomial",
     "smpi/allgather": "mpich",
-    "smpi/alltoall": "mpich",
+    "smpi/alltoall": "ring",
+    "smpi/alltoallv": "ring",
 }
-_ALGORITHMS = ("barrier", "bcast", "gather", "scatter", "allgather", "alltoall")
 _SMPI_MODEL_FACTORS = {"smpi/lat-factor", "smpi/bw-factor"}
 _OWN_LATENCIES = {"network/model", "network/latency-factor", *_SMPI_MODEL_FACTORS}
 _FIXED = {
@@ -63,8 +65,8 @@ def simgrid_options(scenario: Scenario, given: Mapping[str, str]) -> SimgridOpti
         # A shorter message leaves before its receive is posted.
         eager = _LONGEST_BUFFERED_SEND_BYTES if library.eager is None else library.eager + 1
         cfg["smpi/async-small-thresh"] = str(min(eager, _LONGEST_BUFFERED_SEND_BYTES))
-    if "smpi/coll-selector" in given:
-        cfg = {k: v for k, v in cfg.items() if k.removeprefix("smpi/") not in _ALGORITHMS}
+    if "smpi/coll-selector" not in given:
+        cfg |= _ALGORITHMS
     if given.keys() & _SMPI_MODEL_FACTORS:
         cfg["network/model"] = "SMPI"
     return SimgridOptions(cfg | dict(given), speed, not given.keys() & _OWN_LATENCIES)
