@@ -19,14 +19,15 @@ target_link_libraries(hearsim-smpi PRIVATE hearsmpi)
 set_target_properties(hearsim-smpi PROPERTIES INSTALL_RPATH $ORIGIN)
 
 # What `hear cc` compiles and links with.
+add_library(hearsmpi-entry STATIC entry.cpp)
+add_dependencies(hearsim-smpi hearsmpi-entry)
 file(STRINGS libc.cpp wrappers REGEX "^HEAR_EXPORT .*__wrap_")
 list(TRANSFORM wrappers REPLACE ".*__wrap_([A-Za-z0-9_]+).*" "\\1")
-list(FILTER wrappers INCLUDE REGEX "^[A-Za-z0-9_]+$")
 list(JOIN wrappers " " wrappers)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS libc.cpp)
 file(CONFIGURE OUTPUT built-for CONTENT "${SIMGRID_INCLUDE_DIR}\n${SIMGRID_LIBRARY}\n${wrappers}\n")
 
-install(TARGETS hearsmpi hearsim-smpi DESTINATION hearsim/libexec/smpi COMPONENT python
-        EXCLUDE_FROM_ALL)
+install(TARGETS hearsmpi hearsmpi-entry hearsim-smpi DESTINATION hearsim/libexec/smpi
+        COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/built-for DESTINATION hearsim/libexec/smpi
         COMPONENT python EXCLUDE_FROM_ALL)

@@ -27,7 +27,6 @@ std::string state_of(const RankState& state) {
 
 void Job::begin(const Spec& spec, const PlatformOptions& options) {
   current_ = new Job(spec, options);
-  record_start();
 }
 
 Job::Job(const Spec& spec, const PlatformOptions& options)
@@ -48,6 +47,9 @@ Job::Job(const Spec& spec, const PlatformOptions& options)
       stop_program("it ran for over 6 simulated days; it may poll for what never comes",
                    std::nullopt);
     }
+  });
+  s4u::Actor::on_creation_cb([](const s4u::Actor& actor) {
+    if (actor.get_pid() == 1) record_start();  // SimGrid has now accepted all its options
   });
   s4u::Engine::on_deadlock_cb([this] { report_deadlock(); });
   s4u::Engine::on_simulation_end_cb([this] { report_results(); });
@@ -100,6 +102,11 @@ void Job::wake(std::uint32_t sleeper) {
   if (std::exchange(ranks_[sleeper].is_asleep, false)) ranks_[sleeper].wakeup->release();
 }
 
+void Job::note_exit(int status) {
+  constexpr int kStatusBits = 0xFF;
+  if (!exit_status_ && (status & kStatusBits) != 0) exit_status_ = status & kStatusBits;
+}
+
 void Job::set_timer() {
   if (run.is_idle() || (timer_ != nullptr && timer_ps_ <= run.next_time())) return;
   if (timer_ != nullptr) timer_->remove();
@@ -130,7 +137,6 @@ void Job::count_computation(const s4u::Exec& computation) {
 }
 
 void Job::end_rank(std::uint32_t ended) {
-  if (has_failed_) return;
   RankState& state = ranks_[ended];
   state.has_ended = true;
   run.end_program(ended, catch_up(state));
@@ -161,17 +167,15 @@ void Job::report_deadlock() {
     if (group.others > 0) reason += " and " + std::to_string(group.others) + " more";
     reason += " " + group.state;
   }
-  has_failed_ = true;
-  record_failure(groups.size() > kMostWaitsNamed ? reason + "; and so on" : reason);
+  stop_program(groups.size() > kMostWaitsNamed ? reason + "; and so on" : reason, exit_status_);
 }
 
 void Job::report_results() {
-  if (has_failed_) return;
   while (!run.is_idle()) run_next_instant();
   const std::vector<Report> reports = platform_->reports_with_messages(run.nodes());
   for (const Report& report : reports) {
     if (!report.waiting.empty())
-      return record_failure("it ended with a reduction unfinished: " + report.waiting[0]);
+      stop_program("it ended with a reduction unfinished: " + report.waiting[0], exit_status_);
   }
   double total_ps = 0;
   for (const RankState& state : ranks_) total_ps += static_cast<double>(state.clock.time);

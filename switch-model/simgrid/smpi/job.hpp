@@ -60,13 +60,17 @@ class Job {
 
   // These concern the rank that calls them.
   static std::uint32_t rank() { return static_cast<std::uint32_t>(s4u::this_actor::get_pid() - 1); }
-  RankState& own() { return ranks_[rank()]; }
+  RankState& own() { return ranks_.at(rank()); }
   std::shared_ptr<const LiveCall> start(Member member, const Signature& signature,
                                         const void* data);
   // Waits for the reduction, and writes its result into the program's buffer.
   void complete(const PendingReduction& reduction);
   // Until one of the rank's reductions finishes, but no longer than `most_s`.
   void sleep(std::optional<double> most_s = std::nullopt);
+  void note_exit(int status);
+
+  // The first that was not 0.
+  std::optional<int> exit_status() const { return exit_status_; }
 
   LiveRun run;
   OutsideTheModel outside;
@@ -91,7 +95,7 @@ class Job {
   Time timer_ps_ = 0;
   Time latest_instant_ps_ = 0;
   double reducing_ps_ = 0;  // for which all ranks together waited for reductions
-  bool has_failed_ = false;
+  std::optional<int> exit_status_;
 };
 
 }  // namespace hear::sim::smpi

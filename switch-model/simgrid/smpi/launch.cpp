@@ -2,10 +2,13 @@
 
 #include <dlfcn.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csetjmp>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <span>
 #include <sstream>
@@ -23,7 +26,7 @@ struct Launch {
   std::string folder;
   PlatformOptions platform;
   std::span<char*> command;
-  std::vector<char*> simgrid_arguments;
+  std::map<std::uint32_t, std::jmp_buf> exits;  // of the ranks that are in `main`
 };
 
 Launch& launch() {
@@ -37,29 +40,43 @@ char* own_path() {
   return const_cast<char*>(library.dli_fname);
 }
 
-// SimGrid would take `--help` or `--` among the program's arguments for its own. So it parses
-// placeholders, and `load_platform` puts the real arguments in their place.
-int run(std::span<char*> options) {
-  static std::string placeholder = "argument";
-  std::vector<char*>& arguments = launch().simgrid_arguments;
-  arguments = {launch().command[0], own_path()};
-  arguments.insert(arguments.end(), launch().command.size() - 1, placeholder.data());
+// The program's arguments stay out of these, since SimGrid would take `--help` for its own.
+void run(std::span<char*> options) {
+  std::vector<char*> arguments{launch().command[0], own_path()};
   arguments.insert(arguments.end(), options.begin(), options.end());
   const auto count = static_cast<int>(arguments.size());
   arguments.push_back(nullptr);
-  return smpi_main(launch().command[0], count, arguments.data());
+  smpi_main(launch().command[0], count, arguments.data());
 }
 
 }  // namespace
 
 // SMPI is given this library as its platform file, and calls this to build the platform.
 HEAR_EXPORT void load_platform(const s4u::Engine& /*engine*/) {
-  std::ranges::copy(launch().command.subspan(1), launch().simgrid_arguments.begin() + 2);
   s4u::Engine::set_config("smpi/tmpdir", launch().folder);
   Job::begin(Spec(launch().spec), launch().platform);
 }
 
+void exit_rank(int status) {
+  if (s4u::Actor::is_maestro() || !launch().exits.contains(Job::rank())) std::exit(status);
+  Job::current().note_exit(status);
+  std::longjmp(launch().exits[Job::rank()], 1);  // NOLINT(cert-err52-cpp): `exit` is noexcept
+}
+
 }  // namespace hear::sim::smpi
+
+// Each rank may change its arguments, and Fortran's library keeps them beyond the rank's end.
+void hear_smpi_run_rank(int (*program_main)(int, char**, char**)) {
+  using namespace hear::sim::smpi;
+  auto& arguments = *new std::vector<char*>;
+  for (const char* word : launch().command) arguments.push_back(strdup(word));
+  arguments.push_back(nullptr);
+  if (setjmp(launch().exits[Job::rank()]) == 0) {  // NOLINT(cert-err52-cpp)
+    Job::current().note_exit(
+        program_main(static_cast<int>(arguments.size() - 1), arguments.data(), environ));
+  }
+  launch().exits.erase(Job::rank());
+}
 
 int hear_smpi_main(int argc, char** argv) {
   using namespace hear::sim::smpi;
@@ -80,7 +97,9 @@ int hear_smpi_main(int argc, char** argv) {
               {dashes + 1, end}};
   open_records(launch().folder + "/records");
   try {
-    record_exit(run({argv + kFixedArguments, dashes}));
+    run({argv + kFixedArguments, dashes});
+    std::fflush(nullptr);
+    record_exit(Job::current().exit_status().value_or(0));
   } catch (const std::exception& failure) {
     stop_on(failure);
   }

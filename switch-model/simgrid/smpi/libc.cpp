@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <mutex>
 
 #include "job.hpp"
 #include "launch.hpp"
@@ -27,14 +28,16 @@ struct RandomState {
   drand48_data congruential{};
 };
 
-RandomState& own_random_state() {
-  static auto& by_rank = *new std::map<std::uint32_t, RandomState>;
-  return by_rank[hear::sim::smpi::Job::rank()];
-}
+std::mutex random_mutex;
+std::map<std::uint32_t, RandomState> random_states;  // by rank
 
-std::int32_t next_random() {
-  std::int32_t value = 0;
-  random_r(&own_random_state().random, &value);
+// Threads that a program starts belong to no rank, and share one state.
+template <typename Value>
+Value with_random_state(auto use) {
+  using namespace hear::sim::smpi;
+  const std::lock_guard lock(random_mutex);
+  Value value = 0;
+  use(random_states[s4u::Actor::is_maestro() ? UINT32_MAX : Job::rank()], &value);
   return value;
 }
 
@@ -47,7 +50,7 @@ std::int64_t simulated_nanoseconds() {
 [[noreturn]] void fortran_stop(const char* statement, const std::string& code, bool is_quiet,
                                int status) {
   if (!is_quiet && !code.empty()) std::fprintf(stderr, "%s %s\n", statement, code.c_str());
-  smpi_exit(status);
+  hear::sim::smpi::exit_rank(status);
 }
 
 }  // namespace
@@ -55,7 +58,7 @@ std::int64_t simulated_nanoseconds() {
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
 
 HEAR_EXPORT void __wrap_exit(int status) {
-  smpi_exit(status);
+  hear::sim::smpi::exit_rank(status);
 }
 
 HEAR_EXPORT unsigned __wrap_sleep(unsigned seconds) {
@@ -103,7 +106,7 @@ HEAR_EXPORT int __wrap_getopt_long_only(int argc, char* const* argv, const char*
 }
 
 HEAR_EXPORT void __wrap_srand(unsigned seed) {
-  srandom_r(seed, &own_random_state().random);
+  with_random_state<int>([=](RandomState& state, int*) { srandom_r(seed, &state.random); });
 }
 
 HEAR_EXPORT void __wrap_srandom(unsigned seed) {
@@ -111,31 +114,32 @@ HEAR_EXPORT void __wrap_srandom(unsigned seed) {
 }
 
 HEAR_EXPORT int __wrap_rand() {
-  return next_random();
+  return with_random_state<int>(
+      [](RandomState& state, int* value) { random_r(&state.random, value); });
 }
 
 HEAR_EXPORT long __wrap_random() {
-  return next_random();
+  return __wrap_rand();
 }
 
 HEAR_EXPORT void __wrap_srand48(long seed) {
-  srand48_r(seed, &own_random_state().congruential);
+  with_random_state<int>([=](RandomState& state, int*) { srand48_r(seed, &state.congruential); });
 }
 
 HEAR_EXPORT double __wrap_drand48() {
-  double value = 0;
-  drand48_r(&own_random_state().congruential, &value);
-  return value;
+  return with_random_state<double>(
+      [](RandomState& state, double* value) { drand48_r(&state.congruential, value); });
 }
 
 HEAR_EXPORT long __wrap_lrand48() {
-  long value = 0;
-  lrand48_r(&own_random_state().congruential, &value);
-  return value;
+  return with_random_state<long>(
+      [](RandomState& state, long* value) { lrand48_r(&state.congruential, value); });
 }
 
-// SMPI has given Fortran the arguments, and a rank's own copy ends with the rank.
-HEAR_EXPORT void __wrap__gfortran_set_args(int /*argc*/, char** /*argv*/) {}
+HEAR_EXPORT long __wrap_mrand48() {
+  return with_random_state<long>(
+      [](RandomState& state, long* value) { mrand48_r(&state.congruential, value); });
+}
 
 // It would replace our signal handlers.
 HEAR_EXPORT void __wrap__gfortran_set_options(int /*count*/, int* /*options*/) {}

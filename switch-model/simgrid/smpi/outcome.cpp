@@ -44,7 +44,7 @@ void record_sudden_end(const char* cause, int number) {
 }
 
 void on_signal(int number) {
-  record_sudden_end("signal", number);
+  if (!has_exited) record_sudden_end("signal", number);
   std::_Exit(EXIT_FAILURE);
 }
 
@@ -102,18 +102,14 @@ void record_results(const Model& model, const std::vector<Report>& reports,
           {"reductions_as_messages", outside.reductions}});
 }
 
-void record_failure(const std::string& reason, std::optional<int> exit_status) {
-  record({{"failure", reason}, {"time_ps", std::llround(s4u::Engine::get_clock() * 1e12)}});
-  if (exit_status) record_exit(*exit_status);
-}
-
 void record_exit(int status) {
   has_exited = true;
   record({{"exit_status", status}});
 }
 
 void stop_program(const std::string& reason, std::optional<int> exit_status) {
-  record_failure(reason, exit_status);
+  record({{"failure", reason}, {"time_ps", std::llround(s4u::Engine::get_clock() * 1e12)}});
+  if (exit_status) record_exit(*exit_status);
   std::fflush(nullptr);
   std::_Exit(EXIT_FAILURE);
 }

@@ -27,8 +27,6 @@ void open_records(const std::string& path);
 void record_start();
 void record_results(const Model& model, const std::vector<Report>& reports,
                     const OutsideTheModel& outside);
-// The program could not go on. Only the first such record counts.
-void record_failure(const std::string& reason, std::optional<int> exit_status = std::nullopt);
 void record_exit(int status);
 
 // These end the process. An exception is the program's failure, the scenario's or ours.

@@ -11,6 +11,8 @@ namespace {
 constexpr double kClaimedLatencySeconds = 1e-6;
 // SimGrid refuses a route that has neither a link nor a latency.
 constexpr double kLeastLatencySeconds = 1e-12;
+// SMPI adds these to each message. `network.header` already stands for them.
+constexpr double kEnvelopeBytes = 16;
 
 // SMPI deals the ranks to the hosts in the order of their names.
 std::string host_name(std::uint32_t rank) {
@@ -46,7 +48,7 @@ Platform::Platform(const LiveRun& run, const PlatformOptions& options)
                                                        const s4u::Host* receiver, const auto&,
                                                        const auto&) {
       return start_message(rank_on(*sender), rank_on(*receiver),
-                           static_cast<std::uint64_t>(bytes)) /
+                           static_cast<std::uint64_t>(std::max(bytes - kEnvelopeBytes, 0.0))) /
              kClaimedLatencySeconds;
     });
   }

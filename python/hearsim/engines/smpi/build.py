@@ -9,6 +9,7 @@ from hearsim.errors import InputError
 FOLDER = Path(_native.__file__).parent / "libexec" / "smpi"
 LAUNCHER = FOLDER / "hearsim-smpi"
 LIBRARY = FOLDER / "libhearsmpi.so"
+ENTRY = FOLDER / "libhearsmpi-entry.a"
 REMEDY = "install SimGrid 3.32 (Debian 12: libsimgrid-dev and libboost-dev) and build hearsim again"
 
 

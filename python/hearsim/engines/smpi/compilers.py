@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hearsim.engines.smpi.build import LIBRARY, require_build
+from hearsim.engines.smpi.build import ENTRY, LIBRARY, require_build
 from hearsim.errors import InputError, RunError
 
 _STOP_BEFORE_LINKING = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"}
@@ -55,6 +55,7 @@ def compiler_command(language: str, arguments: Sequence[str]) -> list[str]:
     return [
         *command,
         *("-Wl,--push-state,--no-as-needed", str(LIBRARY), "-Wl,--pop-state"),
+        *(() if "-shared" in arguments else ("-Wl,-u,user_main_", str(ENTRY))),
         *(word for word in arguments if word not in ("-pie", "-no-pie")),
         *ending,
         *("-shared", f"-Wl,-rpath,{LIBRARY.parent}"),

@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import subprocess
-from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,17 +76,18 @@ def _wait(job: Job, program: MpiProgram, command: list[str]) -> int:
         return process.returncode
 
 
-def _simgrid_messages(job: Job) -> Iterator[str]:
-    """The last first."""
+def _simgrid_messages(job: Job) -> list[str]:
     with (job.scratch / "stderr").open("rb") as log:
         log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
         lines = log.read().decode(errors="replace").splitlines()
-    return (line.removeprefix(_LOG_PREFIX) for line in lines[::-1] if line.startswith(_LOG_PREFIX))
+    messages = (line.removeprefix(_LOG_PREFIX) for line in lines if line.startswith(_LOG_PREFIX))
+    return [message for message in messages if "backtrace" not in message.lower()]
 
 
 def _crash(job: Job, record: Record) -> str:
     number, rank = record["signal"], record["rank"]
-    if number == signal.SIGABRT and (message := next(_simgrid_messages(job), None)):
+    if number == signal.SIGABRT and (messages := _simgrid_messages(job)):
+        message = messages[-1]
         if "dlopen failed" in message:
             raise InputError(f"SMPI cannot load the program: {message}")
         return f"SimGrid stopped {f'rank {rank}' if rank >= 0 else 'it'}: {message}"
@@ -101,8 +101,8 @@ def _outcome(job: Job, records: list[Record], engine_status: int) -> Outcome:
     exit_status = next((each["exit_status"] for each in records if "exit_status" in each), None)
     for record in records:
         if "failure" in record:
-            return Outcome(records, exit_status or None, record["failure"], record["time_ps"])
-        if "signal" in record and exit_status is None:
+            return Outcome(records, exit_status, record["failure"], record["time_ps"])
+        if "signal" in record:
             return Outcome(records, 128 + record["signal"], _crash(job, record), record["time_ps"])
         if "ended_process" in record:
             failure = f"a library that rank {record['rank']} called ended the whole process"
@@ -125,8 +125,8 @@ def run_program(job: Job, program: MpiProgram, options: SimgridOptions) -> Outco
         if "error" in record and (has_started or record["bad_input"]):
             raise (InputError if record["bad_input"] else RunError)(record["error"])
     if not has_started:
-        errors = (record["error"].splitlines()[0] for record in records if "error" in record)
-        if message := next(errors, None) or next(_simgrid_messages(job), None):
-            raise InputError(f"program.cfg: SimGrid did not start: {message}")
+        errors = [record["error"].splitlines()[0] for record in records if "error" in record]
+        if messages := errors or _simgrid_messages(job):
+            raise InputError(f"program.cfg: SimGrid did not start: {messages[-1]}")
         raise RunError(f"SimGrid ended with status {status} before the program began")
     return _outcome(job, records, status)

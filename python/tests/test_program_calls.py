@@ -1,0 +1,132 @@
+"""What a program can call in the simulator, and what it hears when it fails."""
+
+import ctypes
+
+import pytest
+
+import hearsim
+from hearsim.engines.smpi.program import most_ranks
+from smpi_programs import built, output_of, run_with
+
+
+@pytest.fixture(scope="module")
+def reductions(tmp_path_factory):
+    return built("reductions.c", tmp_path_factory.mktemp("reductions"))
+
+
+@pytest.fixture(scope="module")
+def failing(tmp_path_factory):
+    return built("failing.c", tmp_path_factory.mktemp("failing"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"network.hosts": 5, "allreduce.scheme": "hfp", "allreduce.gamma": 2},
+        {
+            "network.hosts": 8,
+            "network.radix": 4,
+            "switch.memory": "16 KiB",
+            "workload.algorithm": "inc",
+        },
+        {
+            "network.hosts": 3,
+            "host.ranks": 2,
+            "allreduce.local": True,
+            "allreduce.scheme": "scaled",
+        },
+        {
+            "allreduce.scheme": "plain",
+            "allreduce.algorithm": "ring",
+            "program.computation": "measured",
+        },
+    ],
+)
+def test_every_reduction(reductions, settings):
+    run = run_with(settings, reductions)
+    assert (run["program"]["stdout"], run["program"]["stderr"]) == ("ok\n", "")
+    assert run["check"]["elements"] > 80_000
+    assert run["check"]["wrong"] == 0
+    notes = " ".join(run["notes"])
+    assert "MPI_MINLOC and MPI_MAXLOC; scans; the program's own operations" in notes
+    assert (run["leak"] == "everything") == (settings.get("allreduce.scheme") == "plain")
+
+
+def test_messages_in_the_clear_are_owned_up_to(reductions):
+    run = run_with({"workload.seal": False}, reductions)
+    assert run["leak"] == "all data of the plain steps"
+
+
+@pytest.mark.parametrize(
+    ("way", "status", "message"),
+    [
+        ("crash", 139, "rank 1 died of signal 11"),
+        ("assert", 134, "rank 1 died of signal 6"),
+        ("abort", 7, "rank 1 called MPI_Abort with code 7"),
+        ("exit", 5, "rank 1 ended without MPI_Finalize; rank 0 and 2 more waited in MPI_Allreduce"),
+        ("deadlock", None, "rank 1 waited in MPI_Recv from rank 2 with tag 42"),
+        ("bad-root", 134, "MPI_Reduce - returned MPI_ERR_ROOT"),
+        ("missing", 134, "Not yet implemented: PMPI_Comm_get_parent"),
+        ("count", None, "sum of float32 with count 2"),
+        ("infinity", None, "on rank 1, "),
+    ],
+)
+def test_failures(failing, way, status, message):
+    run = run_with({"allreduce.scheme": "fixed"}, failing, way)
+    assert message in run["program"]["failure"]
+    assert (run["program"]["exit_status"], run["program"]["stdout"]) == (status, "began\n")
+    assert run["speedup"] is None
+
+
+def test_endless_polling_is_stopped(failing):
+    run = run_with({"program.cfg": "smpi/iprobe:100"}, failing, "poll")
+    assert "may poll for what never comes" in run["program"]["failure"]
+
+
+def test_each_rank_has_surroundings_of_its_own(tmp_path):
+    libc = ctypes.CDLL(None)
+
+    def first_random_number(seed):
+        libc.srand(seed)
+        return libc.rand()
+
+    program = built("surroundings.cpp", tmp_path)
+    lines = output_of({"network.hosts": 2, "host.ranks": 2}, program, "--help", "--", "a b")
+    assert sorted(lines.splitlines()) == [
+        f"{rank} host{rank // 2} 2 {first_random_number(rank + 1)} 100 [--help] [--] [a b]"
+        for rank in range(4)
+    ]
+
+
+def test_fortran(tmp_path):
+    run = run_with({"allreduce.scheme": "scaled"}, built("modern.f90", tmp_path), "word")
+    assert (run["program"]["stdout"], run["program"]["exit_status"]) == (" 8.0 T F T 3 word\n", 0)
+    assert [step["scheme"] for step in run["steps"]][0] == "scaled"
+    assert run["check"]["elements"] == 5
+    assert output_of({}, built("fixed.f", tmp_path)) == "8.0\n" * 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"network.hosts": most_ranks() + 1}, "network.hosts: a program runs on at most"),
+        ({"engine": "sst"}, "engine: programs run on SimGrid"),
+        ({"background.load": 0.1}, "background.load: SimGrid moves"),
+        ({"fault.loss": 0.1}, "fault.loss: SimGrid moves"),
+        ({"jobs.count": 2}, "jobs.count: one copy"),
+        ({"allreduce.gamma": 4}, "allreduce.gamma"),
+        ({"program.cfg": ["smpi/np:2"]}, "smpi/np cannot be set"),
+        ({"program.cfg": ["smpi/np"]}, "is not one SimGrid option"),
+        ({"program.cfg": ["smpi/nonsense:1"]}, "program.cfg: .*smpi/nonsense"),
+        ({"program.cfg": ["smpi/bcast:nonsense"]}, "program.cfg: .*nonsense"),
+        ({"program.cfg": ["network/model:nonsense"]}, "program.cfg: .*nonsense"),
+    ],
+)
+def test_scenarios_that_a_program_cannot_run(failing, settings, message):
+    with pytest.raises(hearsim.InputError, match=message):
+        run_with(settings, failing, "none")
+
+
+def test_a_switch_that_lacks_what_a_later_call_needs(reductions):
+    with pytest.raises(hearsim.InputError, match=r"bxor of int64.*switch\.alu\.xor"):
+        run_with({"switch.alu.xor.rate": "none", "allreduce.scheme": "masked"}, reductions)
