@@ -7,10 +7,15 @@ memory the peak of its largest process.
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
+import hearsim
 from hearsim.engines import ENGINES
+from hearsim.engines.smpi.program import most_ranks
 
+EXAMPLE = Path(__file__).resolve().parents[1] / "examples/cg.c"
 SHORT = {"allreduce.size": "16KiB", "allreduce.payload": "sampled", "allreduce.samples": 1}
 RING = {"allreduce.algorithm": "ring", "allreduce.payload": "none"}
 ONE_POINT = {"switch.memory": "4MiB", "host.crypto.rate": "50GB/s"}
@@ -39,9 +44,9 @@ RUNS: list[tuple[str, str, int, int, dict[str, object]]] = [
 ]
 
 
-def measure(scenario: str, settings: dict[str, object]) -> str:
+def measure(scenario: str, settings: dict[str, object], *program: str) -> str:
     overrides = [f"--set={key}={value}" for key, value in settings.items()]
-    command = [sys.executable, "-m", "hearsim", "simulate", scenario, *overrides]
+    command = [sys.executable, "-m", "hearsim", "simulate", scenario, *overrides, "--", *program]
     started = time.monotonic()
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     if status != 0:
@@ -49,7 +54,17 @@ def measure(scenario: str, settings: dict[str, object]) -> str:
     return f"{time.monotonic() - started:.1f} s, {usage.ru_maxrss * 1024 / 1e6:,.0f} MB"
 
 
+def measure_program() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        hearsim.cc("-O2", EXAMPLE, "-o", program := f"{folder}/cg")
+        for ranks, iterations in ((1024, 100), (102, 100), (most_ranks(), 10)):
+            arguments = f"-n 1024 -t 0 -i {iterations}".split()
+            figures = measure("thousand-hosts", {"network.hosts": ranks}, program, *arguments)
+            print(f"cg, {iterations} iterations: measured {figures} on {ranks:,} ranks", flush=True)
+
+
 def main() -> None:
+    measure_program()
     for label, scenario, hosts, tenth, settings in RUNS:
         engine = ENGINES[str(settings.get("engine", "simgrid"))]
         if not engine.version():

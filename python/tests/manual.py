@@ -66,7 +66,8 @@ def run_page(page, folder):
         (folder / name).parent.mkdir()
         (folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" -m hearsim "$@"\n')
         (folder / name).chmod(0o755)
-    (folder / "sim-configs").symlink_to(ROOT / "sim-configs")
+    for name in ("sim-configs", "examples"):
+        (folder / name).symlink_to(ROOT / name)
     np.save(folder / "gradients.npy", np.random.default_rng(0).normal(size=(32, 64)).astype("f4"))
     environment = {
         "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",

@@ -101,7 +101,7 @@ def test_each_rank_has_surroundings_of_its_own(tmp_path):
 def test_fortran(tmp_path):
     run = run_with({"allreduce.scheme": "scaled"}, built("modern.f90", tmp_path), "word")
     assert (run["program"]["stdout"], run["program"]["exit_status"]) == (" 8.0 T F T 3 word\n", 0)
-    assert [step["scheme"] for step in run["steps"]][0] == "scaled"
+    assert run["steps"][0]["scheme"] == "scaled"
     assert run["check"]["elements"] == 5
     assert output_of({}, built("fixed.f", tmp_path)) == "8.0\n" * 4
 
