@@ -57,7 +57,7 @@ def _runnable(page):
 
 
 def needs_mpi(page):
-    return any(re.search(r"mpirun|--ranks 2", line) for line in commands(page))
+    return any(re.search(r"mpirun|--ranks 2\b", line) for line in commands(page))
 
 
 def run_page(page, folder):

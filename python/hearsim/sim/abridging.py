@@ -93,7 +93,8 @@ def has_ring(call: dict[str, Any]) -> bool:
 
 def _probe(plan: dict[str, Any], index: int) -> Probe:
     step = plan["steps"][index]
-    shortenings = {call["shortening"] for call in plan["calls"] if call["step"] == index}
+    own = [call["shortening"] for call in plan["calls"] if call["step"] == index]
+    shortenings = {shortening and tuple(shortening) for shortening in own}
     lengths = shortenings.pop() if len(shortenings) == 1 else None
     share = 3 * lengths[0] / lengths[1] if lengths else 1
     ranks = step.get("ranks_if_alone", plan["ranks"])
