@@ -14,6 +14,9 @@ _OR_LEAVE = 'or set network.fabric to "builtin"'
 _LARGEST_BUFFER_BYTES = 128 * 2**20  # Merlin counts a buffer's bits in 32-bit integers
 _MOST_STAR_PORTS = 1024
 _SHORTEST_FLIT_PS = 50  # SST rounds a clock to picoseconds, which is then at most 1% off
+# From these shares of a link on, docs/validation.md shows gaps of over 10%.
+_HEAVY_LOAD = 0.6
+_LOAD_FELT_ON_DRAGONFLY = 0.15
 
 
 def _links(network: Network) -> list[tuple[float, int]]:
@@ -113,6 +116,38 @@ def _on_merlin(stated: Scenario) -> Iterator[str]:
         )
 
 
+def _load_on_thinnest_links(scenario: Scenario, *, has_uplinks: bool) -> float:
+    network, load = scenario.network, scenario.background.load
+    if network.topology != "fat-tree" or not has_uplinks:
+        return load
+    slowest_uplink = min(rate for rate, _ in _links(network)[1:])
+    return load * max(network.oversubscription * network.bandwidth / slowest_uplink, 1)
+
+
+def _cause_of_gap(scenario: Scenario, plan: dict[str, Any]) -> str | None:
+    """Why Merlin's time may be over 10% from that of our own model."""
+    network, load = scenario.network, scenario.background.load
+    scale_up_switches = network.hosts if scenario.host.scale_up.bandwidth else 0
+    has_uplinks = plan["switches"] - scale_up_switches > 1
+    hosts_send = any(
+        round_["algorithm"] != "inc" and round_["packets"] > 1
+        for call in plan["calls"]
+        for round_ in call["rounds"]
+    )
+    is_dragonfly = network.topology == "dragonfly" and has_uplinks
+    if is_dragonfly and (hosts_send or load >= _LOAD_FELT_ON_DRAGONFLY):
+        return "Routes on this dragonfly are fixed and minimal"
+    if (
+        network.hosts > 1
+        and _load_on_thinnest_links(scenario, has_uplinks=has_uplinks) >= _HEAVY_LOAD
+    ):
+        return "Under this background load, queues grow beyond real switches' buffers"
+    is_scattered = network.topology == "fat-tree" and scenario.host.placement == "random"
+    if is_scattered and has_uplinks and hosts_send:
+        return "The fixed routes between scattered ranks share links"
+    return None
+
+
 def notes_on_fabric(stated: Scenario, scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
     """`stated` is the scenario as the user gave it."""
     if scenario.network.fabric == "merlin":
@@ -120,3 +155,7 @@ def notes_on_fabric(stated: Scenario, scenario: Scenario, plan: dict[str, Any]) 
         return
     if dict(scenario.network.merlin) != dict(Merlin()):
         yield 'The network.merlin keys were not used; set network.fabric to "merlin".'
+    if cause := _cause_of_gap(scenario, plan):
+        can_compare = scenario.network.topology != "custom" and not scenario.fault.loss
+        remedy = '; set network.fabric to "merlin" to compare' if can_compare else ""
+        yield f"{cause}, so the time may be off by over 10% either way{remedy}."
