@@ -19,7 +19,7 @@ ELSEWHERE = {
     r"(cmake|cc|pip|export PKG_CONFIG_PATH)\b": "test_host_examples.py and scripts/test-install",
     r"(build/venv/bin/python )?scripts/\w+\.py": "they take minutes, and need a quiet machine",
     r"hear simulate [a-z0-9-]+$": "test_examples.py",
-    r"sst ": "test_sst.py",
+    r"sst ": "test_sst_components.py and test_sst_merlin.py",
 }
 # What a reader runs for minutes, a test runs briefly.
 BRIEFLY = {
@@ -49,6 +49,8 @@ def _runnable(page):
         if any(re.match(pattern, line) for pattern in ELSEWHERE):
             continue
         if "engine=sst" in line and not ENGINES["sst"].version():
+            continue
+        if "fabric=merlin" in line and ENGINES["sst"].remedy_for_merlin():
             continue
         for pattern, replacement in BRIEFLY.items():
             line = re.sub(pattern, replacement, line, count=1)

@@ -14,6 +14,7 @@ from hearsim.engines.process import read_records
 from sst_runs import NEEDS_MERLIN, exported, run_script, start_sst, statistics
 from test_sst import EVERY_SCHEME, SERVERS, TREE
 from test_workloads import TRAINING
+from trace_files import COLLECTIVE, COMPUTE, chakra, node, replayed
 
 pytestmark = NEEDS_MERLIN
 
@@ -113,6 +114,16 @@ def test_workloads_and_gpu_servers(hear, scenario):
         assert merlin["check"] == own["check"]
         assert merlin["scale_up_bytes"] == own["scale_up_bytes"]
         assert merlin["time_s"] == pytest.approx(own["time_s"], rel=0.1), own["name"]
+
+
+def test_a_trace_replays(tmp_path):
+    for rank in range(4):
+        call = node(1, COLLECTIVE, comm_type=0, comm_size=65536, after=[0])
+        (tmp_path / f"t.{rank}.et").write_bytes(chakra(node(0, COMPUTE, us=3 + rank), call))
+    own, on_sst = replayed(tmp_path), replayed(tmp_path, engine="sst")
+    merlin = replayed(tmp_path, network_fabric="merlin")
+    assert own["check"] == on_sst["check"] == merlin["check"]
+    assert own["time_s"] == on_sst["time_s"] == pytest.approx(merlin["time_s"], rel=0.01)
 
 
 def test_the_users_data_is_reduced_and_tampering_is_seen(hear):
