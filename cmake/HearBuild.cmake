@@ -63,6 +63,14 @@ if(HEAR_TESTS)
   add_custom_target(hear_tests)
 endif()
 
+# Reading these takes half the time of compiling a short file. clang-tidy reads each file without
+# them, and so finds a missing include.
+function(hear_precompile_standard_headers target)
+  target_precompile_headers(
+    ${target} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <deque> <functional> <map>
+    <memory> <mutex> <optional> <span> <string> <unordered_map> <vector>)
+endfunction()
+
 # Runs a test program whole with each CPU path forced, skipping the paths that the CPU lacks.
 function(hear_test_each_cpu_path name)
   foreach(path IN LISTS HEAR_CPU_PATHS)

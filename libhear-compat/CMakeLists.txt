@@ -62,6 +62,7 @@ foreach(compiler IN LISTS HEAR_MPI_COMPILERS)
   target_link_libraries(hear_mpi_${mpi} INTERFACE ${link_flags})
 
   add_library(hear_shim_${mpi} MODULE ${sources} ${folder}/wrappers.cpp)
+  hear_precompile_standard_headers(hear_shim_${mpi})
   target_link_libraries(hear_shim_${mpi} PRIVATE hear_shim_options hear_mpi_${mpi} Threads::Threads
                                                  nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
   target_link_options(hear_shim_${mpi} PRIVATE LINKER:--version-script=${exports}

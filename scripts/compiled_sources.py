@@ -13,6 +13,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATABASE = "compile_commands.json"
+PRECOMPILED_HEADER = re.compile(
+    r' -include ("[^"]*|\S*)cmake_pch\.hxx"?'
+)  # Clang cannot read GCC's
 
 Command = dict[str, str]
 
@@ -22,6 +25,7 @@ def commands_by_source(build_folder: Path) -> dict[Path, list[Command]]:
     for command in json.loads((build_folder / DATABASE).read_text("utf-8")):
         source = Path(command["directory"], command["file"]).resolve()
         if ROOT in source.parents and ROOT / "build" not in source.parents:
+            command["command"] = PRECOMPILED_HEADER.sub("", command["command"])
             commands[source].append(command)
     return commands
 

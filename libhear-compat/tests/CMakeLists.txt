@@ -13,6 +13,7 @@ foreach(mpi IN LISTS HEAR_MPIS)
 
   add_executable(shim_cases_${mpi} harness.cpp operands.cpp trial.cpp ${cases})
   target_compile_options(shim_cases_${mpi} PRIVATE -O0)
+  hear_precompile_standard_headers(shim_cases_${mpi})
   target_link_libraries(shim_cases_${mpi} PRIVATE hear_mpi_${mpi} Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(shim_cases_${mpi} PROPERTIES OUTPUT_NAME cases
                                                      RUNTIME_OUTPUT_DIRECTORY ${folder})

@@ -25,6 +25,7 @@ add_library(
   src/host/tree_exchange.cpp
   src/run/description.cpp src/run/footprint.cpp src/run/independence.cpp src/run/live_run.cpp
   src/run/model.cpp src/run/nodes.cpp src/run/trials.cpp)
+hear_precompile_standard_headers(hear_sim)
 target_include_directories(hear_sim PRIVATE src)
 target_link_libraries(hear_sim PUBLIC hear_switch hear_host PRIVATE nlohmann_json::nlohmann_json)
 

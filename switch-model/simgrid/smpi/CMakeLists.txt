@@ -8,6 +8,7 @@ endif()
 
 add_library(hearsmpi SHARED blocking_calls.cpp communicators.cpp job.cpp launch.cpp libc.cpp
                             outcome.cpp platform.cpp reductions.cpp requests.cpp)
+target_precompile_headers(hearsmpi PRIVATE <simgrid/s4u.hpp>)
 target_include_directories(hearsmpi SYSTEM PRIVATE ${SIMGRID_INCLUDE_DIR})
 target_link_libraries(hearsmpi PRIVATE hear_sim ${SIMGRID_LIBRARY} nlohmann_json::nlohmann_json
                                        ${CMAKE_DL_LIBS})
