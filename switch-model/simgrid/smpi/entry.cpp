@@ -3,7 +3,7 @@
 
 extern "C" int program_main(int argc, char** argv, char** environment) asm("main");
 
-// NOLINTNEXTLINE(readability-identifier-naming): SMPI looks for this name before `main`
+// SMPI looks for this name before `main`.
 HEAR_EXPORT void user_main_() {
   hear_smpi_run_rank(program_main);
 }

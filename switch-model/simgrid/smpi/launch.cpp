@@ -60,7 +60,7 @@ HEAR_EXPORT void load_platform(const s4u::Engine& /*engine*/) {
 void exit_rank(int status) {
   if (s4u::Actor::is_maestro() || !launch().exits.contains(Job::rank())) std::exit(status);
   Job::current().note_exit(status);
-  std::longjmp(launch().exits[Job::rank()], 1);  // NOLINT(cert-err52-cpp): `exit` is noexcept
+  std::longjmp(launch().exits[Job::rank()], 1);  // callers take `exit` for noexcept
 }
 
 }  // namespace hear::sim::smpi
@@ -71,7 +71,7 @@ void hear_smpi_run_rank(int (*program_main)(int, char**, char**)) {
   auto& arguments = *new std::vector<char*>;
   for (const char* word : launch().command) arguments.push_back(strdup(word));
   arguments.push_back(nullptr);
-  if (setjmp(launch().exits[Job::rank()]) == 0) {  // NOLINT(cert-err52-cpp)
+  if (setjmp(launch().exits[Job::rank()]) == 0) {
     Job::current().note_exit(
         program_main(static_cast<int>(arguments.size() - 1), arguments.data(), environ));
   }

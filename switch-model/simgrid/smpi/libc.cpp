@@ -55,7 +55,7 @@ std::int64_t simulated_nanoseconds() {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the linker's names
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names
 
 HEAR_EXPORT void __wrap_exit(int status) {
   hear::sim::smpi::exit_rank(status);
@@ -152,4 +152,4 @@ HEAR_EXPORT void __wrap__gfortran_stop_numeric(int code, bool is_quiet) {
   fortran_stop("STOP", std::to_string(code), is_quiet, code);
 }
 
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+// NOLINTEND(bugprone-reserved-identifier)

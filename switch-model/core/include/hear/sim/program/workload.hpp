@@ -62,13 +62,13 @@ struct WorkStep {
   std::string scheme = "plain";
   Algorithm algorithm = Algorithm::hosts;
   std::uint32_t root = 0;
-  // What trials found for `best`, in a step that was added during the run.
-  std::optional<Algorithm> fastest_on_hosts;
 
   // The communicators on which it is known to run. These calls are checked, and get their reduction
   // trees, before the run. Any other is planned when a rank first makes it.
   Range communicators{0, 0};
   double passes = 1;  // on each of them
+  // What trials found for `best`, in a step that was added during the run.
+  std::optional<Algorithm> fastest_on_hosts;
 
   [[noreturn]] void refuse_because(const std::string& reason) const;
 };
