@@ -272,8 +272,9 @@ def test_the_example_reduces_on_a_network_of_its_own(hear, ranks):
         ('"allreduce.scheme"', '"fault.loss": 0.1, "allreduce.scheme"', "fault.loss"),
         ('"allreduce.scheme"', '"network.segment": "8KiB", "allreduce.scheme"', "network.segment"),
         ('"merlin.linkcontrol")', '"merlin.linkcontrol", 1)', "networkIF: fill one slot"),
+        ('"allreduce.scheme"', '"in_router": True, "allreduce.scheme"', "networkIF: fill one slot"),
     ],
-    ids=["missing switch", "small buffer", "loss", "groups", "wrong slot"],
+    ids=["missing switch", "small buffer", "loss", "groups", "wrong slot", "not in a router"],
 )
 def test_a_script_that_cannot_work_is_told_why(hear, old, new, message):
     done = start_sst(example(hear, old, new))
@@ -287,3 +288,9 @@ def test_a_tree_whose_packets_are_reordered_gives_the_same_result(hear):
     detoured, _ = run_script(script)
     assert [host["digest"] for host in detoured] == [in_order[0]["digest"]] * 16
     assert total(statistics(script)[0], "port_reordered_packets") > 0
+
+
+def test_a_port_module_without_a_rate_is_refused(hear):
+    script = exported(hear, MERLIN)
+    script.write_text(script.read_text().replace('{"link_bw": rate}', "{}"))
+    assert "link_bw: expected a rate" in start_sst(script).stderr

@@ -1,11 +1,3 @@
-# The translation of parameters needs no SST, so its tests run everywhere.
-add_library(hear_sst_parameters STATIC EXCLUDE_FROM_ALL src/parameters.cpp src/quantity.cpp)
-target_include_directories(hear_sst_parameters PUBLIC src)
-target_compile_options(hear_sst_parameters PRIVATE -O0) # it runs once, and is slow to optimise
-target_link_libraries(hear_sst_parameters PRIVATE hear_lanes nlohmann_json::nlohmann_json)
-hear_test(sst_parameters_test SOURCES tests/parameters_test.cpp
-          LIBRARIES hear_sst_parameters hear_sim)
-
 find_program(SST_CONFIG sst-config)
 if(NOT SST_CONFIG)
   message(STATUS "sst-config was not found, so the SST engine is left out")
@@ -32,6 +24,14 @@ if(NOT sst_version MATCHES "Version \\(([0-9]+)" OR CMAKE_MATCH_1 LESS 16)
   message(WARNING "The SST engine needs sst-core 16, and is left out. Found: ${sst_version}")
   return()
 endif()
+
+# The translation of parameters uses nothing of SST, so a plain test can link it.
+add_library(hear_sst_parameters STATIC src/parameters.cpp src/quantity.cpp)
+target_include_directories(hear_sst_parameters PUBLIC src)
+target_compile_options(hear_sst_parameters PRIVATE -O0) # it runs once, and is slow to optimise
+target_link_libraries(hear_sst_parameters PRIVATE hear_lanes nlohmann_json::nlohmann_json)
+hear_test(sst_parameters_test SOURCES tests/parameters_test.cpp
+          LIBRARIES hear_sst_parameters hear_sim)
 
 # SST's own flags, but for its older C++ standard, and with its headers exempt from our warnings.
 separate_arguments(sst_flags UNIX_COMMAND "${sst_flags}")

@@ -8,6 +8,7 @@
 #include <sst/core/event.h>
 
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -29,6 +30,9 @@ class PacketEvent : public SST::Event {
 
   void serialize_order(SST::Core::Serialization::serializer& ser) override {
     Event::serialize_order(ser);
+    bool has_packets = packets != nullptr;
+    SST_SER(has_packets);
+    if (!has_packets) return;
     if (!packets) packets = make_packets({});
     serialize_raw(ser, packets->header);
     std::size_t bytes = packets->data ? packets->data->size() : 0;
@@ -51,7 +55,7 @@ struct NodePort {
   auto operator<=>(const NodePort&) const = default;
 };
 
-// One packet on its way through somebody else's routers.
+// One packet on its way through somebody else's routers. Background traffic has no `packets`.
 class RoutedEvent final : public PacketEvent {
  public:
   struct Envelope {
@@ -69,9 +73,8 @@ class RoutedEvent final : public PacketEvent {
   bool is_background() const { return envelope.job_bytes == 0; }
 
   void serialize_order(SST::Core::Serialization::serializer& ser) override {
-    serialize_raw(ser, envelope);
-    if (is_background()) return Event::serialize_order(ser);
     PacketEvent::serialize_order(ser);
+    serialize_raw(ser, envelope);
   }
 
   Envelope envelope{};
@@ -96,7 +99,7 @@ class TrafficQuery final : public SST::Event {
     serialize_raw(ser, traffic);
   }
 
-  PortTraffic traffic;
+  std::optional<PortTraffic> traffic;  // unset until the router answers
 
   ImplementSerializable(hear::sim::sst::TrafficQuery);
 };

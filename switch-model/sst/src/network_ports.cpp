@@ -150,7 +150,10 @@ void NetworkPorts::add_router_traffic(Report& report) const {
   report.links_busy_ps = 0;
   report.busiest_link_ps = 0;
   for (const Interface& interface : interfaces_) {
-    const PortTraffic& traffic = interface.router_traffic;
+    if (!interface.router_traffic) {
+      refuse("in_router: the router has no hearsst.reduction_ports, so times are wrong; remove it");
+    }
+    const PortTraffic& traffic = *interface.router_traffic;
     const Time busy_ps = duration(static_cast<double>(traffic.link_bytes), interface.bytes_per_s);
     report.traffic.sent_bytes += traffic.job_bytes;
     report.traffic.sent_packets += traffic.job_packets;

@@ -69,7 +69,7 @@ class NetworkPorts final : public SST::ComponentExtension {
     std::optional<Time> stalled_since_ps;
     Statistic* stall_ps;
     Statistic* reordered_packets;
-    PortTraffic router_traffic;
+    std::optional<PortTraffic> router_traffic;
   };
 
   struct Inbox {

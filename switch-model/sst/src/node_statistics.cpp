@@ -101,7 +101,8 @@ void NodeStatistics::count_arrivals(std::span<const Arrival> arrivals) {
 }
 
 void NodeStatistics::count_work(std::span<const Send> sends) {
-  for (const Send& send : ports_.empty() ? sends.first(0) : sends) {
+  for (const Send& send : sends) {
+    if (ports_.empty()) break;
     add(ports_[send.port].sent_bytes, wire_bytes(*send.packets));
     add(ports_[send.port].sent_packets, send.packets->header.packets.size());
   }

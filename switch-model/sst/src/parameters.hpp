@@ -1,5 +1,4 @@
 // The components' parameters, which are the scenario's keys with values in SST's units.
-// Nothing here needs SST, so its tests run everywhere.
 #pragma once
 
 #include <map>
