@@ -136,7 +136,7 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   int cells = 128;
   int most_iterations = 3000;
-  double tolerance = 1e-4;
+  double tolerance = 1e-3;
   for (int letter = 0; (letter = getopt(argc, argv, "n:i:t:")) != -1;) {
     if (letter == 'n') cells = atoi(optarg);
     if (letter == 'i') most_iterations = atoi(optarg);

@@ -16,7 +16,7 @@ list(REMOVE_ITEM sources ${plain_sources})
 set_source_files_properties(src/keys/key_exchange.cpp src/runtime/report.cpp PROPERTIES
                             COMPILE_DEFINITIONS HEAR_VERSION="${PROJECT_VERSION}")
 # Its last call must be a jump, and sanitizers call it before they are ready.
-set_source_files_properties(src/base/dlsym.cpp PROPERTIES
+set_source_files_properties(src/base/dlsym.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             COMPILE_OPTIONS "-O2;-foptimize-sibling-calls;-fno-sanitize=all")
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/src/exports.map)
 find_package(Threads REQUIRED)

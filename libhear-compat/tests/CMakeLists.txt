@@ -3,7 +3,8 @@ add_custom_target(hear_shim_tests ALL)
 file(GLOB cases CONFIGURE_DEPENDS *_cases.cpp)
 hear_test(message_format_test SOURCES message_format_test.cpp LIBRARIES hear_shim_options)
 hear_test(allgather_schedule_test SOURCES allgather_schedule_test.cpp LIBRARIES hear_shim_options)
-set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)  # where the run time goes
+# This is where the run time goes.
+set_source_files_properties(trial.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 foreach(mpi IN LISTS HEAR_MPIS)
   set(folder ${CMAKE_CURRENT_BINARY_DIR}/${mpi})

@@ -15,7 +15,7 @@ from hearsim._base.pool import Task, run_tasks, usable_cores
 from hearsim.engines import ENGINES, Job
 from hearsim.engines.launch import require_fabric
 from hearsim.engines.parallelism import SERIAL, Parallelism
-from hearsim.engines.smpi.program import MpiProgram, checked
+from hearsim.engines.smpi.program import CheckedProgram, MpiProgram, checked
 from hearsim.engines.smpi.running import STREAMS, run_program
 from hearsim.errors import InputError, RunError, located
 from hearsim.report import trace
@@ -190,7 +190,7 @@ class Simulation:
                 self._folder.checkpoint(self.result)
 
     def _run_program(
-        self, index: int, program: MpiProgram, on_progress: Callable[[float], None], stop: Event
+        self, index: int, program: CheckedProgram, on_progress: Callable[[float], None], stop: Event
     ) -> _Ending:
         """Runs on a worker thread. Runs that go side by side show their output as each ends."""
         prepared, echo, started = self._prepared[index], program.echo, time.monotonic()

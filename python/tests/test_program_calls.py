@@ -6,7 +6,7 @@ import pytest
 
 import hearsim
 from hearsim.engines.smpi.program import most_ranks
-from smpi_programs import built, output_of, run_with
+from smpi_programs import FOLDER, built, output_of, run_with
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +67,8 @@ def test_messages_in_the_clear_are_owned_up_to(reductions):
         ("deadlock", None, "rank 1 waited in MPI_Recv from rank 2 with tag 42"),
         ("bad-root", 134, "MPI_Reduce - returned MPI_ERR_ROOT"),
         ("missing", 134, "Not yet implemented: PMPI_Comm_get_parent"),
+        ("file", None, "rank 1 called MPI_File_open"),
+        ("wait-any", None, "may poll for what never comes"),
         ("count", None, "sum of float32 with count 2"),
         ("infinity", None, "on rank 1, "),
     ],
@@ -76,6 +78,10 @@ def test_failures(failing, way, status, message):
     assert message in run["program"]["failure"]
     assert (run["program"]["exit_status"], run["program"]["stdout"]) == (status, "began\n")
     assert run["speedup"] is None
+
+
+def test_a_failed_run_claims_no_secrecy_that_it_may_not_have_had(failing):
+    assert run_with({"workload.seal": False}, failing, "abort")["leak"] == "everything"
 
 
 def test_endless_polling_is_stopped(failing):
@@ -98,18 +104,31 @@ def test_each_rank_has_surroundings_of_its_own(tmp_path):
     ]
 
 
-def test_fortran(tmp_path):
-    run = run_with({"allreduce.scheme": "scaled"}, built("modern.f90", tmp_path), "word")
+def test_a_library_of_the_programs_own_and_a_profiling_layer(tmp_path):
+    folder = tmp_path / "a b"
+    folder.mkdir()
+    hearsim.cc("-shared", FOLDER / "counting_layer.c", "-o", folder / "libcounting.so")
+    links = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lcounting"]
+    hearsim.cc(FOLDER / "counted.c", "-o", folder / "my program", *links)
+    run = run_with({}, folder / "my program")
+    assert (run["program"]["stdout"], run["check"]["elements"]) == ("1 call gave 4\n" * 4, 1)
+
+
+def test_fortran(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = {"allreduce.scheme": "scaled", "switch.slots": 8}
+    run = run_with(settings, built("modern.f90", tmp_path), "word")
     assert (run["program"]["stdout"], run["program"]["exit_status"]) == (" 8.0 T F T 3 word\n", 0)
     assert run["steps"][0]["scheme"] == "scaled"
-    assert run["check"]["elements"] == 5
+    assert run["check"]["elements"] == 5 + 50
+    assert [(tmp_path / f"rank{rank}").read_text() for rank in range(4)] == list("0123")
     assert output_of({}, built("fixed.f", tmp_path)) == "8.0\n" * 4
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"network.hosts": most_ranks() + 1}, "network.hosts: a program runs on at most"),
+        ({"network.hosts": most_ranks() + 1}, "network.hosts: this program runs on at most"),
         ({"engine": "sst"}, "engine: programs run on SimGrid"),
         ({"background.load": 0.1}, "background.load: SimGrid moves"),
         ({"fault.loss": 0.1}, "fault.loss: SimGrid moves"),

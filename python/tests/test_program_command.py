@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 
+import hearsim
 from smpi_programs import FOLDER, built
 
 CASES = """\
@@ -74,7 +75,10 @@ def test_programs_that_were_not_built_for_the_simulator(hear):
     for compiler in ("mpicc.mpich", "smpicc"):
         command = [compiler, FOLDER / "failing.c", "-o", hear.folder / compiler]
         subprocess.run(command, check=True, timeout=120)
+    real = ["-Wl,--no-as-needed", "-l:libmpich.so"]
+    hearsim.cc(FOLDER / "failing.c", "-o", hear.folder / "mixed", *real)
     for name, cause in {
+        "./mixed": "it needs a real MPI, libmpich",
         "./mpicc.mpich": "as by plain mpicc; build it with `hear cc`",
         "./smpicc": "would not be encrypted",
         "./scenario.toml": "not a compiled program",
@@ -89,4 +93,4 @@ def test_the_compilers_own_answers_come_through(hear):
     done = hear("cc", "broken.c")
     assert (done.returncode, "undefined reference to `missing'" in done.stderr) == (1, True)
     assert "Free Software Foundation" in hear("fc", "--version").stdout
-    assert shlex.split(hear("cxx", "-show", "-c", "a b.cpp").stdout)[2:4] == ["-c", "a b.cpp"]
+    assert shlex.split(hear("cxx", "-show", "-c", "a b.cpp").stdout)[3:5] == ["-c", "a b.cpp"]

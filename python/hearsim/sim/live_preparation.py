@@ -6,7 +6,7 @@ from dataclasses import replace
 from hearsim import _native
 from hearsim._base.schemes import SCHEMES
 from hearsim.engines.smpi.options import SimgridOptions, simgrid_options
-from hearsim.engines.smpi.program import MpiProgram, most_ranks
+from hearsim.engines.smpi.program import CheckedProgram, most_ranks
 from hearsim.errors import InputError
 from hearsim.scenario import Scenario
 from hearsim.scenario.experiment import Run
@@ -38,10 +38,10 @@ def _check_keys(scenario: Scenario) -> None:
             raise InputError(f"{key}: {reason}; leave it out")
 
 
-def _check_ranks(scenario: Scenario) -> None:
-    if scenario.job_ranks > (most := most_ranks()):
+def _check_ranks(scenario: Scenario, program: CheckedProgram) -> None:
+    if scenario.job_ranks > (most := most_ranks(len(program.private_libraries))):
         raise InputError(
-            f"network.hosts: a program runs on at most {most:,} ranks here, not "
+            f"network.hosts: this program runs on at most {most:,} ranks here, not "
             f"{scenario.job_ranks:,}, since each loads a copy of it; use fewer, or raise the "
             "kernel's vm.max_map_count"
         )
@@ -78,21 +78,23 @@ def _with_one_short_call(scenario: Scenario) -> Scenario:
     )
 
 
-def given_cfg(prepared: PreparedRun, program: MpiProgram) -> dict[str, str]:
+def given_cfg(prepared: PreparedRun, program: CheckedProgram) -> dict[str, str]:
     """The platform file's options, under the scenario's, under the command's."""
     options = (option.partition(":") for option in (*prepared.scenario.program.cfg, *program.cfg))
     return prepared.platform_cfg | {name: value for name, _, value in options}
 
 
-def options_for(prepared: PreparedRun, program: MpiProgram) -> SimgridOptions:
-    return simgrid_options(prepared.scenario, given_cfg(prepared, program))
+def options_for(prepared: PreparedRun, program: CheckedProgram) -> SimgridOptions:
+    return simgrid_options(
+        prepared.scenario, given_cfg(prepared, program), program.private_libraries
+    )
 
 
-def prepare_for_program(run: Run, program: MpiProgram) -> PreparedRun:
+def prepare_for_program(run: Run, program: CheckedProgram) -> PreparedRun:
     """Its plan is that of one short call, and its notes are those that hold for any program."""
     _check_keys(run.scenario)
     trial = _with_one_short_call(run.scenario)
-    _check_ranks(with_fabric(trial)[0])
+    _check_ranks(with_fabric(trial)[0], program)
     prepared = prepare(replace(run, scenario=trial, written_for=None), is_live=True)
     options_for(prepared, program)
     of_the_trial = notes_on(prepared.scenario, Program(is_live=True), prepared.plan, None)

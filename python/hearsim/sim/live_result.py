@@ -10,7 +10,7 @@ from typing import Any
 from hearsim._base.schemes import SCHEMES
 from hearsim._base.units import PS_PER_S
 from hearsim.engines.process import Record
-from hearsim.engines.smpi.program import MpiProgram
+from hearsim.engines.smpi.program import CheckedProgram
 from hearsim.engines.smpi.running import STREAMS, Outcome
 from hearsim.sim.live_preparation import given_cfg, options_for
 from hearsim.sim.notes import notes_on
@@ -21,6 +21,7 @@ from hearsim.sim.results import ProgramResult, RunResult, StepResult
 from hearsim.sim.run_result import NO_CALL, rows_by_name, run_result
 
 KEPT_OUTPUT_BYTES = 2**20
+_REDUCTION_OPTIONS = {"smpi/allreduce", "smpi/reduce", "smpi/reduce_scatter"}
 
 
 def _kept(path: Path) -> str:
@@ -35,7 +36,7 @@ def _kept(path: Path) -> str:
 
 
 def _program_result(
-    prepared: PreparedRun, program: MpiProgram, outcome: Outcome, scratch: Path
+    prepared: PreparedRun, program: CheckedProgram, outcome: Outcome, scratch: Path
 ) -> ProgramResult:
     stdout, stderr = (_kept(scratch / name) for name in STREAMS)
     return {
@@ -96,7 +97,7 @@ def _steps(
     return rows
 
 
-def _notes(prepared: PreparedRun, program: MpiProgram, outcome: Outcome) -> Iterator[str]:
+def _notes(prepared: PreparedRun, program: CheckedProgram, outcome: Outcome) -> Iterator[str]:
     scenario, options = prepared.scenario, options_for(prepared, program)
     summary = next(record for record in outcome.records if "plan" in record)
     yield from notes_on(scenario, Program(is_live=True), prepared.plan | summary["plan"], None)
@@ -118,6 +119,8 @@ def _notes(prepared: PreparedRun, program: MpiProgram, outcome: Outcome) -> Iter
         )
     if not options.has_scenario_latencies:
         yield "SimGrid's own network model timed the messages, and the traffic leaves them out."
+    for name in sorted(options.cfg.keys() & _REDUCTION_OPTIONS):
+        yield f"{name} chooses only for what SMPI reduces; allreduce.algorithm is for the rest."
     held = max(record.get("peak_memory_bytes", 0) for record in outcome.records)
     if held > scenario.switch.memory:
         yield (
@@ -127,13 +130,16 @@ def _notes(prepared: PreparedRun, program: MpiProgram, outcome: Outcome) -> Iter
 
 
 def result_of_program(
-    prepared: PreparedRun, program: MpiProgram, outcome: Outcome, scratch: Path, wall_s: float
+    prepared: PreparedRun, program: CheckedProgram, outcome: Outcome, scratch: Path, wall_s: float
 ) -> tuple[RunResult, list[str]]:
     """Also returns the names of the steps, by the core's numbers."""
     if outcome.failure:
         totals = totals_of_stopped_run(prepared.plan["ranks"], outcome.failure_ps)
         run = run_result(prepared, totals, wall_s)
         run["ideal"] = []
+        # Its calls are unknown, so this is the most that any program could show.
+        is_sealed = prepared.spec["workload.seal"]
+        run["leak"] = SCHEMES[prepared.scenario.allreduce.scheme if is_sealed else "plain"].leak
     else:
         summary = next(record for record in outcome.records if "plan" in record)
         prepared = replace(prepared, plan=_plan(prepared, summary))

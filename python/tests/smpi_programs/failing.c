@@ -27,6 +27,14 @@ int main(int argc, char** argv) {
   if (strcmp(way, "missing") == 0) MPI_Comm_get_parent(NULL);
   while (strcmp(way, "poll") == 0 && !flag)
     MPI_Iprobe(0, 1, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+  if (strcmp(way, "file") == 0) MPI_File_open(MPI_COMM_SELF, "file", 0, MPI_INFO_NULL, NULL);
+  if (strcmp(argv[1], "wait-any") == 0 && rank == 0) MPI_Barrier(MPI_COMM_WORLD);
+  if (strcmp(way, "wait-any") == 0) {
+    MPI_Request requests[2];
+    MPI_Irecv(values + 1, 1, MPI_FLOAT, 0, 1, MPI_COMM_WORLD, &requests[0]);
+    MPI_Iallreduce(MPI_IN_PLACE, values, 1, MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &requests[1]);
+    MPI_Waitany(2, requests, &flag, MPI_STATUS_IGNORE);
+  }
   if (strcmp(way, "infinity") == 0) values[0] = INFINITY;
   MPI_Allreduce(MPI_IN_PLACE, values, strcmp(way, "count") == 0 ? 2 : 1, MPI_FLOAT, MPI_SUM,
                 MPI_COMM_WORLD);

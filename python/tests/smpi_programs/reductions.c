@@ -1,4 +1,5 @@
-// Every kind of reduction and every way to complete one, against closed forms. Prints "ok".
+// Every kind of reduction and every way to complete one, against closed forms; then the calls that
+// SMPI gets wrong under some options. Prints "ok".
 #include <complex.h>
 #include <mpi.h>
 #include <stdio.h>
@@ -142,6 +143,61 @@ static void data_movers(void) {
   }
 }
 
+// Each rank's block is a column of a matrix.
+static void columns(void) {
+  int matrix[3 * kMostRanks] = {0};
+  int own[3] = {rank, 100 + rank, 200 + rank};
+  MPI_Datatype strided;
+  MPI_Datatype column;
+  MPI_Type_vector(3, 1, ranks, MPI_INT, &strided);
+  MPI_Type_create_resized(strided, 0, sizeof(int), &column);
+  MPI_Type_commit(&column);
+  MPI_Gather(own, 3, MPI_INT, matrix, 1, column, 1, MPI_COMM_WORLD);
+  for (int i = 0; i < 3; ++i) own[i] = -1;
+  MPI_Scatter(matrix, 1, column, own, 3, MPI_INT, 1, MPI_COMM_WORLD);
+  for (int i = 0; i < 3; ++i) matrix[i * ranks + rank] = own[i];
+  MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, matrix, 1, column, MPI_COMM_WORLD);
+  for (int i = 0; i < 3 * ranks; ++i) EXPECT(matrix[i] == i / ranks * 100 + i % ranks);
+  MPI_Type_free(&column);
+  MPI_Type_free(&strided);
+}
+
+static void a_short_message_does_not_overtake_a_long_one(void) {
+  static int values[5 * kLong];
+  MPI_Request requests[2];
+  MPI_Status status;
+  for (int tag = 0; tag < 2 && rank == 0; ++tag)
+    MPI_Isend(values, tag == 0 ? 5 * kLong : 0, MPI_INT, 1, tag, MPI_COMM_WORLD, &requests[tag]);
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (int tag = 0; tag < 2 && rank == 1; ++tag) {
+    MPI_Recv(values, 5 * kLong, MPI_INT, 0, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+    EXPECT(status.MPI_TAG == tag);
+  }
+  if (rank == 0) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
+// The ranks of a host have segments of different lengths.
+static void shared_memory(void) {
+  MPI_Comm host;
+  MPI_Win window;
+  MPI_Aint bytes = 0;
+  int member = 0;
+  int members = 0;
+  int unit = 0;
+  int* segment = NULL;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  MPI_Comm_rank(host, &member);
+  MPI_Comm_size(host, &members);
+  MPI_Win_allocate_shared((member + 1) * (MPI_Aint)sizeof(int), 1, MPI_INFO_NULL, host, &segment,
+                          &window);
+  segment[member] = 10 + member;
+  MPI_Win_fence(0, window);
+  MPI_Win_shared_query(window, members - 1, &bytes, &unit, &segment);
+  EXPECT(bytes == members * (MPI_Aint)sizeof(int) && segment[members - 1] == 9 + members);
+  MPI_Win_free(&window);
+  MPI_Comm_free(&host);
+}
+
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -153,6 +209,9 @@ int main(int argc, char** argv) {
   nonblocking();
   communicators();
   data_movers();
+  columns();
+  a_short_message_does_not_overtake_a_long_one();
+  shared_memory();
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank == 0) puts("ok");
   MPI_Finalize();

@@ -7,11 +7,17 @@
 #include <iostream>
 #include <string>
 
+inline int& singleton() {
+  static int value = 0;
+  return value;
+}
+
 int main(int argc, char** argv) {
   int rank = 0;
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   std::srand(rank + 1);
+  singleton() = rank;
   MPI_Comm host = MPI_COMM_NULL;
   int neighbours = 1;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
@@ -23,7 +29,7 @@ int main(int argc, char** argv) {
   sleep(100);
   const std::chrono::duration<double> slept = std::chrono::steady_clock::now() - before;
 
-  std::cout << rank << ' ' << name << ' ' << neighbours << ' ' << std::rand() << ' '
+  std::cout << singleton() << ' ' << name << ' ' << neighbours << ' ' << std::rand() << ' '
             << slept.count();
   for (int index = 1; index < argc; ++index) std::cout << " [" << argv[index] << ']';
   if (std::string word; rank == 0 && std::cin >> word) std::cout << ' ' << word;

@@ -56,30 +56,6 @@ int MPI_Bcast(void* buf, int count, MPI_Datatype datatype, int root, MPI_Comm co
                           [&] { return SMPI_OWN(MPI_Bcast)(buf, count, datatype, root, comm); });
 }
 
-int MPI_Gather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-               int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return while_blocked_in({"MPI_Gather"}, [&] {
-    return SMPI_OWN(MPI_Gather)(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root,
-                                comm);
-  });
-}
-
-int MPI_Scatter(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm) {
-  return while_blocked_in({"MPI_Scatter"}, [&] {
-    return SMPI_OWN(MPI_Scatter)(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root,
-                                 comm);
-  });
-}
-
-int MPI_Allgather(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
-                  int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
-  return while_blocked_in({"MPI_Allgather"}, [&] {
-    return SMPI_OWN(MPI_Allgather)(sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype,
-                                   comm);
-  });
-}
-
 int MPI_Alltoall(const void* sendbuf, int sendcount, MPI_Datatype sendtype, void* recvbuf,
                  int recvcount, MPI_Datatype recvtype, MPI_Comm comm) {
   return while_blocked_in({"MPI_Alltoall"}, [&] {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "interception.hpp"
+#include "launch.hpp"
 
 namespace hear::sim::smpi {
 namespace {
@@ -67,7 +68,7 @@ int own_host() {
 
 }  // namespace
 
-// One that was made through a PMPI_ name is enrolled by its first reduction.
+// One that was made in some other way is enrolled by its first reduction.
 Member member_of(MPI_Comm comm) {
   if (comm == MPI_COMM_WORLD) return {0, Job::rank()};
   const std::map<MPI_Comm, Member>& known = Job::current().own().communicators;
@@ -136,4 +137,11 @@ int MPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info /*info*
 int MPI_Get_processor_name(char* name, int* resultlen) {
   *resultlen = std::snprintf(name, MPI_MAX_PROCESSOR_NAME, "host%d", own_host());
   return MPI_SUCCESS;
+}
+
+// SMPI's Fortran binding does not call MPI_Comm_free.
+HEAR_EXPORT void mpi_comm_free_(int* comm, int* error) {
+  MPI_Comm handle = PMPI_Comm_f2c(*comm);
+  forget(&handle);
+  SMPI_OWN(mpi_comm_free_)(comm, error);
 }

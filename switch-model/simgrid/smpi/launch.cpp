@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <span>
 #include <sstream>
@@ -40,13 +42,23 @@ char* own_path() {
   return const_cast<char*>(library.dli_fname);
 }
 
+void allow_files_for_all_ranks() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
 // The program's arguments stay out of these, since SimGrid would take `--help` for its own.
 void run(std::span<char*> options) {
+  // SMPI hands the program's name to a shell, unquoted.
+  const std::filesystem::path plain_name = launch().folder + "/program";
+  std::filesystem::create_symlink(launch().command[0], plain_name);
   std::vector<char*> arguments{launch().command[0], own_path()};
   arguments.insert(arguments.end(), options.begin(), options.end());
   const auto count = static_cast<int>(arguments.size());
   arguments.push_back(nullptr);
-  smpi_main(launch().command[0], count, arguments.data());
+  smpi_main(plain_name.c_str(), count, arguments.data());
 }
 
 }  // namespace
@@ -88,6 +100,7 @@ int hear_smpi_main(int argc, char** argv) {
     return 2;
   }
   std::setvbuf(stdout, nullptr, _IOLBF, 0);  // so that a crash loses no line
+  allow_files_for_all_ranks();
   std::ostringstream spec;
   spec << std::ifstream(argv[1]).rdbuf();
   launch() = {spec.str(),

@@ -10,6 +10,8 @@ namespace {
 // does nothing else, but never outlasts the reduction.
 constexpr double kShortestTestSeconds = 1e-7;
 constexpr double kTestGrowth = 1.1;
+// A wait for either a reduction or a message notices the message within this share of its length.
+constexpr double kWaitResolution = 0.01;
 
 // Null for a request of SMPI's.
 const PendingReduction* reduction_of(MPI_Request request) {
@@ -65,6 +67,7 @@ int on_smpi_requests(int count, MPI_Request* requests, auto smpi_call) {
 int complete_one(int count, MPI_Request* requests, bool waits, int* index, MPI_Status* status) {
   const Unmeasured unmeasured;
   RankState& rank = Job::current().own();
+  const double began_s = s4u::Engine::get_clock();
   for (bool has_tested = false;; has_tested = true) {
     MPI_Request* finished = std::find_if(requests, requests + count, is_finished_reduction);
     if (finished != requests + count) {
@@ -83,6 +86,9 @@ int complete_one(int count, MPI_Request* requests, bool waits, int* index, MPI_S
       rank.blocked_in = {"MPI_Waitany"};
       Job::current().sleep();
       rank.blocked_in = {};
+    } else if (waits) {
+      const double waited_s = s4u::Engine::get_clock() - began_s;
+      Job::current().sleep(std::max(kShortestTestSeconds, waited_s * kWaitResolution));
     } else {
       let_time_pass();
     }

@@ -11,6 +11,8 @@ from hearsim.engines.smpi.build import ENTRY, LIBRARY, require_build
 from hearsim.errors import InputError, RunError
 
 _STOP_BEFORE_LINKING = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"}
+# The link makes a shared object, and takes MPI from our library and SimGrid's alone.
+_LEFT_OUT = ("-pie", "-no-pie", "-lsimgrid", "-lmpi", "-lmpich", "-lmpi_cxx", "-lmpifort")
 _QUESTIONS = ("-v", "-V", "-dump", "-print-", "--version", "--help")
 
 
@@ -49,20 +51,24 @@ def compiler_command(language: str, arguments: Sequence[str]) -> list[str]:
         )
     # SMPI's mpi.h must come before any other MPI's that the arguments name.
     command = [*compiler, f"-I{build.include_folder / 'smpi'}", *traits.flags]
+    if language != "fortran" and "clang" not in " ".join(compiler):
+        command.append(
+            "-fno-gnu-unique"
+        )  # or the ranks would share the statics of inline functions
     ending = ["-fPIC", "-idirafter", str(build.include_folder)]
     if not _links(arguments):
         return [*command, *arguments, *ending]
     return [
         *command,
-        *("-Wl,--push-state,--no-as-needed", str(LIBRARY), "-Wl,--pop-state"),
         *(() if "-shared" in arguments else ("-Wl,-u,user_main_", str(ENTRY))),
-        *(word for word in arguments if word not in ("-pie", "-no-pie")),
+        *(word for word in arguments if word not in _LEFT_OUT),
         *ending,
         *("-shared", f"-Wl,-rpath,{LIBRARY.parent}"),
         # Missing functions are found now, and each rank's copy binds to its own globals.
         "-Wl,-z,defs,-Bsymbolic",
         "-Wl," + ",".join(f"--wrap={name}" for name in build.wrapped_functions),
-        *("-x", "none", str(build.simgrid_library), "-lm"),
+        # After the program's own libraries, which may wrap MPI functions, and before SMPI's.
+        *("-x", "none", "-Wl,--no-as-needed", str(LIBRARY), str(build.simgrid_library), "-lm"),
     ]
 
 

@@ -1,13 +1,13 @@
 """SimGrid's options for a run: ours, then the platform file's, and then the user's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from hearsim.errors import InputError
 from hearsim.scenario import Scenario
 
 _DEFAULT_FLOPS_PER_S = 1e9
-_LONGEST_BUFFERED_SEND_BYTES = 65536  # SMPI's default
 
 _OURS = {
     # The default model is TCP. This one is a wire.
@@ -52,19 +52,20 @@ class SimgridOptions:
         return self.cfg["smpi/simulate-computation"] not in ("no", "off", "false", "0")
 
 
-def simgrid_options(scenario: Scenario, given: Mapping[str, str]) -> SimgridOptions:
+def simgrid_options(
+    scenario: Scenario, given: Mapping[str, str], libraries: Iterable[Path]
+) -> SimgridOptions:
+    """Each rank gets its own copy of the `libraries`."""
     for name in given.keys() & _FIXED.keys():
         raise InputError(f"program.cfg: {name} cannot be set, since {_FIXED[name]}")
-    settings, library = scenario.program, scenario.library
+    settings = scenario.program
     speed = scenario.host.speed or _DEFAULT_FLOPS_PER_S
     cfg = _OURS | {
         "smpi/simulate-computation": "yes" if settings.computation == "measured" else "no",
         "smpi/host-speed": f"{speed / settings.speedup!r}f",
     }
-    if "smpi/send-is-detached-thresh" not in given:
-        # A shorter message leaves before its receive is posted.
-        eager = _LONGEST_BUFFERED_SEND_BYTES if library.eager is None else library.eager + 1
-        cfg["smpi/async-small-thresh"] = str(min(eager, _LONGEST_BUFFERED_SEND_BYTES))
+    if names := ";".join(library.name for library in libraries):
+        cfg["smpi/privatize-libs"] = names
     if "smpi/coll-selector" not in given:
         cfg |= _ALGORITHMS
     if given.keys() & _SMPI_MODEL_FACTORS:

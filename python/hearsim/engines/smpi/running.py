@@ -12,7 +12,7 @@ from hearsim.engines.launch import Job
 from hearsim.engines.process import Record, end_process_group
 from hearsim.engines.smpi.build import LAUNCHER
 from hearsim.engines.smpi.options import SimgridOptions
-from hearsim.engines.smpi.program import MpiProgram
+from hearsim.engines.smpi.program import CheckedProgram
 from hearsim.errors import InputError, RunError, Stopped
 
 STREAMS = ("stdout", "stderr")
@@ -22,6 +22,7 @@ _LOG_PREFIX = "SimGrid: "
 _LOG_TAIL_BYTES = 16 * 1024
 _LOGGING = (
     "root.thresh:warning",
+    "smpi_utils.thresh:info",  # the reports that options such as smpi/display-timing ask for
     f"root.fmt:{_LOG_PREFIX.replace(' ', '%e')}%m%n",
     "no_loc",  # a backtrace of an unlinked copy of the program names nothing
 )
@@ -37,7 +38,7 @@ class Outcome:
     failure_ps: int = 0
 
 
-def _command(job: Job, program: MpiProgram, options: SimgridOptions) -> list[str]:
+def _command(job: Job, program: CheckedProgram, options: SimgridOptions) -> list[str]:
     spec_file = job.scratch / "spec"
     spec_file.write_text(json.dumps(job.spec))
     return [
@@ -50,10 +51,23 @@ def _command(job: Job, program: MpiProgram, options: SimgridOptions) -> list[str
     ]
 
 
-def _wait(job: Job, program: MpiProgram, command: list[str]) -> int:
-    """However this ends, it leaves no process behind."""
-    environment = os.environ | {"GFORTRAN_UNBUFFERED_PRECONNECTED": "y"}
+def _environment(job: Job, program: CheckedProgram) -> dict[str, str]:
+    """SMPI finds a private library by name, and leaves its copies in the scratch folder."""
+    folders = [
+        job.scratch,
+        *filter(None, [os.environ.get("LD_LIBRARY_PATH")]),
+        *(library.parent for library in program.private_libraries),
+    ]
+    environment = os.environ | {
+        "LD_LIBRARY_PATH": ":".join(map(str, folders)),
+        "GFORTRAN_UNBUFFERED_PRECONNECTED": "y",
+    }
     environment.pop("SMPI_PRETEND_CC", None)
+    return environment
+
+
+def _wait(job: Job, program: CheckedProgram, command: list[str]) -> int:
+    """However this ends, it leaves no process behind."""
     with ExitStack() as stack:
         try:
             stdin = stack.enter_context(Path(program.stdin or os.devnull).open("rb"))
@@ -62,7 +76,12 @@ def _wait(job: Job, program: MpiProgram, command: list[str]) -> int:
         stdout, stderr = (stack.enter_context((job.scratch / name).open("ab")) for name in STREAMS)
         written = {name: stack.enter_context((job.scratch / name).open("rb")) for name in STREAMS}
         process = subprocess.Popen(
-            command, stdin=stdin, stdout=stdout, stderr=stderr, process_group=0, env=environment
+            command,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            process_group=0,
+            env=_environment(job, program),
         )
         stack.callback(end_process_group, process)
         while process.returncode is None:
@@ -93,7 +112,10 @@ def _crash(job: Job, record: Record) -> str:
         return f"SimGrid stopped {f'rank {rank}' if rank >= 0 else 'it'}: {message}"
     cause = f"signal {number} ({signal.strsignal(number)})"
     if rank < 0:
-        return f"it died of {cause} outside any rank, as when a message's buffer is not valid"
+        return (
+            f"it died of {cause} outside any rank, as when a message's buffer is not valid "
+            "or a second thread calls MPI"
+        )
     return f"rank {rank} died of {cause}"
 
 
@@ -115,7 +137,7 @@ def _outcome(job: Job, records: list[Record], engine_status: int) -> Outcome:
     return Outcome(records, 128 - engine_status, f"it was killed by signal {-engine_status}{cause}")
 
 
-def run_program(job: Job, program: MpiProgram, options: SimgridOptions) -> Outcome:
+def run_program(job: Job, program: CheckedProgram, options: SimgridOptions) -> Outcome:
     """Raises InputError or RunError where the scenario or the simulator is at fault."""
     status = _wait(job, program, _command(job, program, options))
     path = job.scratch / "records"
