@@ -130,6 +130,7 @@ def test_fortran(tmp_path, monkeypatch):
     [
         ({"network.hosts": most_ranks() + 1}, "network.hosts: this program runs on at most"),
         ({"engine": "sst"}, "engine: programs run on SimGrid"),
+        ({"network.fabric": "merlin"}, "network.fabric: programs run on SimGrid"),
         ({"background.load": 0.1}, "background.load: SimGrid moves"),
         ({"fault.loss": 0.1}, "fault.loss: SimGrid moves"),
         ({"jobs.count": 2}, "jobs.count: one copy"),

@@ -31,6 +31,8 @@ _CALL_KEYS = ("size", "dtype", "op", "input", "decades", "payload")
 
 
 def _check_keys(scenario: Scenario) -> None:
+    if scenario.network.fabric != _DEFAULTS.network.fabric:
+        raise InputError("network.fabric: programs run on SimGrid, without Merlin; leave it out")
     if scenario.engine != "simgrid":
         raise InputError('engine: programs run on SimGrid; set it to "simgrid"')
     for key, reason in _UNSUPPORTED.items():
