@@ -13,9 +13,7 @@ from hearsim.scenario.experiment import Run
 from hearsim.scenario.keys import value_of
 from hearsim.scenario.workload import Workload
 from hearsim.sim.fabric import with_fabric
-from hearsim.sim.notes import notes_on
-from hearsim.sim.preparation import PreparedRun, prepare
-from hearsim.sim.program import Program
+from hearsim.sim.preparation import PreparedRun, prepare_on_fabric
 
 _DEFAULTS = Scenario()
 _TRIAL_BYTES = 16  # a whole number of elements of any type
@@ -95,16 +93,15 @@ def options_for(prepared: PreparedRun, program: CheckedProgram) -> SimgridOption
 def prepare_for_program(run: Run, program: CheckedProgram) -> PreparedRun:
     """Its plan is that of one short call, and its notes are those that hold for any program."""
     _check_keys(run.scenario)
-    trial = _with_one_short_call(run.scenario)
-    _check_ranks(with_fabric(trial)[0], program)
-    prepared = prepare(replace(run, scenario=trial, written_for=None), is_live=True)
-    options_for(prepared, program)
-    of_the_trial = notes_on(prepared.scenario, Program(is_live=True), prepared.plan, None)
+    trial, edges = with_fabric(_with_one_short_call(run.scenario))
+    _check_ranks(trial, program)
+    prepared = prepare_on_fabric(replace(run, written_for=None), trial, edges, is_live=True)
+    options_for(prepared, program)  # to refuse a bad option before any run starts
     scenario = prepared.scenario.model_copy(update={"allreduce": run.scenario.allreduce})
     notes = [
         *(run.written_for.notes(scenario) if run.written_for else ()),
         *_on_unused_keys(run.scenario),
-        *(note for note in prepared.notes if note not in of_the_trial),
+        *prepared.notes,
     ]
     spec = prepared.spec | {"run.host_algorithms": None}
-    return replace(prepared, run=run, scenario=scenario, spec=spec, notes=notes, is_live=True)
+    return replace(prepared, run=run, scenario=scenario, spec=spec, notes=notes)

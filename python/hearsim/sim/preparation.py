@@ -191,9 +191,15 @@ def _planned(
     return planned
 
 
-def prepare(run: Run, *, is_live: bool = False) -> PreparedRun:
+def prepare(run: Run) -> PreparedRun:
     """Raises InputError if the run cannot start on any machine."""
-    scenario, edges = with_fabric(with_hosts_of_trace(run.scenario))
+    return prepare_on_fabric(run, *with_fabric(with_hosts_of_trace(run.scenario)))
+
+
+def prepare_on_fabric(
+    run: Run, scenario: Scenario, edges: Fabric | None, *, is_live: bool = False
+) -> PreparedRun:
+    """Takes what `with_fabric` returns. The notes on a real program's calls come after its run."""
     _check_ranks(scenario)
     _check_machine(scenario)
     scenario = fitted_to_merlin(scenario)
@@ -203,7 +209,8 @@ def prepare(run: Run, *, is_live: bool = False) -> PreparedRun:
     add_routers(scenario, spec, plan)
     abridgement = choose_abridgement(scenario, plan)
 
-    notes, stated = notes_on(scenario, program, plan, abridgement), run.scenario.allreduce
+    stated = run.scenario.allreduce
+    notes = [] if is_live else notes_on(scenario, program, plan, abridgement)
     notes += notes_on_fabric(run.scenario, scenario, plan)
     if run.written_for:
         notes[:0] = run.written_for.notes(scenario)
@@ -225,6 +232,7 @@ def prepare(run: Run, *, is_live: bool = False) -> PreparedRun:
         link_rate,
         program.traced,
         edges.platform_cfg if edges else {},
+        is_live,
     )
     _check_events(prepared.events)
     return prepared
