@@ -13,9 +13,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 DATABASE = "compile_commands.json"
-PRECOMPILED_HEADER = re.compile(
-    r' -include ("[^"]*|\S*)cmake_pch\.hxx"?'
-)  # Clang cannot read GCC's
+# clang-tidy cannot read a header that GCC has precompiled.
+PRECOMPILED_HEADER = re.compile(r' -include ("[^"]*|\S*)cmake_pch\.hxx"?')
 
 Command = dict[str, str]
 

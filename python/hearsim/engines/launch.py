@@ -17,7 +17,7 @@ from hearsim.engines.parallelism import Parallelism
 from hearsim.engines.process import Record, read_records, run_engine
 from hearsim.errors import InputError
 
-_LIBEXEC = Path(_native.__file__).parent / "libexec"
+LIBEXEC = Path(_native.__file__).parent / "libexec"
 
 
 def _contained(scratch: Path) -> dict[str, str]:
@@ -32,6 +32,11 @@ class Job:
     parallelism: Parallelism
     on_progress: Callable[[float], None]
     stop: Event | None = None
+
+    def write_spec(self) -> Path:
+        path = self.scratch / "spec"
+        path.write_text(json.dumps(self.spec))
+        return path
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,8 @@ class Engine:
             raise InputError(f"engine: {self.name} is not part of this build; {self.remedy}")
 
     def run(self, job: Job) -> list[Record]:
-        spec_file = job.scratch / "spec"
-        spec_file.write_text(json.dumps(job.spec))
-        return run_engine([str(self.program), str(spec_file)], job.on_progress, stop=job.stop)
+        command = [str(self.program), str(job.write_spec())]
+        return run_engine(command, job.on_progress, stop=job.stop)
 
     def version(self) -> str | None:
         """None if the engine is absent or does not start."""
@@ -119,7 +123,7 @@ class SstEngine(Engine):
 
 
 def _sst_engine() -> SstEngine:
-    library = _LIBEXEC / "sst"
+    library = LIBEXEC / "sst"
     built_for = library / "built-for"
     lines = built_for.read_text().splitlines() if built_for.is_file() else []
     program, compiler, merlin = [*lines, "", "", ""][:3]
@@ -145,7 +149,7 @@ def require_fabric(name: str) -> None:
 ENGINES = {
     "simgrid": Engine(
         "simgrid",
-        _LIBEXEC / "hearsim-simgrid",
+        LIBEXEC / "hearsim-simgrid",
         "install SimGrid (Debian: libsimgrid-dev and libboost-dev) and build hearsim again",
     ),
     "sst": _sst_engine(),

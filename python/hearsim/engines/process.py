@@ -79,9 +79,13 @@ def read_records(path: Path) -> list[Record]:
         return _read_output(lines, lambda fraction: None).records
 
 
-def _last_message(log: IO[bytes]) -> str:
+def tail_of(log: IO[bytes]) -> str:
     log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-    text = log.read().decode(errors="replace")
+    return log.read().decode(errors="replace")
+
+
+def _last_message(log: IO[bytes]) -> str:
+    text = tail_of(log)
     if fatal := _SST_FATAL.findall(text):
         return str(fatal[-1])
     text = _BANNER.sub(lambda banner: " ".join(banner[1].split()), text)

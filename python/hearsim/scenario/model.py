@@ -111,6 +111,17 @@ class Network(Section):
     def fabric_file(self) -> Path | None:
         return self.edges or self.platform
 
+    @property
+    def tiers(self) -> list[tuple[float, int]]:
+        """The rate and latency of each tier's links, from the hosts up."""
+        links = [(self.bandwidth, self.latency)]
+        for tier in (self.tier2, self.tier3):
+            rate, below_ps = links[-1]
+            links.append(
+                (tier.bandwidth or rate, below_ps if tier.latency is None else tier.latency)
+            )
+        return links
+
 
 class Alu(Section):
     rate: AluRate = key(

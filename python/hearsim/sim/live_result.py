@@ -19,6 +19,7 @@ from hearsim.sim.program import Program
 from hearsim.sim.records import add_up, totals_of_stopped_run
 from hearsim.sim.results import ProgramResult, RunResult, StepResult
 from hearsim.sim.run_result import NO_CALL, rows_by_name, run_result
+from hearsim.sim.traced import on_uncovered
 
 KEPT_OUTPUT_BYTES = 2**20
 _REDUCTION_OPTIONS = {"smpi/allreduce", "smpi/reduce", "smpi/reduce_scatter"}
@@ -97,18 +98,14 @@ def _steps(
     return rows
 
 
-def _notes(prepared: PreparedRun, program: CheckedProgram, outcome: Outcome) -> Iterator[str]:
+def _notes(
+    prepared: PreparedRun, program: CheckedProgram, outcome: Outcome, summary: Record
+) -> Iterator[str]:
     scenario, options = prepared.scenario, options_for(prepared, program)
-    summary = next(record for record in outcome.records if "plan" in record)
     yield from notes_on(scenario, Program(is_live=True), prepared.plan | summary["plan"], None)
     scheme = SCHEMES[scenario.allreduce.scheme]
-    uncovered = dict.fromkeys(
-        f"{step['op']} of {step['dtype']}"
-        for step in prepared.plan["steps"][1:]
-        if not scheme.fits(step["dtype"], step["op"])
-    )
-    if uncovered:
-        yield f"The scheme was auto for what {scheme.name} does not cover: {', '.join(uncovered)}."
+    steps = prepared.plan["steps"][1:]
+    yield from on_uncovered(scenario, (s for s in steps if not scheme.fits(s["dtype"], s["op"])))
     if others := summary["reductions_as_messages"]:
         kinds = "; ".join(others)
         yield f"SMPI ran these reductions as {_message_scheme(prepared)} messages: {kinds}."
@@ -146,6 +143,6 @@ def result_of_program(
         totals = add_up(outcome.records, prepared.plan["ranks"])
         run = run_result(prepared, totals, wall_s)
         run["steps"] = _steps(prepared, summary, run["steps"])
-        run["notes"] = [*prepared.notes, *_notes(prepared, program, outcome)]
+        run["notes"] = [*prepared.notes, *_notes(prepared, program, outcome, summary)]
     run["program"] = _program_result(prepared, program, outcome, scratch)
     return run, prepared.steps

@@ -6,7 +6,7 @@ from typing import Any
 
 from hearsim._base import units
 from hearsim.errors import InputError
-from hearsim.scenario import Network, Scenario
+from hearsim.scenario import Scenario
 from hearsim.scenario.merlin import MERLIN_KEYS, Merlin
 from hearsim.sim.spec import Spec
 
@@ -17,15 +17,6 @@ _SHORTEST_FLIT_PS = 50  # SST rounds a clock to picoseconds, which is then at mo
 # From these shares of a link on, docs/validation.md shows gaps of over 10%.
 _HEAVY_LOAD = 0.6
 _LOAD_FELT_ON_DRAGONFLY = 0.15
-
-
-def _links(network: Network) -> list[tuple[float, int]]:
-    """The rate and latency of each tier."""
-    links = [(network.bandwidth, network.latency)]
-    for tier in (network.tier2, network.tier3):
-        rate, latency_ps = links[-1]
-        links.append((tier.bandwidth or rate, latency_ps if tier.latency is None else tier.latency))
-    return links
 
 
 def _longest_packet_bytes(scenario: Scenario) -> int:
@@ -40,7 +31,7 @@ def _longest_packet_bytes(scenario: Scenario) -> int:
 
 def _check_sizes(scenario: Scenario) -> None:
     merlin = scenario.network.merlin
-    fastest = max(rate for rate, _ in _links(scenario.network))
+    fastest = max(rate for rate, _ in scenario.network.tiers)
     least_flit = math.ceil(fastest * _SHORTEST_FLIT_PS / units.PS_PER_S)
     if merlin.flit < least_flit:
         raise InputError(
@@ -106,7 +97,7 @@ def _on_merlin(stated: Scenario) -> Iterator[str]:
     # A packet's credits are back after it has crossed the link and they have crossed it again.
     in_flight = max(
         rate * 2 * (latency_ps + stated.switch.latency) / units.PS_PER_S
-        for rate, latency_ps in _links(network)
+        for rate, latency_ps in network.tiers
     )
     needed = in_flight + (1 if merlin.cut_through else 2) * _longest_packet_bytes(stated)
     if merlin.input_buffer < needed:
@@ -120,7 +111,7 @@ def _load_on_thinnest_links(scenario: Scenario, *, has_uplinks: bool) -> float:
     network, load = scenario.network, scenario.background.load
     if network.topology != "fat-tree" or not has_uplinks:
         return load
-    slowest_uplink = min(rate for rate, _ in _links(network)[1:])
+    slowest_uplink = min(rate for rate, _ in network.tiers[1:])
     return load * max(network.oversubscription * network.bandwidth / slowest_uplink, 1)
 
 

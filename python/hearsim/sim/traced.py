@@ -1,7 +1,7 @@
 """Fitting a scenario to the trace that it replays."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -120,10 +120,9 @@ def _on_defaults(payload: dict[str, str], grouping: dict[str, int]) -> list[str]
     return [f"To run quickly, this large trace took {', '.join(chosen)}."] if chosen else []
 
 
-def _on_schemes(scenario: Scenario, types: list[dict[str, Any]]) -> list[str]:
-    uncovered = dict.fromkeys(
-        f"{each['op']} of {each['dtype']}" for each in types if each["scheme"]
-    )
+def on_uncovered(scenario: Scenario, reductions: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The note on reductions, each with a `dtype` and an `op`, that the scheme does not cover."""
+    uncovered = dict.fromkeys(f"{each['op']} of {each['dtype']}" for each in reductions)
     note = f"The scheme was auto for what {scenario.allreduce.scheme} does not cover: "
     return [f"{note}{', '.join(uncovered)}."] if uncovered else []
 
@@ -146,8 +145,9 @@ def with_trace(scenario: Scenario) -> Iterator[tuple[Scenario, Traced | None]]:
     types = [_completed_type(scenario, each) for each in encoded.types]
     repeats = {row: count * workload.repeat for row, count in encoded.repeats.items()}
     payload = _quick_payload(scenario, encoded)
+    on_schemes = on_uncovered(scenario, (each for each in types if each["scheme"]))
     for grouping in _groupings(scenario, encoded):
-        notes = [*replay.notes, *_on_schemes(scenario, types), *_on_defaults(payload, grouping)]
+        notes = [*replay.notes, *on_schemes, *_on_defaults(payload, grouping)]
         yield (
             _with_keys(_with_keys(scenario, "allreduce", **payload), "network", **grouping),
             Traced({"type": types, **encoded.keys}, repeats, notes),

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from hearsim import _native
+from hearsim.engines.launch import LIBEXEC
 from hearsim.errors import InputError
 
-FOLDER = Path(_native.__file__).parent / "libexec" / "smpi"
+FOLDER = LIBEXEC / "smpi"
 LAUNCHER = FOLDER / "hearsim-smpi"
 LIBRARY = FOLDER / "libhearsmpi.so"
 ENTRY = FOLDER / "libhearsmpi-entry.a"
@@ -17,7 +17,7 @@ REMEDY = "install SimGrid 3.32 (Debian 12: libsimgrid-dev and libboost-dev) and 
 class SmpiBuild:
     include_folder: Path
     simgrid_library: Path
-    wrapped_functions: list[str]  # of the run-time libraries, which ours replaces
+    wrapped_functions: list[str]  # whose calls the linker sends to our library
 
 
 def is_built() -> bool:

@@ -52,9 +52,8 @@ def compiler_command(language: str, arguments: Sequence[str]) -> list[str]:
     # SMPI's mpi.h must come before any other MPI's that the arguments name.
     command = [*compiler, f"-I{build.include_folder / 'smpi'}", *traits.flags]
     if language != "fortran" and "clang" not in " ".join(compiler):
-        command.append(
-            "-fno-gnu-unique"
-        )  # or the ranks would share the statics of inline functions
+        # Otherwise GCC makes all ranks share the statics of inline functions and templates.
+        command.append("-fno-gnu-unique")
     ending = ["-fPIC", "-idirafter", str(build.include_folder)]
     if not _links(arguments):
         return [*command, *arguments, *ending]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hearsim.engines.launch import Job
-from hearsim.engines.process import Record, end_process_group
+from hearsim.engines.process import Record, end_process_group, tail_of
 from hearsim.engines.smpi.build import LAUNCHER
 from hearsim.engines.smpi.options import SimgridOptions
 from hearsim.engines.smpi.program import CheckedProgram
@@ -19,7 +19,6 @@ STREAMS = ("stdout", "stderr")
 
 _POLL_S = 0.05
 _LOG_PREFIX = "SimGrid: "
-_LOG_TAIL_BYTES = 16 * 1024
 _LOGGING = (
     "root.thresh:warning",
     "smpi_utils.thresh:info",  # the reports that options such as smpi/display-timing ask for
@@ -39,10 +38,8 @@ class Outcome:
 
 
 def _command(job: Job, program: CheckedProgram, options: SimgridOptions) -> list[str]:
-    spec_file = job.scratch / "spec"
-    spec_file.write_text(json.dumps(job.spec))
     return [
-        *map(str, (LAUNCHER, spec_file, job.scratch, options.flops_per_s)),
+        *map(str, (LAUNCHER, job.write_spec(), job.scratch, options.flops_per_s)),
         "scenario" if options.has_scenario_latencies else "simgrid",
         *(f"--log={setting}" for setting in _LOGGING),
         *(f"--cfg={name}:{value}" for name, value in options.cfg.items()),
@@ -97,8 +94,7 @@ def _wait(job: Job, program: CheckedProgram, command: list[str]) -> int:
 
 def _simgrid_messages(job: Job) -> list[str]:
     with (job.scratch / "stderr").open("rb") as log:
-        log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-        lines = log.read().decode(errors="replace").splitlines()
+        lines = tail_of(log).splitlines()
     messages = (line.removeprefix(_LOG_PREFIX) for line in lines if line.startswith(_LOG_PREFIX))
     return [message for message in messages if "backtrace" not in message.lower()]
 

@@ -91,11 +91,7 @@ def _read_switches(text: str) -> dict[str, _Switch]:
 
 def _trunks(switches: dict[str, _Switch], network: Network) -> list[Link]:
     """One link for each two switches, even if each lists the other."""
-    tier2, tier3 = network.tier2, network.tier3
-    lower_rate = tier2.bandwidth or network.bandwidth
-    lower_ps = network.latency if tier2.latency is None else tier2.latency
-    upper_rate = tier3.bandwidth or lower_rate
-    upper_ps = lower_ps if tier3.latency is None else tier3.latency
+    _, (lower_rate, lower_ps), (upper_rate, upper_ps) = network.tiers
     in_any_case = {name.casefold(): name for name in switches}
     trunks: dict[frozenset[str], Link] = {}
     for name, switch in switches.items():
