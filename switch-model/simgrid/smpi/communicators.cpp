@@ -18,8 +18,7 @@ struct Namesakes {
 std::vector<std::uint32_t> world_ranks_of(MPI_Comm comm) {
   MPI_Group group = MPI_GROUP_NULL;
   MPI_Group world = MPI_GROUP_NULL;
-  int size = 0;
-  PMPI_Comm_size(comm, &size);
+  const int size = place_in(comm).members;
   PMPI_Comm_group(comm, &group);
   PMPI_Comm_group(MPI_COMM_WORLD, &world);
   std::vector<int> members(size);
@@ -34,8 +33,7 @@ std::vector<std::uint32_t> world_ranks_of(MPI_Comm comm) {
 Member enrol(MPI_Comm comm) {
   static auto& by_ranks = *new std::map<std::vector<std::uint32_t>, Namesakes>;
   Job& job = Job::current();
-  int number = 0;
-  PMPI_Comm_rank(comm, &number);
+  const int number = place_in(comm).member;
   const std::vector<std::uint32_t> ranks = world_ranks_of(comm);
   Namesakes& namesakes = by_ranks[ranks];
   namesakes.made.resize(ranks.size());

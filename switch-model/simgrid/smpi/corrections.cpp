@@ -12,10 +12,7 @@ int MPI_Win_allocate_shared(MPI_Aint size, int disp_unit, MPI_Info info, MPI_Com
                             MPI_Win* win) {
   if (comm == MPI_COMM_NULL || size < 0)
     return SMPI_OWN(MPI_Win_allocate_shared)(size, disp_unit, info, comm, base, win);
-  int member = 0;
-  int members = 0;
-  PMPI_Comm_rank(comm, &member);
-  PMPI_Comm_size(comm, &members);
+  const auto [member, members] = place_in(comm);
   std::vector<MPI_Aint> offsets(members + 1);
   MPI_Allgather(&size, 1, MPI_AINT, &offsets[1], 1, MPI_AINT, comm);
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());

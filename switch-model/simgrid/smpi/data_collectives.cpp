@@ -66,11 +66,7 @@ class Blocks {
 
 // One block for each member. If there is a root, the other members have none.
 int blocks_of_all(MPI_Comm comm, std::optional<int> root = std::nullopt) {
-  int member = 0;
-  int members = 0;
-  if (comm == MPI_COMM_NULL) return 0;
-  PMPI_Comm_rank(comm, &member);
-  PMPI_Comm_size(comm, &members);
+  const auto [member, members] = place_in(comm);
   return root.value_or(member) == member ? members : 0;
 }
 

@@ -36,6 +36,19 @@ int while_blocked_in(const BlockingCall& call, auto smpi_call) {
   return error;
 }
 
+// The calling rank's number in a communicator, and that communicator's size.
+struct Place {
+  int member = 0;
+  int members = 0;  // 0 if the communicator is not valid
+};
+
+inline Place place_in(MPI_Comm comm) {
+  Place place;
+  if (comm != MPI_COMM_NULL && PMPI_Comm_size(comm, &place.members) == MPI_SUCCESS)
+    PMPI_Comm_rank(comm, &place.member);
+  return place;
+}
+
 // The calling rank's place in the model's communicator that stands for this one.
 Member member_of(MPI_Comm comm);
 

@@ -64,21 +64,10 @@ struct Arguments {
   std::optional<MPI_Request*> request;  // of a nonblocking one
 };
 
-struct Place {
-  int member = 0;
-  int members = 0;
-};
-
-std::optional<Place> place_in(MPI_Comm comm) {
+bool is_between_init_and_finalize() {
   int is_initialized = 0;
   PMPI_Initialized(&is_initialized);
-  Place place;
-  if (is_initialized == 0 || Job::current().own().has_finalized || comm == MPI_COMM_NULL ||
-      PMPI_Comm_size(comm, &place.members) != MPI_SUCCESS) {
-    return std::nullopt;
-  }
-  PMPI_Comm_rank(comm, &place.member);
-  return place;
+  return is_initialized != 0 && !Job::current().own().has_finalized;
 }
 
 void count_as_messages(const std::string& what) {
@@ -135,15 +124,16 @@ Range divide(std::span<const int> counts, int member, Signature& signature) {
 
 // False if the call is left to SMPI.
 bool reduce_in_model(const Arguments& call) {
-  const std::optional<Place> place = place_in(call.comm);
-  if (!place || !has_sound_arguments(call, *place)) return false;
-  if (place->members == 1 && call.comm != MPI_COMM_WORLD) return false;  // it is only a copy
+  if (!is_between_init_and_finalize()) return false;
+  const Place place = place_in(call.comm);
+  if (place.members == 0 || !has_sound_arguments(call, place)) return false;
+  if (place.members == 1 && call.comm != MPI_COMM_WORLD) return false;  // it is only a copy
   std::optional<Signature> signature = signature_of(call);
   if (!signature) return false;
-  Range kept{0, call.action == Action::reduce && place->member != call.root ? 0 : signature->count};
+  Range kept{0, call.action == Action::reduce && place.member != call.root ? 0 : signature->count};
   if (call.counts) {
     kept =
-        divide({*call.counts, static_cast<std::size_t>(place->members)}, place->member, *signature);
+        divide({*call.counts, static_cast<std::size_t>(place.members)}, place.member, *signature);
   }
   if (signature->count == 0) return false;
 
