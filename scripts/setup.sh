@@ -12,7 +12,7 @@ run_packages=(g++ cmake ninja-build pkg-config libssl-dev libsimgrid-dev libboos
   libopenmpi-dev openmpi-bin libmpich-dev mpich libmpfr-dev libgmp-dev nlohmann-json3-dev
   python3-venv python3-dev)
 test_packages=(
-  libgtest-dev binutils gfortran                         # native tests, nm, the Fortran bindings
+  libgtest-dev binutils gfortran make                    # native tests, nm, Fortran, a makefile
   hpcc lammps lammps-examples scalapack-mpi-test         # programs that run under the shim
   python3-h5py-mpi libpnetcdf-dev                        # libraries of collective I/O
   libcoarrays-openmpi-dev libcaf-openmpi-3               # Fortran coarrays, on one-sided calls
