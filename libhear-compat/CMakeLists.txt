@@ -6,14 +6,16 @@ include(HearMpi)
 include(HearWrappers)
 
 add_custom_target(hear_shims)
-# The parts that know no MPI are built once, and the rest for each MPI.
+# The parts that know no MPI are built once, and the rest for each MPI. The PyTorch backend uses
+# some of the former.
 set(plain_sources
     src/base/function_table.cpp src/base/job.cpp src/base/loaded_object.cpp src/base/options.cpp
-    src/collective/allgather_schedule.cpp src/message/chopping.cpp src/message/message_format.cpp
-    src/record/job_file.cpp src/record/journal.cpp src/record/rank_file.cpp)
+    src/collective/allgather_schedule.cpp src/keys/key_edge.cpp src/message/chopping.cpp
+    src/message/message_format.cpp src/record/job_file.cpp src/record/journal.cpp
+    src/record/rank_file.cpp)
 file(GLOB_RECURSE sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS src/*.cpp)
 list(REMOVE_ITEM sources ${plain_sources})
-set_source_files_properties(src/keys/key_exchange.cpp src/runtime/report.cpp PROPERTIES
+set_source_files_properties(src/keys/key_edge.cpp src/runtime/report.cpp PROPERTIES
                             COMPILE_DEFINITIONS HEAR_VERSION="${PROJECT_VERSION}")
 # Its last call must be a jump, and sanitizers call it before they are ready.
 set_source_files_properties(src/base/dlsym.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
@@ -29,8 +31,6 @@ list(TRANSFORM function_rows REPLACE "([^ ]+) +([^ ]+) +([^ ]+)" "{\"\\1\", \"\\
 list(JOIN initializers "\n" initializers)
 file(CONFIGURE OUTPUT function_rows.inc CONTENT "${initializers}\n")
 
-add_library(hear_shim_settings INTERFACE) # base/settings.hpp, which needs nothing else of the shim
-target_include_directories(hear_shim_settings INTERFACE src)
 add_library(hear_shim_options STATIC EXCLUDE_FROM_ALL ${plain_sources})
 target_include_directories(hear_shim_options PUBLIC src PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hear_shim_options PUBLIC hear_host)

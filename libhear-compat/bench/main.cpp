@@ -149,7 +149,7 @@ class Benchmark {
 
   // Times the scheme's own work alone, on the whole vector. Sealing and tags count as `Other`.
   void print_breakdown(std::size_t count, std::size_t calls, double overhead_us) {
-    Request request = shim::request_for(arguments_.dtype, Op::sum, ranks_, count, false);
+    Request request = shim::options().request_for(arguments_.dtype, Op::sum, ranks_, count, false);
     request.verify = false;  // one rank's lanes would not pass for a total
     const auto scheme = shim::scheme_for(request);
     const std::vector<Round>& rounds = scheme->plan().rounds;

@@ -4,10 +4,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS module.cpp simulator.cpp bench.cpp host.cpp
-                    legs.cpp security.cpp precision.cpp)
+                    legs.cpp security.cpp precision.cpp backend.cpp recording.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 target_compile_definitions(_native PRIVATE HEAR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_native PRIVATE hear_bench hear_sim hear_api hear_security hear_shim_settings)
+target_link_libraries(_native PRIVATE hear_bench hear_sim hear_api hear_security hear_shim_options)
 if(TARGET hear_precision)
   target_link_libraries(_native PRIVATE hear_precision)
   set_source_files_properties(precision.cpp PROPERTIES COMPILE_DEFINITIONS HEAR_PRECISION)

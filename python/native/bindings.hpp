@@ -15,10 +15,12 @@ nb::list to_list(const auto& items) {
   return list;
 }
 
+void bind_backend(nb::module_& module);
 void bind_bench(nb::module_& module);
 void bind_host(nb::module_& module);
 void bind_legs(nb::module_& module);
 void bind_precision(nb::module_& module);
+void bind_recording(nb::module_& module);
 void bind_security(nb::module_& module);
 void bind_simulator(nb::module_& module);
 

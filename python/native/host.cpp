@@ -1,5 +1,4 @@
 // The host library, on flat byte arrays. hearsim.host adds dtypes, shapes and labels.
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -7,7 +6,7 @@
 
 #include <algorithm>
 
-#include "bindings.hpp"
+#include "byte_arrays.hpp"
 #include "hear/api/messages.hpp"
 #include "hear/api/reduction.hpp"
 
@@ -21,50 +20,7 @@ using api::Reduction;
 using std::size_t;
 using std::uint32_t;
 using std::uint64_t;
-using Source = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using Target = nb::ndarray<std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 using Run = std::pair<uint32_t, uint32_t>;
-
-api::In in(const Source& array) {
-  return std::as_bytes(std::span(array.data(), array.size()));
-}
-
-api::Out out(const Target& array) {
-  return std::as_writable_bytes(std::span(array.data(), array.size()));
-}
-
-nb::bytes to_bytes(api::In bytes) {
-  return nb::bytes(bytes.data(), bytes.size());
-}
-
-const char* exception_name(Failure failure) {
-  switch (failure) {
-    case Failure::argument:
-    case Failure::value: return "InputError";
-    case Failure::reuse: return "PadReuseError";
-    case Failure::authentication: return "AuthenticationError";
-    default: return "RunError";
-  }
-}
-
-// Raises the library's errors as those of hearsim.errors.
-auto checked(auto action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    const nb::object type =
-        nb::module_::import_("hearsim.errors").attr(exception_name(error.failure()));
-    PyErr_SetString(type.ptr(), error.what());
-    throw nb::python_error();
-  }
-}
-
-auto without_gil(auto action) {
-  return checked([&] {
-    const nb::gil_scoped_release released;
-    return action();
-  });
-}
 
 PublicPlan make_plan(const std::string& scheme, std::string_view dtype, std::string_view op,
                      uint32_t ranks, size_t count, int gamma, std::optional<int> delta,
@@ -238,9 +194,27 @@ void bind_messages(nb::module_& module) {
       });
 }
 
+// A NumPy array on the host memory of a DLPack capsule, read-only if that is, and whether it holds
+// bfloat16. NumPy's own DLPack reader refuses that type, so it comes as uint16.
+template <typename... Access>
+nb::tuple view_of_capsule(const nb::ndarray<Access...>& array) {
+  const bool is_bfloat16 =
+      array.dtype().code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat);
+  const std::vector<size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
+  const nb::capsule owner(new nb::ndarray<Access...>(array), [](void* held) noexcept {
+    delete static_cast<nb::ndarray<Access...>*>(held);
+  });
+  const nb::ndarray<nb::numpy, Access...> view(
+      array.data(), shape.size(), shape.data(), owner, array.stride_ptr(),
+      is_bfloat16 ? nb::dtype<std::uint16_t>() : array.dtype());
+  return nb::make_tuple(view, is_bfloat16);
+}
+
 }  // namespace
 
 void bind_host(nb::module_& module) {
+  module.def("view_of_capsule", view_of_capsule<>, nb::arg().noconvert());
+  module.def("view_of_capsule", view_of_capsule<nb::ro>, nb::arg().noconvert());
   bind_plan(module);
   bind_reduction(module);
   bind_messages(module);

@@ -84,9 +84,13 @@ void bind_names(nb::module_& module) {
 }  // namespace hear::python
 
 NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
+  // Whatever a daemon thread or another extension still holds at exit would be reported as a leak.
+  nb::set_leak_warnings(false);
   hear::python::bind_errors(module);
   hear::python::bind_names(module);
   hear::python::bind_host(module);
+  hear::python::bind_backend(module);
+  hear::python::bind_recording(module);
   hear::python::bind_simulator(module);
   hear::python::bind_legs(module);
   hear::python::bind_bench(module);

@@ -45,9 +45,14 @@ std::string printable(const Id& id) {
 }  // namespace
 
 JobIdentity JobIdentity::of_this_process() {
+  // Every run of torchrun that was given no id has this one.
+  constexpr Id kUnnamedRun{"none"};
+  Id launcher = first_set({"TORCHELASTIC_RUN_ID"});
+  if (launcher == Id{} || launcher == kUnnamedRun)
+    launcher = first_set({"PMIX_NAMESPACE", "I_MPI_HYDRA_UUID", "PMI_JOBID"});
   return {.scheduler = first_set({kJobIdSetting.name, "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}),
           .launch = first_set({kLaunchIdSetting.name}),
-          .launcher = first_set({"PMIX_NAMESPACE", "I_MPI_HYDRA_UUID", "PMI_JOBID"})};
+          .launcher = launcher};
 }
 
 std::optional<std::string> JobIdentity::difference_from(const JobIdentity& theirs) const {

@@ -25,7 +25,7 @@ struct JobIdentity {
 
   Id scheduler{};  // HEAR_JOB_ID, or the batch system's
   Id launch{};     // HEAR_LAUNCH_ID
-  Id launcher{};   // that of mpirun or srun for this run, where they tell it
+  Id launcher{};   // that of mpirun, srun or torchrun for this run, where they tell it
 };
 
 // The first id that is known, or else this host's name and this process's id.

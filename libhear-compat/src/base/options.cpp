@@ -10,6 +10,7 @@
 #include <charconv>
 #include <cstring>
 #include <initializer_list>
+#include <numeric>
 #include <sstream>
 #include <utility>
 
@@ -76,14 +77,13 @@ std::string allgather_algorithm(std::string_view name, bool trust_node) {
 
 // A policy by itself is for the classes that are not named, wherever it stands.
 std::array<Policy, kExposureNames.size()> read_policies() {
-  static constexpr std::array<std::string_view, 3> kPolicies{"abort", "warn", "allow"};
   const char* name = kUnprotectedSetting.name;
   std::array<std::optional<Policy>, kExposureNames.size()> named;
   Policy rest = Policy::abort;
   std::istringstream items{std::string(kUnprotectedSetting.value())};
   for (std::string item; std::getline(items >> std::ws, item, ',');) {
     const std::size_t equals = item.find('=');
-    const auto policy = static_cast<Policy>(choose(name, item.substr(equals + 1), kPolicies));
+    const auto policy = static_cast<Policy>(choose(name, item.substr(equals + 1), kPolicyNames));
     if (equals == std::string::npos) {
       rest = policy;
     } else {
@@ -216,23 +216,33 @@ const Options& options() {
   return kOptions;
 }
 
-Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count, bool prefix) {
-  const Options& chosen = options();
+Request Options::request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count,
+                             bool prefix) const {
   std::string_view scheme = "auto";
-  if (info(dtype).is_float() && op == Op::sum) scheme = chosen.float_sum;
-  if (info(dtype).kind == Kind::real && op == Op::prod) scheme = chosen.float_product;
+  if (info(dtype).is_float() && op == Op::sum) scheme = float_sum;
+  if (info(dtype).kind == Kind::real && op == Op::prod) scheme = float_product;
   if (prefix && !traits_of(scheme).serves_prefixes) scheme = "auto";
-  return {.scheme = std::string(chosen.in_force(scheme)),
+  return {.scheme = std::string(in_force(scheme)),
           .dtype = dtype,
           .op = op,
           .ranks = ranks,
           .count = count,
-          .gamma = chosen.gamma,
-          .delta = chosen.delta,
-          .scale_bits = chosen.scale_bits,
-          .scale_block = chosen.scale_block,
-          .verify = chosen.verify,
+          .gamma = gamma,
+          .delta = delta,
+          .scale_bits = scale_bits,
+          .scale_block = scale_block,
+          .verify = verify,
           .prefix = prefix};
+}
+
+std::size_t Options::block_elements_for(std::size_t granule, std::size_t granule_bytes) const {
+  std::size_t granules = block_bytes / std::max<std::size_t>(granule_bytes, 1);
+  if (block_elements > 0) {
+    constexpr std::size_t kMostBytes = std::size_t{1} << 28;
+    granules =
+        std::min(block_elements / granule, kMostBytes / std::max<std::size_t>(granule_bytes, 1));
+  }
+  return std::max<std::size_t>(granules, 1) * granule;
 }
 
 std::shared_ptr<const Scheme> scheme_for(Request request) {
@@ -242,12 +252,40 @@ std::shared_ptr<const Scheme> scheme_for(Request request) {
   return make_scheme(without_unused_parameters(std::move(request)));
 }
 
-std::vector<std::string> warnings_on_settings() {
-  const Options& chosen = options();
-  const std::string_view sum = chosen.in_force(chosen.float_sum);
+// A block is whole granules of every round, so that no result depends on where blocks end.
+std::size_t Options::block_elements_for(const Plan& plan) const {
+  constexpr std::size_t kVectorElements = 16;  // whole AES blocks and vectors
+  std::size_t granule = 1;
+  for (const Round& round : plan.rounds) granule = std::lcm(granule, round.granule);
+  if (block_elements == 0 && granule < kVectorElements) {
+    granule = std::lcm(granule, kVectorElements);
+  }
+  std::size_t granule_bytes = 0;
+  for (const Round& round : plan.rounds) {
+    granule_bytes = std::max(granule_bytes, round.bytes(granule));
+  }
+  return block_elements_for(granule, granule_bytes);
+}
+
+bool Options::is_bound_to_job() const {
+  return !pre_shared_key.empty() && JobIdentity::of_this_process().is_known();
+}
+
+std::string Options::summary() const {
+  const SchemeTraits& sums = traits_of(in_force(float_sum));
+  std::string text = "Float sums: " + std::string(sums.name);
+  if (sums.leak != "nothing") text.append(", which shows ").append(sums.leak);
+  if (sums.block_relative) text += ", which loses elements far below the largest in their block";
+  text += verify ? ". Reductions are verified." : ". Reductions are not verified.";
+  if (pre_shared_key.empty()) return text + " Keys are not authenticated (set HEAR_KEY_FILE).";
+  text += " Keys are authenticated.";
+  return is_bound_to_job() ? text : text + " They are not bound to this job (set HEAR_JOB_ID).";
+}
+
+std::vector<std::string> Options::warnings() const {
+  const std::string_view sum = in_force(float_sum);
   std::vector<std::string> warnings;
-  for (const ParameterSetting& unused :
-       unused_by(chosen, sum, chosen.in_force(chosen.float_product))) {
+  for (const ParameterSetting& unused : unused_by(*this, sum, in_force(float_product))) {
     warnings.push_back(has_no_effect(unused, sum));
   }
   for (char** entry = environ; *entry != nullptr; ++entry) {

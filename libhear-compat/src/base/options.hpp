@@ -1,4 +1,4 @@
-// The shim's settings, read once from the environment.
+// The settings of the shim and of the PyTorch backend, read from the environment.
 #pragma once
 
 #include <array>
@@ -21,12 +21,27 @@ inline constexpr std::array<std::string_view, 4> kExposureNames{"one-sided", "io
                                                                 "spawn"};
 
 enum class Policy { abort, warn, allow };
+inline constexpr std::array<std::string_view, 3> kPolicyNames{"abort", "warn", "allow"};
 
 struct Options {
+  // Throws, naming the setting, if one is bad.
   Options();
 
   // `sealed` in place of a scheme that cannot be verified, if results must be.
   std::string_view in_force(std::string_view scheme) const;
+  // What the settings ask of the host library for this reduction.
+  Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count,
+                      bool prefix) const;
+  // The elements of a pipeline block, as a multiple of `granule`, which takes `granule_bytes`.
+  std::size_t block_elements_for(std::size_t granule, std::size_t granule_bytes) const;
+  std::size_t block_elements_for(const Plan& plan) const;
+
+  // Without a key file nothing is authenticated, the job's identity included.
+  bool is_bound_to_job() const;
+  // The sentences of the start-up line on float sums, verification and keys.
+  std::string summary() const;
+  // One for each HEAR_* variable that is no setting, or that the chosen schemes do not use.
+  std::vector<std::string> warnings() const;
 
   std::string float_sum;
   std::string float_product;
@@ -56,16 +71,11 @@ struct Options {
   std::string shared;
 };
 
-// Throws, naming the setting, if one is bad.
+// The shim's, read once.
 const Options& options();
 
-// What the settings ask of the host library for this reduction.
-Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count, bool prefix);
-// The scheme for such a request, with those of the parameters that it takes. The shim cannot ask
-// whether switches reduce, so `auto` counts link bytes as if they did.
+// The scheme for a request from `request_for`, with those of the parameters that it takes. The shim
+// cannot ask whether switches reduce, so `auto` counts link bytes as if they did.
 std::shared_ptr<const Scheme> scheme_for(Request request);
-
-// One for each HEAR_* variable that is no setting, or that the chosen schemes do not use.
-std::vector<std::string> warnings_on_settings();
 
 }  // namespace hear::shim

@@ -22,7 +22,7 @@ void introduce(int rank) {
   static std::once_flag once;
   std::call_once(once, [rank] {
     if (rank != 0) return;
-    for (const std::string& warning : warnings_on_settings()) say("warning: " + warning);
+    for (const std::string& warning : options().warnings()) say("warning: " + warning);
     if (!options().quiet) announce(start_up_line());
   });
 }

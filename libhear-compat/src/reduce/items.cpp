@@ -6,6 +6,7 @@
 
 #include "base/buffer.hpp"
 #include "base/failure.hpp"
+#include "base/options.hpp"
 #include "datatype/layout.hpp"
 #include "hear/error.hpp"
 #include "runtime/reduce_locally.hpp"
@@ -29,7 +30,7 @@ Elements::Elements(const Route& route, MPI_Comm comm) : route_(route), comm_(com
 }
 
 std::size_t Elements::block_elements() const {
-  return block_elements_for(1, std::max<std::size_t>(size_, std::abs(extent_)));
+  return options().block_elements_for(1, std::max<std::size_t>(size_, std::abs(extent_)));
 }
 
 std::byte* Elements::element(const std::byte* buffer, std::size_t index) const {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 #include <optional>
 
 #include "base/failure.hpp"
@@ -97,21 +96,6 @@ std::optional<Dtype> known_dtype(MPI_Datatype type, Op op) {
   return static_cast<Dtype>(found - kDtypes.begin());
 }
 
-// A block is whole granules of every round, so that no result depends on where blocks end.
-std::size_t block_elements_of(const Plan& plan) {
-  constexpr std::size_t kVectorElements = 16;  // whole AES blocks and vectors
-  std::size_t granule = 1;
-  for (const Round& round : plan.rounds) granule = std::lcm(granule, round.granule);
-  if (options().block_elements == 0 && granule < kVectorElements) {
-    granule = std::lcm(granule, kVectorElements);
-  }
-  std::size_t granule_bytes = 0;
-  for (const Round& round : plan.rounds) {
-    granule_bytes = std::max(granule_bytes, round.bytes(granule));
-  }
-  return block_elements_for(granule, granule_bytes);
-}
-
 // The libraries' narrow sums cannot be trusted. Where `auto` takes `sealed` only to save bytes,
 // the scheme that it passed over decides.
 bool allows_node_first(const Request& asked) {
@@ -144,16 +128,6 @@ void require_library_accepts(MPI_Datatype type, MPI_Op op) {
   if (const int verdict = library_verdict(type, op); verdict != MPI_SUCCESS) throw Refusal{verdict};
 }
 
-std::size_t block_elements_for(std::size_t granule, std::size_t granule_bytes) {
-  std::size_t granules = options().block_bytes / std::max<std::size_t>(granule_bytes, 1);
-  if (options().block_elements > 0) {
-    constexpr std::size_t kMostBytes = std::size_t{1} << 28;
-    granules = std::min(options().block_elements / granule,
-                        kMostBytes / std::max<std::size_t>(granule_bytes, 1));
-  }
-  return std::max<std::size_t>(granules, 1) * granule;
-}
-
 Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) : key(route_key) {
   const std::optional<Op> op = known_op(key.op);
   const std::optional<Dtype> dtype = op ? known_dtype(key.type, *op) : std::nullopt;
@@ -161,7 +135,7 @@ Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) :
   if (!dtype) return;
   require_library_accepts(key.type, key.op);
   try {
-    Request request = request_for(*dtype, *op, ranks, key.count, key.prefix);
+    Request request = options().request_for(*dtype, *op, ranks, key.count, key.prefix);
     if (only_sealed || is_better_sealed(key, request)) request.scheme = "sealed";
     allows_local_first = allows_node_first(request);
     scheme = scheme_for(request);
@@ -172,7 +146,7 @@ Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) :
                       error.what()};
   }
   const std::vector<Round>& rounds = scheme->plan().rounds;
-  block_elements = block_elements_of(scheme->plan());
+  block_elements = options().block_elements_for(scheme->plan());
   if (rounds.back().sealed) return;
   for (const Round& round : rounds) {
     std::vector<WireType>& types = wire_types.emplace_back();

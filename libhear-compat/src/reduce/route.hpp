@@ -53,7 +53,4 @@ struct Route {
 // Refuses the pair, with the library's own error class, if the library does.
 void require_library_accepts(MPI_Datatype type, MPI_Op op);
 
-// The elements of a pipeline block, as a multiple of `granule`, which takes `granule_bytes`.
-std::size_t block_elements_for(std::size_t granule, std::size_t granule_bytes);
-
 }  // namespace hear::shim

@@ -110,11 +110,6 @@ void count(std::size_t row, std::size_t bytes) {
   std::atomic_ref(own_totals()[row][1]).fetch_add(bytes, std::memory_order_relaxed);
 }
 
-// Without a key file nothing is authenticated, the job's identity included.
-bool is_bound_to_job() {
-  return !options().pre_shared_key.empty() && JobIdentity::of_this_process().is_known();
-}
-
 std::string in_utc(std::chrono::system_clock::time_point time) {
   const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
   std::tm parts{};
@@ -154,7 +149,7 @@ std::string as_json(const Tally& job, int ranks) {
       {"ranks", ranks},
       {"protects", job.unprotected.empty() ? "all" : "partial"},
       {"authenticated", !options().pre_shared_key.empty()},
-      {"bound_to_job", is_bound_to_job()},
+      {"bound_to_job", options().is_bound_to_job()},
       {"verified", options().verify},
       {"schemes", schemes},
       {"offloadable", row(kOffloadable)},
@@ -179,17 +174,7 @@ std::string start_up_line() {
   line += chosen.unprotected[static_cast<std::size_t>(Exposure::spawn)] == Policy::abort
               ? "; any other transfer stops the job"
               : "; allowed in the clear: spawn";
-  const SchemeTraits& sums = traits_of(chosen.in_force(chosen.float_sum));
-  line.append(". Float sums: ").append(sums.name);
-  if (sums.leak != "nothing") line.append(", which shows ").append(sums.leak);
-  if (sums.block_relative) line += ", which loses elements far below the largest in their block";
-  line += chosen.verify ? ". Reductions are verified." : ". Reductions are not verified.";
-  if (chosen.pre_shared_key.empty()) {
-    line += " Keys are not authenticated (set HEAR_KEY_FILE).";
-  } else {
-    line += " Keys are authenticated.";
-    if (!is_bound_to_job()) line += " They are not bound to this job (set HEAR_JOB_ID).";
-  }
+  line += ". " + chosen.summary();
   if (const std::vector<std::string> names = uncovered_functions(); !names.empty()) {
     line += " This build of the shim does not cover " + std::to_string(names.size()) +
             " of this MPI's functions, such as " + names.back() +
