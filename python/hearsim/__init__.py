@@ -39,6 +39,9 @@ else:
             return getattr(import_module("hearsim.host"), name)
         raise AttributeError(f"module 'hearsim' has no attribute {name!r}")
 
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "AuthenticationError",

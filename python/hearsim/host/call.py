@@ -8,7 +8,7 @@ import numpy as np
 
 from hearsim import _native
 from hearsim.errors import InputError
-from hearsim.host.arguments import Array, Buffer, integer, readable, require_values, writable
+from hearsim.host.arguments import Array, Buffer, Values, integer, readable, values_of, writable
 from hearsim.host.ciphertext import Ciphertext, combine, in_rank_order, merged_bytes
 from hearsim.host.plan import Plan
 
@@ -41,7 +41,7 @@ class Call(Keyed):
 
     def encrypt(
         self,
-        values: Array,
+        values: Values,
         *,
         offset: int | None = None,
         round: int | None = None,
@@ -53,7 +53,7 @@ class Call(Keyed):
         takes the same values.
         """
         plan = self._plan
-        require_values("values", values, plan.dtype)
+        values = values_of("values", values, plan.dtype)
         if offset is None and values.shape != plan.shape:
             raise InputError(
                 f"values: the plan's shape is {plan.shape}, not {values.shape}; "
@@ -84,7 +84,7 @@ class Call(Keyed):
         return replace(first, ranks=range(first.ranks.start, parts[-1].ranks.stop), data=data)
 
     def decrypt(
-        self, ciphertext: Ciphertext, *, partial: bool = False, out: Array | None = None
+        self, ciphertext: Ciphertext, *, partial: bool = False, out: Values | None = None
     ) -> Array | None:
         """Return the result of the last round. An earlier one stays in the call, and gives None.
 
@@ -106,10 +106,10 @@ class Call(Keyed):
 
     def allreduce(
         self,
-        values: Array,
+        values: Values,
         exchange: Callable[[Ciphertext], Ciphertext],
         *,
-        out: Array | None = None,
+        out: Values | None = None,
     ) -> Array:
         """Run every round. `exchange` takes this rank's ciphertext and returns that of all."""
         result = self._result(self._plan.count, out)
@@ -117,11 +117,11 @@ class Call(Keyed):
             self.decrypt(exchange(self.encrypt(values, round=round)), out=result)
         return result
 
-    def _result(self, count: int, out: Array | None) -> Array:
+    def _result(self, count: int, out: Values | None) -> Array:
         if out is None:
             whole = count == self._plan.count
             return np.empty(self._plan.shape if whole else count, self._plan.dtype)
-        require_values("out", out, self._plan.dtype)
+        out = values_of("out", out, self._plan.dtype)
         if out.size != count:
             raise InputError(f"out: it has {out.size} elements, but must have {count}")
         writable(out, out.nbytes)

@@ -7,7 +7,17 @@ import numpy as np
 
 from hearsim import _native
 from hearsim.errors import InputError
-from hearsim.host.arguments import Array, Buffer, Bytes, integer, rank_number, readable, writable
+from hearsim.host.arguments import (
+    Array,
+    Buffer,
+    Bytes,
+    Values,
+    integer,
+    rank_number,
+    readable,
+    through_dlpack,
+    writable,
+)
 from hearsim.host.call import Call, Keyed
 from hearsim.host.plan import Plan
 from hearsim.host.streams import OpeningStream, SealingStream
@@ -87,9 +97,10 @@ def local_communicators(ranks: int) -> list[Communicator]:
     return communicators
 
 
-def allreduce(arrays: Sequence[Array] | Array, **options: Any) -> Array:
+def allreduce(arrays: Sequence[Values] | Values, **options: Any) -> Array:
     """Reduce one array per rank in this process, under a new key. `options` are `Plan`'s."""
-    inputs = [np.asanyarray(array) for array in arrays]
+    rows = through_dlpack("arrays", arrays)
+    inputs = [np.asanyarray(through_dlpack("arrays", row)) for row in rows]
     if not inputs:
         raise InputError("arrays: give one for each rank")
     plan = Plan(inputs[0].dtype, inputs[0].shape, len(inputs), **options)

@@ -60,7 +60,9 @@ class Plan:
         scale_block: int | None = None,
     ) -> None:
         try:
-            self._dtype: np.dtype[Any] = np.dtype(dtype)
+            is_of_torch = type(dtype).__module__ == "torch"
+            named = str(dtype).removeprefix("torch.") if is_of_torch else dtype
+            self._dtype: np.dtype[Any] = np.dtype(named)
         except TypeError:
             raise InputError(f"dtype: use one of {', '.join(_native.dtypes)}") from None
         if not self._dtype.isnative:
@@ -85,7 +87,8 @@ class Plan:
             bool(prefix),
         )
         block = None if scale_block is None else integer("scale_block", scale_block)
-        self._native = _native.PublicPlan.make(str(scheme), *request, block)
+        self._native_arguments = (str(scheme), *request, block)
+        self._native = _native.PublicPlan.make(*self._native_arguments)
         self._scheme, self._leak, notes, rounds, self._input_range = self._native.describe()
         self._notes = tuple(notes)
         self._rounds = tuple(Round(*fields) for fields in rounds)
@@ -152,6 +155,13 @@ class Plan:
 
     def _or_all(self, count: int | None) -> int:
         return self.count if count is None else integer("count", count)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._native = _native.PublicPlan.make(*self._native_arguments)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Plan) and self._id == other._id
