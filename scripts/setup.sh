@@ -130,6 +130,13 @@ set_up() {
   } 9>"$root/build/lock" >&2 </dev/null
 }
 
+# Runs a command in a network namespace of its own.
+on_loopback_alone() {
+  local isolate=(unshare --net)
+  ((EUID == 0)) || isolate+=(--map-root-user)
+  "${isolate[@]}" sh -c 'ip link set lo up && exec "$@"' sh "$@"
+}
+
 # For the checks that build without Python, each in a folder of its own.
 
 set_up_packages() {

@@ -16,7 +16,7 @@ LAYERS = [
     "__init__",
     "calibration",
     "simulation installation",
-    "precision security benchmarks shim",
+    "torch precision security benchmarks shim",
     "report",
     "sim",
     "engines traces",

@@ -13,13 +13,13 @@ from hearsim.errors import InputError, RunError
 class OutputFolder:
     """Each file appears whole or not at all."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, named_by: str = "--out") -> None:
         try:
             path.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path).close()
         except OSError as error:
             raise InputError(
-                f"--out: cannot write in {path}: {error.strerror}; name a writable directory"
+                f"{named_by}: cannot write in {path}: {error.strerror}; name a writable directory"
             ) from None
         self._path = path
 

@@ -1,0 +1,88 @@
+"""What the default group does at the start and at the end of its job."""
+
+import json
+import os
+import socket
+import sys
+from typing import Any
+
+import numpy as np
+
+from hearsim.errors import AuthenticationError, RunError
+from hearsim.host.arguments import Bytes
+from hearsim.torch import movement
+from hearsim.torch.group import Collective, Group
+from hearsim.torch.messages import Channel
+from hearsim.torch.notices import say
+from hearsim.torch.recording import Recorder, write_job_file
+from hearsim.torch.report import write_report
+
+_LENGTH_BYTES = 8
+
+
+def _length_of(data: Bytes) -> Bytes:
+    return np.array([data.size], "<i8").view(np.uint8)
+
+
+def _room_for(length: Bytes) -> Bytes:
+    return np.empty(length.view("<i8")[0], np.uint8)
+
+
+def _gather_to_first(channel: Channel, value: object) -> list[Any]:
+    """Every rank's value on rank 0, and an empty list on the others."""
+    own = np.frombuffer(json.dumps(value).encode(), np.uint8)
+    lengths = list(np.empty((channel.ranks if channel.rank == 0 else 0, _LENGTH_BYTES), np.uint8))
+    movement.gather(channel, _length_of(own), lengths, 0)
+    rooms = list(map(_room_for, lengths))
+    movement.gather(channel, own, rooms, 0)
+    return [json.loads(room.tobytes()) for room in rooms]
+
+
+def _broadcast_from_first(channel: Channel, text: bytes) -> bytes:
+    data = np.frombuffer(text, np.uint8)
+    length = _length_of(data)
+    movement.broadcast(channel, length, 0)
+    data = data if channel.rank == 0 else _room_for(length)
+    movement.broadcast(channel, data, 0)
+    return data.tobytes()
+
+
+def begin_recording(world: Group) -> None:
+    """Ranks can differ in their working directory and in what %j stands for, so all take the
+    folder that rank 0 chooses."""
+    job, name = world.job, world.public_name[:12]
+
+    def run() -> None:
+        hosts = _gather_to_first(world.channel, socket.gethostname())
+        chosen = write_job_file(job.settings.record_path, name, hosts) if hosts else b""
+        if folder := _broadcast_from_first(world.channel, chosen):
+            job.recorder = Recorder(folder, name, world.rank, world.ranks)
+
+    world.start([Collective("init_process_group", run)]).wait()
+
+
+def end_job(world: Group) -> None:
+    """Finishes the recording, and writes the report. Whatever happens, the job succeeds."""
+    job = world.job
+    if recorder := job.recorder:
+        job.recorder = None
+        recorder.finish()
+    if not job.settings.report_path:
+        return
+
+    def run() -> None:
+        if tallies := _gather_to_first(world.channel, job.tally.as_dict()):
+            write_report(job.settings, job.tally.start_time, tallies)
+
+    try:
+        world.start([Collective("destroy_process_group", run)]).wait()
+    except (AuthenticationError, RunError) as error:
+        if world.rank == 0:
+            say(f"HEAR_REPORT: {os.fsdecode(job.settings.report_path)} is not written: {error}")
+
+
+def is_failing() -> bool:
+    """Whether the process ends, or is about to, by an exception."""
+    being_handled = sys.exception()
+    is_uncaught = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+    return is_uncaught or not (being_handled is None or isinstance(being_handled, SystemExit))

@@ -1,0 +1,135 @@
+"""A call's tensors as flat bytes in host memory."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch.utils.dlpack import to_dlpack
+
+from hearsim import _native
+from hearsim.errors import InputError
+from hearsim.host.arguments import Bytes
+
+
+def dtype_name(tensor: torch.Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+def describe(tensor: torch.Tensor) -> str:
+    """What ranks must agree on. Sides of length 1 are left out, as they move no element."""
+    return f"{dtype_name(tensor)} {[side for side in tensor.shape if side != 1] or [1]}"
+
+
+def describe_all(tensors: Sequence[torch.Tensor]) -> str:
+    """One for each rank. If they are alike, this reads as for one of them."""
+    descriptions = [describe(tensor) for tensor in tensors]
+    return descriptions[0] if len(set(descriptions)) == 1 else ", ".join(descriptions)
+
+
+def require_room(
+    name: str,
+    tensors: Sequence[torch.Tensor],
+    ranks: int,
+    like: torch.Tensor,
+    only_rank: int | None = None,
+) -> None:
+    """A tensor of `like`'s dtype for each rank. All, or that of `only_rank`, also have its size."""
+    if len(tensors) != ranks:
+        raise InputError(f"{name}: it must have {ranks} tensors, one a rank, not {len(tensors)}")
+    for rank, tensor in enumerate(tensors):
+        has_size = only_rank not in (None, rank) or tensor.numel() == like.numel()
+        if tensor.dtype != like.dtype or not has_size:
+            raise InputError(
+                f"{name}: tensor {rank} is {describe(tensor)}, which does not fit {describe(like)}"
+            )
+
+
+def bytes_of(tensor: torch.Tensor) -> Bytes:
+    """The memory of a contiguous tensor on the host."""
+    if tensor.numel() == 0:
+        return np.empty(0, np.uint8)
+    flat = tensor.as_strided((tensor.numel(),), (1,)).view(torch.uint8)
+    # Tensor.numpy would forbid resizing the storage, which FSDP does.
+    return _native.view_of_capsule(to_dlpack(flat))[0]
+
+
+@functools.cache
+def _staging_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device, priority=-1)
+
+
+class Staged:
+    """A tensor of a call. It is made on the program's thread, and used on the call's.
+
+    A contiguous tensor on the host is used in place. Any other is copied there and back.
+    """
+
+    def __init__(self, tensor: torch.Tensor, *, may_be_sparse: bool = False) -> None:
+        if not (tensor.is_cpu or tensor.is_cuda):
+            raise InputError(f'the backend "hear" takes CPU and CUDA tensors, not {tensor.device}')
+        is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
+        if not is_dense and not (may_be_sparse and tensor.is_sparse):
+            raise InputError(
+                'the backend "hear" takes no nested or quantized tensors, and sparse ones only '
+                "in all_reduce and in COO layout; make the tensor dense"
+            )
+        self.tensor = tensor
+        # Writing to `data` is not an in-place change in autograd's eyes, and nor is Gloo's writing.
+        self._data = tensor.data if is_dense else tensor
+        self._is_in_place = (
+            is_dense
+            and type(self._data) is torch.Tensor
+            and tensor.is_cpu
+            and tensor.is_contiguous()
+            and not (tensor.is_conj() or tensor.is_neg())
+        )
+        self._is_written = False
+        self._host: torch.Tensor | None = self._data if self._is_in_place else None
+        is_on_gpu = tensor.is_cuda
+        self._ready = torch.cuda.current_stream(tensor.device).record_event() if is_on_gpu else None
+
+    @property
+    def host(self) -> torch.Tensor:
+        """Where the call reads and writes. Only `read` fills it."""
+        if self._host is None:
+            like = self.tensor
+            self._host = torch.empty(
+                like.shape, dtype=like.dtype, device="cpu", pin_memory=like.is_cuda
+            )
+        return self._host
+
+    def room(self) -> Bytes:
+        """For a result, which `write_back` then gives to the tensor."""
+        self._is_written = True
+        return bytes_of(self.host)
+
+    def read(self) -> Bytes:
+        if not self._is_in_place:
+            with torch.no_grad(), self._after_earlier_kernels():
+                self.host.copy_(self._data.to_dense() if self._data.is_sparse else self._data)
+        return bytes_of(self.host)
+
+    def write_back(self) -> None:
+        """On return the tensor holds the result, for every CUDA stream."""
+        if self._is_in_place or not self._is_written:
+            return
+        may_write = torch.inference_mode(self._data.is_inference())
+        with may_write, torch.no_grad(), self._after_earlier_kernels():
+            is_sparse = self._data.is_sparse
+            self._data.copy_(
+                self.host.to_sparse(self._data.sparse_dim()) if is_sparse else self.host
+            )
+
+    @contextmanager
+    def _after_earlier_kernels(self) -> Iterator[None]:
+        """CUDA copies take a stream of their own, which waits only for what preceded the call."""
+        if self._ready is None:
+            yield
+            return
+        stream = _staging_stream(self.tensor.device)
+        stream.wait_event(self._ready)
+        with torch.cuda.stream(stream):
+            yield
+        stream.synchronize()

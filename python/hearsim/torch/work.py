@@ -1,0 +1,115 @@
+"""What an asynchronous call returns."""
+
+import concurrent.futures
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+
+from hearsim.errors import RunError
+from hearsim.torch.recording import Operation
+from hearsim.torch.threads import Threads
+
+
+class Work(dist.Work):
+    """`outcome` gets None, or for a receive the sender's rank, or the call's error."""
+
+    def __init__(self, outputs: list[torch.Tensor], recorded: Operation | None) -> None:
+        super().__init__()
+        self.outcome: concurrent.futures.Future[int | None] = (
+            recorded.outcome if recorded else concurrent.futures.Future()
+        )
+        self._outputs, self._recorded = outputs, recorded
+
+    def wait(self, timeout: timedelta | None = None) -> bool:
+        """Without a timeout, or with one of zero, the group's applies."""
+        waiting: AbstractContextManager[None] = (
+            self._recorded.awaiting() if self._recorded else nullcontext()
+        )
+        with waiting:
+            self._wait(timeout.total_seconds() if timeout else None)
+        return True
+
+    def _wait(self, timeout_s: float | None) -> None:
+        try:
+            self.outcome.result(timeout_s)
+        except TimeoutError:
+            raise RunError(f"the call did not end within {timeout_s:g} s") from None
+
+    def is_completed(self) -> bool:
+        has_ended = self.outcome.done()
+        if has_ended and self._recorded:
+            with self._recorded.awaiting():
+                pass
+        return has_ended
+
+    def is_success(self) -> bool:
+        return self.exception() is None
+
+    def exception(self) -> BaseException | None:
+        return self.outcome.exception() if self.outcome.done() else None
+
+    def result(self) -> list[torch.Tensor]:
+        self.wait()
+        return self._outputs
+
+    def synchronize(self) -> None:
+        """There is nothing to do: a call ends only after its CUDA copies."""
+
+
+class CollectiveWork(Work):
+    def __init__(
+        self, outputs: list[torch.Tensor], recorded: Operation | None, threads: Threads
+    ) -> None:
+        super().__init__(outputs, recorded)
+        self._threads = threads
+
+    def get_future(self) -> torch.futures.Future:
+        ended, outcome, outputs = torch.futures.Future(), self.outcome, self._outputs
+
+        def result(_: object) -> list[torch.Tensor]:
+            outcome.result()
+            return outputs
+
+        # DDP's C++ sees the error of a callback, and would take that of set_exception for a value.
+        future = ended.then(result)
+        if outcome.done():
+            ended.set_result(None)
+        else:
+            # A callback may wait for a further call, so it gets a thread of its own.
+            threads = self._threads
+            outcome.add_done_callback(
+                lambda _: threads.submit(object(), lambda: ended.set_result(None))
+            )
+        if self._recorded:
+            self._recorded.will_be_awaited_unseen()
+        return future
+
+
+class MessageWork(Work):
+    """As in Gloo, the group's timeout counts from the wait, and not from the call."""
+
+    def __init__(
+        self,
+        outputs: list[torch.Tensor],
+        recorded: Operation | None,
+        group_timeout: timedelta,
+        give_up: Callable[[float], None],
+    ) -> None:
+        super().__init__(outputs, recorded)
+        self._group_timeout, self._give_up = group_timeout, give_up
+
+    def _wait(self, timeout_s: float | None) -> None:
+        timeout_s = timeout_s or self._group_timeout.total_seconds()
+        if not concurrent.futures.wait([self.outcome], timeout_s).done:
+            self._give_up(timeout_s)
+        self.outcome.result()
+
+    def source_rank(self) -> int:
+        if not self.outcome.done() or (source := self.outcome.result()) is None:
+            raise RunError("only a receive that has ended has a source")
+        return source
+
+    _source_rank = source_rank
