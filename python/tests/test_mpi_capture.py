@@ -2,32 +2,16 @@
 
 import json
 import re
-import struct
 import subprocess
-import sys
 
 import pytest
 
 import hearsim
+from captures import ISOLATED, tcp_streams
 from mpi_jobs import MPIS, is_intel, run_job
-from mpi_programs import FOLDER, calls_by_scheme, compiled, functions_in, preload, require
+from mpi_programs import calls_by_scheme, compiled, functions_in, preload, require
 
 BULK_BYTES = 1 << 16
-ISOLATED = ["unshare", "-n", sys.executable, FOLDER / "capture.py"]
-
-
-def tcp_streams(capture):
-    """The payload of each direction of each connection in a pcap file of Ethernet frames."""
-    content, streams, position = capture.read_bytes(), {}, 24
-    while position < len(content):
-        length, whole = struct.unpack_from("=II", content, position + 8)
-        assert length == whole, "a packet was cut short"
-        frame = content[position + 16 : position + 16 + length]
-        position += 16 + length
-        if frame[12:14] == b"\x08\x00" and frame[23] == 6:
-            segment = frame[14 + 4 * (frame[14] & 15) :]
-            streams.setdefault(segment[:4], bytearray()).extend(segment[4 * (segment[12] >> 4) :])
-    return [bytes(stream) for stream in streams.values()]
 
 
 def repeated_share(first, second):

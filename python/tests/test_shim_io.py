@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
+from captures import ISOLATED, tcp_streams
 from mpi_jobs import MPIS, run_job, version_of
 from mpi_programs import preload, require
-from test_mpi_capture import ISOLATED, tcp_streams
 from test_shim_harness import built, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)

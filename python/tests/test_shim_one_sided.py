@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
+from captures import ISOLATED, tcp_streams
 from mpi_jobs import MPIS, require_unsanitized, run_job, version_of
 from mpi_programs import FOLDER, preload, require, require_function
-from test_mpi_capture import ISOLATED, tcp_streams
 from test_shim_harness import assert_stopped, built, launch, passes, report_of
 
 DATA = (

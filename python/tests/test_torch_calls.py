@@ -164,6 +164,23 @@ def test_messages():
     run(messages, 3, **SMALL_BLOCKS)
 
 
+def named_and_wildcard(rank, ranks):
+    """Receives match in the order in which they were posted, and a rank may leave early."""
+    if rank == 1:
+        for value in range(150):
+            dist.send(torch.tensor([value]), 0)
+    if rank == 0:
+        rooms = torch.zeros(150, 1, dtype=torch.int64)
+        for three in rooms.split(3):
+            for work in [*map(dist.irecv, three, [1, 1, None])]:
+                work.wait()
+        assert rooms.flatten().tolist() == list(range(150))
+
+
+def test_a_wildcard_does_not_overtake_earlier_receives():
+    run(named_and_wildcard, 3)
+
+
 def early_receive(rank, ranks):
     room = torch.zeros(1)
     posted = dist.irecv(room, 0) if rank == 1 else None
@@ -187,7 +204,7 @@ def overlapping(rank, ranks):
     works = [dist.all_reduce(tensor, async_op=True) for tensor in tensors]
     if rank == 0:
         assert not any(work.is_completed() for work in works)
-        with pytest.raises(RuntimeError, match="did not end within 0.01 s"):
+        with pytest.raises(RuntimeError, match="did not end within"):
             works[0].wait(timedelta(milliseconds=10))
         dist.send(torch.empty(1), 1)
 
@@ -253,7 +270,7 @@ def refusals(rank, ranks):
         "would send its data in the clear": lambda: dist.new_group(backend="cpu:gloo,cuda:nccl"),
         "float8_e5m2 cannot be reduced": lambda: dist.all_reduce(ones.to(torch.float8_e5m2)),
         "band": lambda: dist.all_reduce(ones, dist.ReduceOp.BAND),
-        "AVG is not defined on bool": lambda: dist.all_reduce(ones.bool(), dist.ReduceOp.AVG),
+        "AVG is not defined on int8": lambda: dist.all_reduce(ones.char(), dist.ReduceOp.AVG),
         "not meta": lambda: dist.all_reduce(ones.to("meta")),
         "make the tensor dense": lambda: dist.broadcast(ones.to_sparse(), 0),
         "one tensor from each rank": lambda: world.allreduce([ones, ones]),

@@ -50,10 +50,6 @@ def every_operation(rank, ranks):
             }.items():
                 result = reduced(inputs[rank], op).double()
                 assert torch.allclose(result, expected, tolerance, tolerance), (count, dtype, op)
-    assert reduced(torch.tensor([7, -7]) * (rank == 0), "AVG").tolist() == [
-        7 // ranks,
-        -(7 // ranks),
-    ]
     assert reduced(torch.tensor(1 + 2j)) == ranks * (1 + 2j)
     for factor in (0.25, torch.tensor([0.25])):
         tensor = torch.full((3,), 8.0)
@@ -190,16 +186,21 @@ def test_layouts_and_aliases():
     run(layouts, 3, **SMALL_BLOCKS)
 
 
+def spy_on(name, calls):
+    method = getattr(Transport, name)
+
+    def spy(self, data, *rest):
+        calls.append((data.dtype.kind, data.nbytes, rest[0]))
+        return method(self, data, *rest)
+
+    setattr(Transport, name, spy)
+
+
 def given_to_gloo(rank, ranks, dtype):
     """The bytes that Gloo adds as integers, and those of the sealed messages."""
     seen = {"allreduce": [], "send": []}
     for name, calls in seen.items():
-
-        def spy(self, data, *rest, calls=calls, method=getattr(Transport, name)):
-            calls.append((data.dtype.kind, data.nbytes, rest[0]))
-            return method(self, data, *rest)
-
-        setattr(Transport, name, spy)
+        spy_on(name, calls)
     dist.all_reduce(torch.ones(2**20, dtype=dtype))
     assert {(kind, op) for kind, _, op in seen["allreduce"]} == {("i", "add")}
     return [sum(size for _, size, _ in calls) / (2**20 * dtype.itemsize) for calls in seen.values()]

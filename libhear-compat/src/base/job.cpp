@@ -45,14 +45,12 @@ std::string printable(const Id& id) {
 }  // namespace
 
 JobIdentity JobIdentity::of_this_process() {
-  // Every run of torchrun that was given no id has this one.
-  constexpr Id kUnnamedRun{"none"};
-  Id launcher = first_set({"TORCHELASTIC_RUN_ID"});
-  if (launcher == Id{} || launcher == kUnnamedRun)
-    launcher = first_set({"PMIX_NAMESPACE", "I_MPI_HYDRA_UUID", "PMI_JOBID"});
+  constexpr Id kUnnamedRun{"none"};  // torchrun's id for every run that was given none
+  const Id launcher =
+      first_set({"PMIX_NAMESPACE", "I_MPI_HYDRA_UUID", "PMI_JOBID", "TORCHELASTIC_RUN_ID"});
   return {.scheduler = first_set({kJobIdSetting.name, "SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"}),
           .launch = first_set({kLaunchIdSetting.name}),
-          .launcher = launcher};
+          .launcher = launcher == kUnnamedRun ? Id{} : launcher};
 }
 
 std::optional<std::string> JobIdentity::difference_from(const JobIdentity& theirs) const {

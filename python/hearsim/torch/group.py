@@ -11,16 +11,15 @@ from typing import NamedTuple
 import torch
 import torch.distributed as dist
 
-from hearsim import _native
 from hearsim.errors import AuthenticationError, InputError, PadReuseError, RunError
 from hearsim.torch.agreement import DisagreementError, require_same_call
 from hearsim.torch.job import Job
-from hearsim.torch.key_exchange import exchange_keys
+from hearsim.torch.key_exchange import KeyExchange
 from hearsim.torch.messages import Channel
-from hearsim.torch.point_to_point import COLLECTIVE_SLOT, PointToPoint, tag_class
+from hearsim.torch.point_to_point import COLLECTIVE_SLOT, PointToPoint
 from hearsim.torch.recording import Line, Operation
 from hearsim.torch.tensors import Staged, describe
-from hearsim.torch.threads import Threads
+from hearsim.torch.threads import Outcome, Threads
 from hearsim.torch.transport import Transport
 from hearsim.torch.work import CollectiveWork, MessageWork, Work
 
@@ -53,24 +52,26 @@ class Group:
         self.job, self.rank, self.ranks = job, rank, len(members)
         self._members = members
         self._process = os.getpid()
-        self.key: _native.GroupKey = exchange_keys(
-            store, job.settings, name, rank, members, timeout
-        )
+        self.key = KeyExchange(store, rank, self.ranks, timeout).agree(job.settings, name, members)
         self.public_name = self.key.name().hex()[:16]
         # Under a name of its own, Gloo cannot find the addresses of an earlier attempt.
         own_store = dist.PrefixStore(f"hear-{self.public_name}", store)
         self.transport = Transport(own_store, rank, self.ranks, timeout)
         self.channel = Channel(self.transport, self.key, job.settings, COLLECTIVE_SLOT)
-        self._messages = PointToPoint(self.transport, self.key, job.settings)
+        self._messages = PointToPoint(self.transport, self.key, job.settings, self._submit)
         self._threads = Threads()
         self._lock = threading.RLock()
         self._failure: BaseException | None = None
-        self._open_messages: set[concurrent.futures.Future[int | None]] = set()
+        self._open_messages: set[Outcome] = set()
         self._number_in_recording: int | None = None
 
     @property
-    def is_usable(self) -> bool:
-        return self._failure is None and os.getpid() == self._process
+    def failure(self) -> BaseException | None:
+        return self._failure
+
+    @property
+    def is_in_forked_child(self) -> bool:
+        return os.getpid() != self._process
 
     def require_rank(self, name: str, rank: int) -> None:
         if not 0 <= rank < self.ranks:
@@ -92,38 +93,27 @@ class Group:
         with self._lock:  # so that the recording has the order in which the calls run
             recorded = self._record([line for part in parts for line in part.lines])
             work = CollectiveWork([output.tensor for output in outputs], recorded, self._threads)
-            self._submit(_COLLECTIVES, work, description, run)
+            self._submit(_COLLECTIVES, description, run, work.outcome)
         return work
 
     def send(self, tensor: torch.Tensor, peer: int, tag: int) -> Work:
         self._require_address(peer, tag)
-        staged, description = Staged(tensor), describe(tensor)
+        staged, name = Staged(tensor), f"send of {describe(tensor)} to rank {peer}"
         self.job.tally.count("point_to_point", tensor.nbytes)
-        return self._start_message(
-            ("send", peer, tag_class(tag)),
-            f"send of {description} to rank {peer}",
-            [],
-            self._record([Line("send", [peer, tag, tensor.nbytes])]),
-            lambda: self._messages.send(staged.read(), description, peer, tag),
-        )
+        work = self._new_message(name, [], self._record([Line("send", [peer, tag, tensor.nbytes])]))
+        self._messages.send(staged, peer, tag, name, work.outcome)
+        return work
 
     def receive(self, tensor: torch.Tensor, peer: int | None, tag: int) -> Work:
         """From any rank if `peer` is None."""
         self._require_address(peer, tag)
-        staged, description = Staged(tensor), describe(tensor)
-        recorded = self._record([Line("receive")])
-
-        def run() -> int:
-            sender = self._messages.receive(staged.room(), description, peer, tag)
-            staged.write_back()
-            if recorded:
-                recorded.matched(sender, tag, tensor.nbytes)
-            return sender
-
         source = "any rank" if peer is None else f"rank {peer}"
-        queue = ("receive", peer, tag_class(tag))
-        name = f"recv of {description} from {source}"
-        return self._start_message(queue, name, [tensor], recorded, run)
+        staged, name = Staged(tensor), f"recv of {describe(tensor)} from {source}"
+        if recorded := self._record([Line("receive")]):
+            recorded.expects(tag, tensor.nbytes)
+        work = self._new_message(name, [tensor], recorded)
+        self._messages.receive(staged, peer, tag, name, work.outcome)
+        return work
 
     def fail(self, error: BaseException) -> None:
         """Ends every call under way with an error, here and on the other ranks."""
@@ -139,27 +129,24 @@ class Group:
             with suppress(concurrent.futures.InvalidStateError):
                 outcome.set_exception(error)
 
-    def finish_calls(self) -> None:
-        self._threads.wait_for(_COLLECTIVES)
+    def finish_calls(self, timeout_s: float | None) -> None:
+        if not self._threads.wait_for(_COLLECTIVES, timeout_s):
+            self.fail(RunError("the group was destroyed with calls under way"))
         with self._lock:
             open_messages = list(self._open_messages)
         concurrent.futures.wait(open_messages, _GRACE_S)
 
-    def close(self, *, abandons_calls: bool) -> None:
-        if os.getpid() != self._process:  # the connections are the parent's
+    def close(self) -> None:
+        """Calls that are still under way fail."""
+        if self.is_in_forked_child:  # the connections are the parent's
             return
-        with self._lock:
-            must_abort = abandons_calls or bool(self._open_messages) or self._failure is not None
-            if not must_abort:
-                self._failure = RunError("the group has been destroyed")
-        if must_abort:
-            self.fail(RunError("the group has been destroyed"))
-            self.transport.abort()
+        self.fail(RunError("the group has been destroyed"))
+        self.transport.abort()
         self._threads.stop(_GRACE_S)
         self.transport.close()
 
     def _require_own_process(self) -> None:
-        if os.getpid() != self._process:
+        if self.is_in_forked_child:
             raise PadReuseError(
                 "a forked child would repeat its parent's pads; make the call in the parent"
             )
@@ -183,49 +170,51 @@ class Group:
                 )
             return recorder.start(self._number_in_recording, lines)
 
-    def _start_message(
-        self,
-        queue: Hashable,
-        name: str,
-        outputs: list[torch.Tensor],
-        recorded: Operation | None,
-        run: Callable[[], int | None],
+    def _new_message(
+        self, name: str, outputs: list[torch.Tensor], recorded: Operation | None
     ) -> Work:
         def give_up(timeout_s: float) -> None:
             self.fail(RunError(f"{name} was not answered within {timeout_s:g} s"))
 
         work = MessageWork(outputs, recorded, self.transport.timeout, give_up)
         with self._lock:
+            if self._failure is not None:
+                work.outcome.set_exception(self._refusal_of(name))
             self._open_messages.add(work.outcome)
             work.outcome.add_done_callback(self._forget_message)
-            self._submit(queue, work, name, run)
         return work
 
-    def _forget_message(self, outcome: concurrent.futures.Future[int | None]) -> None:
+    def _forget_message(self, outcome: Outcome) -> None:
         with self._lock:
             self._open_messages.discard(outcome)
 
     def _submit(
-        self, queue: Hashable, work: Work, name: str, run: Callable[[], int | None]
+        self,
+        queue: Hashable,
+        name: str,
+        run: Callable[[], int | None],
+        outcome: Outcome | None = None,
     ) -> None:
-        outcome = work.outcome
+        ended = outcome or Outcome()
 
         def task() -> None:
             # `fail` may have ended a message's outcome already.
             with suppress(concurrent.futures.InvalidStateError):
                 if self._failure is not None:
-                    outcome.set_exception(RunError(f"{name} cannot run: {self._failure}"))
+                    ended.set_exception(self._refusal_of(name))
                     return
                 try:
                     result = run()
                 except BaseException as error:
                     self.fail(self._explained(name, error))
-                    assert self._failure is not None
-                    outcome.set_exception(self._failure)
+                    ended.set_exception(self._failure)
                 else:
-                    outcome.set_result(result)
+                    ended.set_result(result)
 
         self._threads.submit(queue, task)
+
+    def _refusal_of(self, name: str) -> RunError:
+        return RunError(f"{name} cannot run: {self._failure}")
 
     def _explained(self, name: str, error: BaseException) -> BaseException:
         if isinstance(error, DisagreementError):

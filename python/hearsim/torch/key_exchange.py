@@ -2,14 +2,16 @@
 
 Rank 0 draws a secret and passes it down a tree, as in the shim. A store can outlive a worker, and
 then still holds the entries of earlier exchanges. Only a parent's greeting has a fixed name, and
-the parent overwrites it. Every other entry is named after the new public keys of its edge.
+the parent overwrites it. Every other entry is named after the new greetings of its edge.
 """
 
 import hashlib
+import os
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NoReturn
 
 import torch.distributed as dist
 
@@ -20,7 +22,10 @@ from hearsim.errors import AuthenticationError, InputError, RunError
 _PROTOCOL = "hear-1"
 """Changes with the backend's messages, so that ranks of different builds never get one key."""
 
+# An entry is one of these two, then its content or the reason for the failure.
 _SUCCESS, _FAILURE = b"+", b"-"
+_LONGEST_REASON = 1000
+_SALT_BYTES = 16  # they precede a greeting, so that even one that reports a failure is new
 _LONGEST_PAUSE_S = 0.1
 
 
@@ -31,115 +36,128 @@ def _name_after(*greetings: bytes) -> str:
 @dataclass
 class _Edge:
     peer: int
-    end: _native.KeyEdge
+    end: _native.KeyEdge | None  # a rank that failed before the exchange has none
+    own_greeting: bytes
     their_greeting: bytes = b""
     name: str = ""  # known once both ends have greeted
 
 
-class _Exchange:
+class KeyExchange:
     """Three waves pass along each edge: the handover down, an outcome up, and the verdict down.
 
     A rank that fails still takes part in them, so that no other has to wait for the timeout.
     """
 
-    def __init__(
-        self,
-        store: dist.Store,
-        settings: _native.Settings,
-        group_name: str,
-        rank: int,
-        members: list[int],
-        timeout: timedelta,
-    ) -> None:
+    def __init__(self, store: dist.Store, rank: int, ranks: int, timeout: timedelta) -> None:
         self._store = dist.PrefixStore("hear-keys", store)
-        self._settings, self._rank, self._members = settings, rank, members
-        self._occasion = f"{_PROTOCOL} group {group_name}"
-        self._timeout = timeout
+        self._rank, self._ranks, self._timeout = rank, ranks, timeout
         self._deadline = time.monotonic() + timeout.total_seconds()
         self._failure: Exception | None = None
         self._outcome = _SUCCESS
 
-    def run(self) -> _native.GroupKey:
-        ranks = len(self._members)
-        children = [self._edge_to(c) for c in _native.children_in_key_tree(self._rank, ranks)]
-        for child in children:
-            self._store.set(f"greeting for {child.peer}", child.end.greeting())
+    def agree(self, settings: _native.Settings, group: str, members: list[int]) -> _native.GroupKey:
+        """A new key. If a rank differs in its key file, job or shared settings, all ranks raise."""
+        occasion = f"{_PROTOCOL} group {group}"
+        handover = self._run(
+            lambda peer: _native.KeyEdge(settings, occasion, members, self._rank, peer),
+            _native.Handover.draw(settings) if self._rank == 0 else None,
+        )
+        assert handover is not None
+        return _native.group_key(handover, settings, self._rank, self._ranks)
 
-        parent = self._meet_parent() if self._rank > 0 else None
-        handover = self._take_over(parent) if parent else _native.Handover.draw(self._settings)
-        for child in children:
-            self._hand_over(child, handover)
+    def decline(self, error: InputError) -> NoReturn:
+        """Tells the other ranks why this one cannot join, and raises that."""
+        self._fail(error)
+        self._run(lambda _: None, None)
+        raise error
 
-        for child in children:
-            self._adopt(self._get(f"outcome {child.name}", child.peer))
-        if parent:
-            self._store.set(f"outcome {parent.name}", self._outcome)
-            # Rank 0 often holds the store, which ends with it.
-            with suppress(*([RuntimeError] if self._failure else [])):
-                self._adopt(self._get(f"verdict {parent.name}", parent.peer))
-        with suppress(*([RuntimeError] if self._failure else [])):
+    def _run(
+        self, end_to: Callable[[int], _native.KeyEdge | None], handover: _native.Handover | None
+    ) -> _native.Handover | None:
+        def edge_to(peer: int) -> _Edge:
+            end = end_to(peer)
+            greeting = os.urandom(_SALT_BYTES) + self._outcome + (end.greeting() if end else b"")
+            return _Edge(peer, end, greeting)
+
+        children = list(map(edge_to, _native.children_in_key_tree(self._rank, self._ranks)))
+        parent = edge_to(_native.parent_in_key_tree(self._rank)) if self._rank > 0 else None
+        try:
             for child in children:
-                self._store.set(f"verdict {child.name}", self._outcome)
-
+                self._store.set(f"greeting for {child.peer}", child.own_greeting)
+            if parent:
+                self._answer(parent)
+                handover = self._take_over(parent)
+            for child in children:
+                self._hand_over(child, handover)
+            self._agree_on_outcome(parent, children)
+        except RuntimeError as error:
+            # Rank 0 often holds the store, which ends with it if it has raised already.
+            self._failure = self._failure or RunError(f"the key exchange failed: {error}")
         if self._failure:
             raise self._failure
-        assert handover is not None
-        return _native.group_key(handover, self._settings, self._rank, ranks)
+        return handover
 
-    def _edge_to(self, peer: int) -> _Edge:
-        end = _native.KeyEdge(self._settings, self._occasion, self._members, self._rank, peer)
-        return _Edge(peer, end)
-
-    def _meet_parent(self) -> _Edge:
+    def _answer(self, parent: _Edge) -> None:
         """Answers each greeting that appears, until the parent responds to the answer."""
-        parent = self._edge_to(_native.parent_in_key_tree(self._rank))
         pause_s = 0.001
         while True:
             greeting = self._get(f"greeting for {self._rank}", parent.peer)
             if greeting != parent.their_greeting:
                 parent.their_greeting = greeting
-                parent.name = _name_after(greeting, parent.end.greeting())
-                self._store.set(f"answer {_name_after(greeting)}", parent.end.greeting())
+                parent.name = _name_after(greeting, parent.own_greeting)
+                self._store.set(f"answer {_name_after(greeting)}", parent.own_greeting)
             time.sleep(pause_s)
             if self._store.check([f"handover {parent.name}"]):
-                return parent
+                return
             pause_s = min(pause_s * 1.5, _LONGEST_PAUSE_S)
 
     def _take_over(self, parent: _Edge) -> _native.Handover | None:
-        entry = self._get(f"handover {parent.name}", parent.peer)
-        self._adopt(entry)
-        if self._failure:
-            return None
+        sealed = self._content_of(self._get(f"handover {parent.name}", parent.peer))
         try:
-            parent.end.meet(parent.their_greeting)
-            return parent.end.open(entry[len(_SUCCESS) :])
+            return end.open(sealed) if (end := self._met(parent)) else None
         except (AuthenticationError, InputError) as error:
             self._fail(error)
             return None
 
     def _hand_over(self, child: _Edge, handover: _native.Handover | None) -> None:
         """The secret goes to one answer only, so no two processes get it as the same rank."""
-        own_greeting = child.end.greeting()
-        child.their_greeting = self._get(f"answer {_name_after(own_greeting)}", child.peer)
-        child.name = _name_after(own_greeting, child.their_greeting)
-        sealed = b""
-        if handover is not None and not self._failure:
-            try:
-                child.end.meet(child.their_greeting)
-                sealed = child.end.seal(handover)
-            except (AuthenticationError, InputError) as error:
-                self._fail(error)
+        child.their_greeting = self._get(f"answer {_name_after(child.own_greeting)}", child.peer)
+        child.name = _name_after(child.own_greeting, child.their_greeting)
+        end = self._met(child)
+        sealed = end.seal(handover) if end and handover else b""
         self._store.set(f"handover {child.name}", self._outcome + sealed)
+
+    def _met(self, edge: _Edge) -> _native.KeyEdge | None:
+        """This rank's end, with the edge's key, unless some rank has failed."""
+        greeting = self._content_of(edge.their_greeting[_SALT_BYTES:])
+        if self._failure or not edge.end:
+            return None
+        try:
+            edge.end.meet(greeting)
+        except (AuthenticationError, InputError) as error:
+            self._fail(error)
+            return None
+        return edge.end
+
+    def _agree_on_outcome(self, parent: _Edge | None, children: list[_Edge]) -> None:
+        for child in children:
+            self._content_of(self._get(f"outcome {child.name}", child.peer))
+        if parent:
+            self._store.set(f"outcome {parent.name}", self._outcome)
+            self._content_of(self._get(f"verdict {parent.name}", parent.peer))
+        for child in children:
+            self._store.set(f"verdict {child.name}", self._outcome)
 
     def _fail(self, error: Exception) -> None:
         self._failure = error
-        self._outcome = _FAILURE + f"rank {self._rank} says: {error}".encode()
+        self._outcome = _FAILURE + f"rank {self._rank} says: {error}".encode(errors="replace")
 
-    def _adopt(self, outcome: bytes) -> None:
-        """Outcomes are not authenticated. A forged one can stop the job, but gives nobody a key."""
-        if not self._failure and not outcome.startswith(_SUCCESS):
-            reason = printable(outcome[len(_FAILURE) : 1000].decode(errors="replace"))
-            self._failure, self._outcome = RunError(f"the key exchange failed; {reason}"), outcome
+    def _content_of(self, entry: bytes) -> bytes:
+        """Takes on a failure that the entry reports. A forged one stops the job, and no more."""
+        if not self._failure and not entry.startswith(_SUCCESS):
+            reason = printable(entry[len(_FAILURE) : _LONGEST_REASON].decode(errors="replace"))
+            self._failure, self._outcome = RunError(f"the key exchange failed: {reason}"), entry
+        return entry[len(_SUCCESS) :]
 
     def _get(self, name: str, peer: int) -> bytes:
         left_s = self._deadline - time.monotonic()
@@ -147,25 +165,10 @@ class _Exchange:
             if left_s > 0:
                 self._store.wait([name], timedelta(seconds=left_s + 0.01))
                 return bytes(self._store.get(name))
-        except RuntimeError as error:
+        except RuntimeError:
             if time.monotonic() < self._deadline:
-                raise self._failure or RunError(
-                    f"the store failed in the key exchange with rank {peer}: {error}"
-                ) from None
-        raise self._failure or RunError(
-            f"rank {peer} did not finish the key exchange within "
-            f"{self._timeout.total_seconds():g} s; check that every rank has started, and that "
-            'all use the backend "hear"'
+                raise
+        raise RunError(
+            f"rank {peer} did not take part within {self._timeout.total_seconds():g} s; check "
+            'that every rank has started, and that all use the backend "hear"'
         )
-
-
-def exchange_keys(
-    store: dist.Store,
-    settings: _native.Settings,
-    group_name: str,
-    rank: int,
-    members: list[int],
-    timeout: timedelta,
-) -> _native.GroupKey:
-    """A new key. If any rank differs in its key file, job or shared settings, all of them raise."""
-    return _Exchange(store, settings, group_name, rank, members, timeout).run()

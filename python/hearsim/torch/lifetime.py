@@ -1,9 +1,10 @@
-"""What the default group does at the start and at the end of its job."""
+"""The start of a job's recording, and the end of a group."""
 
 import json
 import os
 import socket
 import sys
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from hearsim.torch.recording import Recorder, write_job_file
 from hearsim.torch.report import write_report
 
 _LENGTH_BYTES = 8
+_PATIENCE_IN_A_HANDLER = timedelta(seconds=10)
 
 
 def _length_of(data: Bytes) -> Bytes:
@@ -61,28 +63,34 @@ def begin_recording(world: Group) -> None:
     world.start([Collective("init_process_group", run)]).wait()
 
 
-def end_job(world: Group) -> None:
-    """Finishes the recording, and writes the report. Whatever happens, the job succeeds."""
+def _write_report(world: Group, timeout: timedelta | None) -> None:
     job = world.job
-    if recorder := job.recorder:
-        job.recorder = None
-        recorder.finish()
-    if not job.settings.report_path:
-        return
 
     def run() -> None:
         if tallies := _gather_to_first(world.channel, job.tally.as_dict()):
             write_report(job.settings, job.tally.start_time, tallies)
 
     try:
-        world.start([Collective("destroy_process_group", run)]).wait()
-    except (AuthenticationError, RunError) as error:
+        world.start([Collective("destroy_process_group", run)], timeout).wait()
+    except (AuthenticationError, RunError):
         if world.rank == 0:
-            say(f"HEAR_REPORT: {os.fsdecode(job.settings.report_path)} is not written: {error}")
+            path = os.fsdecode(job.settings.report_path)
+            say(f"HEAR_REPORT: {path} is not written: {world.failure}")
 
 
-def is_failing() -> bool:
-    """Whether the process ends, or is about to, by an exception."""
-    being_handled = sys.exception()
-    is_uncaught = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
-    return is_uncaught or not (being_handled is None or isinstance(being_handled, SystemExit))
+def end_group(group: Group, *, is_default: bool) -> None:
+    """Lets the calls under way finish, and with the default group the recording and the report."""
+    if group.is_in_forked_child:
+        return
+    if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
+        group.fail(RunError("the process ends by an exception"))
+    # If an exception is on its way out, the other ranks may never come, and must not delay it.
+    is_handling = not isinstance(sys.exception(), SystemExit | None)
+    patience = _PATIENCE_IN_A_HANDLER if is_handling else None
+    group.finish_calls(patience.total_seconds() if patience else None)
+    job = group.job
+    if is_default and job.recorder and not group.failure:
+        job.recorder.finish()
+    if is_default and job.settings.report_path:
+        _write_report(group, patience)
+    group.close()

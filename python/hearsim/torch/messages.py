@@ -14,13 +14,13 @@ from hearsim.host.arguments import Bytes
 from hearsim.torch.transport import Transport
 
 Envelope: TypeAlias = tuple[int, int, int, int]
-"""Sender, receiver, slot and sequence number. It is authenticated with a message, and not sent."""
+"""Sender, receiver, the channel's label and a sequence number: authenticated, and not sent."""
 
 Message: TypeAlias = tuple[int, Bytes]
 """A peer, and the bytes to send to it or the room for those from it."""
 
 _EXTRA_IN_FLIGHT = 3
-"""Beyond HEAR_MPOOL_SIZE. Gloo works on two blocks at a time, and should find the next ones ready."""
+"""Beyond HEAR_MPOOL_SIZE. Gloo works on two blocks at once, and should find the next ready."""
 
 
 class Incoming(NamedTuple):
@@ -37,11 +37,18 @@ class Channel:
     """
 
     def __init__(
-        self, transport: Transport, key: _native.GroupKey, settings: _native.Settings, slot: int
+        self,
+        transport: Transport,
+        key: _native.GroupKey,
+        settings: _native.Settings,
+        slot: int,
+        label: int | None = None,
     ) -> None:
+        """Slots can be used again, so no two channels of a pair of ranks may have one `label`."""
         self.rank, self.ranks = transport.rank, transport.ranks
         self.window = settings.blocks_in_flight + _EXTRA_IN_FLIGHT
-        self._transport, self._key, self.slot = transport, key, slot
+        self._transport, self._key, self._slot = transport, key, slot
+        self._label = slot if label is None else label
         self._chunk_bytes = settings.block_bytes
         self._sequences: Counter[tuple[int, int]] = Counter()
 
@@ -49,28 +56,28 @@ class Channel:
         step = self._chunk_bytes
         return (data[first : first + step] for first in range(0, data.size, step))
 
-    def next_envelope(self, sender: int, receiver: int) -> Envelope:
+    def _next_envelope(self, sender: int, receiver: int) -> Envelope:
         sequence = self._sequences[sender, receiver]
         self._sequences[sender, receiver] = sequence + 1
-        return sender, receiver, self.slot, sequence
+        return sender, receiver, self._label, sequence
 
     def seal(self, chunk: Bytes, receiver: int) -> Bytes:
         """`receiver` may be `_native.every_rank`, if all the others will open the chunk."""
         sealed = np.empty(_native.sealed_size(chunk.size), np.uint8)
-        self._key.seal(self.next_envelope(self.rank, receiver), chunk, sealed)
+        self._key.seal(self._next_envelope(self.rank, receiver), chunk, sealed)
         return sealed
 
     def post_send(self, sealed: Bytes, peer: int) -> dist.Work:
-        return self._transport.send(sealed, peer, self.slot)
+        return self._transport.send(sealed, peer, self._slot)
 
     def post_receive(self, room: Bytes, peer: int, sealed_by: int | None = None) -> Incoming:
         """`sealed_by` names the rank that sealed the chunk for every rank, if one did."""
         if sealed_by is None:
-            envelope = self.next_envelope(peer, self.rank)
+            envelope = self._next_envelope(peer, self.rank)
         else:
-            envelope = self.next_envelope(sealed_by, _native.every_rank)
+            envelope = self._next_envelope(sealed_by, _native.every_rank)
         sealed = np.empty(_native.sealed_size(room.size), np.uint8)
-        return Incoming(self._transport.receive(sealed, peer, self.slot), envelope, sealed, room)
+        return Incoming(self._transport.receive(sealed, peer, self._slot), envelope, sealed, room)
 
     def wait(self, work: dist.Work, timeout: timedelta | None = None) -> None:
         work.wait(timeout or self._transport.timeout)

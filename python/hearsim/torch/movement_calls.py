@@ -14,7 +14,7 @@ from hearsim.torch import movement
 from hearsim.torch.agreement import require_matching_blocks
 from hearsim.torch.group import Collective, Group
 from hearsim.torch.recording import Line, blocks_line
-from hearsim.torch.tensors import Staged, describe, describe_all, dtype_name, require_room
+from hearsim.torch.tensors import Staged, bytes_of, describe, describe_all, dtype_name, require_room
 
 
 class Blocks(NamedTuple):
@@ -194,8 +194,10 @@ def _all_to_all(group: Group, received: Blocks, sent: Blocks) -> Collective:
             {peer: received.descriptions[peer] for peer in peers},
         )
         sources, rooms = sent.arrays(Staged.read), received.arrays(Staged.room)
-        memories = {each.host.untyped_storage().data_ptr() for each in received.staged}
-        if any(each.host.untyped_storage().data_ptr() in memories for each in sent.staged):
+        pairs = itertools.product(
+            *([bytes_of(each.host) for each in side.staged] for side in (sent, received))
+        )
+        if any(itertools.starmap(np.may_share_memory, pairs)):
             sources = list(map(np.copy, sources))
         movement.all_to_all(group.channel, sources, rooms)
 

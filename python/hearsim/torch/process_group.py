@@ -17,6 +17,7 @@ from hearsim.errors import InputError, RunError
 from hearsim.torch import lifetime, movement_calls, reduction_calls
 from hearsim.torch.group import Collective, Group
 from hearsim.torch.job import Job
+from hearsim.torch.key_exchange import KeyExchange
 from hearsim.torch.work import Work
 
 NAME = "hear"
@@ -57,8 +58,12 @@ class HearProcessGroup(dist.ProcessGroup):
         self._name, self._description, self._store = name, "", store
         self._is_default = not dist.is_initialized()
         inherited = default_job()
-        job = inherited or Job(has_default_group=self._is_default)
+        try:
+            job = inherited or Job(has_default_group=self._is_default)
+        except InputError as error:
+            KeyExchange(store, rank, len(members), timeout).decline(error)
         self._group = Group(job, store, name, rank, members, timeout)
+        self._has_ended = False
         atexit.register(self.shutdown)
         if not inherited and rank == 0:
             job.announce()
@@ -188,14 +193,10 @@ class HearProcessGroup(dist.ProcessGroup):
     # The group itself
 
     def shutdown(self) -> None:
-        """Lets the calls under way finish, unless the process is failing."""
-        atexit.unregister(self.shutdown)
-        ends_well = self._group.is_usable and not lifetime.is_failing()
-        if ends_well:
-            self._group.finish_calls()
-            if self._is_default:
-                lifetime.end_job(self._group)
-        self._group.close(abandons_calls=not ends_well)
+        if not self._has_ended:
+            self._has_ended = True
+            atexit.unregister(self.shutdown)
+            lifetime.end_group(self._group, is_default=self._is_default)
 
     def abort(self) -> None:
         self._group.fail(RunError("the group has been aborted"))

@@ -4,7 +4,6 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ import torch
 
 from hearsim import _native
 from hearsim.torch.notices import say, write_whole
+from hearsim.torch.threads import Outcome
 
 
 class Line(NamedTuple):
@@ -60,7 +60,9 @@ class Recorder:
         self._journal.open(folder, job, rank, ranks)
         self._communicators = 0
         self._threads_inside = 0
+        # Calls whose futures the program has taken. It can wait for those without our knowing.
         self._awaited_unseen: list[Operation] = []
+        self._awaited_since_backward: list[Operation] = []
         self._began_ns = self._idle_since_ns = time.monotonic_ns()
         self._warn()
 
@@ -72,6 +74,9 @@ class Recorder:
 
     def start(self, communicator: int, lines: Sequence[Line]) -> "Operation":
         with self.inside(), self._lock:
+            # The program has gone on, so it was not waiting for these.
+            self._awaited_unseen += self._awaited_since_backward
+            self._awaited_since_backward.clear()
             numbers = [
                 self._journal.start(" ".join(map(str, (name, communicator, *arguments))), messages)
                 for name, arguments, messages in lines
@@ -81,15 +86,22 @@ class Recorder:
 
     def note_wait(self, operation: "Operation") -> None:
         with self._lock:
+            if match := operation.take_match():
+                self._journal.describe(match)
             for number in operation.numbers:
                 self._journal.wait(number)
 
-    def note_match(self, operation: "Operation", peer: int, tag: int, size_bytes: int) -> None:
-        with self._lock:
-            for number in operation.numbers:
-                self._journal.describe(f"matched {number} {peer} {tag} {size_bytes}")
+    def note_future(self, operation: "Operation") -> None:
+        """DDP waits for its futures when the backward pass ends, so the time from then until
+        theirs is no computation. Any other counts as awaited at the first call after its end."""
 
-    def note_wait_once_ended(self, operation: "Operation") -> None:
+        def at_end_of_backward() -> None:
+            with self.inside(), self._lock:
+                self._awaited_since_backward.append(operation)
+
+        if torch._C._current_graph_task_id() != -1:
+            torch.autograd.Variable._execution_engine.queue_callback(at_end_of_backward)
+            return
         with self._lock:
             self._awaited_unseen.append(operation)
 
@@ -100,15 +112,15 @@ class Recorder:
     @contextmanager
     def inside(self) -> Iterator[None]:
         with self._lock:
+            for ended_ns in self._note_waits_for_ended(self._awaited_since_backward):
+                self._idle_since_ns = max(self._idle_since_ns, ended_ns)
             if self._threads_inside == 0:
                 now_ns = time.monotonic_ns()
                 self._journal.computed(now_ns - self._idle_since_ns, now_ns - self._began_ns)
             else:
                 self._journal.omit_concurrent()
             self._threads_inside += 1
-            for ended in [each for each in self._awaited_unseen if each.outcome.done()]:
-                self._awaited_unseen.remove(ended)
-                self.note_wait(ended)
+            self._note_waits_for_ended(self._awaited_unseen)
         try:
             yield
         finally:
@@ -117,6 +129,14 @@ class Recorder:
                 self._warn()
                 self._threads_inside -= 1
                 self._idle_since_ns = time.monotonic_ns()
+
+    def _note_waits_for_ended(self, operations: list["Operation"]) -> list[int]:
+        """Takes them out of the list, and returns when they ended."""
+        ended = [(each, at_ns) for each in operations if (at_ns := each.ended_ns) is not None]
+        for operation, _ in ended:
+            operations.remove(operation)
+            self.note_wait(operation)
+        return [at_ns for _, at_ns in ended]
 
     def _warn(self) -> None:
         if warning := self._journal.take_warning():
@@ -128,7 +148,24 @@ class Operation:
 
     def __init__(self, recorder: Recorder, numbers: list[int]) -> None:
         self._recorder, self.numbers = recorder, numbers
-        self.outcome: Future[int | None] = Future()  # the call's Work takes this for its own
+        self._expected: tuple[int, int] | None = None
+        self.ended_ns: int | None = None
+        self.outcome = Outcome()  # the call's Work takes this for its own
+        self.outcome.add_done_callback(self._note_end)
+
+    def _note_end(self, _: Outcome) -> None:
+        self.ended_ns = time.monotonic_ns()
+
+    def expects(self, tag: int, size_bytes: int) -> None:
+        """Makes it a receive."""
+        self._expected = tag, size_bytes
+
+    def take_match(self) -> str | None:
+        """Once, the line that says how a receive has ended."""
+        if not (self._expected and self.numbers) or self.outcome.exception():
+            return None
+        (tag, size_bytes), self._expected = self._expected, None
+        return f"matched {self.numbers[0]} {self.outcome.result()} {tag} {size_bytes}"
 
     @contextmanager
     def awaiting(self) -> Iterator[None]:
@@ -136,21 +173,5 @@ class Operation:
             yield
             self._recorder.note_wait(self)
 
-    def matched(self, peer: int, tag: int, size_bytes: int) -> None:
-        self._recorder.note_match(self, peer, tag, size_bytes)
-
-    def will_be_awaited_unseen(self) -> None:
-        """The program has taken a future, on which it can wait without calling the backend.
-
-        DDP waits for its futures when the backward pass ends, so a recording waits for them just
-        before. Any other future counts as awaited at the first call after its end.
-        """
-        if torch._C._current_graph_task_id() == -1:
-            self._recorder.note_wait_once_ended(self)
-            return
-
-        def await_end() -> None:
-            with self.awaiting():
-                self.outcome.exception()
-
-        torch.autograd.Variable._execution_engine.queue_callback(await_end)
+    def note_future(self) -> None:
+        self._recorder.note_future(self)

@@ -39,7 +39,8 @@ def _operator(reduce_op: dist.ReduceOp, like: torch.Tensor) -> _Operator:
     if dtype not in _native.dtypes:
         raise InputError(f"{dtype} cannot be reduced; use one of {', '.join(_native.dtypes)}")
     op = (_OPS_ON_BOOL if like.dtype == torch.bool else _OPS).get(name)
-    if op is None or (name == "PREMUL_SUM" and not like.is_floating_point()):
+    is_float = like.is_floating_point() or like.is_complex()
+    if op is None or (name in ("AVG", "PREMUL_SUM") and not is_float):
         raise InputError(f"ReduceOp.{name} is not defined on {dtype}")
     factor = reduce_op.__getstate__()[1] if name == "PREMUL_SUM" else None
     if isinstance(factor, torch.Tensor):
@@ -88,9 +89,7 @@ def _reduction(
             values = values.copy()
         Reduction(group.transport, group.channel, group.key, scheme, values, kept, result).run()
         if operator.name == "AVG" and kept:
-            is_whole = not (like.is_floating_point() or like.is_complex())
-            total = torch.from_numpy(result).view(like.dtype)
-            total.div_(group.ranks, rounding_mode="trunc" if is_whole else None)
+            torch.from_numpy(result).view(like.dtype).div_(group.ranks)
 
     line = Line(recorded_as[0], [count, dtype, operator.op, *recorded_as[1]])
     description = f"{call} ({operator.name}) of {shapes}"

@@ -4,11 +4,14 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from queue import SimpleQueue
 from typing import TypeAlias
 
 Task: TypeAlias = Callable[[], None]
+Outcome: TypeAlias = Future[int | None]
+"""How a call has ended: with None, with the sender's rank if it is a receive, or with an error."""
 
 
 @contextmanager
@@ -53,9 +56,10 @@ class Threads:
             self._queues[queue] = deque([task])
             inbox.put(queue)
 
-    def wait_for(self, queue: Hashable) -> None:
+    def wait_for(self, queue: Hashable, timeout_s: float | None) -> bool:
+        """Whether the queue has run empty in time."""
         with self._changed:
-            self._changed.wait_for(lambda: queue not in self._queues)
+            return self._changed.wait_for(lambda: queue not in self._queues, timeout_s)
 
     def stop(self, timeout_s: float) -> None:
         """Ends the threads, and gives the busy ones this long to finish."""

@@ -31,10 +31,8 @@ class Transport:
         """It ends only after the peer has posted the receive."""
         return self._open().send([torch.from_numpy(data)], peer, slot)
 
-    def receive(self, room: Bytes, peer: int | None, slot: int) -> dist.Work:
+    def receive(self, room: Bytes, peer: int, slot: int) -> dist.Work:
         """The size must be known to match: on a longer message, Gloo ends the process."""
-        if peer is None:
-            return self._open().recv_anysource([torch.from_numpy(room)], slot)
         return self._open().recv([torch.from_numpy(room)], peer, slot)
 
     def allreduce(self, lanes: Array, lane_op: str) -> dist.Work:

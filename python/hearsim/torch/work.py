@@ -10,17 +10,13 @@ import torch.distributed as dist
 
 from hearsim.errors import RunError
 from hearsim.torch.recording import Operation
-from hearsim.torch.threads import Threads
+from hearsim.torch.threads import Outcome, Threads
 
 
 class Work(dist.Work):
-    """`outcome` gets None, or for a receive the sender's rank, or the call's error."""
-
     def __init__(self, outputs: list[torch.Tensor], recorded: Operation | None) -> None:
         super().__init__()
-        self.outcome: concurrent.futures.Future[int | None] = (
-            recorded.outcome if recorded else concurrent.futures.Future()
-        )
+        self.outcome = recorded.outcome if recorded else Outcome()
         self._outputs, self._recorded = outputs, recorded
 
     def wait(self, timeout: timedelta | None = None) -> bool:
@@ -84,7 +80,7 @@ class CollectiveWork(Work):
                 lambda _: threads.submit(object(), lambda: ended.set_result(None))
             )
         if self._recorded:
-            self._recorded.will_be_awaited_unseen()
+            self._recorded.note_future()
         return future
 
 
