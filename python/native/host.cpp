@@ -198,8 +198,9 @@ void bind_messages(nb::module_& module) {
 // bfloat16. NumPy's own DLPack reader refuses that type, so it comes as uint16.
 template <typename... Access>
 nb::tuple view_of_capsule(const nb::ndarray<Access...>& array) {
-  const bool is_bfloat16 =
-      array.dtype().code == static_cast<std::uint8_t>(nb::dlpack::dtype_code::Bfloat);
+  const auto code = static_cast<nb::dlpack::dtype_code>(array.dtype().code);
+  if (code > nb::dlpack::dtype_code::Bool) throw nb::type_error("NumPy has no floats this short");
+  const bool is_bfloat16 = code == nb::dlpack::dtype_code::Bfloat;
   const std::vector<size_t> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
   const nb::capsule owner(new nb::ndarray<Access...>(array), [](void* held) noexcept {
     delete static_cast<nb::ndarray<Access...>*>(held);

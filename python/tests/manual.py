@@ -18,6 +18,7 @@ ELSEWHERE = {
     r"scripts/test": "this is that command",
     r"(cmake|cc|pip|export PKG_CONFIG_PATH)\b": "test_host_examples.py and scripts/test-install",
     r"(build/venv/bin/python )?scripts/\w+\.py": "they take minutes, and need a quiet machine",
+    r"(\S+ )?torchrun .*scripts/": "the same",
     r"hear simulate [a-z0-9-]+$": "test_examples.py",
     r"sst ": "test_sst_components.py and test_sst_merlin.py",
 }

@@ -10,7 +10,7 @@ from mpi_programs import compiled
 WITH_COMMANDS = [
     pytest.param(page, id=page.name, marks=[pytest.mark.mpi] if needs_mpi(page) else [])
     for page in PAGES
-    if commands(page)
+    if commands(page) and page.name != "pytorch.md"  # test_torch_training.py runs its commands
 ]
 
 

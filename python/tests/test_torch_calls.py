@@ -250,6 +250,25 @@ def test_new_groups_meshes_and_functional_collectives():
     run(groups, 4)
 
 
+def methods(rank, ranks):
+    """A group's own methods also take their options singly, and by name."""
+    world, limit, tensor = dist.group.WORLD, timedelta(seconds=30), torch.tensor([rank + 1])
+    world.allreduce(tensor=tensor, op=dist.ReduceOp.MAX, timeout=limit).wait()
+    world.reduce(tensor, 1, dist.ReduceOp.SUM, limit).wait()
+    world.allgather(
+        input_tensor=tensor, output_tensors=list(both := torch.zeros(2, 1).long())
+    ).wait()
+    world.broadcast(tensor, root=1).wait()
+    world.barrier(timeout=limit).wait()
+    with pytest.raises(TypeError, match="rot"):
+        world.broadcast(tensor, rot=1)
+    return both.tolist(), tensor.item()
+
+
+def test_the_methods_of_a_group():
+    assert run(methods, 2) == [([[2], [4]], 4)] * 2
+
+
 def other_backends(rank, ranks):
     return type(dist.new_group(backend="gloo")).__name__
 

@@ -160,13 +160,12 @@ def layouts(rank, ranks):
         dist.all_reduce(inferred)
     assert (inferred == ranks).all()
 
-    sparse = torch.sparse_coo_tensor(
-        [[rank, 9]], [[1.0, 2], [3, 4]], (10, 2), check_invariants=True
-    )
-    dist.all_reduce(sparse)
-    assert sparse.to_dense().tolist() == [[1, 2]] * ranks + [[0, 0]] * (9 - ranks) + [
-        [3 * ranks, 4 * ranks]
-    ]
+    rows = [[1.0, 2], [3, 4], [0, 0]]
+    sparse = torch.sparse_coo_tensor([[rank, 9, 7]], rows, (10, 2), check_invariants=True)
+    (result,) = dist.all_reduce(sparse, async_op=True).get_future().wait()
+    assert result is sparse
+    assert sparse.indices().tolist() == [[*range(ranks), 7, 9]]
+    assert sparse.values().tolist() == [[1, 2]] * ranks + [[0, 0], [3 * ranks, 4 * ranks]]
 
     # The output is a part of the input: its own part, and then another's.
     for place in (rank, (rank + 1) % ranks):

@@ -138,7 +138,7 @@ class AlteringStore(dist.Store):
 
     def set(self, name, value):
         value = bytearray(value)
-        if self.kind and f"/{self.kind} " in name:
+        if f"/{self.kind} " in name and len(value) > 60:
             value[60] ^= 1
         self.file.set(name, bytes(value))
 
@@ -147,9 +147,6 @@ class AlteringStore(dist.Store):
 
     def add(self, name, amount):
         return self.file.add(name, amount)
-
-    def check(self, names):
-        return self.file.check(names)
 
     def wait(self, names, timeout=timedelta(seconds=60)):
         self.file.wait(names, timeout)

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from torch.distributed.fsdp import FullyShardedDataParallel
+from torch.distributed import checkpoint
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
 from torch.nn.parallel import DistributedDataParallel
 
 import hearsim
@@ -76,6 +78,58 @@ def older_fsdp(rank, ranks):
 
 def test_fully_sharded_data_parallel():
     assert run(older_fsdp, 2) == pytest.approx(run(older_fsdp, 2, backend="gloo"), rel=1e-5)
+
+
+def small_model():
+    torch.manual_seed(0)
+    return torch.nn.Sequential(torch.nn.Linear(30, 8), torch.nn.BatchNorm1d(8))
+
+
+def gradients_of(model):
+    return torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
+
+
+def compiled(rank, ranks):
+    model = torch.compile(DistributedDataParallel(small_model()), backend="eager")
+    model(seeded(rank, (4, 30))).sin().sum().backward()
+    return gradients_of(model)
+
+
+def uneven_inputs(rank, ranks):
+    model = DistributedDataParallel(small_model())
+    with model.join(divide_by_initial_world_size=False):
+        for step in range(1 + 2 * rank):
+            model(seeded(rank + step, (4, 30))).sin().sum().backward()
+    return gradients_of(model)
+
+
+def checkpointed(rank, ranks):
+    model = fully_shard(small_model(), mesh=init_device_mesh("cpu", (ranks,)))
+    checkpoint.async_save(model.state_dict(), checkpoint_id="saved").result()
+    torch.nn.init.zeros_(model[0].weight)
+    checkpoint.load(model.state_dict(), checkpoint_id="saved")
+    return model[0].weight.full_tensor().detach()
+
+
+@pytest.mark.parametrize("program", [compiled, uneven_inputs, checkpointed])
+def test_programs_give_what_they_give_on_gloo(program):
+    for ours, plain in zip(run(program, 2), run(program, 2, backend="gloo"), strict=True):
+        assert torch.allclose(ours, plain, atol=1e-6)
+
+
+def hybrid_gradients(rank, ranks):
+    mesh = init_device_mesh("cpu", (2, 2), mesh_dim_names=("replicas", "shards"))
+    model = fully_shard(torch.nn.Linear(30, 2, bias=False), mesh=mesh)
+    with pytest.raises(hearsim.InputError, match="group="), hearsim.torch.save_gradients("all"):
+        model(seeded(rank, 30)).sum().backward()
+    with hearsim.torch.save_gradients("own", group=mesh.get_group("shards")):
+        model(seeded(rank, 30)).sum().backward()
+    (saved,) = load_file(f"own/rank{rank}.safetensors").values()
+    assert torch.equal(saved, seeded(rank, 30).repeat(2))
+
+
+def test_gradients_of_several_groups_are_not_mixed():
+    run(hybrid_gradients, 4)
 
 
 def save_known_gradients(rank, ranks, folder, by_name):

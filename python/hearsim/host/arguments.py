@@ -51,6 +51,8 @@ def through_dlpack(name: str, given: Any) -> Any:
     """A NumPy view of another library's array. Anything else is returned as it is."""
     if isinstance(given, np.ndarray) or not hasattr(given, "__dlpack__"):
         return given
+    if hasattr(given, "is_neg") and given.is_neg():  # PyTorch would export it without the sign
+        raise InputError(f"{name}: it is a negated view; use Tensor.resolve_neg")
     try:
         is_on_host = given.__dlpack_device__()[0] in _DLPACK_HOST_MEMORY
         capsule = _capsule_of(given) if is_on_host else None

@@ -50,7 +50,7 @@ class Group:
         timeout: timedelta,
     ) -> None:
         self.job, self.rank, self.ranks = job, rank, len(members)
-        self._members = members
+        self.name, self._members = name, members
         self._process = os.getpid()
         self.key = KeyExchange(store, rank, self.ranks, timeout).agree(job.settings, name, members)
         self.public_name = self.key.name().hex()[:16]
@@ -213,8 +213,9 @@ class Group:
 
         self._threads.submit(queue, task)
 
-    def _refusal_of(self, name: str) -> RunError:
-        return RunError(f"{name} cannot run: {self._failure}")
+    def _refusal_of(self, name: str) -> Exception:
+        kind = AuthenticationError if isinstance(self._failure, AuthenticationError) else RunError
+        return kind(f"{name} cannot run: {self._failure}")
 
     def _explained(self, name: str, error: BaseException) -> BaseException:
         if isinstance(error, DisagreementError):

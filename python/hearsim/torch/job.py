@@ -8,16 +8,6 @@ from hearsim.torch.notices import say
 from hearsim.torch.recording import Recorder
 from hearsim.torch.report import Tally
 
-_ONLY_FOR_MPI = (
-    "HEAR_ALLGATHER",
-    "HEAR_CHOP_ABOVE",
-    "HEAR_CHUNKS",
-    "HEAR_CHUNK_BYTES",
-    "HEAR_START_TIMEOUT",
-    "HEAR_THREADS",
-    "HEAR_TRUST",
-)
-
 
 class Job:
     """The default group and those made after it. Under another default backend, a single group."""
@@ -38,7 +28,7 @@ class Job:
         for warning in self.settings.warnings():
             say(f"warning: {warning}")
         for setting in _native.settings():
-            if setting["name"] in _ONLY_FOR_MPI and setting["value"] != setting["default"]:
+            if setting["help"].startswith("MPI:") and setting["value"] != setting["default"]:
                 say(f"warning: {setting['name']} is for MPI jobs, and has no effect on PyTorch")
         if self.settings.quiet:
             return

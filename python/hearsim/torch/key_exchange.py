@@ -24,6 +24,7 @@ _PROTOCOL = "hear-1"
 
 # An entry is one of these two, then its content or the reason for the failure.
 _SUCCESS, _FAILURE = b"+", b"-"
+_NOT_YET = b"?"  # lets a rank poll an entry, since a store need not have `check`
 _LONGEST_REASON = 1000
 _SALT_BYTES = 16  # they precede a greeting, so that even one that reports a failure is new
 _LONGEST_PAUSE_S = 0.1
@@ -105,9 +106,10 @@ class KeyExchange:
             if greeting != parent.their_greeting:
                 parent.their_greeting = greeting
                 parent.name = _name_after(greeting, parent.own_greeting)
+                self._store.set(f"handover {parent.name}", _NOT_YET)
                 self._store.set(f"answer {_name_after(greeting)}", parent.own_greeting)
             time.sleep(pause_s)
-            if self._store.check([f"handover {parent.name}"]):
+            if self._get(f"handover {parent.name}", parent.peer) != _NOT_YET:
                 return
             pause_s = min(pause_s * 1.5, _LONGEST_PAUSE_S)
 

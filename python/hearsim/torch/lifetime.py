@@ -1,4 +1,4 @@
-"""The start of a job's recording, and the end of a group."""
+"""The start and the end of a group, which for the default group are those of the job."""
 
 import json
 import os
@@ -49,18 +49,24 @@ def _broadcast_from_first(channel: Channel, text: bytes) -> bytes:
     return data.tobytes()
 
 
-def begin_recording(world: Group) -> None:
+def _begin_recording(world: Group) -> None:
     """Ranks can differ in their working directory and in what %j stands for, so all take the
     folder that rank 0 chooses."""
     job, name = world.job, world.public_name[:12]
+    hosts = _gather_to_first(world.channel, socket.gethostname())
+    chosen = write_job_file(job.settings.record_path, name, hosts) if hosts else b""
+    if folder := _broadcast_from_first(world.channel, chosen):
+        job.recorder = Recorder(folder, name, world.rank, world.ranks)
+
+
+def begin_group(group: Group, *, is_default: bool) -> None:
+    """A first call shows that all ranks have the key, and that none is still connecting."""
 
     def run() -> None:
-        hosts = _gather_to_first(world.channel, socket.gethostname())
-        chosen = write_job_file(job.settings.record_path, name, hosts) if hosts else b""
-        if folder := _broadcast_from_first(world.channel, chosen):
-            job.recorder = Recorder(folder, name, world.rank, world.ranks)
+        if is_default and group.job.settings.record_path:
+            _begin_recording(group)
 
-    world.start([Collective("init_process_group", run)]).wait()
+    group.start([Collective("the making of a group", run)]).wait()
 
 
 def _write_report(world: Group, timeout: timedelta | None) -> None:
@@ -75,7 +81,10 @@ def _write_report(world: Group, timeout: timedelta | None) -> None:
     except (AuthenticationError, RunError):
         if world.rank == 0:
             path = os.fsdecode(job.settings.report_path)
-            say(f"HEAR_REPORT: {path} is not written: {world.failure}")
+            say(
+                f"HEAR_REPORT: {path} is not written. All ranks must end without an error, and "
+                f"within the group's timeout of each other, but: {world.failure}"
+            )
 
 
 def end_group(group: Group, *, is_default: bool) -> None:

@@ -6,20 +6,19 @@ slot of its own, and moves once it is matched.
 """
 
 import functools
-import itertools
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from datetime import timedelta
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from hearsim import _native
-from hearsim.errors import AuthenticationError, RunError
+from hearsim.errors import RunError
 from hearsim.host.arguments import Bytes
 from hearsim.torch.agreement import CLAIM_BYTES, Claim, require_expected
-from hearsim.torch.messages import Channel
+from hearsim.torch.messages import Channel, Incoming
 from hearsim.torch.tensors import Staged, describe
 from hearsim.torch.threads import Outcome
 from hearsim.torch.transport import USABLE_SLOTS, Transport
@@ -124,20 +123,31 @@ class PointToPoint:
 
     def _listen_to(self, peer: int) -> None:
         """Until the connection closes, which is no fault unless a receive needs it."""
-        packed = np.empty(CLAIM_BYTES + _TAG_BYTES, np.uint8)
-        for number in itertools.count():
-            try:
-                self._headers.exchange([], [(peer, packed)], _UNTIL_GIVEN_UP)
-            except AuthenticationError:
-                raise
-            except RuntimeError:
-                break
+        for number, packed in enumerate(self._headers_from(peer)):
             tag = int(packed[CLAIM_BYTES:].view("<u4")[0])
             self._match(_Header(Claim.unpack(packed[:CLAIM_BYTES]), tag, number))
         with self._lock:
             self._gone.add(peer)
             for receive in self._posted:
                 self._fail_if_hopeless(receive)
+
+    def _headers_from(self, peer: int) -> Iterator[Bytes]:
+        """Posting a receive writes to the peer, which may leave as soon as a message is matched.
+        So the next header's receive is posted before this one is given out."""
+
+        def post() -> Incoming:
+            return self._headers.post_receive(np.empty(CLAIM_BYTES + _TAG_BYTES, np.uint8), peer)
+
+        expected: Incoming | None = None
+        while True:
+            try:
+                arrived = expected or post()
+                self._headers.wait(arrived.work, _UNTIL_GIVEN_UP)
+                expected = post()
+            except RuntimeError:
+                return
+            self._headers.open(arrived)
+            yield arrived.room
 
     def _match(self, header: _Header) -> None:
         with self._lock:

@@ -5,22 +5,27 @@ Gloo with plaintext.
 """
 
 import atexit
-from collections.abc import Sequence
+import functools
+import inspect
+from collections.abc import Callable, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.distributed import distributed_c10d
 
 from hearsim.errors import InputError, RunError
 from hearsim.torch import lifetime, movement_calls, reduction_calls
 from hearsim.torch.group import Collective, Group
 from hearsim.torch.job import Job
 from hearsim.torch.key_exchange import KeyExchange
-from hearsim.torch.work import Work
+from hearsim.torch.options import Options, sort_arguments
+from hearsim.torch.work import Work, not_compiled
 
 NAME = "hear"
+Tensors: TypeAlias = Sequence[Tensor]
 
 
 def default_job() -> Job | None:
@@ -38,13 +43,23 @@ def _only(items: Any) -> Any:
     return items[0]
 
 
-def _reduce_op(opts: Any) -> dist.ReduceOp:
-    """The methods also take a bare operation in place of their options, or nothing."""
-    return dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
+def _blocks(given: Any) -> Tensors:
+    """A tensor for each rank, which may come inside such a list."""
+    blocks: Tensors = given if not given or isinstance(given[0], Tensor) else _only(given)
+    return blocks
 
 
-def _root(opts: Any) -> int:
-    return 0 if opts is None else int(getattr(opts, "rootRank", opts))
+def _collective(describe: Callable[..., Collective | list[Collective]]) -> Callable[..., Work]:
+    """`describe` takes the process group, the call's Options and then its data."""
+    data_count = len(inspect.signature(describe).parameters) - 2
+
+    @functools.wraps(describe)
+    def start(self: "HearProcessGroup", *positional: Any, **named: Any) -> Work:
+        data, options = sort_arguments(data_count, positional, named)
+        parts = describe(self, options, *data)
+        return self._group.start(parts if isinstance(parts, list) else [parts], options.timeout)
+
+    return not_compiled(start)
 
 
 class HearProcessGroup(dist.ProcessGroup):
@@ -65,111 +80,107 @@ class HearProcessGroup(dist.ProcessGroup):
         self._group = Group(job, store, name, rank, members, timeout)
         self._has_ended = False
         atexit.register(self.shutdown)
+        lifetime.begin_group(self._group, is_default=self._is_default)
         if not inherited and rank == 0:
             job.announce()
-        if self._is_default and job.settings.record_path:
-            lifetime.begin_recording(self._group)
-
-    def _start(self, opts: Any, *parts: Collective) -> Work:
-        timeout = getattr(opts, "timeout", None)  # negative unless the program has set it
-        return self._group.start(parts, timeout if timeout and timeout > timedelta() else None)
 
     # Reductions
 
-    def allreduce(self, tensors: Any, opts: Any = None, op: Any = None) -> Work:
-        return self.allreduce_coalesced([_only(tensors)], opts if op is None else op)
+    @_collective
+    def allreduce(self, options: Options, tensors: Any) -> list[Collective]:
+        return reduction_calls.all_reduce(self._group, _only(tensors), options.op)
 
-    def allreduce_coalesced(self, tensors: Sequence[Tensor], opts: Any = None) -> Work:
-        op = _reduce_op(opts)
-        return self._start(opts, *(reduction_calls.all_reduce(self._group, t, op) for t in tensors))
+    @_collective
+    def allreduce_coalesced(self, options: Options, tensors: Tensors) -> list[Collective]:
+        calls = (reduction_calls.all_reduce(self._group, each, options.op) for each in tensors)
+        return [part for call in calls for part in call]
 
-    def reduce(self, tensors: Any, opts: Any = None, op: Any = None) -> Work:
-        op = _reduce_op(opts if hasattr(opts, "reduceOp") else op)
-        return self._start(
-            opts, reduction_calls.reduce(self._group, _only(tensors), op, _root(opts))
-        )
+    @_collective
+    def reduce(self, options: Options, tensors: Any) -> Collective:
+        return reduction_calls.reduce(self._group, _only(tensors), options.op, options.root)
 
-    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any = None) -> Work:
-        blocks = inputs if isinstance(outputs, Tensor) else _only(inputs)
-        call = reduction_calls.reduce_scatter(self._group, _only(outputs), blocks, _reduce_op(opts))
-        return self._start(opts, call)
+    @_collective
+    def reduce_scatter(self, options: Options, outputs: Any, inputs: Any) -> Collective:
+        output = _only(outputs)
+        return reduction_calls.reduce_scatter(self._group, output, _blocks(inputs), options.op)
 
-    def reduce_scatter_single(self, output: Tensor, whole: Tensor, opts: Any = None) -> Work:
-        return self.reduce_scatter_single_coalesced([output], [whole], opts)
+    @_collective
+    def reduce_scatter_single(self, options: Options, output: Tensor, whole: Tensor) -> Collective:
+        return reduction_calls.reduce_scatter_single(self._group, output, whole, options.op)
 
+    @_collective
     def reduce_scatter_single_coalesced(
-        self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], opts: Any = None
-    ) -> Work:
-        calls = [
-            reduction_calls.reduce_scatter_single(self._group, output, whole, _reduce_op(opts))
+        self, options: Options, outputs: Tensors, inputs: Tensors
+    ) -> list[Collective]:
+        return [
+            reduction_calls.reduce_scatter_single(self._group, output, whole, options.op)
             for output, whole in zip(outputs, inputs, strict=True)
         ]
-        return self._start(opts, *calls)
 
     # The other collectives
 
-    def barrier(self, opts: Any = None) -> Work:
-        return self._start(opts, movement_calls.barrier())
+    @_collective
+    def barrier(self, options: Options) -> Collective:
+        return movement_calls.barrier()
 
-    def broadcast(self, tensors: Any, opts: Any = None) -> Work:
-        return self._start(opts, movement_calls.broadcast(self._group, _only(tensors), _root(opts)))
+    @_collective
+    def broadcast(self, options: Options, tensors: Any) -> Collective:
+        return movement_calls.broadcast(self._group, _only(tensors), options.root)
 
-    def allgather(self, outputs: Any, tensors: Any, opts: Any = None) -> Work:
-        blocks = outputs if isinstance(tensors, Tensor) else _only(outputs)
-        return self._start(opts, movement_calls.all_gather(self._group, blocks, _only(tensors)))
+    @_collective
+    def allgather(self, options: Options, outputs: Any, inputs: Any) -> Collective:
+        return movement_calls.all_gather(self._group, _blocks(outputs), _only(inputs))
 
+    @_collective
     def allgather_coalesced(
-        self, outputs: Sequence[Sequence[Tensor]], tensors: Sequence[Tensor], opts: Any = None
-    ) -> Work:
-        """`outputs` has a list for each rank, with an entry for each of `tensors`."""
-        calls = [
+        self, options: Options, outputs: Sequence[Tensors], inputs: Tensors
+    ) -> list[Collective]:
+        """`outputs` has a list for each rank, with an entry for each of `inputs`."""
+        return [
             movement_calls.all_gather(self._group, blocks, tensor)
-            for blocks, tensor in zip(zip(*outputs, strict=True), tensors, strict=True)
+            for blocks, tensor in zip(zip(*outputs, strict=True), inputs, strict=True)
         ]
-        return self._start(opts, *calls)
 
-    def all_gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:
-        return self.all_gather_single_coalesced([output], [tensor], opts)
+    @_collective
+    def all_gather_single(self, options: Options, output: Tensor, tensor: Tensor) -> Collective:
+        return movement_calls.all_gather_single(self._group, output, tensor)
 
+    @_collective
     def all_gather_single_coalesced(
-        self, outputs: Sequence[Tensor], tensors: Sequence[Tensor], opts: Any = None
-    ) -> Work:
-        calls = [
+        self, options: Options, outputs: Tensors, inputs: Tensors
+    ) -> list[Collective]:
+        return [
             movement_calls.all_gather_single(self._group, output, tensor)
-            for output, tensor in zip(outputs, tensors, strict=True)
+            for output, tensor in zip(outputs, inputs, strict=True)
         ]
-        return self._start(opts, *calls)
 
-    def gather(self, outputs: Any, tensors: Any, opts: Any = None) -> Work:
-        blocks = outputs if isinstance(tensors, Tensor) or not outputs else _only(outputs)
-        call = movement_calls.gather(self._group, blocks, _only(tensors), _root(opts))
-        return self._start(opts, call)
+    @_collective
+    def gather(self, options: Options, outputs: Any, inputs: Any) -> Collective:
+        return movement_calls.gather(self._group, _blocks(outputs), _only(inputs), options.root)
 
-    def gather_single(self, output: Tensor, tensor: Tensor, opts: Any = None) -> Work:
-        return self._start(opts, movement_calls.gather(self._group, output, tensor, _root(opts)))
+    @_collective
+    def gather_single(self, options: Options, output: Tensor, tensor: Tensor) -> Collective:
+        return movement_calls.gather(self._group, output, tensor, options.root)
 
-    def scatter(self, tensors: Any, inputs: Any, opts: Any = None) -> Work:
-        blocks = inputs if isinstance(tensors, Tensor) or not inputs else _only(inputs)
-        call = movement_calls.scatter(self._group, _only(tensors), blocks, _root(opts))
-        return self._start(opts, call)
+    @_collective
+    def scatter(self, options: Options, outputs: Any, inputs: Any) -> Collective:
+        return movement_calls.scatter(self._group, _only(outputs), _blocks(inputs), options.root)
 
-    def alltoall(
-        self, outputs: Sequence[Tensor], inputs: Sequence[Tensor], opts: Any = None
-    ) -> Work:
-        return self._start(opts, movement_calls.all_to_all(self._group, outputs, inputs))
+    @_collective
+    def alltoall(self, options: Options, outputs: Tensors, inputs: Tensors) -> Collective:
+        return movement_calls.all_to_all(self._group, outputs, inputs)
 
+    @_collective
     def all_to_all_single(
         self,
+        options: Options,
         output: Tensor,
         tensor: Tensor,
         output_rows: Sequence[int],
         input_rows: Sequence[int],
-        opts: Any = None,
-    ) -> Work:
-        call = movement_calls.all_to_all_single(
-            self._group, output, tensor, output_rows, input_rows
-        )
-        return self._start(opts, call)
+    ) -> Collective:
+        group = self._group
+        return movement_calls.all_to_all_single(group, output, tensor, output_rows, input_rows)
 
     # The names that other releases of PyTorch use
     _reduce_scatter_base = reduce_scatter_single
@@ -179,15 +190,18 @@ class HearProcessGroup(dist.ProcessGroup):
     gather_into_tensor = gather_single
     alltoall_base = all_to_all_single
 
-    # Messages
+    # Messages, with PyTorch's names for the parameters
 
-    def send(self, tensors: Sequence[Tensor], peer: int, tag: int = 0) -> Work:
-        return self._group.send(_only(tensors), peer, tag)
+    @not_compiled
+    def send(self, tensors: Tensors, dstRank: int, tag: int = 0) -> Work:  # noqa: N803
+        return self._group.send(_only(tensors), dstRank, tag)
 
-    def recv(self, tensors: Sequence[Tensor], peer: int, tag: int = 0) -> Work:
-        return self._group.receive(_only(tensors), peer, tag)
+    @not_compiled
+    def recv(self, tensors: Tensors, srcRank: int, tag: int = 0) -> Work:  # noqa: N803
+        return self._group.receive(_only(tensors), srcRank, tag)
 
-    def recv_anysource(self, tensors: Sequence[Tensor], tag: int = 0) -> Work:
+    @not_compiled
+    def recv_anysource(self, tensors: Tensors, tag: int = 0) -> Work:
         return self._group.receive(_only(tensors), None, tag)
 
     # The group itself
@@ -206,6 +220,12 @@ class HearProcessGroup(dist.ProcessGroup):
 
     def get_group_store(self) -> dist.Store:
         return self._store
+
+    @property
+    def _device_types(self) -> list[torch.device]:
+        """Empty while PyTorch sets the group up, or it would look for a C++ backend to hook."""
+        is_set_up = self in distributed_c10d._world.pg_map
+        return [torch.device("cpu"), torch.device("cuda")] if is_set_up else []
 
     def _get_backend(self, device: torch.device) -> "HearProcessGroup":
         return self

@@ -14,7 +14,15 @@ from hearsim.torch import gradients
 from hearsim.torch.group import Collective, Group
 from hearsim.torch.recording import Line
 from hearsim.torch.reduction import Reduction, goes_to_gloo
-from hearsim.torch.tensors import Staged, bytes_of, describe, describe_all, dtype_name, require_room
+from hearsim.torch.tensors import (
+    Staged,
+    StagedSparse,
+    bytes_of,
+    describe,
+    describe_all,
+    dtype_name,
+    require_room,
+)
 
 _OPS = {
     **dict.fromkeys(("SUM", "AVG", "PREMUL_SUM"), "sum"),
@@ -34,7 +42,6 @@ class _Operator(NamedTuple):
 
 
 def _operator(reduce_op: dist.ReduceOp, like: torch.Tensor) -> _Operator:
-    reduce_op = reduce_op if hasattr(reduce_op, "op") else dist.ReduceOp(reduce_op)
     name, dtype = reduce_op.op.name, dtype_name(like)
     if dtype not in _native.dtypes:
         raise InputError(f"{dtype} cannot be reduced; use one of {', '.join(_native.dtypes)}")
@@ -74,7 +81,7 @@ def _reduction(
     if operator.op != "prod" and goes_to_gloo(scheme.rounds[-1]):
         group.job.tally.count("offloadable", count * value_bytes)
     if operator.op == "sum" and like.is_floating_point():
-        gradients.note_sum([each.tensor for each in inputs])
+        gradients.note_sum(group.name, [each.tensor for each in inputs])
 
     def run() -> None:
         parts = [each.read() for each in inputs]
@@ -96,9 +103,15 @@ def _reduction(
     return Collective(description, run, [output] if output else [], [line])
 
 
-def all_reduce(group: Group, tensor: torch.Tensor, reduce_op: dist.ReduceOp) -> Collective:
-    staged = Staged(tensor, may_be_sparse=True)
-    return _reduction(group, "all_reduce", describe(tensor), reduce_op, [staged], staged)
+def all_reduce(group: Group, tensor: torch.Tensor, reduce_op: dist.ReduceOp) -> list[Collective]:
+    if not tensor.is_sparse:
+        staged = Staged(tensor)
+        return [_reduction(group, "all_reduce", describe(tensor), reduce_op, [staged], staged)]
+    sparse, either = StagedSparse(tensor), dist.ReduceOp(dist.ReduceOp.MAX)
+    present = sparse.present
+    indices = _reduction(group, "its indices", describe(present.tensor), either, [present], present)
+    values = _reduction(group, "sparse all_reduce", describe(tensor), reduce_op, [sparse], sparse)
+    return [values, indices._replace(outputs=())]
 
 
 def reduce(group: Group, tensor: torch.Tensor, reduce_op: dist.ReduceOp, root: int) -> Collective:

@@ -66,21 +66,19 @@ class Staged:
     A contiguous tensor on the host is used in place. Any other is copied there and back.
     """
 
-    def __init__(self, tensor: torch.Tensor, *, may_be_sparse: bool = False) -> None:
+    def __init__(self, tensor: torch.Tensor) -> None:
         if not (tensor.is_cpu or tensor.is_cuda):
             raise InputError(f'the backend "hear" takes CPU and CUDA tensors, not {tensor.device}')
-        is_dense = tensor.layout == torch.strided and not (tensor.is_nested or tensor.is_quantized)
-        if not is_dense and not (may_be_sparse and tensor.is_sparse):
+        if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
             raise InputError(
                 'the backend "hear" takes no nested or quantized tensors, and sparse ones only '
                 "in all_reduce and in COO layout; make the tensor dense"
             )
         self.tensor = tensor
         # Writing to `data` is not an in-place change in autograd's eyes, and nor is Gloo's writing.
-        self._data = tensor.data if is_dense else tensor
+        self._data = tensor.data
         self._is_in_place = (
-            is_dense
-            and type(self._data) is torch.Tensor
+            type(self._data) is torch.Tensor
             and tensor.is_cpu
             and tensor.is_contiguous()
             and not (tensor.is_conj() or tensor.is_neg())
@@ -94,7 +92,7 @@ class Staged:
     def host(self) -> torch.Tensor:
         """Where the call reads and writes. Only `read` fills it."""
         if self._host is None:
-            like = self.tensor
+            like = self._data
             self._host = torch.empty(
                 like.shape, dtype=like.dtype, device="cpu", pin_memory=like.is_cuda
             )
@@ -107,20 +105,16 @@ class Staged:
 
     def read(self) -> Bytes:
         if not self._is_in_place:
-            with torch.no_grad(), self._after_earlier_kernels():
-                self.host.copy_(self._data.to_dense() if self._data.is_sparse else self._data)
+            with self._after_earlier_kernels():
+                self.host.copy_(self._data)
         return bytes_of(self.host)
 
     def write_back(self) -> None:
         """On return the tensor holds the result, for every CUDA stream."""
         if self._is_in_place or not self._is_written:
             return
-        may_write = torch.inference_mode(self._data.is_inference())
-        with may_write, torch.no_grad(), self._after_earlier_kernels():
-            is_sparse = self._data.is_sparse
-            self._data.copy_(
-                self.host.to_sparse(self._data.sparse_dim()) if is_sparse else self.host
-            )
+        with torch.inference_mode(self._data.is_inference()), self._after_earlier_kernels():
+            self._data.copy_(self.host)
 
     @contextmanager
     def _after_earlier_kernels(self) -> Iterator[None]:
@@ -133,3 +127,27 @@ class Staged:
         with torch.cuda.stream(stream):
             yield
         stream.synchronize()
+
+
+class StagedSparse(Staged):
+    """A COO tensor as a dense one. `present` says where it has entries, even if they are zero."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        super().__init__(tensor.detach().to_dense())
+        self.tensor = tensor
+        present = torch.zeros(tensor.shape[: tensor.sparse_dim()], dtype=torch.bool, device="cpu")
+        present[tuple(tensor._indices().cpu())] = True
+        self.present = Staged(present)
+
+    def write_back(self) -> None:
+        present = self.present.host
+        result = torch.sparse_coo_tensor(
+            present.nonzero().t(),
+            self.host[present],
+            self.host.shape,
+            check_invariants=False,
+            is_coalesced=True,
+        )
+        may_write = torch.inference_mode(self.tensor.is_inference())
+        with may_write, torch.no_grad(), self._after_earlier_kernels():
+            self.tensor.copy_(result)

@@ -1,9 +1,11 @@
 """What an asynchronous call returns."""
 
 import concurrent.futures
+from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
+from typing import TypeVar, cast
 
 import torch
 import torch.distributed as dist
@@ -12,6 +14,17 @@ from hearsim.errors import RunError
 from hearsim.torch.recording import Operation
 from hearsim.torch.threads import Outcome, Threads
 
+_Function = TypeVar("_Function", bound=Callable[..., object])
+
+_of_single_numbers: deque["CollectiveWork"] = deque(maxlen=1024)
+"""DDP's `join` hands the Work of a one-element sum to C++ and lets go of it. C++ keeps only the
+base class alive, whose `wait` never returns. So the latest such Works are kept here."""
+
+
+def not_compiled(function: _Function) -> _Function:
+    """torch.compile would otherwise trace into the backend, as it is Python."""
+    return cast(_Function, torch.compiler.disable(function))
+
 
 class Work(dist.Work):
     def __init__(self, outputs: list[torch.Tensor], recorded: Operation | None) -> None:
@@ -19,6 +32,7 @@ class Work(dist.Work):
         self.outcome = recorded.outcome if recorded else Outcome()
         self._outputs, self._recorded = outputs, recorded
 
+    @not_compiled
     def wait(self, timeout: timedelta | None = None) -> bool:
         """Without a timeout, or with one of zero, the group's applies."""
         waiting: AbstractContextManager[None] = (
@@ -34,6 +48,7 @@ class Work(dist.Work):
         except TimeoutError:
             raise RunError(f"the call did not end within {timeout_s:g} s") from None
 
+    @not_compiled
     def is_completed(self) -> bool:
         has_ended = self.outcome.done()
         if has_ended and self._recorded:
@@ -47,6 +62,7 @@ class Work(dist.Work):
     def exception(self) -> BaseException | None:
         return self.outcome.exception() if self.outcome.done() else None
 
+    @not_compiled
     def result(self) -> list[torch.Tensor]:
         self.wait()
         return self._outputs
@@ -61,7 +77,10 @@ class CollectiveWork(Work):
     ) -> None:
         super().__init__(outputs, recorded)
         self._threads = threads
+        if len(outputs) == 1 and outputs[0].numel() == 1 and outputs[0]._base is None:
+            _of_single_numbers.append(self)
 
+    @not_compiled
     def get_future(self) -> torch.futures.Future:
         ended, outcome, outputs = torch.futures.Future(), self.outcome, self._outputs
 

@@ -370,8 +370,9 @@ def _line_count(data: bytes) -> int:
     tail_at = max(len(data) - 256, 0)
     if not (end := _END.search(data, tail_at)):
         raise InputError(
-            "this recording is cut off: the job did not reach MPI_Finalize, or its disk was full, "
-            "or the copy is incomplete; record it again"
+            "this recording is cut off: the job did not reach MPI_Finalize or "
+            "destroy_process_group, or its disk was full, or the copy is incomplete; "
+            "record it again"
         )
     found = data.count(b"\n", 0, end.start() + 1)
     if found != int(end[1]):
