@@ -75,7 +75,7 @@ def main() -> None:
             actions = {name: all_reduce(size_bytes, group) for name, group in groups.items()}
             compare(f"all_reduce of {title}", actions, 8)
     if options.only != "calls":
-        for batch in (1, 8):
+        for batch in (1, 2, 8):
             model = train.parse(f"--width 256 --layers 8 --context 64 --batch {batch}".split())
             steps = {name: train.Training(model, group).step for name, group in groups.items()}
             compare(f"DDP step, {64 * batch} tokens a rank", steps, 3)

@@ -74,7 +74,7 @@ def draw(dtype: str, runs: list[Run], loss: Axes, gap: Axes, traffic: Axes) -> N
         style = {"linestyle": ":", "zorder": 3} if is_plain else {}
         loss.plot(steps, smoothed(each.losses), color=colour, label=each.name, **style)
         if not is_plain:
-            gap.semilogy(steps, smoothed(abs(each.losses - runs[0].losses)), color=colour)
+            gap.plot(steps, smoothed(abs(each.losses - runs[0].losses)), color=colour)
     sizes_kib = [each.bytes_per_step / 1024 for each in runs]
     bars = traffic.barh([each.name for each in runs], sizes_kib, color=colours)
     traffic.bar_label(bars, fmt="%.0f", padding=2, fontsize="small")
@@ -82,7 +82,8 @@ def draw(dtype: str, runs: list[Run], loss: Axes, gap: Axes, traffic: Axes) -> N
     traffic.invert_yaxis()
     traffic.set_xlabel("KiB that a rank sends in a step")
     loss.set(title=dtype, xlabel="Step")
-    gap.set_xlabel("Step")
+    gap.set_yscale("symlog", linthresh=1e-7)  # some distances are 0
+    gap.set(xlabel="Step", ylim=(0, 1e-2))
 
 
 def main() -> None:

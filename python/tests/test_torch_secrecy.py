@@ -35,7 +35,7 @@ def test_a_capture_shows_every_marker_or_none(backend, scheme, key, tmp_path):
     command = [*ISOLATED, capture, *torchrun_command(2, PROGRAMS / "markers.py", backend)]
     done = run_command(command, tmp_path, HEAR_FLOAT=scheme, HEAR_KEY_FILE=key)
     assert done.returncode == 0, done.stderr
-    names, traffic = done.stdout.split(), b"".join(tcp_streams(capture))
+    names, traffic = (tmp_path / "names").read_text().split(), b"".join(tcp_streams(capture))
     assert len(names) == 25
     shown = [name for name in names if f"MARKER:{name}:".encode() in traffic]
     assert shown == (names if backend == "gloo" else [])

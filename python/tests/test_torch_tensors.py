@@ -32,7 +32,7 @@ def test_a_sum_in_place(dtype, shape):
         ("conjugate", lambda: torch.ones(4, dtype=torch.complex64).conj()),
         ("contiguous", lambda: torch.ones(4, 4).t()),
         ("negated", lambda: torch.tensor([1 + 2j]).conj().imag),
-        ("its dtype must be one of", lambda: torch.ones(4).to(torch.float8_e5m2)),
+        ("its dtype must be one of|DLPack: float8", lambda: torch.ones(4).to(torch.float8_e5m2)),
         ("DLPack", lambda: torch.ones(4).to_sparse()),
         ("DLPack", lambda: torch.ones(4, device="meta")),
     ],

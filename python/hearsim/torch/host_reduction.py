@@ -9,7 +9,7 @@ from hearsim.host.arguments import Bytes
 from hearsim.torch.messages import Channel
 
 
-def planes_of(round: _native.Round, count: int, lanes: Bytes) -> list[tuple[_native.Plane, Bytes]]:
+def _planes_of(round: _native.Round, count: int, lanes: Bytes) -> list[tuple[_native.Plane, Bytes]]:
     """Each plane's part of the lanes of `count` elements."""
     parts, first = [], 0
     for plane in round.planes:
@@ -21,7 +21,7 @@ def allreduce_on_hosts(channel: Channel, round: _native.Round, count: int, lanes
     """In place: by recursive doubling if the lanes are few, and else by Rabenseifner's method."""
     blocks, steps = _native.host_schedule(lanes.size, channel.rank, channel.ranks)
     granules = -(-count // round.granule)
-    planes = planes_of(round, count, lanes)
+    planes = _planes_of(round, count, lanes)
 
     def run_of(first_block: int, end_block: int) -> tuple[int, Sequence[Bytes]]:
         """The number of elements in these blocks, and their lanes in each plane."""

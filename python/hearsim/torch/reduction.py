@@ -4,6 +4,7 @@ Under a scheme of two rounds, step k carries the first round of block k and the 
 block k - window. So a block's scale has arrived when its data is due.
 """
 
+import itertools
 from collections import deque
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from hearsim import _native
 from hearsim.host.arguments import Array, Bytes
-from hearsim.torch.host_reduction import allreduce_on_hosts, planes_of
+from hearsim.torch.host_reduction import allreduce_on_hosts
 from hearsim.torch.messages import Channel
 from hearsim.torch.transport import LANE_OPS, Transport
 
@@ -80,12 +81,17 @@ class Reduction:
         # A block is cut into a piece for each rank. Growing with the group keeps the pieces, and
         # so the number of messages for a long vector, the same.
         self._block_elements = scheme.block_elements * transport.ranks
+        self._window = channel.window
+        if not any(self._goes_to_gloo):
+            # The hosts reduce one block at a time, with a window of its chunks in flight.
+            self._block_elements *= channel.window
+            self._window = 1
         self._carries: dict[int, Bytes] = {}  # the first round's results, by offset
         self._is_plain_in_place = scheme.name == "sealed" and len(kept) == self._count
 
     def run(self) -> None:
         blocks = -(-self._count // self._block_elements)
-        window = min(self._channel.window, blocks) if any(self._goes_to_gloo) else 1
+        window = min(self._window, blocks)
         last_round = len(self._rounds) - 1
         lead = window * last_round
         in_flight: deque[_Step] = deque()
@@ -117,36 +123,42 @@ class Reduction:
         else:
             buffer = np.empty(sum(sizes), np.uint8)
 
-        lanes: list[tuple[_Slice, Bytes]] = []
-        runs: list[tuple[str, int, int, int]] = []  # of like lanes: operation, bits, first, end
-        end = 0
-        for part, size in zip(slices, sizes, strict=True):
-            round, first, end = self._rounds[part.round], end, end + size
-            values = self._bytes_of(self._values, part.offset, part.offset + part.elements)
-            encode = self._call.contribute if round.sealed else self._call.encrypt
-            encode(*part, values, self._carry_into(part), buffer[first:end])
-            lanes.append((part, buffer[first:end]))
-            if not self._goes_to_gloo[part.round]:
-                continue
-            for plane, plane_lanes in planes_of(round, part.elements, buffer[first:end]):
-                kind = plane.lane_op, plane.lane_bits
-                joins_last = bool(runs) and runs[-1][:2] == kind and runs[-1][3] == first
-                runs.append(
-                    (
-                        *kind,
-                        runs.pop()[2] if joins_last else first,
-                        first := first + plane_lanes.size,
-                    )
-                )
-
-        transfers = [
-            _Transfer(self._transport, buffer[first:end].view(_LANE_TYPES[bits]), lane_op)
-            for lane_op, bits, first, end in runs
+        ends = itertools.accumulate(sizes)
+        lanes = [
+            (part, buffer[end - size : end])
+            for part, size, end in zip(slices, sizes, ends, strict=True)
         ]
+        for part, own in lanes:
+            values = self._bytes_of(self._values, part.offset, part.offset + part.elements)
+            encode = (
+                self._call.contribute if self._rounds[part.round].sealed else self._call.encrypt
+            )
+            encode(*part, values, self._carry_into(part), own)
+        transfers = self._start_transfers(slices, buffer)
         for part, own in lanes:
             if not self._goes_to_gloo[part.round]:
                 allreduce_on_hosts(self._channel, self._rounds[part.round], part.elements, own)
         return _Step(lanes, transfers)
+
+    def _start_transfers(self, slices: list[_Slice], buffer: Bytes) -> list[_Transfer]:
+        """One for each run of planes whose lanes are alike, as a block's data and scales are."""
+        planes = [
+            (
+                self._goes_to_gloo[part.round],
+                plane.lane_op,
+                plane.lane_bits,
+                plane.bytes(part.elements),
+            )
+            for part in slices
+            for plane in self._rounds[part.round].planes
+        ]
+        transfers, end = [], 0
+        for (is_for_gloo, lane_op, bits), run in itertools.groupby(planes, lambda row: row[:3]):
+            first, end = end, end + sum(row[3] for row in run)
+            if is_for_gloo:
+                lanes = buffer[first:end].view(_LANE_TYPES[bits])
+                transfers.append(_Transfer(self._transport, lanes, lane_op))
+        return transfers
 
     def _finish(self, step: _Step) -> None:
         for transfer in step.transfers:

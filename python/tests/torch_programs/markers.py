@@ -1,6 +1,7 @@
 """markers.py BACKEND: sends a marker of its own by every way that torch.distributed has."""
 
 import sys
+from pathlib import Path
 
 import torch
 import torch.distributed as dist
@@ -10,12 +11,11 @@ from torch.distributed.fsdp import fully_shard
 import hearsim.torch  # noqa: F401
 
 dist.init_process_group(sys.argv[1])
-rank = dist.get_rank()
+rank, names = dist.get_rank(), []
 
 
 def text(name):
-    if rank == 0:
-        print(name, flush=True)
+    names.append(name)
     return f"MARKER:{name}:".ljust(32, "X") * 64
 
 
@@ -66,3 +66,5 @@ dist.scatter_object_list([None], [text("scatter-object")] * 2)
 (dist.send_object_list if rank == 0 else dist.recv_object_list)([text("send-object")], 1 - rank)
 dist.barrier()
 dist.destroy_process_group()
+if rank == 0:
+    Path("names").write_text(" ".join(names))
