@@ -21,6 +21,12 @@ _of_single_numbers: deque["CollectiveWork"] = deque(maxlen=1024)
 base class alive, whose `wait` never returns. So the latest such Works are kept here."""
 
 
+def _is_a_bare_number(tensor: torch.Tensor) -> bool:
+    """Whether keeping it keeps no larger tensor and no graph alive."""
+    is_plain = type(tensor) is torch.Tensor and not tensor.is_sparse
+    return is_plain and tensor.untyped_storage().nbytes() <= 8 and not tensor.requires_grad
+
+
 def not_compiled(function: _Function) -> _Function:
     """torch.compile would otherwise trace into the backend, as it is Python."""
     return cast(_Function, torch.compiler.disable(function))
@@ -77,7 +83,7 @@ class CollectiveWork(Work):
     ) -> None:
         super().__init__(outputs, recorded)
         self._threads = threads
-        if len(outputs) == 1 and outputs[0].numel() == 1 and outputs[0]._base is None:
+        if len(outputs) == 1 and _is_a_bare_number(outputs[0]):
             _of_single_numbers.append(self)
 
     @not_compiled
