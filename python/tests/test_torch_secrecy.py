@@ -109,7 +109,7 @@ def nothing(rank, ranks):
         (1, "HEAR_FLOAT=scaled", "rank 0 has HEAR_FLOAT=auto and this rank HEAR_FLOAT=scaled"),
         (3, "HEAR_REPORT=report.json", "disagree on a setting"),
         (2, "HEAR_JOB_ID=another", "belongs to another job"),
-        (2, "HEAR_KEY_FILE=missing", "missing cannot be read"),
+        (2, "HEAR_KEY_FILE=missing", "cannot be read: No such file"),
         (0, "HEAR_GAMMA=many", "HEAR_GAMMA: 'many' is not a whole number"),
     ],
 )
@@ -119,6 +119,19 @@ def test_one_odd_rank_stops_all_at_the_start(odd_rank, setting, message, key, tm
     odd = {odd_rank: {name: tmp_path / value if value and "KEY" in name else value}}
     for error in errors(nothing, 5, of_rank=odd, HEAR_KEY_FILE=key, HEAR_JOB_ID="job"):
         assert message in error
+
+
+def store_after_failure(rank, ranks):
+    with pytest.raises((hearsim.InputError, hearsim.RunError), match="cannot be read"):
+        join(".", rank, ranks)
+    return Path("store").read_bytes()
+
+
+def test_a_key_given_in_place_of_its_file_stays_out_of_the_store():
+    odd = {1: {"HEAR_KEY_FILE": "5ec2e7" * 10}}
+    for entries in run(store_after_failure, 2, backend=None, of_rank=odd):
+        assert b"cannot be read" in entries
+        assert b"5ec2e7" * 10 not in entries
 
 
 def mixed_backends(rank, ranks):

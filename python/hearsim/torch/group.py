@@ -143,6 +143,7 @@ class Group:
         self.fail(RunError("the group has been destroyed"))
         self.transport.abort()
         self._threads.stop(_GRACE_S)
+        self._messages.close()
         self.transport.close()
 
     def _require_own_process(self) -> None:

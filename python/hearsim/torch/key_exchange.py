@@ -28,6 +28,7 @@ _NOT_YET = b"?"  # lets a rank poll an entry, since a store need not have `check
 _LONGEST_REASON = 1000
 _SALT_BYTES = 16  # they precede a greeting, so that even one that reports a failure is new
 _LONGEST_PAUSE_S = 0.1
+_TIME_TO_TELL_S = 10
 
 
 def _name_after(*greetings: bytes) -> str:
@@ -92,7 +93,6 @@ class KeyExchange:
                 self._hand_over(child, handover)
             self._agree_on_outcome(parent, children)
         except RuntimeError as error:
-            # Rank 0 often holds the store, which ends with it if it has raised already.
             self._failure = self._failure or RunError(f"the key exchange failed: {error}")
         if self._failure:
             raise self._failure
@@ -149,10 +149,20 @@ class KeyExchange:
             self._content_of(self._get(f"verdict {parent.name}", parent.peer))
         for child in children:
             self._store.set(f"verdict {child.name}", self._outcome)
+        if self._failure:
+            # Rank 0 often holds the store, and must keep it until all have read the reason.
+            self._deadline = min(self._deadline, time.monotonic() + _TIME_TO_TELL_S)
+            for child in children:
+                self._get(f"told {child.name}", child.peer)
+            if parent:
+                self._store.set(f"told {parent.name}", _SUCCESS)
 
     def _fail(self, error: Exception) -> None:
         self._failure = error
-        self._outcome = _FAILURE + f"rank {self._rank} says: {error}".encode(errors="replace")
+        reason = f"rank {self._rank} says: {error}"
+        if key_file := os.environ.get("HEAR_KEY_FILE"):  # by mistake, it may be the key itself
+            reason = reason.replace(f"HEAR_KEY_FILE: {key_file}", "HEAR_KEY_FILE")
+        self._outcome = _FAILURE + reason.encode(errors="replace")
 
     def _content_of(self, entry: bytes) -> bytes:
         """Takes on a failure that the entry reports. A forged one stops the job, and no more."""

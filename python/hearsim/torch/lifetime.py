@@ -81,17 +81,18 @@ def _write_report(world: Group, timeout: timedelta | None) -> None:
     except (AuthenticationError, RunError):
         if world.rank == 0:
             path = os.fsdecode(job.settings.report_path)
+            limit_s = (timeout or world.transport.timeout).total_seconds()
             say(
                 f"HEAR_REPORT: {path} is not written. All ranks must end without an error, and "
-                f"within the group's timeout of each other, but: {world.failure}"
+                f"within {limit_s:g} s of each other, but: {world.failure}"
             )
 
 
-def end_group(group: Group, *, is_default: bool) -> None:
+def end_group(group: Group, *, is_default: bool, at_exit: bool) -> None:
     """Lets the calls under way finish, and with the default group the recording and the report."""
     if group.is_in_forked_child:
         return
-    if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
+    if at_exit and hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
         group.fail(RunError("the process ends by an exception"))
     # If an exception is on its way out, the other ranks may never come, and must not delay it.
     is_handling = not isinstance(sys.exception(), SystemExit | None)

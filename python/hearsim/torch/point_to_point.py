@@ -80,6 +80,15 @@ class PointToPoint:
         self._unexpected: list[_Header] = []
         self._listening_to: set[int] = set()
         self._gone: set[int] = set()  # the peers whose connections have closed
+        # Posting a receive writes to the peer. If that has left, its kernel answers with a reset,
+        # and drops what it had still to deliver. So a header's receive is posted only while the
+        # peer must stay: now, and before the header ahead of it is matched.
+        self._peers = frozenset(range(self._ranks)) - {self._rank}
+        self._next_headers = {peer: self._expect_header_from(peer) for peer in sorted(self._peers)}
+
+    def close(self) -> None:
+        """Lets go of Gloo's buffers, which keep its network thread running."""
+        self._next_headers.clear()
 
     def send(self, staged: Staged, peer: int, tag: int, name: str, outcome: Outcome) -> None:
         claim = Claim.of(self._rank, describe(staged.tensor))
@@ -114,8 +123,8 @@ class PointToPoint:
                 self._submit(("headers from", source), f"a message from rank {source}", listen)
             self._fail_if_hopeless(receive)
 
-    def _sources_of(self, receive: _Receive) -> set[int]:
-        return set(range(self._ranks)) - {self._rank} if receive.peer is None else {receive.peer}
+    def _sources_of(self, receive: _Receive) -> frozenset[int]:
+        return self._peers if receive.peer is None else frozenset([receive.peer])
 
     def _channel_of_body(self, number: int) -> Channel:
         slot = _FIRST_BODY_SLOT + number % (USABLE_SLOTS - _FIRST_BODY_SLOT)
@@ -131,19 +140,14 @@ class PointToPoint:
             for receive in self._posted:
                 self._fail_if_hopeless(receive)
 
+    def _expect_header_from(self, peer: int) -> Incoming:
+        return self._headers.post_receive(np.empty(CLAIM_BYTES + _TAG_BYTES, np.uint8), peer)
+
     def _headers_from(self, peer: int) -> Iterator[Bytes]:
-        """Posting a receive writes to the peer, which may leave as soon as a message is matched.
-        So the next header's receive is posted before this one is given out."""
-
-        def post() -> Incoming:
-            return self._headers.post_receive(np.empty(CLAIM_BYTES + _TAG_BYTES, np.uint8), peer)
-
-        expected: Incoming | None = None
-        while True:
+        while arrived := self._next_headers.pop(peer, None):
             try:
-                arrived = expected or post()
                 self._headers.wait(arrived.work, _UNTIL_GIVEN_UP)
-                expected = post()
+                self._next_headers[peer] = self._expect_header_from(peer)
             except RuntimeError:
                 return
             self._headers.open(arrived)

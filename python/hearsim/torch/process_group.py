@@ -79,7 +79,7 @@ class HearProcessGroup(dist.ProcessGroup):
             KeyExchange(store, rank, len(members), timeout).decline(error)
         self._group = Group(job, store, name, rank, members, timeout)
         self._has_ended = False
-        atexit.register(self.shutdown)
+        atexit.register(self._end, at_exit=True)
         lifetime.begin_group(self._group, is_default=self._is_default)
         if not inherited and rank == 0:
             job.announce()
@@ -207,10 +207,13 @@ class HearProcessGroup(dist.ProcessGroup):
     # The group itself
 
     def shutdown(self) -> None:
+        self._end(at_exit=False)
+
+    def _end(self, *, at_exit: bool) -> None:
         if not self._has_ended:
             self._has_ended = True
-            atexit.unregister(self.shutdown)
-            lifetime.end_group(self._group, is_default=self._is_default)
+            atexit.unregister(self._end)
+            lifetime.end_group(self._group, is_default=self._is_default, at_exit=at_exit)
 
     def abort(self) -> None:
         self._group.fail(RunError("the group has been aborted"))

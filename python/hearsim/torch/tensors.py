@@ -124,7 +124,7 @@ class Staged:
             return
         stream = _staging_stream(self.tensor.device)
         stream.wait_event(self._ready)
-        with torch.cuda.stream(stream):
+        with torch.cuda.device(self.tensor.device), torch.cuda.stream(stream):
             yield
         stream.synchronize()
 
@@ -138,6 +138,7 @@ class StagedSparse(Staged):
         present = torch.zeros(tensor.shape[: tensor.sparse_dim()], dtype=torch.bool, device="cpu")
         present[tuple(tensor._indices().cpu())] = True
         self.present = Staged(present)
+        self._callers_stream = torch.cuda.current_stream(tensor.device) if tensor.is_cuda else None
 
     def write_back(self) -> None:
         present = self.present.host
@@ -151,3 +152,6 @@ class StagedSparse(Staged):
         may_write = torch.inference_mode(self.tensor.is_inference())
         with may_write, torch.no_grad(), self._after_earlier_kernels():
             self.tensor.copy_(result)
+        if self._callers_stream is not None:  # the copy has allocated these on the staging stream
+            self.tensor._indices().record_stream(self._callers_stream)
+            self.tensor._values().record_stream(self._callers_stream)

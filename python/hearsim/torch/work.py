@@ -88,7 +88,11 @@ class CollectiveWork(Work):
 
     @not_compiled
     def get_future(self) -> torch.futures.Future:
-        ended, outcome, outputs = torch.futures.Future(), self.outcome, self._outputs
+        outcome, outputs = self.outcome, self._outputs
+        # With its devices, a future orders the kernels of a callback before those of its consumer.
+        ended = torch.futures.Future(
+            devices=list({each.device for each in outputs if each.is_cuda})
+        )
 
         def result(_: object) -> list[torch.Tensor]:
             outcome.result()
