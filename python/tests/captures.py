@@ -1,11 +1,24 @@
 """Capturing a command's traffic in a network namespace of its own, and reading the capture."""
 
+import re
 import struct
+import subprocess
 import sys
 
-from mpi_programs import FOLDER
+import pytest
+
+from mpi_programs import FOLDER, require
 
 ISOLATED = ["unshare", "-n", sys.executable, FOLDER / "capture.py"]
+
+
+def require_capturing(folder):
+    require("unshare", "ip", "tcpdump")
+    words = [*ISOLATED, folder / "trial.pcap", "true"]
+    trial = subprocess.run(words, capture_output=True, text=True, timeout=120)
+    if trial.returncode != 0 and re.search("not permitted|[Pp]ermission", trial.stderr):
+        pytest.skip(f"a capture in a network namespace is not permitted: {trial.stderr.strip()}")
+    assert trial.returncode == 0, trial.stderr
 
 
 def tcp_streams(capture):

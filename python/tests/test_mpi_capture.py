@@ -2,14 +2,13 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 
 import hearsim
-from captures import ISOLATED, tcp_streams
+from captures import ISOLATED, require_capturing, tcp_streams
 from mpi_jobs import MPIS, is_intel, run_job
-from mpi_programs import calls_by_scheme, compiled, functions_in, preload, require
+from mpi_programs import calls_by_scheme, compiled, functions_in, preload
 
 BULK_BYTES = 1 << 16
 
@@ -61,13 +60,8 @@ class Runs:
 
 @pytest.fixture(scope="module", params=MPIS)
 def runs(request, tmp_path_factory):
-    require("unshare", "ip", "tcpdump")
     folder = tmp_path_factory.mktemp("capture")
-    words = [*ISOLATED, folder / "trial.pcap", "true"]
-    trial = subprocess.run(words, capture_output=True, text=True, timeout=120)
-    if trial.returncode != 0 and re.search("not permitted|[Pp]ermission", trial.stderr):
-        pytest.skip(f"a capture in a network namespace is not permitted: {trial.stderr.strip()}")
-    assert trial.returncode == 0, trial.stderr
+    require_capturing(folder)
     return Runs(request.param, folder)
 
 

@@ -1,12 +1,10 @@
 """Collective and ordered I/O, through each library's own I/O layer."""
 
-import subprocess
-
 import pytest
 
-from captures import ISOLATED, tcp_streams
+from captures import ISOLATED, require_capturing, tcp_streams
 from mpi_jobs import MPIS, run_job, version_of
-from mpi_programs import preload, require
+from mpi_programs import preload
 from test_shim_harness import built, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
@@ -40,9 +38,7 @@ def test_only_fine_views_pass_data_between_ranks(mpi, tmp_path):
 
 
 def test_only_the_job_without_the_shim_shows_the_data(mpi, tmp_path):
-    require("unshare", "ip", "tcpdump")
-    if subprocess.run(["unshare", "-n", "true"], capture_output=True).returncode != 0:
-        pytest.skip("a network namespace is not permitted")
+    require_capturing(tmp_path)
 
     def wire(shim):
         capture = tmp_path / f"{shim}.pcap"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from captures import ISOLATED, tcp_streams
+from captures import ISOLATED, require_capturing, tcp_streams
 from mpi_jobs import MPIS, require_unsanitized, run_job, version_of
 from mpi_programs import FOLDER, preload, require, require_function
 from test_shim_harness import assert_stopped, built, launch, passes, report_of
@@ -75,9 +75,7 @@ def test_the_spy_finds_the_marker_in_what_is_not_sealed(mpi):
 
 
 def test_only_the_job_without_the_shim_sends_the_marker(mpi, tmp_path):
-    require("unshare", "ip", "tcpdump")
-    if subprocess.run(["unshare", "-n", "true"], capture_output=True).returncode != 0:
-        pytest.skip("a network namespace is not permitted")
+    require_capturing(tmp_path)
     capture = tmp_path / "job.pcap"
 
     def wire(shim, **more):

@@ -14,7 +14,7 @@ import torch
 import torch.distributed as dist
 
 import hearsim
-from captures import ISOLATED, tcp_streams
+from captures import ISOLATED, require_capturing, tcp_streams
 from hearsim.torch.transport import Transport
 from torch_jobs import attempt, errors, join, run, run_command, succeed, torchrun_command
 
@@ -26,11 +26,11 @@ def key(tmp_path):
     return hearsim.keygen(tmp_path / "key")
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="a capture needs root")
 @pytest.mark.parametrize(
     ("backend", "scheme"), [("gloo", "auto"), ("hear", "auto"), ("hear", "scaled")]
 )
 def test_a_capture_shows_every_marker_or_none(backend, scheme, key, tmp_path):
+    require_capturing(tmp_path)
     capture = tmp_path / "job.pcap"
     command = [*ISOLATED, capture, *torchrun_command(2, PROGRAMS / "markers.py", backend)]
     done = run_command(command, tmp_path, HEAR_FLOAT=scheme, HEAR_KEY_FILE=key)
