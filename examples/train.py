@@ -34,12 +34,13 @@ class Transformer(nn.Module):
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 256))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        """A row of scores for each token's successor."""
         length = tokens.shape[1]
         state = self.tokens(tokens) + self.places(torch.arange(length))
         mask = nn.Transformer.generate_square_subsequent_mask(length, dtype=state.dtype)
         for layer in self.layers:
             state = layer(state, mask, is_causal=True)
-        return self.head(state)
+        return self.head(state.flatten(0, 1))
 
 
 def distribute(
@@ -78,7 +79,7 @@ class Training:
         text = TEXT[starts + torch.arange(context + 1)]
         with torch.autocast("cpu", torch.float16, enabled=self.dtype == torch.float16):
             scores = self.model(text[:, :-1])
-        loss = nn.functional.cross_entropy(scores.float().flatten(0, 1), text[:, 1:].flatten())
+        loss = nn.functional.cross_entropy(scores.float(), text[:, 1:].flatten())
         self.optimizer.zero_grad()
         with hearsim.torch.save_gradients(gradients_folder) if gradients_folder else nullcontext():
             self.scaler.scale(loss).backward()

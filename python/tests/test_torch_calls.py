@@ -10,6 +10,7 @@ from torch.distributed import _functional_collectives as functional
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 
+from hearsim.torch.transport import Transport
 from torch_jobs import SMALL_BLOCKS, join, run, same_bits, seeded, succeed
 
 
@@ -179,6 +180,24 @@ def named_and_wildcard(rank, ranks):
 
 def test_a_wildcard_does_not_overtake_earlier_receives():
     run(named_and_wildcard, 3)
+
+
+def written_to(rank, ranks):
+    peers, receive = set(), Transport.receive
+
+    def spy(self, room, peer, slot):
+        peers.add(peer)
+        return receive(self, room, peer, slot)
+
+    Transport.receive = spy
+    if rank < 2:
+        dist.send(torch.ones(1), 0) if rank else dist.recv(torch.ones(1))
+    return peers
+
+
+def test_a_wildcard_writes_to_no_rank_that_may_have_left():
+    """Posting a receive does, and the reset in reply would drop what that rank has sent."""
+    assert run(written_to, 3)[0] == {1}
 
 
 def early_receive(rank, ranks):

@@ -164,7 +164,7 @@ def all_to_all_single(
     output_rows: Sequence[int],
     input_rows: Sequence[int],
 ) -> Collective:
-    """The rows for each rank are along the first side. An empty list splits them evenly."""
+    """The rows for each rank are along dimension 0. An empty list splits them evenly."""
     received = _split("output_split_sizes", group, output, output_rows)
     sent = _split("input_split_sizes", group, tensor, input_rows)
     return _all_to_all(group, received, sent)

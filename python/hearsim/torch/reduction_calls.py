@@ -151,10 +151,8 @@ def _reduce_scatter(
     reduce_op: dist.ReduceOp,
     first_kept: int,
 ) -> Collective:
-    staged, recorded_as = (
-        [Staged(tensor) for tensor in inputs],
-        ("reduce-scatter", [output.numel()]),
-    )
+    staged = [Staged(tensor) for tensor in inputs]
+    recorded_as = ("reduce-scatter", [output.numel()])
     return _reduction(
         group, "reduce_scatter", shapes, reduce_op, staged, Staged(output), first_kept, recorded_as
     )

@@ -18,8 +18,8 @@ def dtype_name(tensor: torch.Tensor) -> str:
 
 
 def describe(tensor: torch.Tensor) -> str:
-    """What ranks must agree on. Sides of length 1 are left out, as they move no element."""
-    return f"{dtype_name(tensor)} {[side for side in tensor.shape if side != 1] or [1]}"
+    """What ranks must agree on. Dimensions of size 1 are left out, as they move no element."""
+    return f"{dtype_name(tensor)} {[size for size in tensor.shape if size != 1] or [1]}"
 
 
 def describe_all(tensors: Sequence[torch.Tensor]) -> str:
