@@ -10,9 +10,10 @@ namespace {
 constexpr int kTag = 100;
 
 void exchange_greetings(KeyEdge& edge, int peer, MPI_Comm comm) {
+  const Greeting own = edge.greeting();  // a copy, so that the library cannot reach the edge's
   Greeting theirs;
-  check(HEAR_REAL(Sendrecv)(&edge.greeting(), sizeof(Greeting), MPI_BYTE, peer, kTag, &theirs,
-                            sizeof(theirs), MPI_BYTE, peer, kTag, comm, MPI_STATUS_IGNORE));
+  check(HEAR_REAL(Sendrecv)(&own, sizeof(own), MPI_BYTE, peer, kTag, &theirs, sizeof(theirs),
+                            MPI_BYTE, peer, kTag, comm, MPI_STATUS_IGNORE));
   edge.meet(theirs);
 }
 
