@@ -7,21 +7,15 @@ import numpy as np
 from hearsim import _native
 from hearsim.host.arguments import Bytes
 from hearsim.torch.messages import Channel
-
-
-def _planes_of(round: _native.Round, count: int, lanes: Bytes) -> list[tuple[_native.Plane, Bytes]]:
-    """Each plane's part of the lanes of `count` elements."""
-    parts, first = [], 0
-    for plane in round.planes:
-        parts.append((plane, lanes[first : (first := first + plane.bytes(count))]))
-    return parts
+from hearsim.torch.tensors import split_bytes
 
 
 def allreduce_on_hosts(channel: Channel, round: _native.Round, count: int, lanes: Bytes) -> None:
     """In place: by recursive doubling if the lanes are few, and else by Rabenseifner's method."""
     blocks, steps = _native.host_schedule(lanes.size, channel.rank, channel.ranks)
     granules = -(-count // round.granule)
-    planes = _planes_of(round, count, lanes)
+    sizes = [plane.bytes(count) for plane in round.planes]
+    planes = list(zip(round.planes, split_bytes(lanes, sizes), strict=True))
 
     def run_of(first_block: int, end_block: int) -> tuple[int, Sequence[Bytes]]:
         """The number of elements in these blocks, and their lanes in each plane."""

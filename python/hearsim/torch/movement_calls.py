@@ -14,7 +14,16 @@ from hearsim.torch import movement
 from hearsim.torch.agreement import require_matching_blocks
 from hearsim.torch.group import Collective, Group
 from hearsim.torch.recording import Line, blocks_line
-from hearsim.torch.tensors import Staged, bytes_of, describe, describe_all, dtype_name, require_room
+from hearsim.torch.tensors import (
+    Staged,
+    bytes_of,
+    describe,
+    describe_all,
+    dtype_name,
+    require_one_part_a_rank,
+    require_room,
+    split_bytes,
+)
 
 
 class Blocks(NamedTuple):
@@ -36,20 +45,14 @@ class Blocks(NamedTuple):
 
     def arrays(self, get: Callable[[Staged], Bytes]) -> list[Bytes]:
         arrays = list(map(get, self.staged))
-        if len(arrays) == len(self.sizes):
-            return arrays
-        ends = itertools.accumulate(self.sizes)
-        return [arrays[0][end - size : end] for size, end in zip(self.sizes, ends, strict=True)]
+        return arrays if len(arrays) == len(self.sizes) else split_bytes(arrays[0], self.sizes)
 
     def sizes_of(self, peers: Sequence[int]) -> dict[int, int]:
         return {peer: self.sizes[peer] for peer in peers}
 
 
-def _even_parts(name: str, group: Group, whole: torch.Tensor, part: torch.Tensor) -> Blocks:
-    if whole.dtype != part.dtype or whole.numel() != part.numel() * group.ranks:
-        raise InputError(
-            f"{name}: it must hold {group.ranks} times {describe(part)}, not {describe(whole)}"
-        )
+def _even_parts(group: Group, whole: torch.Tensor, part: torch.Tensor) -> Blocks:
+    require_one_part_a_rank("output", whole, "input", part, group.ranks)
     return Blocks.of_parts(whole, [part.numel()] * group.ranks)
 
 
@@ -81,9 +84,7 @@ def all_gather(group: Group, outputs: Sequence[torch.Tensor], tensor: torch.Tens
 
 
 def all_gather_single(group: Group, output: torch.Tensor, tensor: torch.Tensor) -> Collective:
-    return _all_gather(
-        group, describe(tensor), _even_parts("output", group, output, tensor), tensor
-    )
+    return _all_gather(group, describe(tensor), _even_parts(group, output, tensor), tensor)
 
 
 def _all_gather(group: Group, shapes: str, blocks: Blocks, tensor: torch.Tensor) -> Collective:
@@ -115,7 +116,7 @@ def gather(
         group.job.tally.count("collectives", tensor.nbytes)
     else:
         if isinstance(outputs, torch.Tensor):
-            blocks = _even_parts("output", group, outputs, tensor)
+            blocks = _even_parts(group, outputs, tensor)
         else:
             require_room("gather_list", outputs, group.ranks, tensor)
             blocks = Blocks.of_list(outputs)

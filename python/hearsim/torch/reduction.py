@@ -14,6 +14,7 @@ from hearsim import _native
 from hearsim.host.arguments import Array, Bytes
 from hearsim.torch.host_reduction import allreduce_on_hosts
 from hearsim.torch.messages import Channel
+from hearsim.torch.tensors import split_bytes
 from hearsim.torch.transport import LANE_OPS, Transport
 
 _NO_CARRY: Bytes = np.empty(0, np.uint8)
@@ -87,7 +88,7 @@ class Reduction:
             self._block_elements *= channel.window
             self._window = 1
         self._carries: dict[int, Bytes] = {}  # the first round's results, by offset
-        self._is_plain_in_place = scheme.name == "sealed" and len(kept) == self._count
+        self._reduces_in_result = scheme.name == "sealed" and len(kept) == self._count
 
     def run(self) -> None:
         blocks = -(-self._count // self._block_elements)
@@ -117,17 +118,13 @@ class Reduction:
 
     def _start(self, slices: list[_Slice]) -> _Step:
         sizes = [self._rounds[part.round].bytes(part.elements) for part in slices]
-        if self._is_plain_in_place:  # the lanes are the values, so the result can hold them
+        if self._reduces_in_result:  # the lanes are the values, so the result can hold them
             (only,) = slices
             buffer = self._bytes_of(self._result, only.offset, only.offset + only.elements)
         else:
             buffer = np.empty(sum(sizes), np.uint8)
 
-        ends = itertools.accumulate(sizes)
-        lanes = [
-            (part, buffer[end - size : end])
-            for part, size, end in zip(slices, sizes, ends, strict=True)
-        ]
+        lanes = list(zip(slices, split_bytes(buffer, sizes), strict=True))
         for part, own in lanes:
             values = self._bytes_of(self._values, part.offset, part.offset + part.elements)
             encode = (

@@ -21,6 +21,7 @@ from hearsim.torch.tensors import (
     describe,
     describe_all,
     dtype_name,
+    require_one_part_a_rank,
     require_room,
 )
 
@@ -134,11 +135,7 @@ def reduce_scatter(
 def reduce_scatter_single(
     group: Group, output: torch.Tensor, whole: torch.Tensor, reduce_op: dist.ReduceOp
 ) -> Collective:
-    if whole.dtype != output.dtype or whole.numel() != output.numel() * group.ranks:
-        raise InputError(
-            f"input: it must hold {group.ranks} times the output's {describe(output)}, "
-            f"not {describe(whole)}"
-        )
+    require_one_part_a_rank("input", whole, "output", output, group.ranks)
     first_kept = group.rank * output.numel()
     return _reduce_scatter(group, describe(output), output, [whole], reduce_op, first_kept)
 

@@ -1,6 +1,7 @@
 """A call's tensors as flat bytes in host memory."""
 
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -44,6 +45,22 @@ def require_room(
             raise InputError(
                 f"{name}: tensor {rank} is {describe(tensor)}, which does not fit {describe(like)}"
             )
+
+
+def require_one_part_a_rank(
+    whole_name: str, whole: torch.Tensor, part_name: str, part: torch.Tensor, ranks: int
+) -> None:
+    if whole.dtype != part.dtype or whole.numel() != part.numel() * ranks:
+        raise InputError(
+            f"{whole_name}: it must hold {ranks} times the {part_name}'s {describe(part)}, "
+            f"not {describe(whole)}"
+        )
+
+
+def split_bytes(data: Bytes, sizes: Sequence[int]) -> list[Bytes]:
+    """Views of its consecutive parts."""
+    ends = itertools.accumulate(sizes)
+    return [data[end - size : end] for size, end in zip(sizes, ends, strict=True)]
 
 
 def bytes_of(tensor: torch.Tensor) -> Bytes:
