@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(hearsim VERSION 0.1.0 LANGUAGES C CXX)
+project(hearsim VERSION 0.2.0 LANGUAGES C CXX)
 
 option(HEAR_PYTHON "Build the Python extension" OFF)
 option(HEAR_TESTS "Build the native tests" OFF)
