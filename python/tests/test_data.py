@@ -1,8 +1,11 @@
 """Data as people save it gives what the clean file gives, or a message that names the cause."""
 
 import contextlib
+import gzip
 import io
 import json
+import pickle
+import zipfile
 from pathlib import Path
 
 import ml_dtypes
@@ -19,6 +22,7 @@ from hearsim.scenario.files import bundled_scenarios
 
 DATA = np.random.default_rng(1).normal(size=(11, 6)).astype(np.float32)
 ALL = slice(None)
+E4M3, E5M2 = DATA.astype(ml_dtypes.float8_e4m3fn), DATA.astype(ml_dtypes.float8_e5m2)
 
 
 def table(data=DATA, separator=",", before="", label="{}", point=".", end="\n"):
@@ -67,6 +71,28 @@ def header_of(length):
     return saved("a.safetensors", save)
 
 
+def raw(name, content):
+    return saved(name, lambda path: Path(path).write_bytes(content))
+
+
+def zipped(*members):
+    def save(path, _row=None):
+        with zipfile.ZipFile(path, "w") as archive:
+            for member in members:
+                archive.writestr(member, "1,2\n")
+
+    return save
+
+
+def beside(write, name, content):
+    def write_both(folder):
+        path = write(folder)
+        (path / name).write_bytes(content)
+        return path
+
+    return write_both
+
+
 def model(path):
     halves = {"h/10": DATA[:, 4:], "h/2": DATA[:, :4].reshape(11, 2, 2), "step": np.arange(3)}
     np.savez(path, **{name: np.asfortranarray(values) for name, values in halves.items()})
@@ -93,6 +119,20 @@ SAME = {
     "header length spells PK": header_of(0x4B50),
     "header length starts as a pickle": header_of(0x0480),
     "header length starts as npy": header_of(0x4E93),
+    "header length starts as gzip": header_of(0x8B1F),
+    "header length is a UTF-16 byte-order mark": header_of(0xFEFF),
+    "header length reads as text": header_of(int.from_bytes(b"1,", "little")),
+    "heading spells Parquet's signature": text(table(before="PAR1,b,c,d,e,f\n")),
+    "heading starts as a pickle": text(table(before="€,b,c,d,e,f\n"), "cp1252"),
+    "beside arrays of unusable types": saved(
+        "a.npz", lambda path: np.savez(path, g=DATA, e=E5M2, names=["a"]), ":g"
+    ),
+    "layers without a header": text(table(label="{rank}.weight,{}")),
+    "layers under any heading": text(table(before=f"what,{NAMES}\n", label="1{rank}.attn.0,{}")),
+    "layers in the last column": text(table(before=f"{NAMES},what\n", label="{},0.{rank}.w")),
+    "layers as headings": text(
+        table(before="rank,0.weight,0.bias,1.w,1.b,2_bias,fc.bias\n", label="{rank},{}")
+    ),
     "heading starts with PK": text(table(before="PK1,b,c,d,e,f\n")),
     "prefix": saved("a.npz", model, ":h/*"),
     "prefix in each rank's arrays": saved("a.npz", ranks_and_layers, ":h.*"),
@@ -148,6 +188,7 @@ def test_same_values(form, tmp_path):
     assert raw.getvalue() == DATA.tobytes()
 
 
+CHECKPOINT = zipped("archive/data.pkl", "archive/data/0")
 REFUSED = {
     "choose one as a.npz:g": saved("a.npz", lambda path: np.savez(path, g=DATA, x=DATA)),
     'no array "y"; it has g': saved("a.npz", lambda path: np.savez(path, g=DATA), ":y"),
@@ -157,6 +198,27 @@ REFUSED = {
     "mixes float16 and float32; add :NAME or :PREFIX*": saved("a.npz", ranks_and_layers),
     '"head" holds F8_E4M3': per_rank(".safetensors", mixed_layers, ":head"),
     "names no data file": per_rank(".npy", np.save, "*.npz"),
+    "it holds float8": saved("a.npy", lambda path: np.save(path, E4M3)),
+    'as with values.astype("float32")': saved("a.npy", lambda path: np.save(path, E5M2)),
+    'array "g": it holds float8': saved("a.npz", lambda path: np.savez(path, g=E5M2)),
+    "it holds datetime64[s]; convert": saved("a.npy", lambda p: np.save(p, DATA.astype("M8[s]"))),
+    "its .pt files cannot be read: step7_rank0.pt: this is a PyTorch pickle": per_rank(
+        ".pt", CHECKPOINT
+    ),
+    "rank0.bin: this is a PyTorch pickle": beside(per_rank(".bin", CHECKPOINT), "c.json", b"{}"),
+    "safetensors.torch.save_file": beside(per_rank(".ckpt", CHECKPOINT), "log.txt", b"done"),
+    "rank0.bin: this is raw binary": per_rank(".bin", lambda path, row: row.tofile(path)),
+    "add /*.dat to the path": per_rank(".dat", np.savetxt),
+    "only step7_rank0, ": per_rank("", lambda path, row: Path(path).mkdir()),
+    "this is a pickle": raw("a.data", pickle.dumps(DATA)),
+    "this is compressed": raw("a.csv.gz", gzip.compress(table().encode())),
+    "zip archive of a.csv; unpack it": saved("a.zip", zipped("a.csv")),
+    "save the sheet as CSV": saved("a.xlsx", zipped("[Content_Types].xml", "xl/workbook.xml")),
+    "HDF5": raw("weights", b"\x89HDF\r\n\x1a\n\0\0"),
+    "git lfs pull": raw("a.safetensors", b"version https://git-lfs.github.com/spec/v1\n"),
+    "this is JSON": raw("a.json", json.dumps(DATA.tolist()).encode()),
+    "neither text nor a known binary format": raw("a.out", bytes(64)),
+    '"0.weight" is not a plain number': text("0.weight,.5\n0.25,.2\n"),
     "line 3 has 1 values, but line 1 has 2": text("1,2\n\n3\n"),
     "line 2, value 2: it is empty": text("1,2,3\n4,,6\n"),
     'line 1, value 2: "n/a" is not a plain number': text("1,n/a\n3,4\n"),
@@ -186,6 +248,17 @@ def test_refusal_names_the_cause(cause, tmp_path):
     with pytest.raises(InputError) as raised:
         open_input(REFUSED[cause](tmp_path))
     assert cause in str(raised.value)
+
+
+@pytest.mark.parametrize("slip", ["1.o5", "1.O", "0.5x", "1.e", "1.d-3", "2.f", "1.2.3", "3.q5"])
+def test_a_column_of_mistyped_numbers_is_not_taken_for_labels(slip, tmp_path):
+    with pytest.raises(InputError, match="is not a plain number"):
+        open_input(text(f"{slip},.5\n{slip},.2\n")(tmp_path))
+
+
+def test_a_file_left_out_of_a_folder_is_named(tmp_path):
+    found = open_input(beside(SAME["folder"], "step7_rank11.pt", b"")(tmp_path))
+    assert (found.ranks, found.note) == (11, "Left out for their format: step7_rank11.pt.")
 
 
 def test_types(tmp_path):

@@ -1,13 +1,19 @@
 """Names that come from the user's files, made safe to show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_LISTED = 6
 
 
 def printable(name: str) -> str:
     """With control characters, which a terminal would obey, written as escapes."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+
+
+def listing(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    return ", ".join(map(printable, names[:_LISTED])) + (", ..." if len(names) > _LISTED else "")
 
 
 def as_csv_cells(row: Mapping[str, object]) -> dict[str, object]:

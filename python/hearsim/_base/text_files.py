@@ -10,6 +10,10 @@ _MAX_FILE_BYTES = 4 * 2**20
 MAX_TABLE_BYTES = 64 * 2**20
 
 
+class NotTextError(InputError):
+    """The file is binary."""
+
+
 def _decode(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = data.decode("utf-16", errors="replace")
@@ -19,7 +23,7 @@ def _decode(data: bytes) -> str:
         except UnicodeDecodeError:
             text = data.decode("cp1252", errors="replace")
     if "\0" in text:
-        raise InputError("this is not a text file; save it as UTF-8 text")
+        raise NotTextError("this is not a text file; save it as UTF-8 text")
     # Text copied from a web page has no-break spaces, which TOML does not count as blanks.
     return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
 

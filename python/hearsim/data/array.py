@@ -14,7 +14,6 @@ import ml_dtypes  # noqa: F401 (registers bfloat16 with NumPy)
 import numpy as np
 from numpy.typing import NDArray
 
-from hearsim import _native
 from hearsim.errors import InputError
 
 _PIECE_BYTES = 16 * 2**20
@@ -27,6 +26,7 @@ class Tensor:
     shape: tuple[int, ...]
     dtype: str
     load: Callable[[], NDArray[Any]]
+    refusal: str | None = None  # why it cannot be used, which matters only if it is selected
 
     @property
     def size(self) -> int:
@@ -40,16 +40,6 @@ class Tensor:
             return values[..., None].view(values.real.dtype)
 
         return Tensor((*self.shape, 2), real_dtype, load)
-
-
-def dtype_name(stored: np.dtype[Any]) -> str:
-    if stored.hasobject:
-        raise InputError("it holds pickled objects, which are never loaded; save a numeric array")
-    # NumPy's format has no name for bfloat16, and records two opaque bytes.
-    name = "bfloat16" if stored == np.dtype("V2") else stored.name
-    if name not in _native.dtypes:
-        raise InputError(f"it holds {stored}; convert it to one of {', '.join(_native.dtypes)}")
-    return name
 
 
 def _native_order(values: NDArray[Any], dtype: str) -> NDArray[Any]:

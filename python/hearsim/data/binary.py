@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 import threading
@@ -21,7 +22,10 @@ import safetensors
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from hearsim.data.array import Tensor, dtype_name
+from hearsim import _native
+from hearsim._base.labels import listing, printable
+from hearsim.data import formats
+from hearsim.data.array import Tensor
 from hearsim.errors import InputError, RunError, located
 
 _SAFETENSORS_TYPES = {
@@ -49,6 +53,20 @@ def _map(
     return np.memmap(file, stored, "r", offset, shape or (1,), order)
 
 
+def _refused(stored: str) -> Tensor:
+    """An array of a type that cannot be used, given as NumPy prints it or as the file spells it."""
+    if stored == "object":
+        refusal = "it holds pickled objects, which are never loaded; save a numeric array"
+    elif stored[1:] in ("V1", "f1"):  # what ml_dtypes writes for its types of 8 bits or fewer
+        refusal = (
+            "it holds float8 or another one-byte type, and NumPy's format does not record which; "
+            'convert it before saving, as with values.astype("float32")'
+        )
+    else:
+        refusal = f"it holds {printable(stored)}; convert it to one of {', '.join(_native.dtypes)}"
+    return Tensor((0,), stored, lambda: np.empty(0), refusal)
+
+
 def _npy_tensor(file: IO[bytes], size: int, mapper: _Mapper) -> Tensor:
     """`file` gives the header now, and `mapper` the values later."""
     try:
@@ -58,9 +76,15 @@ def _npy_tensor(file: IO[bytes], size: int, mapper: _Mapper) -> Tensor:
             shape, fortran_order, stored = read(file)
         if any(length < 0 for length in shape):
             raise ValueError
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError):
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        if unknown := re.search(r"not a valid dtype descriptor: '(.{1,20})'", str(error)):
+            return _refused(unknown[1])
         raise InputError("its header is cut off or damaged; copy or save it again") from None
-    dtype, offset = dtype_name(stored), file.tell()
+    # NumPy's format has no name for bfloat16, and records two opaque bytes.
+    dtype = "bfloat16" if stored == np.dtype("V2") else stored.name
+    if dtype not in _native.dtypes:
+        return _refused(str(stored))
+    offset = file.tell()
     held, needed = size - offset, prod(shape) * stored.itemsize
     if held < needed:
         raise InputError(f"it is cut off after {held:,} of {needed:,} bytes; copy or save it again")
@@ -121,17 +145,24 @@ class _Unpacked:
                 self._file.close()
 
 
+def _refuse_other_archives(names: list[str]) -> None:
+    """Checkpoints and spreadsheets are zip files too."""
+    if any(name.endswith(".pkl") for name in names):
+        raise formats.PYTORCH.error()
+    if "xl/workbook.xml" in names or "content.xml" in names:
+        raise formats.WORKBOOK.error()
+    if names and not any(name.endswith(".npy") for name in names):
+        raise InputError(f"this is a zip archive of {listing(names)}; unpack it first")
+
+
 def read_npz(path: Path) -> dict[str, Tensor]:
     unpacked = _Unpacked(path)
     tensors = {}
     try:
         with zipfile.ZipFile(path) as archive:
+            _refuse_other_archives(archive.namelist())
             for member in archive.infolist():
                 name = member.filename
-                if name.endswith(".pkl"):
-                    raise InputError(
-                        "this is a PyTorch pickle, which is never loaded; save it as safetensors"
-                    )
                 with located(f'array "{name.removesuffix(".npy")}"'), archive.open(member) as file:
                     mapper = partial(unpacked.map, name)
                     tensors[name.removesuffix(".npy")] = _npy_tensor(file, member.file_size, mapper)

@@ -3,49 +3,56 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 
-from hearsim._base.labels import printable
-from hearsim._base.text_files import natural_order
-from hearsim.data import binary, table
+from hearsim._base.labels import listing, printable
+from hearsim._base.text_files import NotTextError, natural_order
+from hearsim.data import binary, formats, table
 from hearsim.data.array import InputArray, Part, Tensor
-from hearsim.data.tensors import Tensors, listing, parts_by_rank
+from hearsim.data.tensors import Tensors, parts_by_rank
 from hearsim.errors import InputError, located
 
-_SUFFIXES = (".npy", ".npz", ".safetensors", ".csv", ".tsv", ".txt")
 # A rank's only array, or with a second group one of its tensors.
 _RANK_NAME = re.compile(r"((?:rank|host|worker|gpu|arr)[ _-]?\d+)(?:[./](.+))?", re.IGNORECASE)
-_ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
+_READERS = {
+    ".npy": binary.read_npy,
+    ".npz": binary.read_npz,
+    ".safetensors": binary.read_safetensors,
+}
 
 
-def _is_safetensors(start: bytes) -> bool:
-    """It opens with its header's length in 8 bytes, so the first few can spell anything."""
-    return start[8:9] == b"{" and start[4:8] == bytes(4)
+def _read_text(path: Path, dtype: str) -> Tensor:
+    try:
+        values = table.read_table(path, dtype)
+    except InputError as error:
+        if kind := formats.unsupported_by_suffix(path):
+            raise kind.error() from None
+        if isinstance(error, NotTextError):
+            raise InputError(
+                "this is neither text nor a known binary format; "
+                "save it with numpy.save, as safetensors or as CSV"
+            ) from None
+        raise
+    return Tensor(values.shape, dtype, lambda: values)
 
 
-def _read(path: Path, text_dtype: str) -> tuple[dict[str, Tensor], bool]:
-    """A file's arrays in the order of their names, and whether the file is text."""
-    with path.open("rb") as file:
-        start = file.read(10)
-    suffix, is_text = path.suffix.lower(), False
-    if _is_safetensors(start):
-        tensors = binary.read_safetensors(path)
-    elif start.startswith(_ZIP_STARTS) or (suffix == ".npz" and start.startswith(b"PK")):
-        tensors = binary.read_npz(path)
-    elif start.startswith(b"\x80"):
-        raise InputError("this is a pickle, which is never loaded; save it with numpy.save")
-    elif start.startswith(b"\x93NUMPY") or (suffix == ".npy" and b"\x93NUMPY".startswith(start)):
-        tensors = binary.read_npy(path)
-    elif suffix in _SUFFIXES[:3]:
-        raise InputError(f"this is not a {suffix} file; save it again, or rename it if it is CSV")
-    else:
-        values, is_text = table.read_table(path, text_dtype), True
-        tensors = {"": Tensor(values.shape, text_dtype, lambda: values)}
-    if not tensors:
+def _read(path: Path, name: str | None, text_dtype: str) -> tuple[dict[str, Tensor], bool]:
+    """The arrays that `name` selects, in the order of their names, and whether the file is text."""
+    found = formats.detect(path)
+    stored = {"": _read_text(path, text_dtype)} if found == "text" else _READERS[found](path)
+    if not stored:
         raise InputError("it holds no array; save it again")
-    return {name: tensors[name] for name in sorted(tensors, key=natural_order)}, is_text
+    tensors = _selected({key: stored[key] for key in sorted(stored, key=natural_order)}, name)
+    for key, tensor in tensors.items():
+        if tensor.refusal:
+            raise InputError(
+                f'array "{printable(key)}": {tensor.refusal}' if key else tensor.refusal
+            )
+    return tensors, found == "text"
 
 
 def _selected(tensors: Mapping[str, Tensor], name: str | None) -> dict[str, Tensor]:
@@ -76,8 +83,7 @@ def _several(path: Path, names: list[str]) -> str:
 
 
 def _one_file(path: Path, name: str | None, text_dtype: str, *, take_all: bool) -> Tensors:
-    stored, is_text = _read(path, text_dtype)
-    tensors = _selected(stored, name)
+    tensors, is_text = _read(path, name, text_dtype)
     names = list(tensors)
     of_ranks = [found for key in names if (found := _RANK_NAME.fullmatch(key))]
     if len(names) > 1 and len(of_ranks) == len(names):
@@ -105,17 +111,56 @@ def _one_file(path: Path, name: str | None, text_dtype: str, *, take_all: bool) 
 
 def _many_files(files: list[Path], name: str | None, text_dtype: str) -> Tensors:
     if not files:
-        raise InputError(f"it names no data file ({', '.join(_SUFFIXES)})")
+        raise InputError(f"it names no data file ({', '.join(formats.SUFFIXES)})")
     files.sort(key=lambda file: natural_order(str(file)))
     folder = os.path.commonpath([file.parent for file in files])
     ranks, any_text = {}, False
     for file in files:
         label = str(file.relative_to(folder))
         with located(label):
-            tensors, is_text = _read(file, text_dtype)
-            ranks[label] = _selected(tensors, name)
+            ranks[label], is_text = _read(file, name, text_dtype)
         any_text |= is_text
     return Tensors(tuple(files), len(ranks), parts_by_rank(ranks), _text_note(any_text, text_dtype))
+
+
+def _refuse_unsupported(files: list[Path]) -> None:
+    """Raises InputError with the cause, for the commonest suffix among these files."""
+    if not files:
+        return
+    ((suffix, _),) = Counter(file.suffix for file in files).most_common(1)
+    alike = [file for file in files if file.suffix == suffix]
+    with located(f"its {suffix} files cannot be read: {printable(alike[0].name)}"):
+        _read(alike[0], None, "float64")
+    raise InputError(
+        f"its {suffix} files count as data only if a pattern names them; add /*{suffix} to the path"
+    )
+
+
+def _folder(path: Path, name: str | None, text_dtype: str) -> Tensors:
+    entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+    files = [entry for entry in entries if entry.suffix.lower() in formats.SUFFIXES]
+    others = [
+        entry
+        for entry in entries
+        if entry.suffix.lower() not in formats.SUFFIXES and entry.is_file()
+    ]
+    unsupported = [file for file in others if formats.unsupported_by_suffix(file)]
+    # JSON beside data is its metadata, unless there is nothing else.
+    skipped = [file for file in unsupported if file.suffix.lower() != ".json"]
+    if not files:
+        _refuse_unsupported(skipped or unsupported or [file for file in others if file.suffix])
+        if entries:
+            raise InputError(
+                f"it holds no data file ({', '.join(formats.SUFFIXES)}), only "
+                f"{listing([entry.name for entry in entries])}; name a subfolder, or a pattern"
+            )
+    try:
+        tensors = _many_files(files, name, text_dtype)
+    except InputError:
+        if not any(file.suffix.lower() in formats.BINARY_SUFFIXES for file in files):
+            _refuse_unsupported(skipped)  # the text is more likely a log than the data
+        raise
+    return replace(tensors, skipped_files=[file.name for file in skipped])
 
 
 def _matching_files(path: Path) -> list[Path]:
@@ -140,10 +185,7 @@ def _open(path: Path, text_dtype: str, *, take_all: bool) -> Tensors:
     try:
         path, name = _split_name(path)
         if path.is_dir():
-            files = [
-                f for f in path.iterdir() if f.suffix.lower() in _SUFFIXES and f.name[0] != "."
-            ]
-            return _many_files(files, name, text_dtype)
+            return _folder(path, name, text_dtype)
         if not path.exists() and re.search(r"[*?[]", str(path)):
             return _many_files(_matching_files(path), name, text_dtype)
         if path.exists() and not path.is_file():

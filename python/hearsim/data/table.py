@@ -15,6 +15,11 @@ from hearsim.errors import InputError
 
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 _STARTS_AS_NUMBER = re.compile(r"[+-]?[.,]?\d")
+# The name of a layer in a numbered list, such as 0.weight or 10.attn.0. What could be a number with
+# a slip, an exponent or a suffix, such as 1.o5, 1.e, 1.d0 or 2.f, is not one.
+_NUMBERED_LAYER = re.compile(
+    r"\d+(\.\d+)*[._/](?![oli\d]+$|[defj]\d*(-\d+)?$|[a-z]\d+$)[a-z_][\w./:-]*", re.IGNORECASE
+)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WITH_COMMA = re.compile(r"[+-]?\d+,\d+")
 _RANK = re.compile(r"(rank|host|worker|gpu)[ _-]?(\d{1,18})", re.IGNORECASE)
@@ -66,9 +71,14 @@ def _rows(text: str) -> Iterator[Row]:
 
 def _is_value(cell: str) -> bool:
     """A number, or what stands where one should."""
-    return bool(
+    return not _NUMBERED_LAYER.fullmatch(cell) and bool(
         _STARTS_AS_NUMBER.match(cell) or _NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell)
     )
+
+
+def _is_label(cell: str) -> bool:
+    is_word = (cell[:1].isalpha() or cell[:1] == "_") and not _is_value(cell)
+    return is_word or bool(_NUMBERED_LAYER.fullmatch(cell))
 
 
 def _is_heading(cells: list[str]) -> bool:
@@ -174,7 +184,7 @@ def _without_labels(header: list[str], body: list[Row]) -> tuple[list[str], list
         index
         for index, name in enumerate(header)
         if (_INDEX_HEADING.fullmatch(name) and (name or not any(header[:index])))
-        or all(cells[index][:1].isalpha() and not _is_value(cells[index]) for _, cells in body)
+        or all(_is_label(cells[index]) for _, cells in body)
         or (_NAME_HEADING.fullmatch(name) and not _holds_numbers(index, body))
     }
     labels |= _labels_beside_ranks(header, body, labels)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hearsim import _native
-from hearsim._base.labels import printable
+from hearsim._base.labels import listing, printable
 from hearsim.data.array import InputArray, Part, Tensor
 from hearsim.errors import InputError
 
@@ -15,12 +15,6 @@ PART_TYPES = {"complex64": "float32", "complex128": "float64"}
 COMPLEX_NOTE = (
     "A complex sum is a real sum of twice as many elements, so each part counts as one element."
 )
-
-_LISTED = 6
-
-
-def listing(names: Sequence[str]) -> str:
-    return ", ".join(map(printable, names[:_LISTED])) + (", ..." if len(names) > _LISTED else "")
 
 
 def _in_parts(part: Part) -> Part:
@@ -37,6 +31,7 @@ class Tensors:
     ranks: int
     parts: Sequence[Part]
     note: str | None = None  # what was assumed of them
+    skipped_files: Sequence[str] = ()  # in their folder, but of a format that is not read
 
     @property
     def dtypes(self) -> list[str]:
@@ -60,9 +55,15 @@ class Tensors:
         return replace(self, parts=[_in_parts(part) for part in self.parts])
 
     def note_on_others(self, taken: Collection[str]) -> str | None:
-        """Names the tensors that are of none of these types."""
+        """Names the tensors that are of none of these types, and the skipped files."""
         others = [f"{p.name} ({p.dtype})" for p in self.parts if p.dtype not in taken and p.count]
-        return f"Left out for their type: {listing(others)}." if others else None
+        note = f"Left out for their type: {listing(others)}." if others else None
+        return self._with_skipped_files(note)
+
+    def _with_skipped_files(self, note: str | None) -> str | None:
+        if not self.skipped_files:
+            return note
+        return f"{note or ''} Left out for their format: {listing(self.skipped_files)}.".lstrip()
 
     def vector(self, dtype: str, stored_as: Collection[str] = ()) -> InputArray:
         """The tensors of `dtype`, or those of the types `stored_as` rounded to it, end to end."""
@@ -70,7 +71,7 @@ class Tensors:
         if dtype not in _native.dtypes:
             name = printable(parts[0].name)
             raise InputError(f'"{name}" holds {dtype}; convert it to float16 or wider')
-        return InputArray(self.files, self.ranks, dtype, parts, self.note)
+        return InputArray(self.files, self.ranks, dtype, parts, self._with_skipped_files(self.note))
 
 
 def _require_no_gap(names: Sequence[str]) -> None:

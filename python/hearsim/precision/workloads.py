@@ -6,8 +6,9 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 
+from hearsim._base.labels import listing
 from hearsim.data import REAL_TYPES, InputArray, open_tensors
-from hearsim.data.tensors import COMPLEX_NOTE, PART_TYPES, listing
+from hearsim.data.tensors import COMPLEX_NOTE, PART_TYPES
 from hearsim.errors import InputError, located
 from hearsim.precision.library import Inputs, library
 from hearsim.precision.options import (
