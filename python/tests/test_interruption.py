@@ -1,8 +1,10 @@
-"""A sweep that is cut short keeps its finished runs and leaves nothing behind."""
+"""A command that is cut short prints one line, keeps its finished runs and cleans up."""
 
 import json
 import os
 import signal
+import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,6 +66,51 @@ def test_interrupt(hear, number):
     assert process.returncode == 128 + number
     assert stderr.startswith("hear: interrupted")
     assert_first_run_kept(hear, stdout)
+
+
+# Runs `python -m hearsim`, and sends Ctrl-C as it imports the module in its first argument. Like
+# many a library, the importer hides the exception if there is one.
+INTERRUPTED_IMPORT = """
+import os, runpy, sys, time
+
+class Finder:
+    def find_spec(self, name, path, target=None):
+        if name == module:
+            sys.meta_path.remove(self)
+            try:
+                os.kill(os.getpid(), 2)
+                time.sleep(0.05)
+            except BaseException:
+                if name != "signal":
+                    raise ImportError(name) from None
+                raise
+
+module = sys.argv.pop(1)
+sys.modules.pop(module, None)
+sys.meta_path.insert(0, Finder())
+runpy.run_module("hearsim", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("module", ["signal", "typer", "hearsim._native", "pydantic", "numpy"])
+def test_interrupt_during_an_import(module):
+    done = subprocess.run(
+        [sys.executable, "-c", INTERRUPTED_IMPORT, module, "precision", "--trials", "10"],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    assert (done.returncode, done.stderr) == (130, "hear: interrupted\n")
+
+
+def test_the_package_imports_its_names_only_on_use():
+    code = (
+        "import sys; before = set(sys.modules); import hearsim.__main__;"
+        "print(*sorted(set(sys.modules) - before)); hearsim.errors.Stopped; from hearsim import *"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert loaded == ["hearsim", "hearsim.__main__"]
 
 
 def test_engine_is_killed(hear):

@@ -1,33 +1,20 @@
 """What every command shares: its exit status and how it prints."""
 
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from types import FrameType
 from typing import Annotated, NoReturn, TypeVar
 
 import typer
 
 import hearsim
 from hearsim import _native
+from hearsim._base.interruption import Interrupt, raising_on_signals
 from hearsim.report.formats import to_json
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Report = TypeVar("Report", bound=Mapping[str, object])
-
-
-class _Interrupt(KeyboardInterrupt):
-    def __init__(self, signal_number: int) -> None:
-        self.signal_number = signal_number
-
-
-def _interrupt(signal_number: int, _frame: FrameType | None) -> NoReturn:
-    # A second signal must not cut the clean-up short.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    raise _Interrupt(signal_number)
 
 
 def _fail(message: object, status: int) -> NoReturn:
@@ -38,13 +25,10 @@ def _fail(message: object, status: int) -> NoReturn:
 @contextmanager
 def exit_status() -> Iterator[None]:
     """The one place where an exception becomes a message and an exit status."""
-    signal.signal(signal.SIGINT, _interrupt)
-    signal.signal(signal.SIGTERM, _interrupt)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        signal.signal(signal.SIGHUP, _interrupt)
     try:
-        yield
-        print(end="", flush=True)
+        with raising_on_signals():
+            yield
+            print(end="", flush=True)
     except BrokenPipeError:
         raise  # Typer ends quietly, as a command before `head` should
     except OSError as error:
@@ -55,7 +39,7 @@ def exit_status() -> Iterator[None]:
         _fail(error, 2)
     except hearsim.RunError as error:
         _fail(error, 1)
-    except _Interrupt as interrupt:
+    except Interrupt as interrupt:
         notes = getattr(interrupt, "__notes__", [])
         _fail("; ".join(["interrupted", *notes]), 128 + interrupt.signal_number)
 
