@@ -116,9 +116,12 @@ class Simulation:
         self._baselines = Baselines(experiment)
         self._timelines: dict[int, tuple[list[str], Timeline]] = {}
         self._writing = Lock()
-        if self._store and fresh:
-            self._store.clear()
-        self._resume()
+        self._vector_digest: str | None = None  # of the result vector under `out`, if it is ours
+        if self._folder:
+            with self._folder.lock():
+                if self._store and fresh:
+                    self._store.clear()
+                self._resume()
         self.reused = len(self._finished)
 
     def work_left(self) -> list[float]:
@@ -129,7 +132,18 @@ class Simulation:
         ]
 
     def run(self, progress: Progress = lambda index, fraction: None) -> Result:
-        """Run whatever has not finished yet."""
+        """Run whatever has not finished yet. Raises InputError if `out` is being written to."""
+        if not self._folder:
+            return self._run_unfinished(progress)
+        with self._folder.lock():
+            if self._vector_digest and self._vector_digest != file_digest(self._folder.vector):
+                # Another command replaced the vector since it was found, so the run is repeated.
+                self._finished.clear()
+                self._vector_digest, self.reused = None, 0
+            self._folder.start(list(self._finished.values()), keep_vector=bool(self._vector_digest))
+            return self._run_unfinished(progress)
+
+    def _run_unfinished(self, progress: Progress) -> Result:
         tasks = []
         for index, prepared in enumerate(self._prepared):
             if index in self._finished:
@@ -172,7 +186,7 @@ class Simulation:
                 digest = file_digest(self._folder.vector)
                 if not digest or digest != finished["vector_digest"]:
                     continue
-                self._folder.keep_vector()
+                self._vector_digest = digest
             run = run_result(prepared, finished["totals"], finished["wall_s"])
             self._add(index, run, finished["timeline"], prepared.steps)
 
@@ -235,7 +249,7 @@ class Simulation:
                 run = run_result(prepared, totals, time.monotonic() - started)
             if self._folder and vector:
                 self._folder.save_vector(vector, prepared.scenario.allreduce.dtype)
-                vector_digest = file_digest(self._folder.vector)
+                self._vector_digest = vector_digest = file_digest(self._folder.vector)
         if self._store and key == self._store.key(prepared):  # else the input changed meanwhile
             finished = Finished(
                 totals=totals,

@@ -1,13 +1,32 @@
 """The folder that `--out` names."""
 
+import logging
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO
 
+from hearsim._base.labels import listing
+from hearsim._base.output_lock import locked
 from hearsim.errors import InputError, RunError
+
+_log = logging.getLogger(__name__)
+
+# The files by which each command's results are recognised. No two commands write the same name.
+_MAIN_FILES = {
+    "simulate": "result.json",
+    "export-sst": "run[0-9]*.py",
+    "bench": "bench.json",
+    "fit": "fit.json",
+    "precision": "precision.json",
+    **{f"precision {name}": f"{name}.json" for name in ("recommend", "figure3", "round-trip")},
+    **{
+        f"security {name}": f"security-{name}.json"
+        for name in ("map", "distinguish", "product", "noise", "audit")
+    },
+}
 
 
 class OutputFolder:
@@ -22,6 +41,36 @@ class OutputFolder:
                 f"{named_by}: cannot write in {path}: {error.strerror}; name a writable directory"
             ) from None
         self._path = path
+
+    def lock(self, file: str | None = None) -> AbstractContextManager[None]:
+        """Keep other commands out of the folder, or only off one `file` and those of its stem."""
+        if file is None:
+            return locked(self._path / ".hear.lock", self._path)
+        return locked(self._path / f".{Path(file).stem}.hear.lock", self._path / file)
+
+    def results_of(self, command: str) -> list[str]:
+        """The main files that `hear COMMAND` has left here."""
+        return sorted(path.name for path in self._path.glob(_MAIN_FILES[command]))
+
+    def warn_of_replacing(self, names: Sequence[str]) -> None:
+        if names:
+            _log.warning(
+                "hear: replacing the earlier results in %s (%s); another --out would keep them",
+                self._path,
+                listing(names),
+            )
+
+    def warn_of_keeping(self, names: Sequence[str]) -> None:
+        if names:
+            _log.warning(
+                "hear: %s also holds files that are not from this run (%s); they stay as they are",
+                self._path,
+                listing(names),
+            )
+
+    def results_of_others(self, command: str) -> list[str]:
+        others = (other for other in _MAIN_FILES if other != command)
+        return [name for other in others for name in self.results_of(other)]
 
     @contextmanager
     def replacing(self, name: str, stale: Iterable[str] = ()) -> Iterator[IO[bytes]]:
@@ -48,5 +97,14 @@ class OutputFolder:
         return self._path / name
 
 
-def open_folder(out: str | os.PathLike[str] | None) -> OutputFolder | None:
-    return None if out is None else OutputFolder(Path(out))
+@contextmanager
+def writing_to(out: str | os.PathLike[str] | None, command: str) -> Iterator[OutputFolder | None]:
+    """Lock the folder, if there is one, and tell the user which earlier results it holds."""
+    if out is None:
+        yield None
+        return
+    folder = OutputFolder(Path(out))
+    with folder.lock():
+        folder.warn_of_replacing(folder.results_of(command))
+        folder.warn_of_keeping(folder.results_of_others(command))
+        yield folder

@@ -28,7 +28,7 @@ from typing import Any
 
 from hearsim import _native
 from hearsim._base import units
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim.benchmarks.bench_results import (
     CALL_TARGETS,
     REFERENCE_BYTES,
@@ -223,14 +223,14 @@ def bench(
     """
     steps = plan([kernels] if isinstance(kernels, str) else kernels, sizes)
     duration_s = parse_duration(time)
-    folder = open_folder(out)
-    measured = []
-    for index, step in enumerate(steps):
-        if progress:
-            progress(f"{step.kernel} at {units.show_size(step.size_bytes)}", index / len(steps))
-        slices = _native.bench_measure(step.kernel, step.size_bytes, duration_s)
-        measured.append(summarise(step, *slices))
-    result = _result(measured)
-    if folder:
-        save_bench(folder, result)
+    with writing_to(out, "bench") as folder:
+        measured = []
+        for index, step in enumerate(steps):
+            if progress:
+                progress(f"{step.kernel} at {units.show_size(step.size_bytes)}", index / len(steps))
+            slices = _native.bench_measure(step.kernel, step.size_bytes, duration_s)
+            measured.append(summarise(step, *slices))
+        result = _result(measured)
+        if folder:
+            save_bench(folder, result)
     return result

@@ -195,9 +195,11 @@ def calibrate(
     from hearsim.calibration.plot import draw_calibration  # matplotlib is slow to import
 
     folder, plot = _output_files(Path(out), paths)
-    result = _fit(measurements, base_settings, held_settings, progress)
-    folder.save(Path(out).name, scenario_text(result).encode())
-    figure = draw_calibration(result["points"])
-    folder.save(plot.name, lambda file: figure.savefig(file, format="png", dpi=100))
+    with folder.lock(Path(out).name):
+        folder.warn_of_replacing([path.name for path in (Path(out), plot) if path.exists()])
+        result = _fit(measurements, base_settings, held_settings, progress)
+        folder.save(Path(out).name, scenario_text(result).encode())
+        figure = draw_calibration(result["points"])
+        folder.save(plot.name, lambda file: figure.savefig(file, format="png", dpi=100))
     result["scenario_file"], result["plot_file"] = os.fspath(out), str(plot)
     return result

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim.precision.files import save
 from hearsim.precision.options import (
     Names,
@@ -50,7 +50,7 @@ def compare(
     for workload in make_workloads(dtype, op, ranks, distribution, input, trials, seed):
         entries = [fit(workload, subject) for subject in make_subjects(workload, wanted)]
         jobs.append(Job(workload, entries, shapes, most))
-    folder = open_folder(out)
-    report = run("precision", jobs, progress)
-    save(folder, report)
+    with writing_to(out, "precision") as folder:
+        report = run("precision", jobs, progress)
+        save(folder, report)
     return report

@@ -30,7 +30,9 @@ def save(folder: OutputFolder | None, report: Report) -> None:
     from hearsim.precision.plots import draw, draw_tensors  # matplotlib is slow to import
 
     stem = report["study"]
-    folder.save(f"{stem}.json", to_json(report).encode())
+    by_tensor = (f"{stem}-tensors.csv", f"{stem}-tensors.png")  # not every run writes these
+    with folder.replacing(f"{stem}.json", stale=by_tensor) as file:
+        file.write(to_json(report).encode())
     lines = [_cells(row, notes=" ".join(row["notes"])) for row in report["rows"]]
     folder.save(f"{stem}.csv", rows_as_csv(lines).encode(errors="replace"))
     folder.save(f"{stem}.png", lambda file: draw(report).savefig(file, format="png", dpi=110))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim.precision.files import save
 from hearsim.precision.library import Subject, library
 from hearsim.precision.options import checked_name, checked_number
@@ -64,10 +64,10 @@ def figure3(
             workload = Workload(dtype, op, ranks, count, checked_seed(seed), "exponential")
             entries = [fit(workload, subject, widen=True) for subject in (NATIVE, *_HFP)]
             jobs.append(Job(workload, entries, shapes))
-    folder = open_folder(out)
-    measured = run("figure3", jobs, progress)
-    report: Reproduction = {**measured, "claims": list(_loss_claims(measured["rows"]))}
-    save(folder, report)
+    with writing_to(out, "precision figure3") as folder:
+        measured = run("figure3", jobs, progress)
+        report: Reproduction = {**measured, "claims": list(_loss_claims(measured["rows"]))}
+        save(folder, report)
     return report
 
 
@@ -83,16 +83,16 @@ def round_trip(
     count = checked_trials(trials, _PAPER_ROUND_TRIPS if paper else 1_000_000)
     workload = Workload("float32", "sum", 1, count, checked_seed(seed), "exponential")
     job = Job(workload, [fit(workload, subject) for subject in _HFP], ["chain"])
-    folder = open_folder(out)
-    measured = run("round-trip", [job], progress)
-    claims: list[Claim] = [
-        {
-            "quantity": f"mean relative error, {scheme_label(row)}",
-            "paper": "1.3e-7" if row["gamma"] == 0 else "not given",
-            "measured": figure(row, "error_of_result", "mean"),
-        }
-        for row in measured["rows"]
-    ]
-    report: Reproduction = {**measured, "claims": claims}
-    save(folder, report)
+    with writing_to(out, "precision round-trip") as folder:
+        measured = run("round-trip", [job], progress)
+        claims: list[Claim] = [
+            {
+                "quantity": f"mean relative error, {scheme_label(row)}",
+                "paper": "1.3e-7" if row["gamma"] == 0 else "not given",
+                "measured": figure(row, "error_of_result", "mean"),
+            }
+            for row in measured["rows"]
+        ]
+        report: Reproduction = {**measured, "claims": claims}
+        save(folder, report)
     return report

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hearsim._base.output_folder import open_folder
-from hearsim.data.tensors import listing
+from hearsim._base.labels import listing
+from hearsim._base.output_folder import writing_to
 from hearsim.errors import InputError
 from hearsim.precision.files import save
 from hearsim.precision.options import (
@@ -178,7 +178,7 @@ def recommend(
         subjects = make_subjects(workload, wanted, _HFP_GAMMAS)
         entries = [entry for subject in subjects for entry in fit_for_choice(workload, subject)]
         jobs.append(Job(workload, entries, shapes, most))
-    folder = open_folder(out)
-    report = choose(run("recommend", jobs, progress), limit)
-    save(folder, report)
+    with writing_to(out, "precision recommend") as folder:
+        report = choose(run("recommend", jobs, progress), limit)
+        save(folder, report)
     return report

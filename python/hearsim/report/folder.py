@@ -3,7 +3,7 @@
 import json
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO
@@ -12,7 +12,7 @@ from hearsim._base.output_folder import OutputFolder
 from hearsim.report.formats import to_csv, to_json
 from hearsim.report.metrics import METRICS, SPLIT_FILE, STEPS_FILE
 from hearsim.report.page import Source, to_html
-from hearsim.sim.results import Result, stopped_early
+from hearsim.sim.results import Result, RunResult, stopped_early
 
 _VECTOR = "output.npy"
 _TRACE = "trace.json"
@@ -33,12 +33,31 @@ class ResultFolder:
 
     def __init__(self, path: Path) -> None:
         self._folder = OutputFolder(path)
+        self._path = path
         self.vector = path / _VECTOR
-        self._stale = {
-            *_OPTIONAL_FILES,
-            *(old.name for old in path.glob(f"{_OUTPUT}[0-9]*.std???")),
-        }
+        self._stale: set[str] = set()
         self._next_checkpoint = 0.0
+
+    def lock(self) -> AbstractContextManager[None]:
+        return self._folder.lock()
+
+    def start(self, reused: Sequence[RunResult], *, keep_vector: bool) -> None:
+        """Call with the lock held. Warns if the earlier result has runs that are not `reused`."""
+        outputs = (old.name for old in self._path.glob(f"{_OUTPUT}[0-9]*.std???"))
+        self._stale = {*_OPTIONAL_FILES, *outputs} - ({_VECTOR} if keep_vector else set())
+        if not self._holds_only(reused):
+            self._folder.warn_of_replacing(self._folder.results_of("simulate"))
+        self._folder.warn_of_keeping(self._folder.results_of_others("simulate"))
+
+    def _holds_only(self, runs: Sequence[RunResult]) -> bool:
+        def scenarios(of: Sequence[RunResult]) -> set[str]:
+            return {json.dumps(run["scenario"], sort_keys=True) for run in of}
+
+        try:
+            earlier = json.loads((self._path / "result.json").read_bytes())
+            return scenarios(earlier["runs"]) <= scenarios(runs)
+        except (OSError, ValueError, LookupError, TypeError):
+            return False
 
     def _replacing(self, name: str) -> AbstractContextManager[IO[bytes]]:
         # An earlier result's vector or plot would pass for one of this result's.
@@ -62,10 +81,6 @@ class ResultFolder:
 
         with self._replacing(_VECTOR) as file:
             write_vector(raw, dtype, file)
-
-    def keep_vector(self) -> None:
-        """The vector that is there belongs to this result too."""
-        self._stale.discard(_VECTOR)
 
     def save_output(self, run_number: int, stream: Path) -> None:
         name = f"{_OUTPUT}{run_number}.{stream.name}"

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hearsim import _native
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim._base.schemes import SCHEMES
 from hearsim.data import REAL_TYPES
 from hearsim.errors import InputError, located
@@ -254,11 +254,17 @@ def audit(
         work.require_within("--elements", elements, 1, 2**40)
     arrays, notes = data.load(Path(path), elements)
     settings = [_setting(values, path, (gamma, delta, noise), known_rank) for values in arrays]
-    folder = open_folder(out)
-    first, *others = (
-        _audit_type(setting, values, seed, progress)
-        for setting, values in zip(settings, arrays, strict=True)
-    )
-    report = {"format": FORMAT, "file": str(path), **first, "other_types": others, "notes": notes}
-    files.save(folder, "audit", report)
+    with writing_to(out, "security audit") as folder:
+        first, *others = (
+            _audit_type(setting, values, seed, progress)
+            for setting, values in zip(settings, arrays, strict=True)
+        )
+        report = {
+            "format": FORMAT,
+            "file": str(path),
+            **first,
+            "other_types": others,
+            "notes": notes,
+        }
+        files.save(folder, "audit", report)
     return report

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
 from hearsim.security import data, files, work
@@ -107,15 +107,15 @@ def map_adversary(
     if elements is not None:
         work.require_within("--elements", elements, 1, 2**40)
     known = None if prior is None else _read_prior(Path(prior), elements, subject.plain_bits)
-    folder = open_folder(out)
-    report: Report = {"format": FORMAT, **subject.describe(), "seed": seed}
-    report |= _figures(subject, known, exhaustive, seed, progress)
-    report["prior"] = known and {
-        "file": str(prior),
-        "values": known.values,
-        "distinct_fractions": known.fractions.size,
-    }
-    comparable = dtype == "float32" and subject.is_uniform and not known
-    report["paper"] = dict(PAPER_FLOAT32) if comparable else None
-    files.save(folder, "map", report)
+    with writing_to(out, "security map") as folder:
+        report: Report = {"format": FORMAT, **subject.describe(), "seed": seed}
+        report |= _figures(subject, known, exhaustive, seed, progress)
+        report["prior"] = known and {
+            "file": str(prior),
+            "values": known.values,
+            "distinct_fractions": known.fractions.size,
+        }
+        comparable = dtype == "float32" and subject.is_uniform and not known
+        report["paper"] = dict(PAPER_FLOAT32) if comparable else None
+        files.save(folder, "map", report)
     return report

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim.benchmarks.bench_results import REFERENCE_BYTES
 from hearsim.benchmarks.benchmark import bench
 from hearsim.security import files, work
@@ -29,26 +29,31 @@ def compare_noise(
     """One row for each noise. Speeds are those of the float32 sum, whatever `dtype` is."""
     pair_fractions(Subject.parse(dtype, gamma, delta, "uniform"), pair)
     work.require_seed(seed)
-    folder = open_folder(out)
-    names = [f"{stem}-{step}" for stem in _KERNELS.values() for step in _STEPS]
-    timed = bench(names, [REFERENCE_BYTES], "200 ms", progress=progress)
-    speeds = {kernel["name"]: kernel["bytes_per_s"] for kernel in timed["kernels"]}
+    with writing_to(out, "security noise") as folder:
+        names = [f"{stem}-{step}" for stem in _KERNELS.values() for step in _STEPS]
+        timed = bench(names, [REFERENCE_BYTES], "200 ms", progress=progress)
+        speeds = {kernel["name"]: kernel["bytes_per_s"] for kernel in timed["kernels"]}
 
-    def row(noise: str) -> Report:
-        options: Report = {"delta": delta, "noise": noise, "seed": seed, "progress": progress}
-        guess = map_adversary(dtype, gamma, **options)
-        apart = distinguish(dtype, gamma, pair=pair, **options)
-        keys = ("advantage", "method", "standard_error")
-        return {
-            "noise": noise,
-            "map": {key: guess[key] for key in keys},
-            "distinguish": {key: apart[key] for key in keys},
-            "worst_pair_advantage": apart["worst"] and apart["worst"]["advantage"],
-            **{f"{step}_bytes_per_s": speeds[f"{_KERNELS[noise]}-{step}"] for step in _STEPS},
+        def row(noise: str) -> Report:
+            options: Report = {"delta": delta, "noise": noise, "seed": seed, "progress": progress}
+            guess = map_adversary(dtype, gamma, **options)
+            apart = distinguish(dtype, gamma, pair=pair, **options)
+            keys = ("advantage", "method", "standard_error")
+            return {
+                "noise": noise,
+                "map": {key: guess[key] for key in keys},
+                "distinguish": {key: apart[key] for key in keys},
+                "worst_pair_advantage": apart["worst"] and apart["worst"]["advantage"],
+                **{f"{step}_bytes_per_s": speeds[f"{_KERNELS[noise]}-{step}"] for step in _STEPS},
+            }
+
+        report: Report = {"format": FORMAT, "dtype": dtype, "gamma": gamma, "delta": delta}
+        report |= {
+            "seed": seed,
+            "pair": list(pair),
+            "cpu": timed["cpu"],
+            "cpu_path": timed["cpu_path"],
         }
-
-    report: Report = {"format": FORMAT, "dtype": dtype, "gamma": gamma, "delta": delta}
-    report |= {"seed": seed, "pair": list(pair), "cpu": timed["cpu"], "cpu_path": timed["cpu_path"]}
-    report["rows"] = [row(noise) for noise in NOISES]
-    files.save(folder, "noise", report)
+        report["rows"] = [row(noise) for noise in NOISES]
+        files.save(folder, "noise", report)
     return report

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from hearsim import _native
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
 from hearsim.security import data, files, work
@@ -101,9 +101,9 @@ def distinguish(
     subject = Subject.parse(dtype, gamma, delta, noise)
     work.require_seed(seed)
     fractions = pair_fractions(subject, pair)
-    folder = open_folder(out)
-    report: Report = {"format": FORMAT, **subject.describe(), "seed": seed}
-    report["pair"] = [mantissa(subject, fraction) for fraction in fractions]
-    report |= _figures(subject, fractions, exhaustive, seed, progress)
-    files.save(folder, "distinguish", report)
+    with writing_to(out, "security distinguish") as folder:
+        report: Report = {"format": FORMAT, **subject.describe(), "seed": seed}
+        report["pair"] = [mantissa(subject, fraction) for fraction in fractions]
+        report |= _figures(subject, fractions, exhaustive, seed, progress)
+        files.save(folder, "distinguish", report)
     return report

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from hearsim import _native
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim.data import REAL_TYPES
 from hearsim.errors import InputError
 from hearsim.security import data, files, work
@@ -61,7 +61,6 @@ def product_growth(
         work.require_within("--ranks", count, 1, _MAX_RANKS)
     work.require_within("--trials", trials, 100, min(_MAX_VALUES // sum(counts), 2**28))
     first, second = (mantissa(subject, fraction) for fraction in pair_fractions(subject, pair))
-    folder = open_folder(out)
 
     def wins(piece: tuple[str, int, range]) -> int:
         noise, count, games = piece
@@ -77,9 +76,6 @@ def product_growth(
 
     won = {(noise, count): 0 for noise in NOISES for count in counts}
     pieces = [(*key, games) for key in won for games in work.split(trials, _PIECE_VALUES // key[1])]
-    outcomes = work.on_all_cores(wins, pieces, "Playing", progress)
-    for (noise, count, _), outcome in zip(pieces, outcomes, strict=True):
-        won[noise, count] += outcome
 
     def row(noise: str, count: int) -> Report:
         # One more win and loss keep the error above zero when every game is won.
@@ -94,6 +90,10 @@ def product_growth(
 
     report: Report = {"format": FORMAT, "dtype": dtype, "gamma": gamma, "delta": delta}
     report |= {"seed": seed, "pair": [first, second], "trials": trials, "method": "estimated"}
-    report["rows"] = [row(*key) for key in won]
-    files.save(folder, "product", report)
+    with writing_to(out, "security product") as folder:
+        outcomes = work.on_all_cores(wins, pieces, "Playing", progress)
+        for (noise, count, _), outcome in zip(pieces, outcomes, strict=True):
+            won[noise, count] += outcome
+        report["rows"] = [row(*key) for key in won]
+        files.save(folder, "product", report)
     return report

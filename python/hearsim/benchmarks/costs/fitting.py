@@ -7,7 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from hearsim import _native
-from hearsim._base.output_folder import open_folder
+from hearsim._base.output_folder import writing_to
 from hearsim.benchmarks.benchmark import parse_size
 from hearsim.benchmarks.costs.measurements import Chopped, Measurements, load
 from hearsim.benchmarks.costs.models import Models, fit_models
@@ -142,26 +142,28 @@ def fit(
         measured = load(benchmark)
     largest = max(row.bytes for row in measured.ping_pong)
     size_bytes = parse_size(largest if size is None else size, _MOST_BYTES)
-    folder = open_folder(out)
-    models = fit_models(measured)
-    best = _best(measured, models, size_bytes)
-    result: FitResult = {
-        "format": FORMAT,
-        "version": _native.version,
-        "size_bytes": size_bytes,
-        "parameters": asdict(models),
-        "comparisons": {
-            name: _comparison(title, x, points)
-            for name, title, x, points in _curves(measured, models)
-            if points
-        },
-        "tuned": _tuned(measured, models, size_bytes),
-        "best": best,
-        "settings": _settings(best, size_bytes, measured.chop_above_bytes),
-    }
-    if folder:
-        from hearsim.benchmarks.costs.plot import draw_fit  # matplotlib is slow to import
+    with writing_to(out, "fit") as folder:
+        models = fit_models(measured)
+        best = _best(measured, models, size_bytes)
+        result: FitResult = {
+            "format": FORMAT,
+            "version": _native.version,
+            "size_bytes": size_bytes,
+            "parameters": asdict(models),
+            "comparisons": {
+                name: _comparison(title, x, points)
+                for name, title, x, points in _curves(measured, models)
+                if points
+            },
+            "tuned": _tuned(measured, models, size_bytes),
+            "best": best,
+            "settings": _settings(best, size_bytes, measured.chop_above_bytes),
+        }
+        if folder:
+            from hearsim.benchmarks.costs.plot import draw_fit  # matplotlib is slow to import
 
-        folder.save("fit.json", to_json(result).encode())
-        folder.save("fit.png", lambda file: draw_fit(result).savefig(file, format="png", dpi=100))
+            folder.save("fit.json", to_json(result).encode())
+            folder.save(
+                "fit.png", lambda file: draw_fit(result).savefig(file, format="png", dpi=100)
+            )
     return result
