@@ -4,6 +4,7 @@ Run it with build/venv/bin/python. With --check it changes nothing, and fails if
 """
 
 import sys
+import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -22,6 +23,27 @@ from hearsim.scenario.workload import Group, Step
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 MARKER = "<!-- The rest is written by scripts/write_reference.py. -->\n"
+# The paragraph above the keys of each of a scenario's tables.
+INTRODUCTIONS = {
+    "": "These keys stand above the file's first table.",
+    "network": "The topology and its links. `tier2` holds the links above the leaf switches, or "
+    "those within a dragonfly's group. `tier3` holds the links to a third level of switches, or "
+    "those between a dragonfly's groups.",
+    "switch": "These keys apply to every switch. In a key, `ALU` stands for one of the names in "
+    "the second table.",
+    "host": "These keys apply to every host. In a key, `SCHEME` and `KERNEL` stand for the names "
+    "in the second table, which holds the [default rates](#host-rates).",
+    "library": "The costs of a real MPI or NCCL library. [`hear calibrate`](calibration.md) fits "
+    "most of them to measured times.",
+    "allreduce": "The allreduce to simulate. With a workload, these keys are the defaults of its "
+    "calls. HFP is the float format of the schemes `hfp` and `hfp-log`.",
+    "workload": "A whole job to simulate in place of a single allreduce; see "
+    "[Workloads](workloads.md). A required key is required only if its table is present.",
+    "program": "These keys apply when the simulator runs [a real MPI program](programs.md).",
+    "jobs": "Copies of the job that share the network.",
+    "background": "Traffic of the machine's other users.",
+    "fault": "Faults to inject: altered results, lost packets and slow ranks.",
+}
 
 
 def meaning(field: FieldInfo) -> str:
@@ -31,11 +53,16 @@ def meaning(field: FieldInfo) -> str:
     return " ".join([str(field.description), *listed])
 
 
+def shown_default(value: object) -> str:
+    """A default as the manual shows it, with booleans spelled as in TOML."""
+    if value is None:
+        return "unset"
+    return f"`{str(value).lower() if isinstance(value, bool) else value}`"
+
+
 def own_default(field: FieldInfo) -> str:
-    """Of a key in a table that a scenario need not have."""
-    if field.is_required():
-        return "required"
-    return "unset" if field.default is None else f"`{str(field.default).lower()}`"
+    """The default of a key whose table is optional, and so is absent from a default scenario."""
+    return "required" if field.is_required() else shown_default(field.default)
 
 
 def rows() -> Iterator[tuple[str, str]]:
@@ -43,7 +70,7 @@ def rows() -> Iterator[tuple[str, str]]:
     defaults = flatten(Scenario().as_written())
     for key, field in known_keys().items():
         parts = key.split(".")
-        default = f"`{defaults[key]}`" if key in defaults else "unset"
+        default = shown_default(defaults.get(key))
         if key.startswith("workload.transformer."):
             default = own_default(field)
         if key.startswith("switch.alu."):
@@ -58,8 +85,10 @@ def rows() -> Iterator[tuple[str, str]]:
 def rates_reference() -> Iterator[str]:
     for step in ("encrypt", "decrypt"):
         text = meaning(SchemeRates.model_fields[step])
-        yield f"| `host.rates.SCHEME.KERNEL.{step}` | below | {text} It counts all rounds. |"
-        yield f"| `host.rates.SCHEME.{step}` | below | The same, for [all kernels](#host-rates). |"
+        of_kernel = f"{text} The rate covers all of the scheme's rounds."
+        of_scheme = f"Sets `{step}` for [all kernels of the scheme](#host-rates) at once."
+        yield f"| `host.rates.SCHEME.KERNEL.{step}` | below | {of_kernel} |"
+        yield f"| `host.rates.SCHEME.{step}` | below | {of_scheme} |"
     text = meaning(SchemeRates.model_fields["startup"])
     yield f"| `host.rates.SCHEME.startup` | below | {text} |"
     yield "\n| `SCHEME` | `KERNEL` | `encrypt` | `decrypt` | `startup` |\n|---|---|---|---|---|"
@@ -73,12 +102,13 @@ def rates_reference() -> Iterator[str]:
 def reference() -> Iterator[str]:
     for section, group in groupby(rows(), key=lambda row: row[0]):
         yield f"\n### `[{section}]`\n" if section else "\n### Top level\n"
+        yield textwrap.fill(INTRODUCTIONS[section], 120, break_on_hyphens=False) + "\n"
         yield "| Key | Default | Meaning |\n|---|---|---|"
         yield from (row for _, row in group)
         if section == "host":
             yield from rates_reference()
         if section == "switch":
-            yield "\n| `ALU` | Does |\n|---|---|"
+            yield "\n| `ALU` | Operation |\n|---|---|"
             yield from (f"| `{name}` | {f.description} |" for name, f in Alus.model_fields.items())
 
 

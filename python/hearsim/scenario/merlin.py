@@ -13,15 +13,26 @@ MERLIN_KEYS = "network.merlin"
 
 class Merlin(Section):
     routing: Annotated[str, OneOf(("adaptive", "deterministic"))] = key(
-        "adaptive", "How Merlin routes between hosts. On a dragonfly, these are UGAL and minimal."
+        "adaptive",
+        "How Merlin routes packets between hosts. On a dragonfly, `adaptive` is UGAL and "
+        "`deterministic` is minimal routing.",
     )
-    input_buffer: Bytes = key("64 KiB", "Of each port of a router or NIC, per virtual channel.")
-    output_buffer: Bytes = key("64 KiB", "The same for packets that wait to leave.")
-    flit: Bytes = key("32 B", "The unit of credits and of a router's clock. Larger runs faster.")
+    input_buffer: Bytes = key(
+        "64 KiB", "Input buffer of each port of a router or NIC, per virtual channel."
+    )
+    output_buffer: Bytes = key(
+        "64 KiB", "Output buffer of each port of a router or NIC, per virtual channel."
+    )
+    flit: Bytes = key(
+        "32 B",
+        "Size of a flit, the unit of credits and of a router's clock cycle. Larger flits simulate "
+        "faster.",
+    )
     speedup: Annotated[Factor, Field(le=16)] = key(
-        2, "Rate of a router's crossbar over that of the fastest link."
+        2, "Rate of a router's crossbar, as a multiple of the rate of the fastest link."
     )
     cut_through: bool = key(
         False,
-        "Routers pass a packet on before all of it has arrived, as Merlin's do by themselves.",
+        "Whether routers forward a packet before all of it has arrived, as they do in unmodified "
+        "Merlin. With `false`, they store and forward.",
     )

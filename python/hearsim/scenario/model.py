@@ -41,44 +41,60 @@ _SPREADS = OneOf(("block", "cyclic", "random"))
 
 
 class Tier(Section):
-    bandwidth: LinkRate | None = key(None, "Rate of these links. Unset, that of the tier below.")
+    bandwidth: LinkRate | None = key(
+        None, "Rate of each link of this tier. If unset, it is the rate of the tier below."
+    )
     latency: Picoseconds | None = key(
-        None, "Latency of these links. Unset, that of the tier below."
+        None, "Latency of each link of this tier. If unset, it is the latency of the tier below."
     )
 
 
 class Dragonfly(Section):
-    hosts_per_switch: Count = key(0, "0 is a quarter of the radix.")
-    switches_per_group: Count = key(0, "0 is half the radix.")
-    global_links: Count = key(0, "Of each switch. 0 is a quarter of the radix.")
+    hosts_per_switch: Count = key(
+        0, "Hosts on each switch of a dragonfly. 0 means a quarter of the radix."
+    )
+    switches_per_group: Count = key(
+        0, "Switches in each group of a dragonfly. 0 means half the radix."
+    )
+    global_links: Count = key(
+        0, "Links from each switch to other groups. 0 means a quarter of the radix."
+    )
 
 
 class Network(Section):
-    topology: Annotated[str, OneOf(_native.topologies)] = key("fat-tree", "Shape of the network.")
-    hosts: PositiveCount = key(64, "Hosts, of all jobs together.")
+    topology: Annotated[str, OneOf(_native.topologies)] = key(
+        "fat-tree",
+        "Shape of the network. `custom` stands for a network read from `edges` or `platform`.",
+    )
+    hosts: PositiveCount = key(64, "Number of hosts, counting all jobs together.")
     radix: PositiveCount = key(64, "Ports per switch. A star ignores it.")
-    levels: Count = key(0, "Switch levels of a fat tree: 2, 3, or 0 for the fewest that fit.")
+    levels: Count = key(
+        0, "Levels of switches in a fat tree: 2 or 3. 0 means the fewest that hold all hosts."
+    )
     leaf_hosts: Count = key(
         0,
-        "Hosts, or their NICs, on each leaf of a fat tree. 0 is half the radix. "
-        "A job on scattered nodes has fewer.",
+        "Hosts on each leaf switch of a fat tree, counting a host once for each of its NICs. 0 "
+        "means half the radix. Lower it to model a job whose nodes are scattered over the machine.",
     )
-    oversubscription: PositiveCount = key(1, "Hosts per uplink of a fat tree's leaf.")
+    oversubscription: PositiveCount = key(
+        1, "Ratio of host links to uplinks on each leaf switch of a fat tree."
+    )
     rails: bool | Count = key(
         False,
-        "`true`, or the number of a host's NICs: NIC i of every host joins the leaves of rail i. "
-        "Otherwise a host's NICs join one leaf side by side.",
+        "Whether the fat tree is rail-optimised, so that NIC i of every host connects to the leaf "
+        "switches of rail i. Write `true`, or the number of NICs of a host. With `false`, a host's "
+        "NICs connect to adjacent ports of one leaf.",
     )
     dragonfly: Dragonfly = key({}, "The shape of a dragonfly.")
     edges: Path | None = key(
         None,
-        "[Your own fabric](fabrics.md): an edge list, `ibnetdiscover` output or Slurm's "
-        "`topology.conf`. It replaces `topology`, and gives the defaults of `hosts`, `host.nics` "
-        "and `host.ranks`.",
+        "A file that describes [your own fabric](fabrics.md): an edge list, `ibnetdiscover` output "
+        "or Slurm's `topology.conf`. The file replaces `topology`, and gives the defaults of "
+        "`hosts`, `host.nics` and `host.ranks`.",
     )
     platform: Path | None = key(
         None,
-        "A [SimGrid platform file](fabrics.md#simgrid-platforms). It replaces `topology`, "
+        "A [SimGrid platform file](fabrics.md#simgrid-platforms). The file replaces `topology`, "
         "`bandwidth` and `latency`, and gives the defaults of `hosts`, `host.ranks`, `host.speed` "
         "and `switch.latency`.",
     )
@@ -88,24 +104,27 @@ class Network(Section):
     tier3: Tier = key({}, "Links to the third level, or between groups.")
     congestion: Share = key(
         0,
-        "On a shared machine: the share by which a byte's time on every link grows with each "
-        "doubling of `hosts` beyond two.",
+        "Slowdown from other users of a shared machine. Each doubling of `hosts` beyond two adds "
+        "this fraction to the time that a byte takes on every link.",
     )
     packet: Bytes = key("4 KiB", "Payload per packet.")
     header: Bytes = key("64 B", "Header per packet.")
     segment: Bytes = key(
-        "0 B", "Move this much payload as one event, to run faster. 0 moves single packets."
+        "0 B",
+        "To simulate faster, move packets [in groups](simulator.md#grouping) of this much payload, "
+        "as one event each. 0 moves every packet by itself.",
     )
     segment_parts: PositiveCount = key(
         64,
-        "Where messages can share a link, each moves as at least this many events. "
-        "Fewer run faster, and take turns more coarsely.",
+        "The fewest packet groups into which a message is divided if it can share a link with "
+        "other messages. Fewer groups simulate faster, but interleave the messages more coarsely.",
     )
     fabric: Annotated[str, OneOf(FABRIC_NAMES)] = key(
         "builtin",
-        "What carries the packets: our own model, or [Merlin's routers](sst.md#merlin) on SST.",
+        "The model that carries the packets: hearsim's own, or [Merlin's routers](sst.md#merlin) "
+        "on SST.",
     )
-    merlin: Merlin = key({}, "Those routers.")
+    merlin: Merlin = key({}, "The settings of Merlin's routers.")
 
     @property
     def fabric_file(self) -> Path | None:
@@ -125,55 +144,88 @@ class Network(Section):
 
 class Alu(Section):
     rate: AluRate = key(
-        "ideal", 'Operand bytes per second, `"ideal"`, or `"none"` if switches lack this ALU.'
+        "ideal",
+        'Bytes of operands that the ALU combines per second. `"ideal"` takes no time, and `"none"` '
+        "means that the switches lack this ALU.",
     )
-    lanes: Count = key(0, "Lane operations per cycle. Above 0, it and `clock` replace a rate.")
-    clock: Hertz = key("1 GHz", "Cycles per second.")
-    lane_bits: PositiveCount | None = key(None, "The widest lane that it takes. Unset, any.")
-    latency: Picoseconds = key("0 ns", "Latency of this ALU.")
+    lanes: Count = key(
+        0,
+        "Lanes (words of ciphertext) that the ALU combines per clock cycle. If it is above 0, "
+        "`lanes` and `clock` set the ALU's speed in place of `rate`.",
+    )
+    clock: Hertz = key("1 GHz", "Clock frequency of the ALU. It is used only with `lanes`.")
+    lane_bits: PositiveCount | None = key(
+        None,
+        "Width in bits of the widest lane that the ALU accepts. If unset, it accepts any width.",
+    )
+    latency: Picoseconds = key("0 ns", "Time that the ALU adds to each packet that it reduces.")
 
 
 class Alus(Section):
-    add: Alu = key({}, "Integer addition.")
-    multiply: Alu = key({}, "Integer multiplication.")
-    xor: Alu = key({}, "Exclusive or.")
-    hfp_add: Alu = key({}, "HFP addition.")
-    hfp_multiply: Alu = key({}, "HFP multiplication.")
-    native: Alu = key({}, "Arithmetic on plaintexts.")
+    add: Alu = key(
+        {},
+        "Integer addition, for integer sums under `masked` and float sums under `scaled`, "
+        "`aligned`, `exact` and `fixed`.",
+    )
+    multiply: Alu = key({}, "Integer multiplication, for products under `masked` and `fixed`.")
+    xor: Alu = key({}, "Exclusive or, under `masked`.")
+    hfp_add: Alu = key({}, "Addition of HFP numbers, for sums under `hfp`.")
+    hfp_multiply: Alu = key(
+        {}, "Multiplication of HFP numbers, for products under `hfp` and sums under `hfp-log`."
+    )
+    native: Alu = key({}, "Ordinary arithmetic on plaintext, under `plain`.")
 
 
 class Streaming(Section):
     shortest: Bytes | None = key(
-        None, "Switches stream vectors from this length on, as SHARP does. Unset, none."
+        None,
+        "Switches [stream](simulator.md#real-libraries) vectors of this size and above, as SHARP "
+        "does: `efficiency` then sets the speed in place of the ALU's rate. If unset, no vector is "
+        "streamed.",
     )
-    efficiency: Efficiency = key(1, "Share of a link's rate that a stream reaches.")
-    setup: Picoseconds = key("0 ns", "Time to set up each stream.")
+    efficiency: Efficiency = key(1, "Fraction of a link's rate that a streamed reduction reaches.")
+    setup: Picoseconds = key("0 ns", "Time to set up each streamed reduction.")
 
 
 class Switch(Section):
     preset: Annotated[str, OneOf(PRESETS)] | None = key(
-        None, "Other defaults for the keys that describe a switch and its packets."
+        None,
+        "Model a real switch. A preset changes the defaults of the ALUs, the packet size and "
+        "related keys; [Validation](validation.md) lists its values.",
     )
     latency: Picoseconds = key("100 ns", "Time for a packet to cross a switch.")
-    memory: Bytes = key("4 MiB", "Aggregation memory per switch.")
-    slots: Count = key(0, "The most packets that a switch reduces at once. 0 is as many as fit.")
-    fallback: bool = key(False, "Let the hosts reduce what a switch cannot, in place of refusing.")
+    memory: Bytes = key(
+        "4 MiB", "Memory of each switch for the packets that it is reducing (aggregation memory)."
+    )
+    slots: Count = key(
+        0, "The most packets that a switch reduces at once. 0 means as many as fit in `memory`."
+    )
+    fallback: bool = key(
+        False,
+        "If the switches lack the ALU or the memory for a reduction, run it on the hosts. With "
+        "`false`, such a run is refused.",
+    )
     order: Annotated[str, OneOf(("port", "arrival"))] = key(
         "port",
-        "Order in which children are combined. "
-        "By arrival saves memory, but float results then depend on timing.",
+        "Order in which a switch combines the packets of its children. `arrival` needs less memory "
+        "than `port`, but makes float results depend on timing.",
     )
     alu: Alus = key({}, "One ALU per lane operation.")
     longest: Bytes | None = key(
         None,
-        "The hosts reduce a longer vector, unless switches stream it. Unset, there is no limit.",
+        "The largest vector that switches reduce without streaming. The hosts reduce a larger one "
+        "that is not streamed. If unset, there is no limit.",
     )
     streaming: Streaming = key({}, "A second way to reduce, for long vectors.")
 
 
 class KernelRates(Section):
-    encrypt: HostRate = key("ideal", 'Plaintext bytes one core encrypts per second, or `"ideal"`.')
-    decrypt: HostRate = key("ideal", 'Plaintext bytes one core decrypts per second, or `"ideal"`.')
+    encrypt: HostRate = key(
+        "ideal", 'Bytes of plaintext that one core encrypts per second, or `"ideal"`.'
+    )
+    decrypt: HostRate = key(
+        "ideal", 'Bytes of plaintext that one core decrypts per second, or `"ideal"`.'
+    )
 
 
 class SchemeRates(KernelRates):
@@ -182,7 +234,7 @@ class SchemeRates(KernelRates):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, KernelRates]
 
-    startup: Picoseconds = key("0 ns", "Fixed cost of a call with this scheme.")
+    startup: Picoseconds = key("0 ns", "Fixed time that this scheme adds to each call.")
 
     @property
     def kernels(self) -> dict[str, KernelRates]:
@@ -192,65 +244,93 @@ class SchemeRates(KernelRates):
 class ScaleUp(Section):
     bandwidth: HostLinkRate | None = key(
         None,
-        "Rate of each rank's link to the fabric's switch, per direction. Unset, there is none.",
+        "Rate, per direction, of each rank's link to the scale-up switch inside its host, as with "
+        "NVLink. If unset, hosts have no scale-up fabric.",
     )
-    latency: Picoseconds = key("300 ns", "Latency of each such link.")
-    switch_latency: Picoseconds = key("100 ns", "Time for a packet to cross that switch.")
+    latency: Picoseconds = key("300 ns", "Latency of each scale-up link.")
+    switch_latency: Picoseconds = key("100 ns", "Time for a packet to cross the scale-up switch.")
     reduces: bool = key(
-        False, "The switch multicasts, and reduces plaintext and integer lanes, as NVLS does."
+        False,
+        "Whether the scale-up switch multicasts, and reduces plaintext and integer ciphertext, as "
+        "NVLink SHARP (NVLS) does.",
     )
-    efficiency: Efficiency = key(1, "Share of a link's rate that collectives in that switch reach.")
-    alu_rate: HostRate = key("ideal", 'Operand bytes per second of that switch, or `"ideal"`.')
-    memory: Bytes = key("32 MiB", "Its aggregation memory.")
+    efficiency: Efficiency = key(
+        1, "Fraction of a scale-up link's rate that collectives in the scale-up switch reach."
+    )
+    alu_rate: HostRate = key(
+        "ideal", 'Bytes of operands that the scale-up switch combines per second, or `"ideal"`.'
+    )
+    memory: Bytes = key("32 MiB", "Aggregation memory of the scale-up switch.")
 
 
 class Crypto(Section):
     engine: Annotated[str, OneOf(("cores", "nic", "gpu"))] = key(
         "cores",
-        "What encrypts: `host.cores` at `host.rates`, or an engine in each NIC or each GPU.",
+        "What encrypts and decrypts. `cores` means `host.cores` CPU cores at `host.rates`. `nic` "
+        "and `gpu` mean a crypto engine in each NIC or in each GPU.",
     )
     rate: HostRate = key(
-        "ideal", "Plaintext bytes that an engine encrypts per second. It decrypts as many again."
+        "ideal",
+        "Bytes of plaintext that a crypto engine encrypts per second. It can decrypt at the same "
+        "rate meanwhile.",
     )
-    latency: Picoseconds = key("0 ns", "Time for a packet to cross an engine.")
+    latency: Picoseconds = key("0 ns", "Time for a packet to cross a crypto engine.")
 
 
 class Host(Section):
-    ranks: PositiveCount = key(1, "Ranks on each host. They share its memory and its NICs.")
+    ranks: PositiveCount = key(
+        1, "Ranks on each host. They share the host's memory bandwidth and its NICs."
+    )
     nics: PositiveCount = key(
-        1, "NICs of each host. Consecutive ranks share one, and spare NICs are idle."
+        1,
+        "NICs of each host. With more ranks than NICs, consecutive ranks share a NIC. With fewer, "
+        "the spare NICs are idle.",
     )
-    placement: Annotated[str, _SPREADS] = key("block", "How a job's ranks are dealt to its hosts.")
+    placement: Annotated[str, _SPREADS] = key(
+        "block", "How a job's ranks are assigned to its hosts."
+    )
     speed: FlopRate | None = key(
-        None, "Flop/s of a rank's core, against which SimGrid scales a program's computation."
+        None,
+        "Flop/s of a rank's core. SimGrid uses it for the computation of [a real MPI "
+        "program](programs.md).",
     )
-    overhead: Picoseconds = key("200 ns", "Software cost per call.")
-    message_overhead: Picoseconds = key("0 ns", "Software cost per message to another rank.")
+    overhead: Picoseconds = key("200 ns", "Time that the software takes for each call.")
+    message_overhead: Picoseconds = key(
+        "0 ns", "Time that the software takes for each message to another rank."
+    )
     gap: Picoseconds = key("0 ns", "The least time between the starts of two messages on a NIC.")
-    local_latency: Picoseconds = key("0 ns", "Latency between two ranks of a host.")
+    local_latency: Picoseconds = key("0 ns", "Latency between two ranks on the same host.")
     local_bandwidth: HostRate = key(
-        "ideal", 'Bytes per second that one rank copies to another of its host, or `"ideal"`.'
+        "ideal", 'Bytes per second that a rank copies to another rank on its host, or `"ideal"`.'
     )
     memory_bandwidth: HostRate = key(
         "ideal",
-        "Bytes per second that all ranks together can copy, combine, encrypt and decrypt, "
-        'or `"ideal"`.',
+        "Bytes per second that all ranks of a host together can copy, combine, encrypt and "
+        'decrypt, or `"ideal"`.',
     )
     cache: Bytes | None = key(
-        None, "Cache that the vectors of a host's ranks share. Unset, they always fit."
+        None,
+        "Size of the cache that the ranks of a host share. Vectors that outgrow it are slowed by "
+        "`uncached_bandwidth`. If unset, vectors always fit.",
     )
     uncached_bandwidth: HostRate = key(
         "ideal",
-        'Bytes per second at which a rank fetches what it sends, beyond that cache, or `"ideal"`.',
+        "Bytes per second at which a rank fetches the data that it sends, once the vectors outgrow "
+        '`cache`, or `"ideal"`.',
     )
     cores: PositiveCount = key(
-        1, "Cores of a rank that encrypt and do nothing else. As many again decrypt."
+        1,
+        "Cores of each rank that are dedicated to encryption. The same number of further cores "
+        "decrypt.",
     )
     window: Bytes = key(
-        "0 B", "Payload a rank may have in flight. 0 is at least the bandwidth-delay product."
+        "0 B",
+        "The most payload that a rank may have in flight. 0 means a little over the "
+        "bandwidth-delay product.",
     )
     reduce: HostRate = key(
-        "ideal", 'Bytes that a rank combines per second in a host algorithm, or `"ideal"`.'
+        "ideal",
+        'Bytes per second that a rank combines when the hosts do the reduction, or `"ideal"`.',
     )
     scale_up: ScaleUp = key({}, "The fabric between the ranks of a host, such as NVLink.")
     crypto: Crypto = key({}, "Where encryption runs.")
@@ -265,123 +345,199 @@ class Host(Section):
 
 
 class Library(Section):
-    inline: Bytes = key("0 B", "The longest message that needs no buffer of its own.")
-    buffer_overhead: Picoseconds = key("0 ns", "Further software cost of each longer message.")
+    inline: Bytes = key(
+        "0 B", "The largest message that the library sends inline, without a buffer of its own."
+    )
+    buffer_overhead: Picoseconds = key(
+        "0 ns", "Extra software time for each message larger than `inline`."
+    )
     eager: Bytes | None = key(
-        None, "The longest message that is sent without a rendezvous. Unset, all are."
+        None,
+        "The largest message that is sent eagerly, without a rendezvous. If unset, all messages "
+        "are eager.",
     )
     eager_bandwidth: HostRate = key(
         "ideal",
-        'Bytes per second at which such a message is copied before it leaves, or `"ideal"`.',
+        "Bytes per second at which the sender copies an eager message before it leaves, or "
+        '`"ideal"`.',
     )
-    rendezvous: Picoseconds = key("0 ns", "Time of the handshake before each longer message.")
+    rendezvous: Picoseconds = key(
+        "0 ns", "Time of the handshake before each message larger than `eager`."
+    )
     overlap: bool = key(
-        True, "A rank combines a message while it arrives. MPI libraries wait for all of it."
+        True,
+        "Whether a rank combines a message while it is still arriving. MPI libraries wait for the "
+        "whole message, which `false` models.",
     )
     channels: bool = key(
-        False, "A ring passes through all ranks and uses all NICs at once, as NCCL's channels do."
+        False,
+        "Whether a ring passes through all ranks and uses all of a host's NICs at once, as NCCL's "
+        "channels do.",
     )
     tree_efficiency: Efficiency = key(
-        1, "Share of a network link's rate that the algorithm `tree` reaches."
+        1, "Fraction of a network link's rate that the algorithm `tree` reaches."
     )
     block: Bytes | None = key(
         None,
-        "Hosts encrypt, reduce and decrypt an allreduce in blocks of this size, one thing at a "
-        "time, as libhear does. Unset, the three overlap.",
+        "Hosts process an allreduce in blocks of this size, and encrypt, reduce and decrypt each "
+        "block in turn, as the HEAR paper's libhear does. If unset, the three stages overlap.",
     )
-    block_overhead: Picoseconds = key("0 ns", "Further software cost of each message of a block.")
+    block_overhead: Picoseconds = key(
+        "0 ns", "Extra software time for each message of each `block`."
+    )
 
 
 class Allreduce(Section):
     algorithm: Annotated[str, OneOf(_native.algorithms)] = key(
-        "inc", "`inc` reduces in switches, and the others on hosts. `hosts` is `host_algorithm`."
+        "inc",
+        "Where and how to reduce. `inc` (in-network computing) reduces in the switches. The others "
+        "are [algorithms on the hosts](collectives.md#on-hosts), and `hosts` means the one that "
+        "`host_algorithm` chooses.",
     )
     host_algorithm: Annotated[str, OneOf(("auto", "best", *_native.algorithms[1:-1]))] = key(
         "auto",
-        "What runs under `hosts`, and whatever switches cannot reduce under `inc`. "
-        "`auto` chooses by size, as MPI libraries do, and `best` is the fastest on this machine.",
+        'The algorithm that runs under `algorithm = "hosts"`, and for whatever the switches cannot '
+        "reduce under `inc`. `auto` chooses by size, as MPI libraries do. `best` takes the "
+        "fastest on the simulated machine.",
     )
-    short: Bytes = key("8 KiB", "The longest vector for which `auto` is recursive doubling.")
+    short: Bytes = key(
+        "8 KiB",
+        'The largest vector for which `host_algorithm = "auto"` chooses recursive doubling.',
+    )
     partners: Annotated[str, OneOf(("nearest", "farthest"))] = key(
-        "nearest", "Which partner comes first in recursive doubling and Rabenseifner."
+        "nearest",
+        "Whether a rank exchanges with its nearest or its farthest partner first, in recursive "
+        "doubling and Rabenseifner's algorithm.",
     )
     local: bool = key(
-        False, "Trust each host: its ranks reduce in the clear first, and its total is encrypted."
+        False,
+        "Trust the inside of each host: its ranks first reduce in plaintext, and only the host's "
+        "total is encrypted.",
     )
     hierarchy: Annotated[str, OneOf(("auto", "always", "never", "short"))] = key(
         "auto",
-        "Whether collectives work inside each host first. `auto` does where that pays, and "
-        "`short` also for an allreduce up to `short`, as MPICH does.",
+        "Whether a collective has [a stage inside each "
+        "host](collectives.md#hierarchical-collectives) before it crosses the network. `auto` adds "
+        "that stage where it is estimated to be faster. `short` also adds it to every allreduce "
+        "of up to `allreduce.short`, as MPICH does.",
     )
     scheme: Annotated[str, OneOf(_native.schemes)] = key(
         "auto",
-        "Encryption. `auto` leaks nothing. Nor does `scaled`, but its error is relative to a "
-        "block, so small elements lose precision. `hfp` shows the network the ratios between "
-        "ranks' values, and `hfp-log` a bias; see [Schemes](schemes.md).",
+        "The [encryption scheme](schemes.md). `auto` chooses one that leaks nothing. `scaled` "
+        "leaks nothing either, but its error is relative to a block of elements, so small elements "
+        "lose precision. `hfp` shows the network the ratios between ranks' values, and `hfp-log` "
+        "a bias of the mantissa. `sealed` encrypts each message between hosts, and `plain` "
+        "encrypts nothing.",
     )
     dtype: Annotated[str, OneOf(_native.dtypes)] = key("float32", "Element type.")
-    op: Annotated[str, OneOf(_native.ops)] = key("sum", "Reduction.")
-    gamma: Count = key(0, "HFP and `scaled`: bits by which a lane is wider than its value.")
-    delta: Count | None = key(None, "HFP: extra exponent bits. Unset, 2 for sums, else 0.")
-    min_magnitude: Magnitude | None = key(None, "HFP: smallest nonzero input; it is enforced.")
-    max_magnitude: Magnitude | None = key(None, "HFP: largest input; it is enforced.")
+    op: Annotated[str, OneOf(_native.ops)] = key("sum", "Reduction operation.")
+    gamma: Count = key(
+        0,
+        "For HFP and `scaled`: extra bits in the ciphertext of each element. They raise the "
+        "precision and the traffic.",
+    )
+    delta: Count | None = key(
+        None, "For HFP: extra exponent bits. If unset, sums have 2 and other operations 0."
+    )
+    min_magnitude: Magnitude | None = key(
+        None,
+        "For HFP: the smallest magnitude that a nonzero input may have. The bound is enforced.",
+    )
+    max_magnitude: Magnitude | None = key(
+        None, "For HFP: the largest magnitude that an input may have. The bound is enforced."
+    )
     noise: Annotated[str, OneOf(_native.noises)] | None = key(
-        None, "HFP: unset, `uniform` for the sum and `log-uniform` for products and `hfp-log`."
+        None,
+        "For HFP: the distribution of the noise that hides the values. If unset, it is `uniform` "
+        "for a sum under `hfp`, and `log-uniform` for products and for `hfp-log`.",
     )
     scale_bits: Integer | None = key(
-        None, "`fixed`: bits after the point. Unset, sums hold magnitudes below 16, products 2."
+        None,
+        "For `fixed`: bits after the binary point. If unset, sums can hold magnitudes below 16, "
+        "and products magnitudes below 2.",
     )
-    exponent_block: PositiveCount = key(1, "`aligned`: elements that share one exponent.")
+    exponent_block: PositiveCount = key(
+        1, "For `aligned`: the number of elements that share one exponent."
+    )
     scale_block: PositiveCount | None = key(
-        None, "`scaled`: elements that share one scale. Unset, 1 KiB of them, or 8 KiB of float64."
+        None,
+        "For `scaled`: the number of elements that share one scale. If unset, a block is 1 KiB of "
+        "elements, or 8 KiB for float64.",
     )
     verify: bool = key(False, "Add tags that let hosts detect a tampered result.")
-    size: Bytes = key("1 MiB", "Plaintext per rank, generated from the seed.")
+    size: Bytes = key(
+        "1 MiB", "Size of each rank's plaintext vector. The values are generated from `seed`."
+    )
     decades: Count = key(
         0,
-        "Powers of ten over which the magnitudes of generated floats spread, from element to "
-        "element. This shows the error of a scheme that scales by blocks.",
+        "Spread the magnitudes of generated floats over this many powers of ten, from element to "
+        "element. Use it to see the error of a scheme whose elements share a scale.",
     )
-    input: Path | None = key(None, "[Your own data](data.md). It sets `dtype` and `size`.")
+    input: Path | None = key(
+        None,
+        "A file of [your own data](data.md) to reduce. The file determines `dtype` and `size`.",
+    )
     payload: Annotated[str, OneOf(("full", "sampled", "none"))] = key(
-        "full", "Which packets carry real data and are checked. The time is the same."
+        "full",
+        "Which packets carry real ciphertext, whose result is checked. Fewer simulate faster, and "
+        "the simulated time is the same.",
     )
-    samples: PositiveCount = key(4, 'Packets that carry data when `payload = "sampled"`.')
+    samples: PositiveCount = key(4, 'Number of packets that carry data when `payload = "sampled"`.')
 
 
 class Fault(Section):
     corrupt_packet: WideCount | None = key(
-        None, "Index of a result packet that the top switch corrupts, to see the check fail."
+        None,
+        "Index of a result packet that the root switch corrupts. Use it to see `verify` or the "
+        "simulator's check fail.",
     )
     replay_packet: WideCount | None = key(
-        None, "Index of a result packet in whose place the top switch repeats the one before."
+        None, "Index of a result packet that the root switch replaces with the previous packet."
     )
-    loss: Share = key(0, 'Chance that a link loses a packet, as 0.01 or `"1%"`; at most 25%.')
-    timeout: Picoseconds = key("0 ns", "Wait before sending again. 0 follows from the round trip.")
-    stragglers: Count = key(0, "Ranks, chosen by the seed, that are slow.")
+    loss: Share = key(
+        0,
+        'Probability that a link loses a packet, written as 0.01 or `"1%"`. It may be at most 25%.',
+    )
+    timeout: Picoseconds = key(
+        "0 ns",
+        "How long a sender waits before it retransmits. 0 means twice the estimated round trip.",
+    )
+    stragglers: Count = key(
+        0, "Number of slow ranks (stragglers). `seed` decides which ranks they are."
+    )
     straggler_delay: Picoseconds = key("0 ns", "How late a straggler enters each call.")
-    straggler_slowdown: Factor = key(1, "How many times longer a straggler computes.")
+    straggler_slowdown: Factor = key(1, "Factor by which a straggler's computation takes longer.")
 
 
 class Background(Section):
-    load: Share = key(0, "Share of its link that each host fills with traffic to random others.")
-    burst: Bytes = key("16 KiB", "Payload of each such message.")
+    load: Share = key(
+        0,
+        "Fraction of its link's rate that each host fills with messages to randomly chosen hosts.",
+    )
+    burst: Bytes = key("16 KiB", "Payload of each background message.")
 
 
 class Jobs(Section):
-    count: PositiveCount = key(1, "Copies of the job, each on hosts of its own.")
-    placement: Annotated[str, _SPREADS] = key("cyclic", "How the hosts are dealt to the jobs.")
+    count: PositiveCount = key(
+        1, "Number of copies of the job that run at once, each on hosts of its own."
+    )
+    placement: Annotated[str, _SPREADS] = key("cyclic", "How the hosts are assigned to the jobs.")
 
 
 class Scenario(Section):
     """One run."""
 
     engine: Annotated[str, OneOf(ENGINE_NAMES)] = key(
-        "simgrid", "Discrete-event engine. On Merlin, the default is `sst`."
+        "simgrid",
+        'The discrete-event engine. With `network.fabric = "merlin"`, the default is `sst`.',
     )
-    seed: WideCount = key(1, "Seeds the generated inputs, the keys and the sampling.")
+    seed: WideCount = key(
+        1, "Seed of the generated inputs, the encryption keys and the choice of sampled packets."
+    )
     abridge: Annotated[str, OneOf(("auto", "always", "never"))] = key(
-        "auto", "Whether to [abridge](simulator.md#long-runs) a run. `auto` does if it is long."
+        "auto",
+        "Whether to [estimate a long run from a few short ones](simulator.md#long-runs). `auto` "
+        "does so if the run is long.",
     )
     network: Network = key({}, "Topology and links.")
     switch: Switch = key({}, "Every switch.")

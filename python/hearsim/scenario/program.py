@@ -25,11 +25,13 @@ def _listed(value: object) -> object:
 class ProgramSettings(Section):
     computation: Annotated[str, OneOf(("measured", "none"))] = key(
         "measured",
-        "`measured` times what a rank does between MPI calls, on this machine. "
-        "`none` leaves it out, so that times repeat.",
+        "How to count the time that a rank spends between MPI calls. `measured` times it on the "
+        "machine that runs the simulation. `none` leaves it out, which makes results repeatable.",
     )
     speedup: Magnitude = key(
-        1, "How many times faster than this machine a simulated rank computes."
+        1,
+        "How many times faster a simulated rank computes than the machine that runs the "
+        "simulation.",
     )
     cfg: Annotated[
         list[Annotated[str, AfterValidator(simgrid_option)]], BeforeValidator(_listed)
