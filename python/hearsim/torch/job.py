@@ -10,7 +10,10 @@ from hearsim.torch.report import Tally
 
 
 class Job:
-    """The default group and those made after it. Under another default backend, a single group."""
+    """Shared by the default group and all later groups.
+
+    If the default group has another backend, each encrypted group has a Job of its own.
+    """
 
     def __init__(self, *, has_default_group: bool) -> None:
         self.settings = _native.Settings.read()

@@ -45,9 +45,10 @@ class _Edge:
 
 
 class KeyExchange:
-    """Three waves pass along each edge: the handover down, an outcome up, and the verdict down.
+    """Three messages cross each edge: the sealed secret down, the subtree's outcome up, and the
+    whole group's outcome, the verdict, down.
 
-    A rank that fails still takes part in them, so that no other has to wait for the timeout.
+    A rank that fails still sends and receives all three, so that no rank waits for the timeout.
     """
 
     def __init__(self, store: dist.Store, rank: int, ranks: int, timeout: timedelta) -> None:
@@ -165,7 +166,7 @@ class KeyExchange:
         self._outcome = _FAILURE + reason.encode(errors="replace")
 
     def _content_of(self, entry: bytes) -> bytes:
-        """Takes on a failure that the entry reports. A forged one stops the job, and no more."""
+        """Adopts a failure that the entry reports. A forged report can only stop the job."""
         if not self._failure and not entry.startswith(_SUCCESS):
             reason = printable(entry[len(_FAILURE) : _LONGEST_REASON].decode(errors="replace"))
             self._failure, self._outcome = RunError(f"the key exchange failed: {reason}"), entry

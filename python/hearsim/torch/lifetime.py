@@ -19,7 +19,7 @@ from hearsim.torch.recording import Recorder, write_job_file
 from hearsim.torch.report import write_report
 
 _LENGTH_BYTES = 8
-_PATIENCE_IN_A_HANDLER = timedelta(seconds=10)
+_TIMEOUT_DURING_AN_EXCEPTION = timedelta(seconds=10)
 
 
 def _length_of(data: Bytes) -> Bytes:
@@ -30,7 +30,7 @@ def _room_for(length: Bytes) -> Bytes:
     return np.empty(length.view("<i8")[0], np.uint8)
 
 
-def _gather_to_first(channel: Channel, value: object) -> list[Any]:
+def _gather_to_rank_0(channel: Channel, value: object) -> list[Any]:
     """Every rank's value on rank 0, and an empty list on the others."""
     own = np.frombuffer(json.dumps(value).encode(), np.uint8)
     lengths = list(np.empty((channel.ranks if channel.rank == 0 else 0, _LENGTH_BYTES), np.uint8))
@@ -40,7 +40,7 @@ def _gather_to_first(channel: Channel, value: object) -> list[Any]:
     return [json.loads(room.tobytes()) for room in rooms]
 
 
-def _broadcast_from_first(channel: Channel, text: bytes) -> bytes:
+def _broadcast_from_rank_0(channel: Channel, text: bytes) -> bytes:
     data = np.frombuffer(text, np.uint8)
     length = _length_of(data)
     movement.broadcast(channel, length, 0)
@@ -53,9 +53,9 @@ def _begin_recording(world: Group) -> None:
     """Ranks can differ in their working directory and in what %j stands for, so all take the
     folder that rank 0 chooses."""
     job, name = world.job, world.public_name[:12]
-    hosts = _gather_to_first(world.channel, socket.gethostname())
+    hosts = _gather_to_rank_0(world.channel, socket.gethostname())
     chosen = write_job_file(job.settings.record_path, name, hosts) if hosts else b""
-    if folder := _broadcast_from_first(world.channel, chosen):
+    if folder := _broadcast_from_rank_0(world.channel, chosen):
         job.recorder = Recorder(folder, name, world.rank, world.ranks)
 
 
@@ -73,7 +73,7 @@ def _write_report(world: Group, timeout: timedelta | None) -> None:
     job = world.job
 
     def run() -> None:
-        if tallies := _gather_to_first(world.channel, job.tally.as_dict()):
+        if tallies := _gather_to_rank_0(world.channel, job.tally.as_dict()):
             write_report(job.settings, job.tally.start_time, tallies)
 
     try:
@@ -96,11 +96,11 @@ def end_group(group: Group, *, is_default: bool, at_exit: bool) -> None:
         group.fail(RunError("the process ends by an exception"))
     # If an exception is on its way out, the other ranks may never come, and must not delay it.
     is_handling = not isinstance(sys.exception(), SystemExit | None)
-    patience = _PATIENCE_IN_A_HANDLER if is_handling else None
-    group.finish_calls(patience.total_seconds() if patience else None)
+    timeout = _TIMEOUT_DURING_AN_EXCEPTION if is_handling else None
+    group.finish_calls(timeout.total_seconds() if timeout else None)
     job = group.job
     if is_default and job.recorder and not group.failure:
         job.recorder.finish()
     if is_default and job.settings.report_path:
-        _write_report(group, patience)
+        _write_report(group, timeout)
     group.close()

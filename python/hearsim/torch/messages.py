@@ -20,7 +20,7 @@ Message: TypeAlias = tuple[int, Bytes]
 """A peer, and the bytes to send to it or the room for those from it."""
 
 _EXTRA_IN_FLIGHT = 3
-"""Beyond HEAR_MPOOL_SIZE. Gloo works on two blocks at once, and should find the next ready."""
+"""Added to HEAR_MPOOL_SIZE, since Gloo works on two blocks at once and needs a third ready."""
 
 
 class Incoming(NamedTuple):

@@ -1,4 +1,4 @@
-"""From the arguments of PyTorch's other collectives to a Collective."""
+"""Checks the arguments of the collectives that only move data, and turns each into a Collective."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ from hearsim.torch.tensors import (
     describe_all,
     dtype_name,
     require_one_part_a_rank,
-    require_room,
+    require_tensor_for_each_rank,
     split_bytes,
 )
 
@@ -77,7 +77,7 @@ def broadcast(group: Group, tensor: torch.Tensor, root: int) -> Collective:
 
 
 def all_gather(group: Group, outputs: Sequence[torch.Tensor], tensor: torch.Tensor) -> Collective:
-    require_room("tensor_list", outputs, group.ranks, tensor, group.rank)
+    require_tensor_for_each_rank("tensor_list", outputs, group.ranks, tensor, group.rank)
     is_even = all(output.numel() == tensor.numel() for output in outputs)
     shapes = describe(tensor) if is_even else describe_all(outputs)
     return _all_gather(group, shapes, Blocks.of_list(outputs), tensor)
@@ -118,7 +118,7 @@ def gather(
         if isinstance(outputs, torch.Tensor):
             blocks = _even_parts(group, outputs, tensor)
         else:
-            require_room("gather_list", outputs, group.ranks, tensor)
+            require_tensor_for_each_rank("gather_list", outputs, group.ranks, tensor)
             blocks = Blocks.of_list(outputs)
         line = blocks_line("gather", {}, blocks.sizes_of(movement.other_ranks(group.channel)))
     return Collective(
@@ -138,7 +138,7 @@ def scatter(
     if group.rank != root:
         blocks, line = Blocks.of_list([]), blocks_line("scatter", {}, {root: tensor.nbytes})
     else:
-        require_room("scatter_list", inputs, group.ranks, tensor)
+        require_tensor_for_each_rank("scatter_list", inputs, group.ranks, tensor)
         blocks = Blocks.of_list(inputs)
         line = blocks_line("scatter", blocks.sizes_of(movement.other_ranks(group.channel)), {})
         group.job.tally.count("collectives", tensor.nbytes * (group.ranks - 1))

@@ -23,7 +23,7 @@ class Options(NamedTuple):
 
 
 def _options_among(given: Sequence[Any]) -> Options:
-    """Either one object holds them, or they come singly and differ in type."""
+    """PyTorch passes either one options object, or single options that differ in type."""
     op, root, timeout = dist.ReduceOp(dist.ReduceOp.SUM), 0, None
     for each in given:
         if isinstance(each, int):

@@ -121,7 +121,7 @@ class PointToPoint:
                 self._listening_to.add(source)
                 listen = functools.partial(self._listen_to, source)
                 self._submit(("headers from", source), f"a message from rank {source}", listen)
-            self._fail_if_hopeless(receive)
+            self._fail_if_no_sender_is_left(receive)
 
     def _sources_of(self, receive: _Receive) -> frozenset[int]:
         return self._peers if receive.peer is None else frozenset([receive.peer])
@@ -138,7 +138,7 @@ class PointToPoint:
         with self._lock:
             self._gone.add(peer)
             for receive in self._posted:
-                self._fail_if_hopeless(receive)
+                self._fail_if_no_sender_is_left(receive)
 
     def _expect_header_from(self, peer: int) -> Incoming:
         return self._headers.post_receive(np.empty(CLAIM_BYTES + _TAG_BYTES, np.uint8), peer)
@@ -161,7 +161,7 @@ class PointToPoint:
                     return
             self._unexpected.append(header)
 
-    def _fail_if_hopeless(self, receive: _Receive) -> None:
+    def _fail_if_no_sender_is_left(self, receive: _Receive) -> None:
         def fail() -> None:
             raise RunError("no rank that could send it is still connected")
 

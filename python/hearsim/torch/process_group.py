@@ -29,7 +29,7 @@ Tensors: TypeAlias = Sequence[Tensor]
 
 
 def default_job() -> Job | None:
-    """That of the default group, if it has this backend."""
+    """The default group's job, or None if that group has another backend."""
     world = dist.group.WORLD
     return world._group.job if isinstance(world, HearProcessGroup) else None
 
@@ -44,7 +44,7 @@ def _only(items: Any) -> Any:
 
 
 def _blocks(given: Any) -> Tensors:
-    """A tensor for each rank, which may come inside such a list."""
+    """The list with a tensor for each rank, which PyTorch may wrap in a list of devices."""
     blocks: Tensors = given if not given or isinstance(given[0], Tensor) else _only(given)
     return blocks
 

@@ -39,11 +39,11 @@ def write_job_file(record_path: bytes, job: str, hosts: Sequence[str]) -> bytes:
     path = Path(os.fsdecode(record_path))
     folder = _native.recording_folder(os.fsencode(path.absolute()), job)
     numbers = {host: number for number, host in enumerate(hosts)}
-    text, places_truly = _native.job_file_text([numbers[host] for host in hosts], folder)
+    text, keeps_placement = _native.job_file_text([numbers[host] for host in hosts], folder)
     if not write_whole(path, text):
         say(f"HEAR_RECORD: cannot write {path}")
         return b""
-    if not places_truly:
+    if not keeps_placement:
         say(
             f"HEAR_RECORD: the ranks are not dealt evenly to the hosts, so {path} gives each "
             "rank a host of its own"
@@ -157,11 +157,11 @@ class Operation:
         self.ended_ns = time.monotonic_ns()
 
     def expects(self, tag: int, size_bytes: int) -> None:
-        """Makes it a receive."""
+        """Marks this operation as a receive of that tag and size."""
         self._expected = tag, size_bytes
 
     def take_match(self) -> str | None:
-        """Once, the line that says how a receive has ended."""
+        """The line that says which message a receive matched. Later calls return None."""
         if not (self._expected and self.numbers) or self.outcome.exception():
             return None
         (tag, size_bytes), self._expected = self._expected, None

@@ -1,4 +1,4 @@
-"""From the arguments of PyTorch's reductions to a Collective."""
+"""Checks the arguments of PyTorch's reductions, and turns each call into a Collective."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from hearsim.torch.tensors import (
     describe_all,
     dtype_name,
     require_one_part_a_rank,
-    require_room,
+    require_tensor_for_each_rank,
 )
 
 _OPS = {
@@ -127,7 +127,7 @@ def reduce_scatter(
     group: Group, output: torch.Tensor, inputs: Sequence[torch.Tensor], reduce_op: dist.ReduceOp
 ) -> Collective:
     """`inputs` has a tensor for each rank."""
-    require_room("input_list", inputs, group.ranks, output, group.rank)
+    require_tensor_for_each_rank("input_list", inputs, group.ranks, output, group.rank)
     first_kept = sum(tensor.numel() for tensor in inputs[: group.rank])
     return _reduce_scatter(group, describe_all(inputs), output, inputs, reduce_op, first_kept)
 

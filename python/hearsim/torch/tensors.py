@@ -24,19 +24,19 @@ def describe(tensor: torch.Tensor) -> str:
 
 
 def describe_all(tensors: Sequence[torch.Tensor]) -> str:
-    """One for each rank. If they are alike, this reads as for one of them."""
+    """Describes the ranks' tensors: once if they are all alike, and otherwise one by one."""
     descriptions = [describe(tensor) for tensor in tensors]
     return descriptions[0] if len(set(descriptions)) == 1 else ", ".join(descriptions)
 
 
-def require_room(
+def require_tensor_for_each_rank(
     name: str,
     tensors: Sequence[torch.Tensor],
     ranks: int,
     like: torch.Tensor,
     only_rank: int | None = None,
 ) -> None:
-    """A tensor of `like`'s dtype for each rank. All, or that of `only_rank`, also have its size."""
+    """Each tensor must have `like`'s dtype and size; with `only_rank`, only that one its size."""
     if len(tensors) != ranks:
         raise InputError(f"{name}: it must have {ranks} tensors, one a rank, not {len(tensors)}")
     for rank, tensor in enumerate(tensors):
@@ -58,7 +58,7 @@ def require_one_part_a_rank(
 
 
 def split_bytes(data: Bytes, sizes: Sequence[int]) -> list[Bytes]:
-    """Views of its consecutive parts."""
+    """Views of the consecutive parts of `data` that have these sizes."""
     ends = itertools.accumulate(sizes)
     return [data[end - size : end] for size, end in zip(sizes, ends, strict=True)]
 
@@ -116,7 +116,7 @@ class Staged:
         return self._host
 
     def room(self) -> Bytes:
-        """For a result, which `write_back` then gives to the tensor."""
+        """The buffer for a result, which `write_back` then copies to the tensor."""
         self._is_written = True
         return bytes_of(self.host)
 

@@ -14,7 +14,7 @@ from hearsim.torch.threads import preempting_no_thread
 # A slot is what Gloo calls a tag: sends and receives match in order, by peer and slot.
 SLOTS = 2**31
 _UNUSED_SLOTS = 256
-"""The last ones. Gloo deals slots out to its network interfaces, and `abort` must reach each."""
+"""Reserved for `abort`, which needs a slot on each of the network interfaces that Gloo uses."""
 USABLE_SLOTS = SLOTS - _UNUSED_SLOTS
 
 _GLOO_OPS = {"add": dist.ReduceOp.SUM, "multiply": dist.ReduceOp.PRODUCT, "xor": dist.ReduceOp.BXOR}
