@@ -36,8 +36,8 @@ class Transformer(nn.Module):
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         """A row of scores for each token's successor."""
         length = tokens.shape[1]
-        state = self.tokens(tokens) + self.places(torch.arange(length))
-        mask = nn.Transformer.generate_square_subsequent_mask(length, dtype=state.dtype)
+        state = self.tokens(tokens) + self.places(torch.arange(length, device=tokens.device))
+        mask = nn.Transformer.generate_square_subsequent_mask(length, state.device, state.dtype)
         for layer in self.layers:
             state = layer(state, mask, is_causal=True)
         return self.head(state.flatten(0, 1))
@@ -48,7 +48,7 @@ def distribute(
 ) -> nn.Module:
     """The ranks add up their gradients in `dtype`."""
     if parallel == "fsdp":
-        mesh = init_device_mesh("cpu", (dist.get_world_size(),))
+        mesh = init_device_mesh(model.tokens.weight.device.type, (dist.get_world_size(),))
         for part in [*model.layers, model]:
             fully_shard(part, mesh=mesh, mp_policy=MixedPrecisionPolicy(dtype, dtype))
         return model
@@ -64,20 +64,22 @@ class Training:
     def __init__(self, options: argparse.Namespace, group: dist.ProcessGroup | None = None) -> None:
         self.options, self.dtype = options, getattr(torch, options.dtype)
         torch.manual_seed(0)
-        model = Transformer(options.width, options.layers, options.context)
+        if options.device == "cuda":
+            torch.cuda.set_device(dist.get_rank() % torch.cuda.device_count())
+        model = Transformer(options.width, options.layers, options.context).to(options.device)
         self.model = distribute(model, options.parallel, self.dtype, group)
         self.optimizer = torch.optim.AdamW(self.model.parameters(), lr=3e-3)
         self.scaler = torch.amp.GradScaler(
-            "cpu", options.loss_scale, enabled=self.dtype == torch.float16
+            options.device, options.loss_scale, enabled=self.dtype == torch.float16
         )
         self.sampler = torch.Generator().manual_seed(dist.get_rank())
 
     def step(self, gradients_folder: str | None = None) -> torch.Tensor:
         """Returns this rank's loss."""
-        batch, context = self.options.batch, self.options.context
+        batch, context, device = self.options.batch, self.options.context, self.options.device
         starts = torch.randint(len(TEXT) - context, (batch, 1), generator=self.sampler)
-        text = TEXT[starts + torch.arange(context + 1)]
-        with torch.autocast("cpu", torch.float16, enabled=self.dtype == torch.float16):
+        text = TEXT[starts + torch.arange(context + 1)].to(device)
+        with torch.autocast(device, torch.float16, enabled=self.dtype == torch.float16):
             scores = self.model(text[:, :-1])
         loss = nn.functional.cross_entropy(scores.float(), text[:, 1:].flatten())
         self.optimizer.zero_grad()
@@ -98,6 +100,7 @@ class Training:
 def parse(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="hear")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--parallel", choices=["ddp", "fsdp"], default="ddp")
     parser.add_argument("--dtype", choices=["float32", "bfloat16", "float16"], default="float32")
     parser.add_argument("--loss-scale", type=float, default=2.0**16, help="the first, in float16")

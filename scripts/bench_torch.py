@@ -36,6 +36,8 @@ def time_s(action: Action, repeats: int) -> float:
     start = time.perf_counter()
     for _ in range(repeats):
         action()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
     dist.barrier()
     return (time.perf_counter() - start) / repeats
 
@@ -57,26 +59,31 @@ def compare(title: str, actions: dict[str, Action], repeats: int) -> None:
         print(f"{title}: {', '.join(cells)}", flush=True)
 
 
-def all_reduce(size_bytes: int, group: dist.ProcessGroup) -> Action:
+def all_reduce(size_bytes: int, device: str, group: dist.ProcessGroup) -> Action:
     # Each sum doubles the values. They start low, so that they stay finite for 220 calls.
-    tensor = torch.randn(size_bytes // 4) * 1e-30
+    tensor = torch.randn(size_bytes // 4, device=device) * 1e-30
     return lambda: dist.all_reduce(tensor, dist.ReduceOp.SUM, group)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["calls", "training"])
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     options = parser.parse_args()
     dist.init_process_group("gloo")
     groups = make_groups()
 
     if options.only != "training":
         for title, size_bytes in (("25 MiB", 25 << 20), ("1 MiB", 1 << 20), ("4 B", 4)):
-            actions = {name: all_reduce(size_bytes, group) for name, group in groups.items()}
+            actions = {
+                name: all_reduce(size_bytes, options.device, group)
+                for name, group in groups.items()
+            }
             compare(f"all_reduce of {title}", actions, 8)
     if options.only != "calls":
         for batch in (1, 2, 8):
-            model = train.parse(f"--width 256 --layers 8 --context 64 --batch {batch}".split())
+            shape = f"--width 256 --layers 8 --context 64 --batch {batch}"
+            model = train.parse([*shape.split(), "--device", options.device])
             steps = {name: train.Training(model, group).step for name, group in groups.items()}
             compare(f"DDP step, {64 * batch} tokens a rank", steps, 3)
     dist.destroy_process_group()

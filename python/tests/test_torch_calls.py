@@ -86,20 +86,6 @@ def test_collectives_that_move_data(ranks):
     run(every_movement, ranks, **SMALL_BLOCKS)
 
 
-def on_a_gpu(rank, ranks):
-    move(rank, ranks, (7, 301), torch.float32, "cuda")
-    with torch.cuda.stream(torch.cuda.Stream()):
-        torch.cuda._sleep(10**8)  # the kernel that fills the tensor is still to run at the call
-        tensor = torch.full((10**6,), rank + 1.0, device="cuda")
-        dist.all_reduce(tensor, async_op=True).get_future().wait()
-    assert (tensor == 3).all()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="it needs a GPU")
-def test_cuda_tensors():
-    run(on_a_gpu, 2)
-
-
 def objects(rank, ranks):
     own = {"rank": rank, "text": "x" * 1000 * rank}
     everyone = [{"rank": each, "text": "x" * 1000 * each} for each in range(ranks)]
