@@ -78,13 +78,12 @@ def messages(runs: int = 3) -> None:
     def error(name: str) -> str:
         return spread([fit[name] for fit in fits if fit], "+.0%")
 
-    small = ratio("ping_pong", 16, "share_of_native")
     lines = {
-        "4 MiB ping-pong, over naive": f"{ratio('ping_pong', 2**22, 'over_naive')}, target 1.4",
+        "4 MiB ping-pong, over naive": ratio("ping_pong", 2**22, "over_naive"),
         "  share of native": ratio("ping_pong", 2**22, "share_of_native"),
-        "  error of the model": f"{error('error')}, target within 20%",
+        "  error of the model": error("error"),
         "  and with free overlap": error("free_overlap_error"),
-        "16 B ping-pong, share of native": f"{small}, target 0.8",
+        "16 B ping-pong, share of native": ratio("ping_pong", 16, "share_of_native"),
     }
     for name, section in (("pairs", "pairs"), ("stencil", "stencil"), ("all-gather", "allgather")):
         naive, native = (ratio(section, 2**20, key) for key in ("over_naive", "share_of_native"))

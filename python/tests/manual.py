@@ -12,6 +12,7 @@ from hearsim.engines import ENGINES
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIALS = [page for page in PAGES if page.name.startswith("tutorial-")]
 
 # Lines that are not run here, and where they are.
 ELSEWHERE = {
@@ -29,6 +30,18 @@ BRIEFLY = {
     r'("\$bench")( -m)': r"\1 -i 2 -x 0\2",
     r'("\$bench")(?! -i)': r"\1 --batches 1",
     r"(hear bench-gcm)": r"\1 --time 1ms",
+}
+# Keeps Open MPI, MPICH and PyTorch on this machine, for any user and any number of cores.
+ON_LOOPBACK = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "UCX_TLS": "sm,self",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "PET_LOCAL_ADDR": "127.0.0.1",
 }
 
 
@@ -64,25 +77,11 @@ def needs_mpi(page):
 
 
 def run_page(page, folder):
-    """In one shell, with the files that the manual takes for granted."""
-    for name in ("bin/hear", "scripts/run"):
-        (folder / name).parent.mkdir()
-        (folder / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" -m hearsim "$@"\n')
-        (folder / name).chmod(0o755)
+    """Runs a reference page's commands, with the files that the manual takes for granted."""
+    _write_hear_command(folder / "scripts/run")
     for name in ("sim-configs", "examples"):
         (folder / name).symlink_to(ROOT / name)
     np.save(folder / "gradients.npy", np.random.default_rng(0).normal(size=(32, 64)).astype("f4"))
-    environment = {
-        "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
-        "HOME": str(folder),
-        "OMPI_ALLOW_RUN_AS_ROOT": "1",
-        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-        "OMPI_MCA_rmaps_base_oversubscribe": "1",
-        "OMPI_MCA_pml": "ob1",
-        "OMPI_MCA_btl": "self,vader",
-        "OMPI_MCA_oob_tcp_if_include": "lo",
-        "UCX_TLS": "sm,self",
-    }
     lines = [
         line.replace("./app", "./app-mpich").replace(
             "mpirun.mpich", "mpirun.mpich -localhost 127.0.0.1"
@@ -91,14 +90,31 @@ def run_page(page, folder):
         else line
         for line in _runnable(page)
     ]
+    return run_in_one_shell(lines, folder)
+
+
+def _write_hear_command(path):
+    path.parent.mkdir()
+    path.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m hearsim "$@"\n')
+    path.chmod(0o755)
+
+
+def run_in_one_shell(lines, folder):
+    """`python` is this interpreter, and `hear` its installed command or else the checkout's."""
+    _write_hear_command(folder / "bin/hear")
+    environment = {
+        "PATH": f"{Path(sys.executable).parent}:{folder / 'bin'}:{os.environ['PATH']}",
+        "HOME": str(folder),
+        "COLUMNS": "80",
+        **ON_LOOPBACK,
+    }
     done = subprocess.run(
-        ["bash", "-euxc", "\n".join(lines)],
+        ["timeout", "--kill-after=40", "600", "bash", "-euxc", "\n".join(lines)],
         cwd=folder,
         env=os.environ | environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
-        timeout=600,
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done

@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from manual import PAGES, ROOT, commands, needs_mpi, run_page
+from manual import PAGES, ROOT, TUTORIALS, commands, needs_mpi, run_page
 from mpi_programs import compiled
 
 WITH_COMMANDS = [
     pytest.param(page, id=page.name, marks=[pytest.mark.mpi] if needs_mpi(page) else [])
     for page in PAGES
-    if commands(page) and page.name != "pytorch.md"  # test_torch_training.py runs its commands
+    if commands(page) and page not in TUTORIALS  # test_tutorials.py runs those
 ]
 
 

@@ -2,9 +2,7 @@
 
 import functools
 import runpy
-import sys
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -15,8 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import hearsim
 import hearsim.torch
-from manual import commands
-from torch_jobs import ROOT, run, run_command, same_bits, seeded
+from torch_jobs import ROOT, run, same_bits, seeded
 
 STEPS = 10
 
@@ -32,7 +29,7 @@ def train(rank, ranks, *arguments):
         (each.full_tensor() if hasattr(each, "full_tensor") else each).detach().flatten()
         for each in training.model.parameters()
     ]
-    return losses, training.scaler.get_scale(), torch.cat(weights)
+    return losses, training.scaler.get_scale(), torch.cat(weights).cpu()
 
 
 @functools.cache
@@ -157,16 +154,3 @@ def test_saved_gradients_are_each_ranks_own(backend, by_name, tmp_path, hear):
         assert torch.equal(values[values != 0], seeded(rank, 300) / (1 if by_name else 2))
     done = hear("precision", "--input", folder, "--json")
     assert done.returncode == 0, done.stderr
-
-
-def test_the_manuals_commands(tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    lines = [line for line in commands(ROOT / "docs/pytorch.md") if "pip install" not in line]
-    script = 'hear() { "$PYTHON" -m hearsim "$@"; }\n'
-    script += 'torchrun() { "$PYTHON" -m torch.distributed.run --local-addr=127.0.0.1 "$@"; }\n'
-    script += "\n".join(line for line in lines if "scripts/" not in line)
-    done = run_command(["bash", "-ec", script], tmp_path, PYTHON=sys.executable)
-    assert done.returncode == 0, done.stderr
-    assert "Keys are authenticated." in done.stderr
-    assert "encrypted, in switches" in done.stdout
-    assert np.isfinite(float(done.stdout.split("step 20: loss ")[1].split()[0]))
