@@ -116,6 +116,29 @@ def test_messages_share_links_and_pay_for_sealing(one_call):
     assert time_s({"host.rates.sealed.encrypt": "1 GB/s"}) == pytest.approx(4e-3, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("call", "algorithm", "is_noted"),
+    [
+        (("allreduce", 30000), "ring", True),
+        (("allreduce", 1), "ring", False),
+        (("allreduce", 30000), "inc", False),
+        (("pairs", 100_000), "inc", True),
+    ],
+)
+def test_the_note_on_fixed_routes_follows_the_programs_calls(
+    one_call, tmp_path, call, algorithm, is_noted
+):
+    dragonfly = {"network.topology": "dragonfly", "network.hosts": 12, "network.radix": 8}
+    settings = dragonfly | {"allreduce.scheme": "plain", "allreduce.algorithm": algorithm}
+    np.ones((12, 30000), "f4").tofile(tmp_path / "rows")
+    run = run_with(settings, one_call, *call, tmp_path / "rows", tmp_path / "sum")
+    assert run["program"]["exit_status"] == 0
+    notes = [note for note in run["notes"] if "off by over 10%" in note]
+    assert len(notes) == is_noted
+    # A program itself is refused on Merlin, so the remedy must be one that works.
+    assert all("simulate a recording of the program" in note for note in notes)
+
+
 def test_a_platform_file_and_simgrids_options(one_call, tmp_path):
     (tmp_path / "two.xml").write_text(
         '<platform version="4.1"><config><prop id="network/bandwidth-factor" value="0.5"/></config>'

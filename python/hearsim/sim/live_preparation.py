@@ -60,7 +60,7 @@ def _on_unused_keys(scenario: Scenario) -> Iterator[str]:
 
 
 def _with_one_short_call(scenario: Scenario) -> Scenario:
-    """Planning that call checks the machine, the scheme and its parameters."""
+    """The scenario with a trial call, whose planning checks the machine and the scheme."""
     call, workload = scenario.allreduce, scenario.workload
     dtype, op = next(
         (dtype, op)
@@ -79,7 +79,7 @@ def _with_one_short_call(scenario: Scenario) -> Scenario:
 
 
 def given_cfg(prepared: PreparedRun, program: CheckedProgram) -> dict[str, str]:
-    """The platform file's options, under the scenario's, under the command's."""
+    """SimGrid's options. The command's override the scenario's, and those the platform file's."""
     options = (option.partition(":") for option in (*prepared.scenario.program.cfg, *program.cfg))
     return prepared.platform_cfg | {name: value for name, _, value in options}
 
@@ -91,7 +91,7 @@ def options_for(prepared: PreparedRun, program: CheckedProgram) -> SimgridOption
 
 
 def prepare_for_program(run: Run, program: CheckedProgram) -> PreparedRun:
-    """Its plan is that of one short call, and its notes are those that hold for any program."""
+    """The returned run has the plan of a trial call, and only notes that hold for any program."""
     _check_keys(run.scenario)
     trial, edges = with_fabric(_with_one_short_call(run.scenario))
     _check_ranks(trial, program)

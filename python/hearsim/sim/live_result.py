@@ -1,4 +1,4 @@
-"""The entry of a run with a real program, whose calls are known only once it has run."""
+"""The result of a run with a real program, whose calls are known only once it has run."""
 
 import os
 from collections import defaultdict
@@ -13,6 +13,7 @@ from hearsim.engines.process import Record
 from hearsim.engines.smpi.program import CheckedProgram
 from hearsim.engines.smpi.running import STREAMS, Outcome
 from hearsim.sim.live_preparation import given_cfg, options_for
+from hearsim.sim.merlin import notes_on_gap_to_merlin
 from hearsim.sim.notes import notes_on
 from hearsim.sim.preparation import PreparedRun
 from hearsim.sim.program import Program
@@ -25,8 +26,8 @@ KEPT_OUTPUT_BYTES = 2**20
 _REDUCTION_OPTIONS = {"smpi/allreduce", "smpi/reduce", "smpi/reduce_scatter"}
 
 
-def _kept(path: Path) -> str:
-    """All of it, or else its beginning and its end."""
+def _kept_output(path: Path) -> str:
+    """The file's text, or only its beginning and its end if it is over KEPT_OUTPUT_BYTES."""
     with path.open("rb") as file:
         if (extra := path.stat().st_size - KEPT_OUTPUT_BYTES) <= 0:
             return file.read().decode(errors="replace")
@@ -39,7 +40,7 @@ def _kept(path: Path) -> str:
 def _program_result(
     prepared: PreparedRun, program: CheckedProgram, outcome: Outcome, scratch: Path
 ) -> ProgramResult:
-    stdout, stderr = (_kept(scratch / name) for name in STREAMS)
+    stdout, stderr = (_kept_output(scratch / name) for name in STREAMS)
     return {
         "command": list(map(str, program.command)),
         "cfg": [f"{name}:{value}" for name, value in given_cfg(prepared, program).items()],
@@ -55,7 +56,11 @@ def _message_scheme(prepared: PreparedRun) -> str:
 
 
 def _plan(prepared: PreparedRun, summary: Record) -> dict[str, Any]:
-    """Step 0 is no reduction, so it can stand for the messages in what the network learns."""
+    """The plan of the calls that the program made.
+
+    Its messages get one more call, so that the result's `leak` covers them. That call belongs to
+    step 0, which is never a reduction.
+    """
     plan: dict[str, Any] = prepared.plan | summary["plan"]
     if summary["messages"] or summary["messaging_ps"] or not plan["calls"]:
         scheme = _message_scheme(prepared)
@@ -68,7 +73,7 @@ def _plan(prepared: PreparedRun, summary: Record) -> dict[str, Any]:
 def _steps(
     prepared: PreparedRun, summary: Record, reductions: list[StepResult]
 ) -> list[StepResult]:
-    """Repeats are a rank's, on average."""
+    """The result's rows of steps. Each row's repeats and time are means over the ranks."""
     ranks = prepared.plan["ranks"]
     passes: dict[tuple[str, str], float] = defaultdict(float)
     for step in prepared.plan["steps"][1:]:
@@ -102,7 +107,10 @@ def _notes(
     prepared: PreparedRun, program: CheckedProgram, outcome: Outcome, summary: Record
 ) -> Iterator[str]:
     scenario, options = prepared.scenario, options_for(prepared, program)
-    yield from notes_on(scenario, Program(is_live=True), prepared.plan | summary["plan"], None)
+    plan = prepared.plan | summary["plan"]
+    yield from notes_on(scenario, Program(is_live=True), plan, None)
+    has_messages = summary["messages"] > 0
+    yield from notes_on_gap_to_merlin(scenario, plan, is_live=True, has_messages=has_messages)
     scheme = SCHEMES[scenario.allreduce.scheme]
     steps = prepared.plan["steps"][1:]
     yield from on_uncovered(scenario, (s for s in steps if not scheme.fits(s["dtype"], s["op"])))
@@ -129,12 +137,12 @@ def _notes(
 def result_of_program(
     prepared: PreparedRun, program: CheckedProgram, outcome: Outcome, scratch: Path, wall_s: float
 ) -> tuple[RunResult, list[str]]:
-    """Also returns the names of the steps, by the core's numbers."""
+    """The run's result, and the names of its steps in the core's order."""
     if outcome.failure:
         totals = totals_of_stopped_run(prepared.plan["ranks"], outcome.failure_ps)
         run = run_result(prepared, totals, wall_s)
         run["ideal"] = []
-        # Its calls are unknown, so this is the most that any program could show.
+        # A failed run reports no calls, so its leak is the worst that the scenario allows.
         is_sealed = prepared.spec["workload.seal"]
         run["leak"] = SCHEMES[prepared.scenario.allreduce.scheme if is_sealed else "plain"].leak
     else:

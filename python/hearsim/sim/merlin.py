@@ -1,4 +1,4 @@
-"""What Merlin's routers can carry, and where our own model of a network departs from them."""
+"""What Merlin's routers can carry, and where the built-in network model differs from them."""
 
 import math
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _OR_LEAVE = 'or set network.fabric to "builtin"'
 _LARGEST_BUFFER_BYTES = 128 * 2**20  # Merlin counts a buffer's bits in 32-bit integers
 _MOST_STAR_PORTS = 1024
 _SHORTEST_FLIT_PS = 50  # SST rounds a clock to picoseconds, which is then at most 1% off
-# From these shares of a link on, docs/validation.md shows gaps of over 10%.
+# From these background loads on, docs/validation-merlin.md shows differences of over 10%.
 _HEAVY_LOAD = 0.6
 _LOAD_FELT_ON_DRAGONFLY = 0.15
 
@@ -84,7 +84,10 @@ def fitted_to_merlin(scenario: Scenario) -> Scenario:
 
 
 def add_routers(scenario: Scenario, spec: Spec, plan: dict[str, Any]) -> None:
-    """The core plans without them. They reach SST's script, and the key of a stored run."""
+    """Add the `network.merlin` keys to the spec, after the core has planned without them.
+
+    SST's script needs them, and so does the hash under which a finished run is stored.
+    """
     if scenario.network.fabric == "merlin":
         spec[MERLIN_KEYS] = dict(scenario.network.merlin)
         plan["ideal"] = [name for name in plan["ideal"] if name != "switch forwarding buffers"]
@@ -115,16 +118,22 @@ def _load_on_thinnest_links(scenario: Scenario, *, has_uplinks: bool) -> float:
     return load * max(network.oversubscription * network.bandwidth / slowest_uplink, 1)
 
 
-def _cause_of_gap(scenario: Scenario, plan: dict[str, Any]) -> str | None:
-    """Why Merlin's time may be over 10% from that of our own model."""
+def _how_to_use_merlin(*, is_live: bool) -> str:
+    """A real program cannot run on Merlin, but its recording can."""
+    setting = 'set network.fabric to "merlin"'
+    return f"simulate a recording of the program and {setting}" if is_live else setting
+
+
+def _has_long_host_messages(plan: dict[str, Any]) -> bool:
+    """Whether a round of some call sends more than one packet from host to host."""
+    rounds = (round_ for call in plan["calls"] for round_ in call["rounds"])
+    return any(round_["algorithm"] != "inc" and round_["packets"] > 1 for round_ in rounds)
+
+
+def _cause_of_gap(scenario: Scenario, plan: dict[str, Any], *, hosts_send: bool) -> str | None:
     network, load = scenario.network, scenario.background.load
     scale_up_switches = network.hosts if scenario.host.scale_up.bandwidth else 0
     has_uplinks = plan["switches"] - scale_up_switches > 1
-    hosts_send = any(
-        round_["algorithm"] != "inc" and round_["packets"] > 1
-        for call in plan["calls"]
-        for round_ in call["rounds"]
-    )
     is_dragonfly = network.topology == "dragonfly" and has_uplinks
     if is_dragonfly and (hosts_send or load >= _LOAD_FELT_ON_DRAGONFLY):
         return "Routes on this dragonfly are fixed and minimal"
@@ -139,14 +148,26 @@ def _cause_of_gap(scenario: Scenario, plan: dict[str, Any]) -> str | None:
     return None
 
 
-def notes_on_fabric(stated: Scenario, scenario: Scenario, plan: dict[str, Any]) -> Iterator[str]:
-    """`stated` is the scenario as the user gave it."""
-    if scenario.network.fabric == "merlin":
+def notes_on_router_keys(stated: Scenario, *, is_live: bool) -> Iterator[str]:
+    """`stated` is the scenario as the user gave it, before `fitted_to_merlin`."""
+    if stated.network.fabric == "merlin":
         yield from _on_merlin(stated)
+    elif dict(stated.network.merlin) != dict(Merlin()):
+        yield f"The network.merlin keys were not used; {_how_to_use_merlin(is_live=is_live)}."
+
+
+def notes_on_gap_to_merlin(
+    scenario: Scenario, plan: dict[str, Any], *, is_live: bool = False, has_messages: bool = False
+) -> Iterator[str]:
+    """A warning if Merlin's time may differ by over 10% from that of the built-in model.
+
+    For a real program, `plan` is that of the finished run. `has_messages` says that the program
+    also sent messages through SMPI; their sizes are unknown, so they count as long ones.
+    """
+    if scenario.network.fabric == "merlin":
         return
-    if dict(scenario.network.merlin) != dict(Merlin()):
-        yield 'The network.merlin keys were not used; set network.fabric to "merlin".'
-    if cause := _cause_of_gap(scenario, plan):
+    hosts_send = has_messages or _has_long_host_messages(plan)
+    if cause := _cause_of_gap(scenario, plan, hosts_send=hosts_send):
         can_compare = scenario.network.topology != "custom" and not scenario.fault.loss
-        remedy = '; set network.fabric to "merlin" to compare' if can_compare else ""
+        remedy = f"; {_how_to_use_merlin(is_live=is_live)} to compare" if can_compare else ""
         yield f"{cause}, so the time may be off by over 10% either way{remedy}."

@@ -13,7 +13,12 @@ from hearsim.scenario import ScaleUp, Scenario
 from hearsim.scenario.experiment import Run
 from hearsim.sim.abridging import Abridgement, choose_abridgement
 from hearsim.sim.fabric import Fabric, with_fabric
-from hearsim.sim.merlin import add_routers, fitted_to_merlin, notes_on_fabric
+from hearsim.sim.merlin import (
+    add_routers,
+    fitted_to_merlin,
+    notes_on_gap_to_merlin,
+    notes_on_router_keys,
+)
 from hearsim.sim.notes import notes_on
 from hearsim.sim.program import Program, compile_program
 from hearsim.sim.spec import Spec, make_spec
@@ -25,7 +30,7 @@ if TYPE_CHECKING:
 
 MAX_RANKS = _native.max_run_ranks
 MAX_EVENTS = 10**11
-_LEAST_GAIN = 1.25
+_LEAST_GAIN = 1.25  # coarser packet groups are used only if they divide the events by this
 _PLAN_BYTES_PER_RANK = 600
 _SST_BYTES_PER_PART = 2500  # a component or a link
 _MERLIN_BYTES_PER_LINK = 70_000  # with the ports and interfaces at both ends
@@ -47,7 +52,7 @@ class PreparedRun:
 
     @property
     def steps(self) -> list[str]:
-        """The names of a workload's, by the core's numbers."""
+        """The names of the steps, in the core's order. A single call has none."""
         has_steps = self.scenario.workload.is_given or self.is_live
         return [step["name"] for step in self.plan["steps"] if has_steps]
 
@@ -128,7 +133,7 @@ def _describe(spec: Spec) -> dict[str, Any]:
 
 
 def _check_ranks(scenario: Scenario) -> None:
-    """Before the core lays out the network, which takes memory itself."""
+    """Runs before the core builds the network, because even planning takes memory per rank."""
     ranks = scenario.network.hosts * scenario.host.ranks
     if ranks > MAX_RANKS:
         raise InputError(f"network.hosts: a run has at most {MAX_RANKS:,} ranks, not {ranks:,}")
@@ -199,7 +204,10 @@ def prepare(run: Run) -> PreparedRun:
 def prepare_on_fabric(
     run: Run, scenario: Scenario, edges: Fabric | None, *, is_live: bool = False
 ) -> PreparedRun:
-    """Takes what `with_fabric` returns. The notes on a real program's calls come after its run."""
+    """`scenario` and `edges` are what `with_fabric` returns.
+
+    For a real program (`is_live`), the notes that depend on its calls are added after its run.
+    """
     _check_ranks(scenario)
     _check_machine(scenario)
     scenario = fitted_to_merlin(scenario)
@@ -211,7 +219,9 @@ def prepare_on_fabric(
 
     stated = run.scenario.allreduce
     notes = [] if is_live else notes_on(scenario, program, plan, abridgement)
-    notes += notes_on_fabric(run.scenario, scenario, plan)
+    notes += notes_on_router_keys(run.scenario, is_live=is_live)
+    if not is_live:
+        notes += notes_on_gap_to_merlin(scenario, plan)
     if run.written_for:
         notes[:0] = run.written_for.notes(scenario)
     if array and "dtype" in stated.model_fields_set and stated.dtype != array.dtype:
