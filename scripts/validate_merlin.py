@@ -1,4 +1,4 @@
-"""Print the tables of docs/validation.md that compare our network with Merlin's.
+"""Print the tables of docs/validation-merlin.md.
 
 Run it with build/venv/bin/python, on a build that has Merlin.
 """
@@ -21,8 +21,8 @@ NETWORKS: dict[str, Settings] = {
 }
 ROUTERS: dict[str, Settings] = {
     "Merlin": {},
-    "Deterministic": {"routing": "deterministic"},
-    "And 16 MiB buffers": {
+    "Fixed routes": {"routing": "deterministic"},
+    "Fixed routes, 16 MiB buffers": {
         "routing": "deterministic",
         "input_buffer": "16 MiB",
         "output_buffer": "16 MiB",
@@ -53,7 +53,7 @@ def uncongested() -> None:
         return [network, f"`{algorithm}`", size, *gaps]
 
     table(
-        "Network | Algorithm | Size | Ours (µs) | Merlin | With `cut_through`",
+        "Network | Algorithm | Size | Built-in (µs) | Merlin | With `cut_through`",
         (
             row(network, algorithm, size)
             for network in ("Fat tree", "Three levels", "Dragonfly")
@@ -65,7 +65,7 @@ def uncongested() -> None:
 
 def congested(header: str, cases: list[tuple[str, str, Settings]]) -> None:
     table(
-        f"Network | {header} | Ours (µs) | {' | '.join(ROUTERS)}",
+        f"Network | {header} | Built-in (µs) | {' | '.join(ROUTERS)}",
         (
             [network, label, *compared(NETWORKS[network] | settings, *ROUTERS.values())]
             for network, label, settings in cases
