@@ -1,4 +1,4 @@
-"""An abridged run stands for the whole one."""
+"""An abridged run gives nearly the result of the whole run."""
 
 import pytest
 
@@ -45,7 +45,7 @@ def both_ways(scenario, settings):
     ids=["pipeline", "sharded", "hierarchical"],
 )
 def test_a_training_step_is_close_to_the_whole_run(more):
-    # Replayed collectives do not meet on a link into a rank, as sharded state makes real ones do.
+    # Sharded collectives contend for the link into a rank, which abridging does not see.
     tolerance = 0.08 if "workload.transformer.sharded" in more else 0.05
     for abridged, whole in zip(*both_ways("llama-70b", SHORT_LLAMA | more), strict=True):
         assert (abridged["abridged"], whole["abridged"]) == (True, False)

@@ -43,7 +43,7 @@ def test_nodes_follow_both_kinds_of_dependency_in_any_order(run):
     assert run(nodes, nodes)["time_s"] * 1e6 == pytest.approx(27 + allreduce_us(MIB))
 
 
-def test_computations_take_turns_on_the_gpu_as_they_become_ready(run):
+def test_computations_queue_for_the_gpu_as_they_become_ready(run):
     nodes = [
         allreduce(0),
         node(1, COMPUTE, us=10, after=[0]),
@@ -67,7 +67,7 @@ def test_computations_take_turns_on_the_gpu_as_they_become_ready(run):
         (7, "reduce-scatter", MIB // 4),
     ],
 )
-def test_comm_size_is_what_a_rank_brings(run, comm_type, kind, size):
+def test_comm_size_is_what_a_rank_contributes(run, comm_type, kind, size):
     steps = {"step": [{"kind": kind, "size": f"{size} B"}]}
     (listed,) = simulate(load_scenario({"workload": steps}, STAR | {"network.hosts": 4}))["runs"]
     traced = run(*[[node(0, COLLECTIVE, comm_type=comm_type, comm_size=MIB)]] * 4)

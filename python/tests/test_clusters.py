@@ -46,7 +46,7 @@ def test_strided_groups_reduce_as_fast_as_one(groups):
     assert time_us == pytest.approx(343, rel=0.002)
 
 
-def test_hosts_take_a_ring_where_rabenseifner_would_fold():
+def test_hosts_take_a_ring_where_rabenseifner_has_extra_ranks():
     call = {"network.hosts": 96, "host.cores": 64, "allreduce.size": "16 MiB"}
     ring, auto, best = (
         microseconds(FAST, call, {"allreduce.scheme": "sealed", "allreduce.algorithm": way, **more})

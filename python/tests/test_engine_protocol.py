@@ -36,7 +36,7 @@ def host(rank, **changes):
     return node() | place | parts | digests | check | changes
 
 
-def test_progress_and_records_are_told_from_chatter():
+def test_progress_and_records_are_separated_from_other_output():
     fractions = []
     script = "print('hello', json.dumps({'progress': 0.5}), json.dumps({'rank': 0}), sep='\\n')"
     assert play(script, fractions.append) == [{"rank": 0}]

@@ -1,4 +1,4 @@
-"""What a program can call in the simulator, and what it hears when it fails."""
+"""What a program can call in the simulator, and what is reported when it fails."""
 
 import ctypes
 
@@ -52,7 +52,7 @@ def test_every_reduction(reductions, settings):
     assert (run["leak"] == "everything") == (settings.get("allreduce.scheme") == "plain")
 
 
-def test_messages_in_the_clear_are_owned_up_to(reductions):
+def test_messages_in_the_clear_are_reported_as_a_leak(reductions):
     run = run_with({"workload.seal": False}, reductions)
     assert run["leak"] == "all data of the plain steps"
 
@@ -89,7 +89,7 @@ def test_endless_polling_is_stopped(failing):
     assert "may poll for what never comes" in run["program"]["failure"]
 
 
-def test_each_rank_has_surroundings_of_its_own(tmp_path):
+def test_each_rank_has_its_own_host_name_random_state_and_globals(tmp_path):
     libc = ctypes.CDLL(None)
 
     def first_random_number(seed):

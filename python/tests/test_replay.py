@@ -5,13 +5,9 @@ import pytest
 from hearsim import InputError, load_scenario, simulate
 from hearsim.traces import readers
 from hearsim.traces.program import RankTrace
+from trace_files import STAR, repeats
 
 US = 1_000_000
-STAR = {
-    "network.topology": "star",
-    "host.overhead": "0 ns",
-    "allreduce.scheme": "plain",
-}
 
 
 def message_s(size):
@@ -42,8 +38,11 @@ def replay(tmp_path, monkeypatch):
     return run
 
 
-def rows(run):
-    return {step["name"]: step["repeats"] for step in run["steps"]}
+def send_receive(trace, communicator, destination, send_tag, size, source, receive_tag):
+    """MPI_Sendrecv."""
+    sending = trace.send(communicator, destination, send_tag, size, blocks=False)
+    trace.receive(communicator, source, receive_tag)
+    trace.wait([sending])
 
 
 def ping_pong(trace, rank):
@@ -60,7 +59,7 @@ def ping_pong(trace, rank):
 
 def ring(trace, rank, size=4):
     world = trace.communicator("world", range(size))
-    trace.send_receive(world, (rank - 1) % size, 0, 2048, (rank + 1) % size, 0)
+    send_receive(trace, world, (rank - 1) % size, 0, 2048, (rank + 1) % size, 0)
     trace.collective("broadcast", world, 1 << 16, root=1)
 
 
@@ -68,7 +67,7 @@ def test_each_rank_runs_its_own_program(replay):
     run = replay(ping_pong, 2)
     assert run["time_s"] == pytest.approx(7e-6 + message_s(10_000) + message_s(100))
     assert run["scenario"]["network"]["hosts"] == 2
-    assert rows(run) == {"compute": 1, "send": 1, "receive": 1}
+    assert repeats(run) == {"compute": 1, "send": 1, "receive": 1}
 
 
 def test_repeats_and_jobs_apply(replay):
@@ -76,7 +75,7 @@ def test_repeats_and_jobs_apply(replay):
     run = replay(ping_pong, 2, workload_repeat=3, jobs_count=2)
     assert run["job_times_s"] == pytest.approx([3 * once["time_s"]] * 2)
     assert run["wire_bytes"] == 6 * once["wire_bytes"]
-    assert rows(run)["send"] == 3
+    assert repeats(run)["send"] == 3
 
 
 def test_an_iteration_waits_for_all_streams_of_the_one_before(replay):
@@ -129,17 +128,17 @@ def test_many_sizes_make_one_row(replay):
     def write(trace, rank):
         world = trace.communicator("world", range(2))
         for size in range(3000):
-            trace.send_receive(world, 1 - rank, size, size, 1 - rank, size)
+            send_receive(trace, world, 1 - rank, size, size, 1 - rank, size)
 
     run = replay(write, 2)
-    assert rows(run) == {"send": 3000, "receive": 3000, "wait": 3000}
+    assert repeats(run) == {"send": 3000, "receive": 3000, "wait": 3000}
     assert run["time_s"] == pytest.approx(sum(map(message_s, range(3000))))
 
 
 def test_lone_members_and_messages_to_oneself_run(replay):
     def write(trace, rank):
         alone = trace.communicator("self", [rank])
-        trace.send_receive(alone, 0, 0, 64, 0, 0)
+        send_receive(trace, alone, 0, 0, 64, 0, 0)
         for kind in ("allreduce", "broadcast", "all-gather", "all-to-all", "reduce-scatter"):
             trace.collective(kind, alone, 64)
             trace.collective(kind, trace.communicator("world", range(2)), 0)
@@ -147,7 +146,7 @@ def test_lone_members_and_messages_to_oneself_run(replay):
     assert replay(write, 2, allreduce_scheme="auto")["check"]["wrong"] == 0
 
 
-def test_a_scheme_gives_way_where_it_does_not_cover_a_type(replay):
+def test_auto_replaces_a_scheme_that_does_not_cover_a_type(replay):
     def write(trace, rank):
         world = trace.communicator("world", range(2))
         trace.collective("allreduce", world, 4096, dtype="float32", op="sum")
@@ -181,7 +180,7 @@ def one_barrier_too_many(trace, rank):
 
 
 def wrong_tag(trace, rank):
-    trace.send_receive(trace.communicator("w", range(2)), 1 - rank, 3, 8, 1 - rank, 3 + rank)
+    send_receive(trace, trace.communicator("w", range(2)), 1 - rank, 3, 8, 1 - rank, 3 + rank)
 
 
 def receives_first(trace, rank):
@@ -211,7 +210,7 @@ def grid(size):
         pair = trace.communicator(f"pair {rank // 2}", [rank & ~1, rank | 1])
         across = trace.communicator(f"across {rank % 2}", range(rank % 2, size, 2))
         trace.compute(US)
-        trace.send_receive(pair, 1 - rank % 2, 0, 512, 1 - rank % 2, 0)
+        send_receive(trace, pair, 1 - rank % 2, 0, 512, 1 - rank % 2, 0)
         trace.collective("allreduce", pair, 4096)
         trace.collective("reduce-scatter", across, 96 << 10)
         trace.collective("all-gather", across, (96 << 10) // (size // 2))
@@ -253,11 +252,11 @@ def test_a_ring_keeps_its_neighbours(replay, hosts):
 
 
 def butterfly(trace, rank):
-    trace.send_receive(trace.communicator("w", range(4)), rank ^ 2, 0, 8, rank ^ 2, 0)
+    send_receive(trace, trace.communicator("w", range(4)), rank ^ 2, 0, 8, rank ^ 2, 0)
 
 
 def pairs_in_the_world(trace, rank):
-    trace.send_receive(trace.communicator("w", range(4)), rank ^ 1, 0, 8, rank ^ 1, 0)
+    send_receive(trace, trace.communicator("w", range(4)), rank ^ 1, 0, 8, rank ^ 1, 0)
 
 
 def irregular(trace, rank):

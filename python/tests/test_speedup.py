@@ -22,7 +22,7 @@ def compared(tables, *overrides, **options):
     return [(run["baseline"], run["speedup"]) for run in runs]
 
 
-def test_a_run_meets_the_first_case_at_the_same_swept_values():
+def test_a_run_is_compared_with_the_first_case_at_the_same_swept_values():
     result = simulated(CASES | SWEEP)
     baselines = [run["baseline"] for run in result["runs"]]
     assert baselines == ["slow, repeat=1", "slow, repeat=2"] * 2

@@ -1,4 +1,4 @@
-"""The SST engine, on a real SST. It is held to SimGrid, to itself and to the closed form."""
+"""The SST engine, on a real SST. It must agree with SimGrid and with the closed form."""
 
 import json
 import os
@@ -177,7 +177,7 @@ workload.transformer = TRANSFORMER
     ],
     ids=["loss", "machines", "edge list", "workload", "servers"],
 )
-def test_fabrics_trouble_and_workloads_are_the_same_everywhere(hear, scenario):
+def test_fabrics_faults_and_workloads_are_the_same_everywhere(hear, scenario):
     hear.write(scenario)
     hear.write(EDGES, "links.csv")
 

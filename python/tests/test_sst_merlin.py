@@ -1,4 +1,4 @@
-"""Our packets in Merlin's routers, on a real Merlin. It is held to our own model and to itself."""
+"""Our packets in Merlin's routers, on a real Merlin. They are compared with the built-in model."""
 
 import json
 import re

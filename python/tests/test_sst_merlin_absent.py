@@ -34,7 +34,7 @@ def test_merlin_takes_sst_and_single_packets_and_is_never_abridged():
     assert "was not abridged" in str(run.notes)
 
 
-def test_the_cores_spec_has_no_new_key():
+def test_a_run_without_merlin_gives_the_core_none_of_its_keys():
     assert not [key for key in prepared({}).spec if "merlin" in key or "fabric" in key]
 
 

@@ -47,7 +47,7 @@ def test_spans_are_named_disjoint_and_end_with_the_run(hear, workload):
     assert steps == ({"sum", "think"} if workload else {"allreduce"})
 
 
-def test_its_size_is_bounded():
+def test_the_timelines_size_is_bounded():
     spans = " ".join(f"0 1 0 {begin} {begin + 1}" for begin in range(25_000))
     timeline = take_timeline([{"job": 0, "spans": spans}])
     written = trace.trace([("run", [], timeline)] * 12, 12)

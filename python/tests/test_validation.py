@@ -44,10 +44,10 @@ def test_a_gpu_machine_is_near_every_measurement(machine):
     assert max(errors(machine)) < 0.08
 
 
-@pytest.mark.parametrize(("size", "target"), [(16, 0.35), (2**24, 0.2)])
-def test_piz_daint_is_within_its_target_on_full_nodes(size, target):
+@pytest.mark.parametrize(("size", "tolerance"), [(16, 0.35), (2**24, 0.2)])
+def test_piz_daint_is_near_its_measurements_on_full_nodes(size, tolerance):
     found = errors("piz-daint", lambda call: (call.bytes, call.ranks_per_node) == (size, 36))
-    assert found == pytest.approx([0] * 3, abs=target)
+    assert found == pytest.approx([0] * 3, abs=tolerance)
 
 
 def test_short_calls_slow_down_steadily_with_more_nodes():

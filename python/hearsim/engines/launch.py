@@ -20,7 +20,7 @@ from hearsim.errors import InputError
 LIBEXEC = Path(_native.__file__).parent / "libexec"
 
 
-def _contained(scratch: Path) -> dict[str, str]:
+def _isolated_environment(scratch: Path) -> dict[str, str]:
     """An environment in which a lone Open MPI process leaves no daemon and no files behind."""
     return os.environ | {"TMPDIR": str(scratch), "OMPI_MCA_ess_singleton_isolated": "1"}
 
@@ -65,7 +65,7 @@ class Engine:
                     stderr=subprocess.DEVNULL,
                     text=True,
                     timeout=30,
-                    env=_contained(Path(scratch)),
+                    env=_isolated_environment(Path(scratch)),
                 )
         except (OSError, subprocess.SubprocessError):
             return None
@@ -113,7 +113,7 @@ class SstEngine(Engine):
         )
         options = [f"--add-lib-path={self.library}", f"--num-threads={job.parallelism.threads}"]
         sst = [str(self.program), *options, "--disable-signal-handlers", str(script)]
-        environment = None if job.parallelism.launcher else _contained(job.scratch)
+        environment = None if job.parallelism.launcher else _isolated_environment(job.scratch)
         run_engine([*self._launcher(job.parallelism), *sst], job.on_progress, environment, job.stop)
         paths = list(job.scratch.glob("records.*"))
         found = [record for path in paths for record in read_records(path)]

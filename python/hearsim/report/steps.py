@@ -48,7 +48,10 @@ def _by_kind(run: RunResult) -> list[StepRow]:
 
 
 def _longest_labels(rows: Iterable[StepRow], most: int) -> Collection[str]:
-    """As many of the longest rows as leave room for one more row for each kind among the rest."""
+    """The labels that keep a row of their own: those with the longest times.
+
+    Room is left for one more row for each kind of step among the rest.
+    """
     kinds = {row.label: row.kind for row in sorted(rows, key=lambda row: -row.time_s)}
     labels, kept = list(kinds), min(most, len(kinds))
     while kept and kept + len({kinds[label] for label in labels[kept:]}) > most:

@@ -131,7 +131,7 @@ def grid(runs: Sequence[RunResult]) -> Table:
 
 
 def by_case(runs: Sequence[RunResult]) -> Table:
-    """What goes with a `grid`: the worst of each case's runs."""
+    """The table shown below a `grid`: the worst memory, error and leak of each case's runs."""
     cases: dict[str, list[RunResult]] = defaultdict(list)
     for run in runs:
         cases[run["case"] or "all runs"].append(run)
@@ -189,7 +189,7 @@ def network(runs: Sequence[RunResult]) -> Table:
 
 
 def network_footnotes(runs: Sequence[RunResult]) -> Iterator[str]:
-    """What goes with the `network` table."""
+    """The notes shown with the `network` table."""
     if any(
         (run["bus_bandwidth_bytes_per_s"] or 0) > run["model"]["host_link_bytes_per_s"]
         for run in runs

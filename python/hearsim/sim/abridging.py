@@ -1,8 +1,8 @@
-"""Standing for a long run by a few short ones.
+"""Abridging: deriving the result of a long run from a few short runs.
 
-Each distinct collective is measured once, beside those that it shares a link or a switch with. A
-long one runs at two short lengths, from which its time is extrapolated. A transformer then runs on
-a few of its replicas, where each collective takes the time, cores and links that it was seen to.
+Each distinct collective is simulated once (a probe), with the groups that share a link or a switch
+with it. A long collective runs at two short lengths, and its time is extrapolated. A transformer
+then runs on a few of its replicas, with each collective replaced by the costs that its probe found.
 """
 
 import math
@@ -16,7 +16,7 @@ from hearsim.scenario import Scenario
 from hearsim.sim.records import Totals, add_up, joined_checks
 from hearsim.sim.timeline import Timeline, take_timeline
 
-# Beyond these, `auto` abridges. A training step is usually one of many in a sweep.
+# `auto` abridges a run with more events. Training steps have a lower limit, as sweeps have many.
 _LONG_CALL_EVENTS = 2e7
 _LONG_TRAINING_EVENTS = 4e6
 _EVENTS_PER_PASS = 6  # of a rank that computes, or replays a collective
@@ -24,12 +24,12 @@ _EVENTS_PER_PASS = 6  # of a rank that computes, or replays a collective
 
 @dataclass(frozen=True)
 class Probe:
-    """One pass through one step, by itself."""
+    """A short run that executes one step once, to find its cost."""
 
     step: int
     passes: float
-    ranks: int  # that take part; the others would do the same apart from them
-    lengths: tuple[int, int] | None  # a short one and the full one, if it is to be extrapolated
+    ranks: int  # that are simulated; the other ranks would do the same on other links
+    lengths: tuple[int, int] | None  # short and full length, if the time is extrapolated
     events: float
 
 
@@ -58,8 +58,8 @@ class Abridgement:
 
 def obstacle_to_abridging(scenario: Scenario) -> str | None:
     fault = scenario.fault
-    has_strike = (fault.corrupt_packet, fault.replay_packet) != (None, None)
-    if fault.loss or fault.stragglers or scenario.background.load or has_strike:
+    has_tampering = (fault.corrupt_packet, fault.replay_packet) != (None, None)
+    if fault.loss or fault.stragglers or scenario.background.load or has_tampering:
         return "faults and background traffic make each pass through a collective differ"
     if scenario.network.fabric == "merlin":
         return "the parts that would stand for it are chosen by our own routes, and not Merlin's"
@@ -73,7 +73,10 @@ def obstacle_to_abridging(scenario: Scenario) -> str | None:
 
 
 def _replicas_to_run(scenario: Scenario, all_replicas: int) -> int:
-    """Those that share a host with the first, or an oversubscribed leaf. The rest are like them."""
+    """How many replicas share a host, or an oversubscribed leaf, with the first replica.
+
+    On a regular network, all the other replicas behave as these do.
+    """
     network, host, transformer = scenario.network, scenario.host, scenario.workload.transformer
     is_regular = network.topology in ("star", "fat-tree") and host.placement == "block"
     if not transformer or not is_regular or scenario.jobs.count > 1:
@@ -130,22 +133,24 @@ def choose_abridgement(scenario: Scenario, plan: dict[str, Any]) -> Abridgement 
 
 
 def _extrapolated(short: Totals, twice: Totals, lengths: tuple[int, int]) -> Totals:
-    further = lengths[1] / lengths[0] - 2
+    extra_lengths = lengths[1] / lengths[0] - 2
 
-    def onward(first: Sequence[float], second: Sequence[float]) -> list[float]:
-        return [round(b + max(b - a, 0) * further) for a, b in zip(first, second, strict=True)]
+    def extrapolate(first: Sequence[float], second: Sequence[float]) -> list[float]:
+        return [
+            round(b + max(b - a, 0) * extra_lengths) for a, b in zip(first, second, strict=True)
+        ]
 
-    finish_ps = onward(short["job_finish_ps"], twice["job_finish_ps"])
-    spent_ps = onward(short["spent_ps"], twice["spent_ps"])
-    # The two runs may have waited for different paths, whose parts then overstate the whole.
-    fitting = min(max(finish_ps) / max(sum(spent_ps), 1), 1)
-    counts = onward(list(short["counters"].values()), list(twice["counters"].values()))
+    finish_ps = extrapolate(short["job_finish_ps"], twice["job_finish_ps"])
+    spent_ps = extrapolate(short["spent_ps"], twice["spent_ps"])
+    # The two runs may have different critical paths, and the parts then exceed the total time.
+    shrink = min(max(finish_ps) / max(sum(spent_ps), 1), 1)
+    counts = extrapolate(list(short["counters"].values()), list(twice["counters"].values()))
     return {
         **twice,
         "job_finish_ps": finish_ps,
-        "spent_ps": [math.floor(part * fitting) for part in spent_ps],
-        "busy_ps": onward(short["busy_ps"], twice["busy_ps"]),
-        "link_busy_ps": onward(short["link_busy_ps"], twice["link_busy_ps"]),
+        "spent_ps": [math.floor(part * shrink) for part in spent_ps],
+        "busy_ps": extrapolate(short["busy_ps"], twice["busy_ps"]),
+        "link_busy_ps": extrapolate(short["link_busy_ps"], twice["link_busy_ps"]),
         "counters": dict(zip(twice["counters"], counts, strict=True)),
         "check": joined_checks([short["check"], twice["check"]]),
     }

@@ -23,7 +23,7 @@ class Fabric:
 
 
 def _choose_nics(scenario: Scenario, wiring: Wiring) -> int:
-    """All hosts of a run have the same number, and NICs beyond the ranks are idle."""
+    """The number of NICs that each host uses: the same on all, and at most one per rank."""
     host, usual = scenario.host, usual_link_count(wiring.hosts.values())
     nics = host.nics if "nics" in host.model_fields_set else usual
     if "ranks" in host.model_fields_set:
@@ -50,13 +50,13 @@ def _choose_hosts(network: Network, wiring: Wiring, nics: int) -> list[str]:
 
 
 def _fastest(links: list[Link], count: int) -> list[Link]:
-    """In their own order. Of links with one rate, the first are taken."""
+    """The `count` fastest links, in their original order. Ties go to the earlier link."""
     places = sorted(range(len(links)), key=lambda place: -links[place].bytes_per_s)
     return [links[place] for place in sorted(places[:count])]
 
 
 def _numbered(wiring: Wiring, nic_links: list[Link], nics: int) -> list[list[float]]:
-    """Hosts come first. A switch's number follows from its place, and not from its name."""
+    """The links between numbered nodes: hosts first, then switches by position and not by name."""
     all_nics = len(nic_links)
     node = {name: all_nics + index for index, name in enumerate(in_order(wiring.switches))}
     joined = [
@@ -109,7 +109,7 @@ def _on_replaced_keys(network: Network, wiring: Wiring) -> str:
 
 
 def _with_defaults(scenario: Scenario, wiring: Wiring) -> Scenario:
-    """The file's values, for those keys that the scenario does not set."""
+    """The scenario with the fabric file's values for the keys that it does not set."""
     sections = {}
     for table, defaults in wiring.defaults.items():
         section = getattr(scenario, table)

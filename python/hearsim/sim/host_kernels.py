@@ -11,8 +11,9 @@ from hearsim._base.schemes import SCHEMES
 from hearsim.scenario import Allreduce, KernelRates, Scenario
 from hearsim.scenario.host_rates import DEFAULT_RATES, kernels_of
 from hearsim.sim.program import Program
+from hearsim.traces.program import REDUCTIONS
 
-# These run the very code of another type or operation.
+# These types and operations run the same kernel as another one.
 _SAME_TYPE = {"complex64": "float32", "complex128": "float64"}
 _SAME_OP = {"land": "lor", "bxor": "xor"}
 _OP_FAMILIES = {"xor": "sum", "lxor": "lor"}
@@ -45,6 +46,8 @@ class Work:
 
 @dataclass(frozen=True)
 class Charge:
+    """What a simulated host pays to encrypt and decrypt one kind of reduction."""
+
     rates: KernelRates
     startup_ps: int
     note: str | None  # if the kernel only stands in for the one that runs
@@ -132,7 +135,7 @@ def _types_and_ops(scenario: Scenario, program: Program) -> Iterator[tuple[str, 
     elif not program.steps:
         yield call.dtype, call.op
     for step in program.steps.values():
-        if step.kind in ("allreduce", "reduce", "reduce-scatter"):
+        if step.kind in REDUCTIONS:
             yield step.dtype or call.dtype, step.op or call.op
 
 

@@ -1,4 +1,4 @@
-"""Remarks on how a scenario was taken."""
+"""A result's notes: keys without effect, and choices that the simulator made for the user."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +21,7 @@ _NEEDS = {
 }
 
 
-def _checks_like_magnitudes(scenario: Scenario, program: Program) -> bool:
+def _checks_only_uniform_values(scenario: Scenario, program: Program) -> bool:
     call = scenario.allreduce
     is_generated = call.input is None and not program.is_live
     return call.payload != "none" and is_generated and not call.decades
@@ -34,7 +34,9 @@ def _on_calls(scenario: Scenario, program: Program, plan: dict[str, Any]) -> Ite
         last, asked = call["rounds"][-1], plan["steps"][call["step"]]["algorithm"]
         if asked == "inc" and call["reduces"] and last["sealed"]:
             yield f"Switches cannot reduce sealed data, so the hosts ran {last['algorithm']}."
-        if SCHEMES[call["scheme"]].block_relative and _checks_like_magnitudes(scenario, program):
+        if SCHEMES[call["scheme"]].block_relative and _checks_only_uniform_values(
+            scenario, program
+        ):
             yield (
                 f"The error of {call['scheme']} is relative to a block, which these uniform "
                 "values hide; set allreduce.decades or allreduce.input."

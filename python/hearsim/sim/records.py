@@ -19,7 +19,7 @@ _COUNTERS = ("sent_bytes", "sent_packets", "scale_up_bytes", "lost_packets", "re
 class Totals(TypedDict):
     ranks: int  # that ran
     job_finish_ps: list[float]
-    spent_ps: list[float]  # by cause, on the path that the last rank waited for
+    spent_ps: list[float]  # by cause, on the critical path of the last rank
     step_ps: list[float]  # by step, of all ranks together
     busy_ps: list[float]  # by resource of a host, of all ranks together
     link_busy_ps: list[float]  # of the busiest link, and the mean of those that were used
@@ -44,7 +44,11 @@ def _sum_of_hex(hosts: Sequence[Record], key: str) -> int:
 
 
 def _disagreeing(hosts: Sequence[Record]) -> int:
-    # Each element is compared by one rank; equal digests extend that to every rank's copy.
+    """How many ranks hold another result than the rest; 1 if some do and cannot be counted.
+
+    Only one rank compares each element with the reference. Equal digests extend that check to every
+    rank's copy, and the hosts' `imbalance` values then add up to 0.
+    """
     if not _sum_of_hex(hosts, "imbalance"):
         return 0
     if any("step_ps" in host or host["job"] for host in hosts):
@@ -70,7 +74,7 @@ def _check(hosts: Sequence[Record]) -> Check:
 
 
 def joined_checks(checks: Sequence[Check]) -> Check:
-    """Of runs that are parts of one."""
+    """The check of an abridged run, from the checks of its short runs."""
     done = [check for check in checks if check["elements"]]
     errors = [check["max_error"] for check in done if check["max_error"] is not None]
     digest = sum(int(check["digest"] or "0", 16) for check in done) % 2**64
@@ -84,7 +88,7 @@ def joined_checks(checks: Sequence[Check]) -> Check:
 
 
 def add_up(records: Sequence[Record], ranks: int) -> Totals:
-    """Raises RunError, naming what they wait for, unless that many ranks have finished."""
+    """Raises RunError unless `ranks` ranks have finished, and says what the others wait for."""
     hosts = sorted((record for record in records if "host" in record), key=lambda r: r["host"])
     nodes = hosts + [record for record in records if "switch" in record]
     _require_finished(hosts, ranks)

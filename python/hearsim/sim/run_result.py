@@ -68,16 +68,16 @@ def _steps(prepared: PreparedRun, totals: Totals) -> list[StepResult]:
 
 
 def _leading_calls(plan: dict[str, Any]) -> list[dict[str, Any]]:
-    """The calls that a run is named after: its reductions across the network, if it has any."""
+    """The calls that give a run its `scheme`: its reductions across the network, if it has any."""
 
-    def distance(call: dict[str, Any]) -> tuple[bool, bool]:
+    def precedence(call: dict[str, Any]) -> tuple[bool, bool]:
         is_like_message = plan["steps"][call["step"]]["kind"] == "reduce-scatter" and (
             call["scheme"] in ("plain", "sealed")
         )
         return call["stays_in_trusted_host"], not call["reduces"] or is_like_message
 
-    least = min(map(distance, plan["calls"]), default=None)
-    return [call for call in plan["calls"] if distance(call) == least]
+    least = min(map(precedence, plan["calls"]), default=None)
+    return [call for call in plan["calls"] if precedence(call) == least]
 
 
 def _leak(calls: Sequence[dict[str, Any]]) -> str:

@@ -25,7 +25,7 @@ def _in_base_units(section: Section, prefix: str = "", without: tuple[str, ...] 
 
 
 def _host_rates(scenario: Scenario, program: Program) -> Spec:
-    """Those of each scheme, and of each kernel that the run may use."""
+    """The rates of each scheme, and of each kernel that the run may use."""
     spec: Spec = {}
     for scheme, rates in scenario.host.rates.items():
         table = f"host.rates.{scheme}."
@@ -56,7 +56,7 @@ def _workload(scenario: Scenario, program: Program) -> Spec:
 def make_spec(scenario: Scenario, program: Program, edges: list[list[float]] | None = None) -> Spec:
     """`edges` are the links of the scenario's edge list."""
     rails, has_scale_up = scenario.network.rails, scenario.host.scale_up.bandwidth is not None
-    used_here = (
+    not_for_core = (
         "engine",
         "abridge",
         "program",
@@ -68,7 +68,7 @@ def make_spec(scenario: Scenario, program: Program, edges: list[list[float]] | N
         "network.merlin",
     )
     spec = _in_base_units(
-        scenario, without=used_here if has_scale_up else (*used_here, "host.scale_up")
+        scenario, without=not_for_core if has_scale_up else (*not_for_core, "host.scale_up")
     )
     return {
         **spec,

@@ -11,7 +11,7 @@ _MAX_SPANS_PER_RUN = 20_000
 
 class Timeline(TypedDict):
     spans: list[list[int]]  # begin ps, end ps, job, rank, track, step; in that order
-    cut: bool
+    cut: bool  # later spans were dropped
 
 
 def take_timeline(records: Iterable[Record]) -> Timeline:

@@ -11,12 +11,12 @@ from hearsim._base.schemes import SCHEMES
 from hearsim.errors import InputError, located
 from hearsim.scenario import Scenario
 from hearsim.sim.fabric import with_fabric
+from hearsim.traces.program import REDUCTIONS
 
 if TYPE_CHECKING:
     from hearsim.traces.encoding import CallType, Encoded
     from hearsim.traces.replay import Trace
 
-_REDUCTIONS = ("allreduce", "reduce", "reduce-scatter")
 # Beyond these, a key that the scenario leaves unset gets a value that runs faster. They count the
 # calls and bytes of all ranks together.
 _MOST_FULL_BYTES = 64 * 2**20
@@ -25,20 +25,22 @@ _MOST_SINGLE_PACKETS = 200_000
 _LEAST_SEGMENT_BYTES = 64 * 2**10
 _MOST_SEGMENT_BYTES = 64 * 2**20
 FEW_EVENTS = 4e6
-"""A run with more tries coarser packet groups."""
+"""A trace with more events than this is planned again with coarser packet groups."""
 
 
 @dataclass(frozen=True)
 class Traced:
+    """A trace, ready for the core."""
+
     spec: dict[str, Any]  # what goes under `workload.trace`
     repeats: dict[tuple[str, str], int]  # of each row of the result, by name and kind
     notes: list[str]
 
     @property
     def reductions(self) -> list[tuple[str, str]]:
-        """Their types and operations."""
+        """The type and the operation of each reduction in the trace."""
         types = self.spec["type"]
-        return [(each["dtype"], each["op"]) for each in types if each["kind"] in _REDUCTIONS]
+        return [(each["dtype"], each["op"]) for each in types if each["kind"] in REDUCTIONS]
 
 
 def _with_keys(scenario: Scenario, table: str, **values: object) -> Scenario:
@@ -53,7 +55,7 @@ def _open(path: Path) -> "Trace":
 
 
 def with_hosts_of_trace(scenario: Scenario) -> Scenario:
-    """As many as the trace's ranks need, unless the scenario sets their number."""
+    """The scenario with as many hosts as its trace needs, unless it sets `network.hosts`."""
     workload = scenario.workload
     if workload.trace is None:
         return scenario
@@ -77,7 +79,7 @@ def with_hosts_of_trace(scenario: Scenario) -> Scenario:
 def _completed_type(scenario: Scenario, call_type: "CallType") -> dict[str, Any]:
     call = scenario.allreduce
     dtype, op = call_type.dtype or call.dtype, call_type.op or call.op
-    is_uncovered = call_type.kind in _REDUCTIONS and not SCHEMES[call.scheme].fits(dtype, op)
+    is_uncovered = call_type.kind in REDUCTIONS and not SCHEMES[call.scheme].fits(dtype, op)
     return call_type._asdict() | {
         "dtype": dtype,
         "op": op,

@@ -1,8 +1,8 @@
 """Chakra execution traces: protobuf messages behind their lengths, the metadata and then nodes.
 
-Sizes mean what they do to ASTRA-sim: `comm_size` is what one rank brings. Nodes that Chakra made
-from a PyTorch run keep the order of their threads and streams. Other nodes follow only their
-dependencies, and take turns on one CPU and one GPU.
+Sizes mean what they do to ASTRA-sim: `comm_size` is what one rank contributes. Nodes that Chakra
+made from a PyTorch run keep the order of their threads and streams. Other nodes follow only their
+dependencies, and queue for one CPU and one GPU.
 """
 
 import heapq
@@ -172,7 +172,10 @@ def _is_on_host_thread(node: _Node) -> bool:
 
 
 def _in_order(nodes: dict[int, _Node], notes: list[str]) -> Iterator[tuple[_Node, set[int]]]:
-    """Each with its dependencies and after them. Otherwise by id, and a kernel once launched."""
+    """Each node with the ids that it depends on, in topological order.
+
+    Of the nodes that are ready, kernels come before the host's nodes, and then the lowest id.
+    """
     needs: dict[int, set[int]] = {}
     dependents = defaultdict(list)
     for node in nodes.values():
@@ -301,7 +304,7 @@ class _Builder:
             return Communication(STAND_INS.get(kind, kind), communicator, size_bytes, node.dtype)
 
     def _message(self, node: _Node) -> Communication:
-        """Its ends are ranks of the whole job, whatever its group."""
+        """A message's source and destination are ranks of the whole job, whatever its group."""
         world, tag = self.trace.communicator(*WORLD), node.numbers.get("comm_tag", 0)
         if node.type == _RECEIVE:
             return Communication("receive", world, member=node.number("comm_src"), tag=tag)
@@ -317,7 +320,7 @@ def _is_blocking_copy(node: _Node, nodes: dict[int, _Node]) -> bool:
 
 
 def _counted(nodes: dict[int, _Node]) -> str:
-    """Raises InputError if the sizes were not recorded."""
+    """A sentence that counts the nodes. Raises InputError if no sizes were recorded."""
     counts = Counter(node.communicates for node in nodes.values() if node.type == _COLLECTIVE)
     if counts[False] and not counts[True]:
         raise InputError(f"none of its collectives has a comm_size; {_HOW_TO_RECORD}")

@@ -22,10 +22,10 @@ class CallType(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoded:
-    types: list[CallType]  # the scenario completes these
-    keys: dict[str, Any]  # all the others
+    types: list[CallType]  # the scenario supplies a dtype or an op that is None
+    keys: dict[str, Any]  # every key under `workload.trace` except `type`
     repeats: dict[tuple[str, str], int]  # by name and kind, the most that one rank makes
-    collectives: int  # of all ranks together, as are the bytes that they bring
+    collectives: int  # this count and the two below are sums over all ranks
     collective_bytes: int
     message_bytes: int
 

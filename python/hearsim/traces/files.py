@@ -14,9 +14,9 @@ from hearsim.errors import InputError
 
 MAX_FILES = 65_536
 MAX_FILE_BYTES = 2**30
-"""After decompression."""
+"""The largest file, after decompression."""
 MAX_EXPANSION = 200
-"""Of a compressed file. Real traces reach about 30."""
+"""The largest factor by which a compressed file may expand. Real traces reach about 30."""
 _ALWAYS_ALLOWED_BYTES = 16 * 2**20
 _PIECE_BYTES = 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -31,7 +31,7 @@ def find_files(path: Path) -> list[Path]:
         if path.is_dir():
             found = [each for each in path.iterdir() if not each.name.startswith(".")]
         else:
-            # The folders that exist are no pattern, whatever their names hold.
+            # Leading folders that exist are taken literally, even if their names hold wildcards.
             folder = next(parent for parent in path.absolute().parents if parent.is_dir())
             pattern = str(path.absolute().relative_to(folder))
             found = [folder / name for name in glob.iglob(pattern, root_dir=folder)]  # noqa: PTH207

@@ -17,7 +17,7 @@ from hearsim.traces.program import NO_PARTNER, Members, RankTrace
 _MAX_LINKS = 4_000_000  # of all ranks together
 
 
-def _tile(rank: int, size: int, stride: int) -> range:
+def _regular_group(rank: int, size: int, stride: int) -> range:
     """The rank's group, when a job is cut into groups of `size` ranks that are `stride` apart."""
     first = rank - rank // stride % size * stride
     return range(first, first + size * stride, stride)
@@ -28,14 +28,14 @@ def _stride_of(ranks: Members, job_size: int) -> int | None:
     if not isinstance(ranks, range):
         return None
     stride = ranks.step if len(ranks) > 1 else 1
-    fits = job_size % (len(ranks) * stride) == 0 and ranks == _tile(ranks[0], len(ranks), stride)
-    return stride if fits else None
+    divides_job = job_size % (len(ranks) * stride) == 0
+    return stride if divides_job and ranks == _regular_group(ranks[0], len(ranks), stride) else None
 
 
-def _named_alike(job: Job) -> dict[int, Rank]:
-    """With groups that have the same members numbered from 1, in place of their names.
+def _with_groups_numbered(job: Job) -> dict[int, Rank]:
+    """The ranks, with each group renamed to its number among the groups with the same members.
 
-    Tools give each group a name of its own, which a rank that has no file cannot know.
+    Profilers give each group a unique name, which cannot be derived for a rank without a file.
     """
     ranks = {}
     for number, rank in job.ranks.items():
@@ -57,18 +57,18 @@ def _name_order(group: Group) -> list[str]:
 
 
 def _offset(link: Link, rank: int) -> int:
-    """How many members on the partner is, going the shorter way round the group."""
+    """The signed distance from the rank to its partner, the shorter way round the group."""
     size = len(link.group.ranks)
     ahead = (link.partner - link.group.ranks.index(rank)) % size
     return ahead if 2 * ahead <= size else ahead - size
 
 
-def _moved(link: Link, model: int, rank: int, members: Members) -> Link:
-    """The link of rank `model`, as `rank` has it in the group of `members`."""
+def _moved(link: Link, template: int, rank: int, members: Members) -> Link:
+    """The link of the rank `template`, translated to `rank` in the group of `members`."""
     group = Group(link.group.name, members)
     if link.partner == NO_PARTNER:
         return Link(group, NO_PARTNER)
-    return Link(group, (members.index(rank) + _offset(link, model)) % len(members))
+    return Link(group, (members.index(rank) + _offset(link, template)) % len(members))
 
 
 def _require_few_links(job: Job, size: int) -> None:
@@ -76,18 +76,21 @@ def _require_few_links(job: Job, size: int) -> None:
         raise InputError(f"{size:,} ranks would have over {_MAX_LINKS:,} groups and partners")
 
 
-def _models(job: Job) -> dict[int, int]:
-    """For each rank, a recorded one: from the smallest group that they share, or else in turn."""
+def _templates(job: Job) -> dict[int, int]:
+    """For each rank, the recorded rank whose program it runs.
+
+    That is a recorded rank of the smallest group that they share, or else any, round-robin.
+    """
     recorded = list(job.ranks)
     sharing: dict[Members, list[int]] = defaultdict(list)
     for number, rank in job.ranks.items():
         for members in {group.ranks for group, partner in rank.links if partner == NO_PARTNER}:
             sharing[members].append(number)
-    models = {rank: recorded[rank % len(recorded)] for rank in range(job.size)}
+    templates = {rank: recorded[rank % len(recorded)] for rank in range(job.size)}
     for members in sorted(sharing, key=len, reverse=True):
         own = sharing[members]
-        models |= {rank: own[place % len(own)] for place, rank in enumerate(members)}
-    return models
+        templates |= {rank: own[place % len(own)] for place, rank in enumerate(members)}
+    return templates
 
 
 def filled_in(job: Job) -> Job:
@@ -95,21 +98,21 @@ def filled_in(job: Job) -> Job:
     if len(job.ranks) == job.size:
         return job
     _require_few_links(job, job.size)
-    recorded, models = _named_alike(job), _models(job)
+    recorded, templates = _with_groups_numbered(job), _templates(job)
 
     def counterpart(link: Link, rank: int) -> Members:
         members = link.group.ranks
         if rank in members:
             return members
         if stride := _stride_of(members, job.size):
-            return _tile(rank, len(members), stride)
+            return _regular_group(rank, len(members), stride)
         raise InputError(
             f"the group of {show_ranks(members)} follows no pattern that gives rank {rank}'s"
         )
 
     def made(rank: int) -> Rank:
-        program, links = recorded[models[rank]]
-        moved = (_moved(link, models[rank], rank, counterpart(link, rank)) for link in links)
+        program, links = recorded[templates[rank]]
+        moved = (_moved(link, templates[rank], rank, counterpart(link, rank)) for link in links)
         return Rank(program, tuple(moved))
 
     ranks = {rank: recorded.get(rank) or made(rank) for rank in range(job.size)}
@@ -196,7 +199,7 @@ def scaled(job: Job, size: int) -> Job:
     groups = dict.fromkeys(link.group for rank in job.ranks.values() for link in rank.links)
     shapes = {group.ranks: _scaled_shape(group, job.size, size) for group in groups}
     _require_rings(job, size)
-    recorded, programs = _named_alike(job), {}
+    recorded, programs = _with_groups_numbered(job), {}
     for rank in recorded.values():
         if rank.program not in programs:
             spanning = (_spans_job(link.group.ranks, job.size) for link in rank.links)
@@ -204,10 +207,11 @@ def scaled(job: Job, size: int) -> Job:
             programs[rank.program] = _with_smaller_shards(rank, growing, job.size, size)
 
     def made(rank: int) -> Rank:
-        model = rank % job.size
-        program, links = recorded[model]
+        template = rank % job.size
+        program, links = recorded[template]
         moved = (
-            _moved(link, model, rank, _tile(rank, *shapes[link.group.ranks])) for link in links
+            _moved(link, template, rank, _regular_group(rank, *shapes[link.group.ranks]))
+            for link in links
         )
         return Rank(programs[program], tuple(moved))
 

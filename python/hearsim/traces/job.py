@@ -117,7 +117,7 @@ def _linked(rank: int, trace: RankTrace, unlisted: Mapping[str, Group]) -> Rank:
     return Rank(trace, links)
 
 
-def recorded_job(traces: Mapping[int, RankTrace], size: int) -> Job:
+def job_of_traces(traces: Mapping[int, RankTrace], size: int) -> Job:
     """The ranks that have a file, in a job of `size` ranks."""
     if (least := least_size(traces)) > size:
         raise InputError(f"it names rank {least - 1:,}, and the job has {size:,} ranks")

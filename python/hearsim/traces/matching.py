@@ -1,4 +1,4 @@
-"""Checking that every call of a whole job meets its counterparts, and agreeing on their sizes."""
+"""Checking that every call of a whole job has matching calls, and making their sizes agree."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ class Matched:
     notes: list[str]
 
 
-class _End(NamedTuple):
+class _Endpoint(NamedTuple):
     """A program's collectives, sends or receives on one of its channels."""
 
     program: RankTrace
@@ -47,8 +47,8 @@ class _Matcher:
         self.columns: dict[RankTrace, Column] = {}
         self.took_means = False
         self._numbers: dict[Call, int] = {}
-        self._operations: dict[_End, Column] = {}
-        self._sized_receives: set[_End] = set()
+        self._operations: dict[_Endpoint, Column] = {}
+        self._sized_receives: set[_Endpoint] = set()
         for program in job.programs:
             self._index(program)
 
@@ -59,7 +59,7 @@ class _Matcher:
         return self._numbers[call]
 
     def _index(self, program: RankTrace) -> None:
-        """Each end's operations, by tag and then in their order, which is how they match."""
+        """Sort each endpoint's operations by tag and then by program order, as they match."""
         own = np.array(program.call, np.int64)
         self.columns[program] = np.array(list(map(self._number, program.calls)), np.int64)[own]
         traffic = np.array([_TRAFFIC.get(call.kind, _LOCAL) for call in program.calls], np.int64)[
@@ -70,12 +70,12 @@ class _Matcher:
         order = np.lexsort((np.array(program.value, np.int64)[places], ends))
         codes, firsts = np.unique(ends[order], return_index=True)
         for code, part in zip(codes.tolist(), np.split(places[order], firsts)[1:], strict=True):
-            self._operations[_End(program, *divmod(code, 4))] = part
+            self._operations[_Endpoint(program, *divmod(code, 4))] = part
 
-    def _of(self, end: _End) -> Column:
+    def _of(self, end: _Endpoint) -> Column:
         return self._operations.get(end, _NONE)
 
-    def _calls_of(self, end: _End) -> Column:
+    def _calls_of(self, end: _Endpoint) -> Column:
         return self.columns[end.program][self._of(end)]
 
     def match(self) -> None:
@@ -84,12 +84,12 @@ class _Matcher:
             for number, rank in self.job.ranks.items()
         }
 
-        def end(rank: int, group: Group, partner: int, traffic: int) -> _End:
+        def end(rank: int, group: Group, partner: int, traffic: int) -> _Endpoint:
             channel = channels[rank].get((group, partner))  # type: ignore[call-overload]
-            return _End(self.job.ranks[rank].program, channel, traffic)
+            return _Endpoint(self.job.ranks[rank].program, channel, traffic)
 
-        meetings: dict[Group, list[_End]] = {}
-        messages: dict[tuple[_End, _End], tuple[int, int]] = {}  # two ranks that have such ends
+        groups: dict[Group, list[_Endpoint]] = {}
+        messages: dict[tuple[_Endpoint, _Endpoint], tuple[int, int]] = {}  # a sender and a receiver
         for number, rank in self.job.ranks.items():
             for group, partner in rank.links:
                 if partner != NO_PARTNER:
@@ -98,22 +98,22 @@ class _Matcher:
                     for sender, receiver in ((own, other), (other, own)):
                         ends = end(*sender, _SEND), end(*receiver, _RECEIVE)
                         messages.setdefault(ends, (sender[0], receiver[0]))
-                elif group not in meetings:
-                    meetings[group] = [end(r, group, NO_PARTNER, _COLLECTIVE) for r in group.ranks]
-        for group, members in meetings.items():
+                elif group not in groups:
+                    groups[group] = [end(r, group, NO_PARTNER, _COLLECTIVE) for r in group.ranks]
+        for group, members in groups.items():
             self._require_same_collectives(group, members)
-        for linked in _linked_sets(list(meetings.values())):
-            self._agree(linked)
+        for connected in _connected_sets(list(groups.values())):
+            self._unify_calls(connected)
         for (sends, receives), ranks in messages.items():
             self._match_messages(sends, receives, *ranks)
 
-    def _require_same_collectives(self, group: Group, members: Sequence[_End]) -> None:
-        def likeness(number: int) -> Call:
+    def _require_same_collectives(self, group: Group, members: Sequence[_Endpoint]) -> None:
+        def compared_part(number: int) -> Call:
             call = self.calls[number]
             size_bytes = 0 if call.kind in _MAY_BE_UNEVEN else call.size_bytes
             return call._replace(name="", size_bytes=size_bytes)
 
-        def deed(rank: int, end: _End, place: int) -> str:
+        def call_of(rank: int, end: _Endpoint, place: int) -> str:
             if place >= len(self._of(end)):
                 return f"rank {rank} makes none"
             call = _describe(self.calls[self._calls_of(end)[place]])
@@ -124,18 +124,21 @@ class _Matcher:
             own = self._calls_of(end)
             common = min(len(first), len(own))
             unequal = np.flatnonzero(first[:common] != own[:common]).tolist()
-            place = next((i for i in unequal if likeness(first[i]) != likeness(own[i])), common)
+            place = next(
+                (i for i in unequal if compared_part(first[i]) != compared_part(own[i])), common
+            )
             if place < max(len(first), len(own)):
                 raise InputError(
                     f"the ranks differ in collective {place + 1:,} on {group}: "
-                    f"{deed(group.ranks[0], members[0], place)}, and {deed(rank, end, place)}"
+                    f"{call_of(group.ranks[0], members[0], place)}, "
+                    f"and {call_of(rank, end, place)}"
                 )
         for number in np.unique(first).tolist():
             if (call := self.calls[number]).root >= len(group.ranks):
                 raise InputError(f"{group} has no member {call.root}, the root of a {call.kind}")
 
-    def _agree(self, ends: Sequence[_End]) -> None:
-        """Give calls that meet one name, and the mean of their sizes."""
+    def _unify_calls(self, ends: Sequence[_Endpoint]) -> None:
+        """Give matching calls the same name, and the mean of their sizes."""
         table = np.array([self._calls_of(end) for end in ends])
         for place in np.flatnonzero((table != table[0]).any(axis=0)).tolist():
             sizes = [self.calls[number].size_bytes for number in table[:, place].tolist()]
@@ -145,7 +148,9 @@ class _Matcher:
         for end in ends:
             self.columns[end.program][self._of(end)] = table[0]
 
-    def _match_messages(self, sends: _End, receives: _End, sender: int, receiver: int) -> None:
+    def _match_messages(
+        self, sends: _Endpoint, receives: _Endpoint, sender: int, receiver: int
+    ) -> None:
         sent, received = (
             np.frombuffer(end.program.value, np.int64)[self._of(end)] for end in (sends, receives)
         )
@@ -178,24 +183,27 @@ class _Matcher:
         self.columns[receives.program][self._of(receives)] = after
 
 
-def _linked_sets(meetings: Sequence[Sequence[_End]]) -> Iterator[list[_End]]:
-    """The ends that meet, directly or through others. Ranks that share a program link groups."""
-    attended = defaultdict(list)
-    for number, members in enumerate(meetings):
+def _connected_sets(groups: Sequence[Sequence[_Endpoint]]) -> Iterator[list[_Endpoint]]:
+    """The connected sets of endpoints that take part in the same collectives.
+
+    Ranks that run the same program share endpoints, which connects their groups.
+    """
+    groups_of = defaultdict(list)
+    for number, members in enumerate(groups):
         for end in dict.fromkeys(members):
-            attended[end].append(number)
+            groups_of[end].append(number)
     visited = set()
-    while attended:
-        ends = [next(reversed(attended))]
-        waiting = attended.pop(ends[0])
+    while groups_of:
+        ends = [next(reversed(groups_of))]
+        waiting = groups_of.pop(ends[0])
         while waiting:
             if (number := waiting.pop()) in visited:
                 continue
             visited.add(number)
-            for end in meetings[number]:
-                if end in attended:
+            for end in groups[number]:
+                if end in groups_of:
                     ends.append(end)
-                    waiting += attended.pop(end)
+                    waiting += groups_of.pop(end)
         yield ends
 
 

@@ -31,13 +31,13 @@ def is_communication(kernel: Event) -> bool:
     return bool(_COMMUNICATION_KERNEL.match(kernel.name))
 
 
-def _lack(event: Event, what: str) -> InputError:
+def _missing(event: Event, what: str) -> InputError:
     name = printable(event.name.partition("(")[0][:60])
     return InputError(f"the profile does not give the {what} of {name}; {HOW_TO_RECORD}")
 
 
 def elements_of(shape: object) -> int:
-    """Of a tensor, or of a list of them."""
+    """The number of elements in a tensor of this shape, or in a list of such tensors."""
     if not isinstance(shape, list):
         return 0
     if shape and isinstance(shape[0], list):
@@ -116,7 +116,7 @@ class Calls:
             if not launch and kernel.begin_ns < self._first_kernel_ns[kernel.thread]:
                 self._trace.notes.append("Collectives launched before the profile were left out.")
                 return []
-            raise _lack(kernel, "collective or the size")
+            raise _missing(kernel, "collective or the size")
         if source in self._described:
             return []
         self._described.add(source)
@@ -158,7 +158,7 @@ class Calls:
         if kind == "scatter":  # only the root has the input
             elements = (record.number("Out msg nelems") or 0) * len(ranks)
         if elements is None or not (dtype := dtype_of(record.text("dtype"))):
-            raise _lack(record, "size or a known type")
+            raise _missing(record, "size or a known type")
         if kind not in _MESSAGES:
             return self._communication(kind, group, elements, dtype, _root(call))
         partner = record.number("Dst Rank" if kind == "send" else "Src Rank")
@@ -176,13 +176,13 @@ class Calls:
             return Communication(kind, self._only_group(annotation))
         shapes, types = annotation.items("Input Dims"), annotation.items("Input type")
         if not (kind and shapes and types and (dtype := dtype_of(str(types[0])))):
-            raise _lack(annotation, "size")
+            raise _missing(annotation, "size")
         group, elements = self._only_group(annotation), sum(map(elements_of, shapes))
         if kind not in _MESSAGES:
             return self._communication(kind, group, elements, dtype, _root(call))
         partner, tag = _argument(call, _PARTNER_ARGUMENT), _argument(call, _TAG_ARGUMENT)
         if partner is None or (call and "any_source" in call.name):
-            raise _lack(annotation, "partner")
+            raise _missing(annotation, "partner")
         return self._communication(kind, group, elements, dtype, partner)._replace(tag=tag or 0)
 
     def _only_group(self, annotation: Event) -> int:
@@ -211,7 +211,7 @@ class Calls:
             if not ranks and size and size == (world_size or size) and size <= MAX_RANKS:
                 ranks = as_members(range(size))
             if not ranks:
-                raise _lack(record, "members of the process group")
+                raise _missing(record, "members of the process group")
             self._groups[key] = self._trace.communicator(name, ranks), ranks
         return self._groups[key]
 

@@ -23,14 +23,14 @@ class GlooOperation(NamedTuple):
 
 
 def _callers(works: Sequence[Event], operators: Iterable[Event]) -> Iterator[Event | None]:
-    """For each piece of work, the operator that asked for it: the oldest one that is like it."""
+    """For each of gloo's operations, its caller: the oldest operator of that size and kind."""
     sizes = {each: list(map(elements_of, each.items("Input Dims")[:2])) for each in operators}
     asked = deque(sizes)
     for work in works:
         size, kind = sum(map(elements_of, work.items("Input Dims")[:1])), kind_of(work.name)
         begun = [call for call in islice(asked, _MOST_OVERTAKING) if call.begin_ns <= work.begin_ns]
-        unlikeness = [(size not in sizes[call], kind_of(call.name) != kind) for call in begun]
-        if caller := begun[unlikeness.index(min(unlikeness))] if begun else None:
+        mismatches = [(size not in sizes[call], kind_of(call.name) != kind) for call in begun]
+        if caller := begun[mismatches.index(min(mismatches))] if begun else None:
             asked.remove(caller)
         yield caller
 

@@ -27,7 +27,7 @@ from typing import NamedTuple
 from hearsim.errors import InputError
 
 MAX_OPERATIONS = 8_000_000
-"""Of all the files of a trace together."""
+"""The most operations in all the files of a trace together."""
 MAX_RANKS = 2**20
 _MAX_TIME_PS = 2**60
 _MAX_BYTES = 2**50
@@ -129,12 +129,12 @@ class RankTrace:
         blocks: bool = True,
         after: Collection[int] = (),
     ) -> int:
-        """Computations on one `processor`, from 1 to 8, take turns as they become ready."""
+        """Computations on one `processor`, from 1 to 8, run one at a time as they get ready."""
         _require_within(time_ps, _MAX_TIME_PS, "a computation's time in picoseconds")
         return self._add(Call("compute", name), processor, time_ps, blocks, after)
 
     def wait(self, after: Collection[int], *, name: str = "wait", blocks: bool = True) -> int:
-        """One that does not block only joins operations, for others to wait for."""
+        """A wait that does not block only joins operations, so that others can depend on all."""
         return self._add(Call("wait", name), 0, 0, blocks, after)
 
     def collective(
@@ -150,11 +150,11 @@ class RankTrace:
         blocks: bool = True,
         after: Collection[int] = (),
     ) -> int:
-        """`size_bytes` is what one rank brings, and in a broadcast what each gets.
+        """`size_bytes` is what one rank contributes, and in a broadcast what each gets.
 
         That is the whole vector of a reduce-scatter, the rank's own block of an all-gather, and
-        its blocks for all members of an all-to-all. Where the members of those two bring different
-        amounts, the mean is taken. `dtype` and `op` are the scenario's names, and count only in
+        its blocks for all members of an all-to-all. Where the sizes of the last two differ between
+        members, the mean is taken. `dtype` and `op` are the scenario's names, and count only in
         reductions; unset, they are `allreduce.dtype` and `allreduce.op`.
         """
         _require_within(size_bytes, _MAX_BYTES, f"the size of a {kind} in bytes")
@@ -198,20 +198,6 @@ class RankTrace:
     ) -> int:
         """Its size is that of the matching send. There are no wildcards: give what it matched."""
         return self._add_message(Call("receive", name), communicator, source, tag, blocks, after)
-
-    def send_receive(
-        self,
-        communicator: int,
-        destination: int,
-        send_tag: int,
-        size_bytes: int,
-        source: int,
-        receive_tag: int,
-    ) -> int:
-        """MPI_Sendrecv, as three operations."""
-        sending = self.send(communicator, destination, send_tag, size_bytes, blocks=False)
-        self.receive(communicator, source, receive_tag)
-        return self.wait([sending])
 
     def _channel(self, communicator: int, partner: int) -> int:
         return self.channels.setdefault(Channel(communicator, partner), len(self.channels))

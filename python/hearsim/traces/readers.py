@@ -20,7 +20,7 @@ class Reader:
     """Both functions take a file's whole content, after decompression."""
 
     format: str  # in the plural, as in "hear recordings"
-    recognises: Callable[[bytes], bool]  # by how it begins, so also if it is cut off
+    recognises: Callable[[bytes], bool]  # looks at the start, so it accepts a cut-off file
     read: Callable[[bytes], Sequence[RankTrace]]  # the ranks in it; raises InputError
 
 
@@ -69,7 +69,7 @@ def _by_rank(traces: Sequence[RankTrace]) -> dict[int, RankTrace]:
     return dict(sorted(by_rank.items()))
 
 
-def _refuse_foreign(count: int) -> InputError:
+def _no_trace_error(count: int) -> InputError:
     known = ", ".join(reader.format for reader in READERS)
     problem = (
         "this is no trace, or only the first bytes of one" if count == 1 else "it holds no trace"
@@ -77,10 +77,10 @@ def _refuse_foreign(count: int) -> InputError:
     return InputError(f"{problem}; the formats that can be read are {known}")
 
 
-def _require_no_damaged_rank(traces: Sequence[RankTrace], foreign: Sequence[str]) -> None:
-    """A file that is named like a trace, but for its numbers, is one that was cut off."""
+def _require_no_damaged_rank(traces: Sequence[RankTrace], unrecognised: Sequence[str]) -> None:
+    """Refuse an unreadable file whose name differs from a trace's only in its numbers."""
     patterns = {_NUMBER.sub("0", trace.file_name) for trace in traces}
-    for name in foreign:
+    for name in unrecognised:
         if _NUMBER.sub("0", name) in patterns:
             raise InputError(
                 f"{name}: it is named like the other traces, and is empty, cut off or no trace; "
@@ -89,10 +89,10 @@ def _require_no_damaged_rank(traces: Sequence[RankTrace], foreign: Sequence[str]
 
 
 def read_traces(paths: Sequence[Path]) -> Traces:
-    """Files that are no traces are passed over with a note, if there are others."""
+    """Files of no known format are skipped with a note, unless there is no trace at all."""
     traces: list[RankTrace] = []
     formats: dict[str, str] = {}  # a file of each
-    foreign, operations = [], 0
+    unrecognised, operations = [], 0
     for raw_name, data in _files(paths):
         name = printable(raw_name)
         is_named = len(paths) > 1 or raw_name != paths[0].name
@@ -100,7 +100,7 @@ def read_traces(paths: Sequence[Path]) -> Traces:
             if not (reader := next((each for each in READERS if each.recognises(data)), None)):
                 if not data and not is_named:
                     raise InputError("the file is empty")
-                foreign.append(name)
+                unrecognised.append(name)
                 continue
             formats[reader.format] = name
             for trace in reader.read(data):
@@ -110,14 +110,14 @@ def read_traces(paths: Sequence[Path]) -> Traces:
         if operations > MAX_OPERATIONS:
             raise InputError(f"it has over {MAX_OPERATIONS:,} operations; record a shorter run")
     if not traces:
-        raise _refuse_foreign(len(foreign))
-    _require_no_damaged_rank(traces, foreign)
+        raise _no_trace_error(len(unrecognised))
+    _require_no_damaged_rank(traces, unrecognised)
     if len(formats) > 1:
         both = " and ".join(f"{format_} ({name})" for format_, name in formats.items())
         raise InputError(f"it holds {both}; name the files of one run with a pattern")
     notes = recorded_job.join(traces)
     notes += dict.fromkeys(note for trace in traces for note in trace.notes)
-    if foreign:
-        more = f" and {len(foreign) - 3:,} more" if len(foreign) > 3 else ""
-        notes.append(f"Passed over, as no trace: {', '.join(foreign[:3])}{more}.")
+    if unrecognised:
+        more = f" and {len(unrecognised) - 3:,} more" if len(unrecognised) > 3 else ""
+        notes.append(f"Passed over, as no trace: {', '.join(unrecognised[:3])}{more}.")
     return Traces(next(iter(formats)), _by_rank(traces), notes)

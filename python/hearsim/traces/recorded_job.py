@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hearsim._base import units
 from hearsim.errors import InputError
 from hearsim.traces.program import COLLECTIVES, Call, RankTrace
-from hearsim.traces.recording import RecordedRank
+from hearsim.traces.recording_lines import RecordedRank
 
 
 class _Series(NamedTuple):
@@ -24,7 +24,7 @@ class _Series(NamedTuple):
 
 
 def _series_of(trace: RecordedRank) -> Iterator[tuple[int, _Series]]:
-    """For each operation that communicates, with its index."""
+    """The index and the series of each operation that communicates."""
     kinds = [call.kind for call in trace.calls]
     communicators = list(trace.communicators)
     channels = [(*communicators[number], partner) for number, partner in trace.channels]
@@ -49,7 +49,10 @@ def _keep_first(trace: RankTrace, count: int) -> None:
 
 
 def _leave_out_beyond(trace: RecordedRank, most: dict[_Series, int]) -> None:
-    """An operation becomes a wait for nothing, so that the others keep their indices."""
+    """Drop the operations of each series beyond its count in `most`.
+
+    A dropped operation becomes an empty wait, so that the other operations keep their indices.
+    """
     made = Counter[_Series]()
     for index, series in _series_of(trace):
         made[series] += 1
@@ -59,7 +62,7 @@ def _leave_out_beyond(trace: RecordedRank, most: dict[_Series, int]) -> None:
 
 
 def _leave_out_unmatched(traces: Sequence[RecordedRank], *, only_sends: bool) -> bool:
-    """True if there were any. Nothing is known of ranks that have no file."""
+    """Drop calls that lack a counterpart, and say if any did. Ranks without a file are ignored."""
     counts = {trace.rank: Counter(series for _, series in _series_of(trace)) for trace in traces}
     members = {name: ranks for trace in traces for name, ranks in trace.communicators}
     matched: dict[_Series, int] = {}
@@ -80,7 +83,7 @@ def _leave_out_unmatched(traces: Sequence[RecordedRank], *, only_sends: bool) ->
 
 
 def join(all_traces: Sequence[RankTrace]) -> list[str]:
-    """Makes the traces fit together, and returns notes on that. It leaves other formats alone."""
+    """Make the ranks of a recording match, and return notes. Other formats are left unchanged."""
     traces = [trace for trace in all_traces if isinstance(trace, RecordedRank)]
     other = next((trace for trace in traces if trace.job != traces[0].job), None)
     if other is not None:

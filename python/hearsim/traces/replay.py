@@ -11,7 +11,7 @@ from hearsim._base import units
 from hearsim.errors import InputError
 from hearsim.traces.files import find_files
 from hearsim.traces.growth import filled_in, scaled
-from hearsim.traces.job import Job, least_size, recorded_job, stated_size
+from hearsim.traces.job import Job, job_of_traces, least_size, stated_size
 from hearsim.traces.matching import Matched, match_calls
 from hearsim.traces.program import RankTrace
 from hearsim.traces.readers import Traces, read_traces
@@ -19,7 +19,7 @@ from hearsim.traces.readers import Traces, read_traces
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """All that the files hold."""
+    """The traces of all the files, and what they say about the number of ranks."""
 
     files: Traces
     size: int | None  # None unless the files state it, or are those of all the ranks that they name
@@ -77,7 +77,7 @@ def _summary(trace: Trace) -> str:
 
 
 def _whole_job(trace: Trace, size: int) -> tuple[Job, Matched]:
-    recorded = recorded_job(trace.files.by_rank, size)
+    recorded = job_of_traces(trace.files.by_rank, size)
     if len(recorded.ranks) == size:
         return recorded, match_calls(recorded)
     try:

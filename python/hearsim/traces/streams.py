@@ -32,13 +32,13 @@ class Communication(NamedTuple):
 class Position(NamedTuple):
     """A point on the host's time line."""
 
-    waits: int = 0  # that came before
+    waits: int = 0  # how often the host has waited before this point
     busy_ps: int = 0  # since the start, without those waits
 
 
 @dataclass(slots=True)
 class _Task:
-    work: Computation | Sequence[Communication]  # which run side by side
+    work: Computation | Sequence[Communication]  # several communications run concurrently
     launch: Position
     previous: int | None  # on its stream
     after: set[int]  # of other streams
@@ -46,8 +46,11 @@ class _Task:
 
 
 @dataclass(slots=True)
-class _Run:
-    """Tasks that become one operation. It starts when none of them would wait for its launch."""
+class _MergedTasks:
+    """Consecutive tasks of a stream that become one operation.
+
+    The operation starts late enough that none of its tasks runs before the host has launched it.
+    """
 
     first: int
     last: int
@@ -92,7 +95,7 @@ class Streams:
         return number
 
     def _latest(self, tasks: Iterable[int]) -> set[int]:
-        """Only the last of each stream, since it follows the others."""
+        """The last of these tasks on each stream, which ends after the rest. Marks it awaited."""
         latest = {
             (task,) if self._stream_of[task] is None else (None, self._stream_of[task]): task
             for task in sorted(tasks)
@@ -101,12 +104,12 @@ class Streams:
             self._tasks[task].is_awaited = True
         return set(latest.values())
 
-    def _runs(self) -> Iterable[_Run]:
-        runs: dict[int, _Run] = {}  # by their last task
+    def _merged_tasks(self) -> Iterable[_MergedTasks]:
+        runs: dict[int, _MergedTasks] = {}  # by their last task
         for number, task in enumerate(self._tasks):
             time_ps = task.work.time_ps if isinstance(task.work, Computation) else 0
             if task.previous is None or not self._continues(task, self._tasks[task.previous]):
-                runs[number] = _Run(number, number, task.launch, time_ps)
+                runs[number] = _MergedTasks(number, number, task.launch, time_ps)
                 continue
             run = runs[number] = runs.pop(task.previous)
             needed = Position(task.launch.waits, task.launch.busy_ps - run.time_ps)
@@ -139,7 +142,7 @@ class Streams:
         def operations_of(tasks: Iterable[int | None]) -> list[int]:
             return sorted(each for task in tasks if task is not None for each in operations[task])
 
-        runs = sorted(self._runs(), key=lambda run: (run.launch, run.first), reverse=True)
+        runs = sorted(self._merged_tasks(), key=lambda run: (run.launch, run.first), reverse=True)
         for position, awaited in [*self._waits, (self.now, set())]:
             while runs and runs[-1].launch <= position:
                 run = runs.pop()
@@ -166,7 +169,7 @@ def _communicate(
     trace: RankTrace, calls: Sequence[Communication], after: Sequence[int]
 ) -> list[int]:
     """Returns the operations to wait for. Joins keep their number small."""
-    if len(calls) > 1 < len(after):
+    if len(calls) > 1 and len(after) > 1:
         after = [trace.wait(after, name="join", blocks=False)]
     made = [_add_call(trace, call, after) for call in calls]
     return made if 0 < len(made) <= 2 else [trace.wait(made or after, name="join", blocks=False)]

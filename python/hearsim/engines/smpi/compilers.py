@@ -13,7 +13,7 @@ from hearsim.errors import InputError, RunError
 _STOP_BEFORE_LINKING = {"-c", "-E", "-S", "-M", "-MM", "-fsyntax-only"}
 # The link makes a shared object, and takes MPI from our library and SimGrid's alone.
 _LEFT_OUT = ("-pie", "-no-pie", "-lsimgrid", "-lmpi", "-lmpich", "-lmpi_cxx", "-lmpifort")
-_QUESTIONS = ("-v", "-V", "-dump", "-print-", "--version", "--help")
+_QUERY_OPTIONS = ("-v", "-V", "-dump", "-print-", "--version", "--help")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ LANGUAGES = {
 
 
 def _links(arguments: Sequence[str]) -> bool:
-    only_asks = arguments and all(word.startswith(_QUESTIONS) for word in arguments)
+    only_asks = arguments and all(word.startswith(_QUERY_OPTIONS) for word in arguments)
     return not (only_asks or _STOP_BEFORE_LINKING.intersection(arguments))
 
 

@@ -10,7 +10,7 @@ from hearsim.scenario import Scenario
 _DEFAULT_FLOPS_PER_S = 1e9
 
 _OURS = {
-    # The default model is TCP. This one is a wire.
+    # SimGrid's default model imitates TCP. These settings leave only bandwidth and latency.
     "network/model": "CM02",
     "network/crosstraffic": "0",
     "network/TCP-gamma": "1e30",

@@ -58,8 +58,8 @@ def _find(name: str) -> Path:
     return path.absolute()
 
 
-def _names(path: Path, word: str) -> bool:
-    """A binary holds the names of the libraries and the functions that it needs."""
+def _mentions(path: Path, word: str) -> bool:
+    """Whether a binary contains the word, as it does the names of what it links against."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
         return content.find(word.encode()) >= 0
 
@@ -68,15 +68,15 @@ def _require_ours(name: str, path: Path) -> None:
     with path.open("rb") as file:
         if file.read(4) != b"\x7fELF":
             raise InputError(f"{name}: it is not a compiled program; {_REBUILD}")
-    if _names(path, LIBRARY.name):
+    if _mentions(path, LIBRARY.name):
         return
     if Path(name).name.startswith(("mpirun", "mpiexec", "smpirun", "srun")):
         raise InputError(f"{name}: the scenario gives the ranks; name the program alone")
     built = (
         "it was built with smpicc, so its reductions would not be encrypted"
-        if _names(path, "libsimgrid.so")
+        if _mentions(path, "libsimgrid.so")
         else "it was built for a real MPI, as by plain mpicc"
-        if _names(path, "libmpi")
+        if _mentions(path, "libmpi")
         else "it was not linked for the simulator"
     )
     raise InputError(f"{name}: {built}; {_REBUILD}")
@@ -92,8 +92,8 @@ def _private_libraries(name: str, path: Path) -> list[Path]:
             f"{name}: it needs a real MPI, {real.name}; build every library that calls MPI with "
             "`hear cc`, `hear cxx` or `hear fc`"
         )
-    own = [library for library in libraries if _names(library, LIBRARY.name)]
-    if any(_names(binary, "_gfortran_st_open") for binary in (path, *own)):
+    own = [library for library in libraries if _mentions(library, LIBRARY.name)]
+    if any(_mentions(binary, "_gfortran_st_open") for binary in (path, *own)):
         own += [library for library in libraries if library.name.startswith("libgfortran")]
     if len({library.name[_RENAMED_LETTERS:] for library in own}) < len(own):
         raise InputError(

@@ -36,7 +36,7 @@ def _subtrees(hosts: int, wiring: Wiring) -> list[set[range]]:
 
 
 def _by_leaf(hosts: int, wiring: Wiring, parts: int) -> list[int]:
-    """Each host's part in a fabric that is no tree. Those of one switch stay together."""
+    """Each host's partition in a fabric that is not a tree. A switch's hosts stay together."""
     part_of = [0] * hosts
     placed = 0
     for links in wiring:
@@ -48,7 +48,7 @@ def _by_leaf(hosts: int, wiring: Wiring, parts: int) -> list[int]:
 
 
 def _by_subtree(hosts: int, wiring: Wiring, parts: int) -> list[int]:
-    """Each host's part. The largest subtrees that give nearly equal parts stay whole."""
+    """Each host's partition. The largest subtrees that keep the sizes nearly equal stay whole."""
     part_of = [0] * hosts
     for subtrees in reversed(_subtrees(hosts, wiring)):
         for run in subtrees:
@@ -60,7 +60,7 @@ def _by_subtree(hosts: int, wiring: Wiring, parts: int) -> list[int]:
 
 
 def partition(hosts: int, wiring: Wiring, parts: int, *, tree: bool = True) -> list[int]:
-    """Each node's part."""
+    """The partition of each node, from 0 to `parts` - 1."""
     if sum(node < hosts for links in wiring for node, *_ in links) > hosts:
         # A host with several links belongs to no single switch.
         part_of = [host * parts // hosts for host in range(hosts)]
@@ -69,7 +69,7 @@ def partition(hosts: int, wiring: Wiring, parts: int, *, tree: bool = True) -> l
     for links in wiring:
         lower = [node for node, *_ in links]
         below = [node for node in lower if node < hosts] or lower or [0]
-        # Switches above several parts are dealt out among them.
+        # A switch whose children lie in several partitions goes to one of them, in turn.
         candidates = sorted({part_of[node] for node in below})
         part_of.append(candidates[len(part_of) % len(candidates)])
     return part_of

@@ -1,4 +1,4 @@
-"""Our topologies as Merlin's know them: their parameters, and the numbers of routers and ports."""
+"""Translating our topologies to Merlin's: its parameters, and its numbers of routers and ports."""
 
 import itertools
 import json
@@ -68,7 +68,7 @@ def _dragonfly(
     global_ports = -(-(groups - 1) * parallel // members)
 
     def global_port(group: int, other: int, link: int) -> Port:
-        """The core deals a group's links to its switches in turn."""
+        """The core assigns a group's global links to its switches round-robin."""
         port, member = divmod((other - (other > group)) * parallel + link, members)
         return hosts + group * members + member, first_global + port
 

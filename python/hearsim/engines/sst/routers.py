@@ -16,8 +16,9 @@ def _add_router(sst: Any, name: str, merlin: dict[str, Any], number: int, ports:
     router = sst.Component(name, "merlin.hr_router")
     router.addSharedParamSet("router")
     router.addParams({"id": number, "num_ports": 2 * ports})
-    twins = router.setSubComponent("topology", "hearsst.reduction_ports")
-    twins.setSubComponent("topology", merlin["topology"]).addSharedParamSet("topology")
+    # The second half of the ports leads to the reduction unit, one for each network port.
+    reduction_ports = router.setSubComponent("topology", "hearsst.reduction_ports")
+    reduction_ports.setSubComponent("topology", merlin["topology"]).addSharedParamSet("topology")
     return router
 
 
@@ -53,7 +54,7 @@ def add_routers(
         interface.addSharedParamSet("interface")
         interface.addParam("link_bw", rate)
         router_of[node].addParam(f"link_bw:port{router_port}", rate)
-        sst.Link(f"twin{node}_{own_port}").connect(
+        sst.Link(f"reduction{node}_{own_port}").connect(
             (interface, "rtr_port", "1ps"),
             (router_of[node], f"port{routers[node][1] + router_port}", "1ps"),
         )
