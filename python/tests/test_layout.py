@@ -69,7 +69,7 @@ def test_a_scenario_can_name_every_engine():
 
 def test_no_folder_of_the_shim_includes_one_above_it():
     root = Path(__file__).resolve().parents[2]
-    _, _, section = (root / "docs/architecture.md").read_text("utf-8").partition("## The MPI shim")
+    _, _, section = (root / "docs/architecture.md").read_text("utf-8").partition("### The MPI shim")
     layers = re.findall(r"^\| (`\w+/`.*?) \|", section, re.MULTILINE)
     depth = {name: at for at, layer in enumerate(layers) for name in re.findall(r"\w+", layer)}
     sources = list(root.glob("libhear-compat/src/*/*.?pp"))
