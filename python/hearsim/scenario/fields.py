@@ -1,11 +1,12 @@
 """The types of value that a scenario key can hold."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -44,10 +45,50 @@ class OneOf:
         return core_schema.no_info_before_validator_function(self.check, handler(source))
 
 
+def _write_number(number: float) -> str:
+    return f"{number:,}" if isinstance(number, int) else f"{number:,.15g}"
+
+
+def _write_percentage(share: float) -> str:
+    return f"{_write_number(100 * share)}%"
+
+
+@dataclass(frozen=True)
+class Between:
+    """Marks the range of a number, in base units and with both ends included.
+
+    A key has at most one, so every value outside it gets the same limits in its message. `write`
+    gives a number its unit. A value that is written as a percentage is answered in percentages.
+    """
+
+    low: float
+    high: float
+    write: Callable[[Any], str] = _write_number
+    reason: str | None = None
+
+    def check(self, given: object, parse: Callable[[object], float]) -> float:
+        if self.low <= (value := parse(given)) <= self.high:
+            return value
+        write = _write_percentage if str(given).rstrip().endswith("%") else self.write
+        message = f"must be between {write(self.low)} and {write(self.high)}, not {write(value)}"
+        raise ValueError(f"{message}; {self.reason}" if self.reason else message)
+
+    def __get_pydantic_core_schema__(
+        self, source: object, handler: GetCoreSchemaHandler
+    ) -> CoreSchema:
+        return core_schema.no_info_wrap_validator_function(self.check, handler(source))
+
+
 def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError(f"expected a number, not {str(value).lower()}")
     return value
+
+
+def _not_empty(size: int) -> int:
+    if not size:
+        raise ValueError("must be at least 1 B, not 0 B")
+    return size
 
 
 def _rate_or_word(words: Mapping[str, float]) -> BeforeValidator:
@@ -72,13 +113,22 @@ def _write_link_rate(rate: float) -> str:
     return units.write_rate(rate, bits=True)
 
 
-Count = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
-PositiveCount = Annotated[int, Field(ge=1, lt=2**31), BeforeValidator(_not_boolean)]
-WideCount = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(_not_boolean)]
-Integer = Annotated[int, Field(gt=-(2**31), lt=2**31), BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Real = Annotated[float, BeforeValidator(_not_boolean)]
+Fractional = Annotated[float, BeforeValidator(units.parse_share)]
+"""A number, or a percentage."""
+_Time = Annotated[int, BeforeValidator(units.parse_time), PlainSerializer(units.write_time)]
+
+Count = Annotated[Whole, Between(0, 2**31 - 1)]
+PositiveCount = Annotated[Whole, Between(1, 2**31 - 1)]
+WideCount = Annotated[Whole, Between(0, 2**63 - 1)]
+Integer = Annotated[Whole, Between(1 - 2**31, 2**31 - 1)]
 Magnitude = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Bytes = Annotated[int, BeforeValidator(units.parse_size), PlainSerializer(units.write_size)]
-Picoseconds = Annotated[int, BeforeValidator(units.parse_time), PlainSerializer(units.write_time)]
+PositiveBytes = Annotated[Bytes, AfterValidator(_not_empty)]
+# The core's clock runs to 2^60 ps, and a single latency or cost may take a 1024th of that.
+Picoseconds = Annotated[_Time, Between(0, 1125 * units.PS_PER_S, units.write_time)]
+LongPicoseconds = Annotated[_Time, Between(0, 1_152_921 * units.PS_PER_S, units.write_time)]
 LinkRate = Annotated[float, BeforeValidator(units.parse_rate), PlainSerializer(_write_link_rate)]
 HostLinkRate = Annotated[
     float, BeforeValidator(units.parse_rate), PlainSerializer(units.write_rate)
@@ -89,11 +139,9 @@ Hertz = Annotated[
 FlopRate = Annotated[
     float, BeforeValidator(units.parse_flop_rate), PlainSerializer(units.write_flop_rate)
 ]
-Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(units.parse_share)]
-Efficiency = Annotated[
-    float, Field(ge=0.01, le=1), BeforeValidator(units.parse_share), BeforeValidator(_not_boolean)
-]
-Factor = Annotated[float, Field(ge=1, le=1000), BeforeValidator(_not_boolean)]
+Share = Annotated[Fractional, BeforeValidator(_not_boolean), Between(0, 1)]
+Efficiency = Annotated[Fractional, BeforeValidator(_not_boolean), Between(0.01, 1)]
+Factor = Annotated[Real, Between(1, 1000)]
 HostRate = Annotated[float, _rate_or_word({"ideal": IDEAL}), PlainSerializer(_write_rate_or_word)]
 AluRate = Annotated[
     float, _rate_or_word({"ideal": IDEAL, "none": ABSENT}), PlainSerializer(_write_rate_or_word)

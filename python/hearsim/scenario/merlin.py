@@ -2,9 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field
-
-from hearsim.scenario.fields import Bytes, Factor, OneOf, Section, key
+from hearsim.scenario.fields import Between, Bytes, OneOf, Real, Section, key
 
 FABRIC_NAMES = ("builtin", "merlin")
 MERLIN_KEYS = "network.merlin"
@@ -28,7 +26,7 @@ class Merlin(Section):
         "Size of a flit, the unit of credits and of a router's clock cycle. Larger flits simulate "
         "faster.",
     )
-    speedup: Annotated[Factor, Field(le=16)] = key(
+    speedup: Annotated[Real, Between(1, 16)] = key(
         2, "Rate of a router's crossbar, as a multiple of the rate of the fastest link."
     )
     cut_through: bool = key(

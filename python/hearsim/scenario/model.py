@@ -9,24 +9,29 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, field_validator, model_validator
 
 from hearsim import _native
+from hearsim._base.units import write_size
 from hearsim.scenario.fields import (
     AluRate,
+    Between,
     Bytes,
     Count,
     Efficiency,
     Factor,
     FlopRate,
+    Fractional,
     Hertz,
     HostLinkRate,
     HostRate,
-    Integer,
     LinkRate,
+    LongPicoseconds,
     Magnitude,
     OneOf,
     Picoseconds,
+    PositiveBytes,
     PositiveCount,
     Section,
     Share,
+    Whole,
     WideCount,
     key,
 )
@@ -39,6 +44,14 @@ from hearsim.scenario.workload import Workload
 ENGINE_NAMES = ("simgrid", "sst")
 _SPREADS = OneOf(("block", "cyclic", "random"))
 
+# The core guards itself with the same limits, which test_ranges.py checks.
+_MAX_RANKS = _native.max_run_ranks
+_Hosts = Annotated[Whole, Between(1, _MAX_RANKS, reason=f"a run has at most {_MAX_RANKS:,} ranks")]
+_UpToAllRanks = Annotated[Whole, Between(1, _MAX_RANKS)]
+_Ports = Annotated[Whole, Between(0, 1024)]
+_PerHost = Annotated[Whole, Between(1, 4096)]
+_Payload = Annotated[Bytes, Between(1, 2**30, write_size)]
+
 
 class Tier(Section):
     bandwidth: LinkRate | None = key(
@@ -50,13 +63,13 @@ class Tier(Section):
 
 
 class Dragonfly(Section):
-    hosts_per_switch: Count = key(
+    hosts_per_switch: _Ports = key(
         0, "Hosts on each switch of a dragonfly. 0 means a quarter of the radix."
     )
-    switches_per_group: Count = key(
+    switches_per_group: _Ports = key(
         0, "Switches in each group of a dragonfly. 0 means half the radix."
     )
-    global_links: Count = key(
+    global_links: _Ports = key(
         0, "Links from each switch to other groups. 0 means a quarter of the radix."
     )
 
@@ -66,17 +79,17 @@ class Network(Section):
         "fat-tree",
         "Shape of the network. `custom` stands for a network read from `edges` or `platform`.",
     )
-    hosts: PositiveCount = key(64, "Number of hosts, counting all jobs together.")
-    radix: PositiveCount = key(64, "Ports per switch. A star ignores it.")
-    levels: Count = key(
+    hosts: _Hosts = key(64, "Number of hosts, counting all jobs together.")
+    radix: _UpToAllRanks = key(64, "Ports per switch. A star ignores it.")
+    levels: Annotated[Whole, Between(0, 3)] = key(
         0, "Levels of switches in a fat tree: 2 or 3. 0 means the fewest that hold all hosts."
     )
-    leaf_hosts: Count = key(
+    leaf_hosts: _Ports = key(
         0,
         "Hosts on each leaf switch of a fat tree, counting a host once for each of its NICs. 0 "
         "means half the radix. Lower it to model a job whose nodes are scattered over the machine.",
     )
-    oversubscription: PositiveCount = key(
+    oversubscription: _UpToAllRanks = key(
         1, "Ratio of host links to uplinks on each leaf switch of a fat tree."
     )
     rails: bool | Count = key(
@@ -107,8 +120,8 @@ class Network(Section):
         "Slowdown from other users of a shared machine. Each doubling of `hosts` beyond two adds "
         "this fraction to the time that a byte takes on every link.",
     )
-    packet: Bytes = key("4 KiB", "Payload per packet.")
-    header: Bytes = key("64 B", "Header per packet.")
+    packet: _Payload = key("4 KiB", "Payload per packet.")
+    header: Annotated[Bytes, Between(0, 2**30, write_size)] = key("64 B", "Header per packet.")
     segment: Bytes = key(
         "0 B",
         "To simulate faster, move packets [in groups](simulator.md#grouping) of this much payload, "
@@ -278,10 +291,10 @@ class Crypto(Section):
 
 
 class Host(Section):
-    ranks: PositiveCount = key(
+    ranks: _PerHost = key(
         1, "Ranks on each host. They share the host's memory bandwidth and its NICs."
     )
-    nics: PositiveCount = key(
+    nics: _PerHost = key(
         1,
         "NICs of each host. With more ranks than NICs, consecutive ranks share a NIC. With fewer, "
         "the spare NICs are idle.",
@@ -308,7 +321,7 @@ class Host(Section):
         "Bytes per second that all ranks of a host together can copy, combine, encrypt and "
         'decrypt, or `"ideal"`.',
     )
-    cache: Bytes | None = key(
+    cache: PositiveBytes | None = key(
         None,
         "Size of the cache that the ranks of a host share. Vectors that outgrow it are slowed by "
         "`uncached_bandwidth`. If unset, vectors always fit.",
@@ -377,7 +390,7 @@ class Library(Section):
     tree_efficiency: Efficiency = key(
         1, "Fraction of a network link's rate that the algorithm `tree` reaches."
     )
-    block: Bytes | None = key(
+    block: PositiveBytes | None = key(
         None,
         "Hosts process an allreduce in blocks of this size, and encrypt, reduce and decrypt each "
         "block in turn, as the HEAR paper's libhear does. If unset, the three stages overlap.",
@@ -431,12 +444,12 @@ class Allreduce(Section):
     )
     dtype: Annotated[str, OneOf(_native.dtypes)] = key("float32", "Element type.")
     op: Annotated[str, OneOf(_native.ops)] = key("sum", "Reduction operation.")
-    gamma: Count = key(
+    gamma: Annotated[Whole, Between(0, 32)] = key(
         0,
         "For HFP and `scaled`: extra bits in the ciphertext of each element. They raise the "
         "precision and the traffic.",
     )
-    delta: Count | None = key(
+    delta: Annotated[Whole, Between(0, 12)] | None = key(
         None, "For HFP: extra exponent bits. If unset, sums have 2 and other operations 0."
     )
     min_magnitude: Magnitude | None = key(
@@ -451,15 +464,15 @@ class Allreduce(Section):
         "For HFP: the distribution of the noise that hides the values. If unset, it is `uniform` "
         "for a sum under `hfp`, and `log-uniform` for products and for `hfp-log`.",
     )
-    scale_bits: Integer | None = key(
+    scale_bits: Annotated[Whole, Between(-1100, 1100)] | None = key(
         None,
         "For `fixed`: bits after the binary point. If unset, sums can hold magnitudes below 16, "
         "and products magnitudes below 2.",
     )
-    exponent_block: PositiveCount = key(
+    exponent_block: Annotated[Whole, Between(1, 4096)] = key(
         1, "For `aligned`: the number of elements that share one exponent."
     )
-    scale_block: PositiveCount | None = key(
+    scale_block: Annotated[Whole, Between(1, 2**20)] | None = key(
         None,
         "For `scaled`: the number of elements that share one scale. If unset, a block is 1 KiB of "
         "elements, or 8 KiB for float64.",
@@ -482,7 +495,9 @@ class Allreduce(Section):
         "Which packets carry real ciphertext, whose result is checked. Fewer simulate faster, and "
         "the simulated time is the same.",
     )
-    samples: PositiveCount = key(4, 'Number of packets that carry data when `payload = "sampled"`.')
+    samples: Annotated[Whole, Between(1, 2**20)] = key(
+        4, 'Number of packets that carry data when `payload = "sampled"`.'
+    )
 
 
 class Fault(Section):
@@ -494,7 +509,7 @@ class Fault(Section):
     replay_packet: WideCount | None = key(
         None, "Index of a result packet that the root switch replaces with the previous packet."
     )
-    loss: Share = key(
+    loss: Annotated[Fractional, Between(0, 0.25)] = key(
         0,
         'Probability that a link loses a packet, written as 0.01 or `"1%"`. It may be at most 25%.',
     )
@@ -502,23 +517,23 @@ class Fault(Section):
         "0 ns",
         "How long a sender waits before it retransmits. 0 means twice the estimated round trip.",
     )
-    stragglers: Count = key(
+    stragglers: Annotated[Whole, Between(0, _MAX_RANKS)] = key(
         0, "Number of slow ranks (stragglers). `seed` decides which ranks they are."
     )
-    straggler_delay: Picoseconds = key("0 ns", "How late a straggler enters each call.")
+    straggler_delay: LongPicoseconds = key("0 ns", "How late a straggler enters each call.")
     straggler_slowdown: Factor = key(1, "Factor by which a straggler's computation takes longer.")
 
 
 class Background(Section):
-    load: Share = key(
+    load: Annotated[Fractional, Between(0, 0.95)] = key(
         0,
         "Fraction of its link's rate that each host fills with messages to randomly chosen hosts.",
     )
-    burst: Bytes = key("16 KiB", "Payload of each background message.")
+    burst: _Payload = key("16 KiB", "Payload of each background message.")
 
 
 class Jobs(Section):
-    count: PositiveCount = key(
+    count: _UpToAllRanks = key(
         1, "Number of copies of the job that run at once, each on hosts of its own."
     )
     placement: Annotated[str, _SPREADS] = key("cyclic", "How the hosts are assigned to the jobs.")

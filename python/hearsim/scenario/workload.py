@@ -11,8 +11,8 @@ from hearsim.scenario.fields import (
     Count,
     FlopRate,
     Integer,
+    LongPicoseconds,
     OneOf,
-    Picoseconds,
     PositiveCount,
     Section,
     WideCount,
@@ -49,7 +49,7 @@ class Step(Section):
     group: str | None = key(
         None, "The name of the groups that run the step. If unset, all ranks form one group."
     )
-    time: Picoseconds | None = key(None, "For `compute`: how long the computation takes.")
+    time: LongPicoseconds | None = key(None, "For `compute`: how long the computation takes.")
     size: Bytes | None = key(
         None,
         "Size of each rank's vector or message. In an all-gather or a reduce-scatter, the size of "

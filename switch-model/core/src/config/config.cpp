@@ -1,5 +1,6 @@
 #include "hear/sim/config/config.hpp"
 
+#include <sstream>
 #include <string>
 
 namespace hear::sim {
@@ -25,8 +26,9 @@ std::optional<std::string> read_optional_text(const Spec& spec, const std::strin
 double read_between(const Spec& spec, const std::string& key, double low, double high) {
   const double value = spec.real(key);
   if (!(value >= low && value <= high)) {
-    refuse(key + ": " + std::to_string(value) + " is not between " + std::to_string(low) + " and " +
-           std::to_string(high));
+    std::ostringstream message;  // std::to_string would write 0.95 as 0.950000
+    message << key << ": " << value << " is not between " << low << " and " << high;
+    refuse(message.str());
   }
   return value;
 }
