@@ -35,6 +35,6 @@ def located(where: str) -> Iterator[None]:
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that `word` is most likely a slip for, if any is close."""
+    """The known word that `word` is most likely a typo of, if any is close."""
     matches = difflib.get_close_matches(word, list(known), n=1)
     return matches[0] if matches else None

@@ -37,7 +37,7 @@ Progress = Callable[[int, float], None]
 """Called with the index of a run and the fraction of it that is done. Runs may take turns."""
 
 Command = MpiProgram | Sequence[str | Path]
-_Ending = tuple[RunResult, Timeline, list[str]]  # with the names of the timeline's steps
+_Outcome = tuple[RunResult, Timeline, list[str]]  # with the names of the timeline's steps
 
 _PROCESS_BYTES = 64 * 2**20  # allowed for an engine's own code and libraries
 _START_EVENTS = 10_000  # allowed for starting an engine
@@ -197,7 +197,7 @@ class Simulation:
             self._timelines[index] = steps, timeline
         self.result["runs"][:] = [self._finished[place] for place in sorted(self._finished)]
 
-    def _on_finish(self, index: int, outcome: _Ending) -> None:
+    def _on_finish(self, index: int, outcome: _Outcome) -> None:
         self._add(index, *outcome)
         if self._folder:
             with self._writing:
@@ -205,7 +205,7 @@ class Simulation:
 
     def _run_program(
         self, index: int, program: CheckedProgram, on_progress: Callable[[float], None], stop: Event
-    ) -> _Ending:
+    ) -> _Outcome:
         """Runs on a worker thread. Runs that go side by side show their output as each ends."""
         prepared, echo, started = self._prepared[index], program.echo, time.monotonic()
         spec = prepared.spec | {"run.traced_ranks": TRACED_RANKS if self._folder else 0}
@@ -233,7 +233,7 @@ class Simulation:
 
     def _run_one(
         self, prepared: PreparedRun, on_progress: Callable[[float], None], stop: Event
-    ) -> _Ending:
+    ) -> _Outcome:
         """Runs on a worker thread."""
         key = self._store.key(prepared) if self._store else ""
         spec = prepared.spec | {"run.traced_ranks": TRACED_RANKS if self._folder else 0}

@@ -250,10 +250,10 @@ def test_refusal_names_the_cause(cause, tmp_path):
     assert cause in str(raised.value)
 
 
-@pytest.mark.parametrize("slip", ["1.o5", "1.O", "0.5x", "1.e", "1.d-3", "2.f", "1.2.3", "3.q5"])
-def test_a_column_of_mistyped_numbers_is_not_taken_for_labels(slip, tmp_path):
+@pytest.mark.parametrize("typo", ["1.o5", "1.O", "0.5x", "1.e", "1.d-3", "2.f", "1.2.3", "3.q5"])
+def test_a_column_of_mistyped_numbers_is_not_taken_for_labels(typo, tmp_path):
     with pytest.raises(InputError, match="is not a plain number"):
-        open_input(text(f"{slip},.5\n{slip},.2\n")(tmp_path))
+        open_input(text(f"{typo},.5\n{typo},.2\n")(tmp_path))
 
 
 def test_a_file_left_out_of_a_folder_is_named(tmp_path):

@@ -72,7 +72,7 @@ def test_overriding_the_whole_list_drops_the_keys_inside_it():
         ('step.loop.step=[{name="loop"}]', 'two steps are called "loop"'),
     ],
 )
-def test_a_slip_is_explained(setting, message):
+def test_a_typo_is_explained(setting, message):
     with pytest.raises(InputError, match=re.escape(message)):
         workloads({}, f"workload.{setting}", "workload.step.loop.repeat=2")
 

@@ -7,7 +7,7 @@ _LISTED = 6
 
 
 def printable(name: str) -> str:
-    """With control characters, which a terminal would obey, written as escapes."""
+    """The name with its control characters, which a terminal would obey, written as escapes."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
 
 
@@ -17,7 +17,7 @@ def listing(names: Sequence[str]) -> str:
 
 
 def as_csv_cells(row: Mapping[str, object]) -> dict[str, object]:
-    """With an apostrophe before any text that a spreadsheet would run as a formula."""
+    """The row with an apostrophe before any text that a spreadsheet would run as a formula."""
 
     def cell(text: str) -> str:
         return ("'" if text.lstrip().startswith(_FORMULA_STARTS) else "") + printable(text)

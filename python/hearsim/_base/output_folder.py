@@ -30,7 +30,7 @@ _MAIN_FILES = {
 
 
 class OutputFolder:
-    """Each file appears whole or not at all."""
+    """A folder that is created if need be, and in which each file appears whole or not at all."""
 
     def __init__(self, path: Path, named_by: str = "--out") -> None:
         try:
@@ -74,7 +74,7 @@ class OutputFolder:
 
     @contextmanager
     def replacing(self, name: str, stale: Iterable[str] = ()) -> Iterator[IO[bytes]]:
-        """A file that takes the place of `name` once written. The `stale` files go first."""
+        """A file that takes the place of `name` once written. `stale` files are removed."""
         draft = self._path / f".{name}.{os.getpid()}.part"
         try:
             for old in stale:

@@ -57,14 +57,14 @@ def run_tasks(
     waiting = deque(tasks)
     running: dict[Future[Outcome], Task[Outcome]] = {}
     failures: dict[int, BaseException] = {}
-    news: SimpleQueue[tuple[int, float] | Future[Outcome]] = SimpleQueue()
+    updates: SimpleQueue[tuple[int, float] | Future[Outcome]] = SimpleQueue()
 
     def has_room(task: Task[Outcome]) -> bool:
         needed = task.memory_bytes + sum(other.memory_bytes for other in running.values())
         return not running or (len(running) < jobs and needed <= (memory_bytes or needed))
 
     def report(index: int, fraction: float) -> None:
-        news.put((index, fraction))
+        updates.put((index, fraction))
 
     def collect(future: Future[Outcome]) -> None:
         index = running[future].index
@@ -88,9 +88,9 @@ def run_tasks(
                     on_progress(task.index, 0.0)
                     future = workers.submit(task.work, partial(report, task.index), task.stop)
                     running[future] = task
-                    future.add_done_callback(news.put)
+                    future.add_done_callback(updates.put)
                 with suppress(Empty):
-                    if isinstance(item := news.get(timeout=_SIGNAL_POLL_S), Future):
+                    if isinstance(item := updates.get(timeout=_SIGNAL_POLL_S), Future):
                         collect(item)
                     else:
                         on_progress(*item)

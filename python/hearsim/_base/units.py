@@ -130,7 +130,7 @@ def parse_time(value: object) -> int:
 
 
 def _parse_speed(value: object, kind: _Kind, limit: str) -> float:
-    """`limit` says, in the kind's own words, that the least is 1."""
+    """A speed of at least 1 in its base unit. `limit` is the message's way to say that."""
     speed = _parse(value, kind)
     if speed < 1:
         raise ValueError(f'"{value}" is too slow; {limit}')

@@ -33,7 +33,7 @@ class Tensor:
         return prod(self.shape)
 
     def in_parts(self, real_dtype: str) -> "Tensor":
-        """Of complex values: a further axis holds the real and the imaginary part."""
+        """This complex tensor as a real one, whose last axis holds the two parts."""
 
         def load() -> NDArray[Any]:
             values = self.load()
@@ -87,7 +87,7 @@ class InputArray:
     ranks: int
     dtype: str
     parts: Sequence[Part]
-    note: str | None = None  # what was assumed of it
+    note: str | None = None  # tells the user what was assumed or left out
 
     @cached_property
     def spans(self) -> list[Span]:

@@ -100,7 +100,7 @@ def read_npy(path: Path) -> dict[str, Tensor]:
 
 
 class _Unpacked:
-    """An archive's members, each unpacked on first use to a temporary file that lasts as this."""
+    """An archive's members, each unpacked on first use into a temporary file that this owns."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

@@ -168,7 +168,7 @@ def _matching_files(path: Path) -> list[Path]:
 
 
 def _split_name(path: Path) -> tuple[Path, str | None]:
-    """At the first colon that follows the name of something. A tensor's may hold slashes."""
+    """Split PATH:NAME at the first colon that follows an existing path. NAME may hold slashes."""
     text = str(path)
     if os.path.exists(text):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         return path, None

@@ -16,7 +16,7 @@ from hearsim.errors import InputError
 _NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?|nan)", re.IGNORECASE)
 _STARTS_AS_NUMBER = re.compile(r"[+-]?[.,]?\d")
 # The name of a layer in a numbered list, such as 0.weight or 10.attn.0. What could be a number with
-# a slip, an exponent or a suffix, such as 1.o5, 1.e, 1.d0 or 2.f, is not one.
+# a typo, an exponent or a suffix, such as 1.o5, 1.e, 1.d0 or 2.f, is not one.
 _NUMBERED_LAYER = re.compile(
     r"\d+(\.\d+)*[._/](?![oli\d]+$|[defj]\d*(-\d+)?$|[a-z]\d+$)[a-z_][\w./:-]*", re.IGNORECASE
 )
@@ -97,7 +97,7 @@ def _has_fractions(rows: list[Row]) -> bool:
 
 
 def _names_ranks(header: list[str]) -> bool:
-    """In one column, or as a column for each."""
+    """Whether the header has a column of rank numbers, or a column for each rank."""
     columns = [name for name in header if _RANK.fullmatch(name)]
     return len(columns) > 1 or any(map(_RANK_HEADING.fullmatch, header))
 
@@ -165,7 +165,7 @@ def _holds_numbers(column: int, body: list[Row]) -> bool:
 
 
 def _labels_beside_ranks(header: list[str], body: list[Row], known: set[int]) -> set[int]:
-    """If columns are headed as ranks, the others. They may start as numbers, as `0.weight` does."""
+    """If some columns are headed as ranks, the indices of the others, which hold labels."""
     others = {index for index, name in enumerate(header) if not _RANK.fullmatch(name)}
     if len(header) - len(others) < 2:
         return set()

@@ -30,7 +30,7 @@ class Tensors:
     files: tuple[Path, ...]
     ranks: int
     parts: Sequence[Part]
-    note: str | None = None  # what was assumed of them
+    note: str | None = None  # tells the user what was assumed
     skipped_files: Sequence[str] = ()  # in their folder, but of a format that is not read
 
     @property
@@ -91,7 +91,7 @@ def _require_no_gap(names: Sequence[str]) -> None:
 
 
 def parts_by_rank(ranks: Mapping[str, Mapping[str, Tensor]]) -> list[Part]:
-    """From each rank's label and its tensors. A rank's only tensor may have any name."""
+    """`ranks` maps each rank's label to its tensors. A rank's only tensor may have any name."""
     _require_no_gap(list(ranks))
     first, model = next(iter(ranks.items()))
     for label, own in ranks.items():

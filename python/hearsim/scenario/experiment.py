@@ -112,8 +112,8 @@ def _parse_assignment(text: str) -> tuple[str, object]:
     return key, _unquoted(value)
 
 
-def _anchored(settings: Settings, folder: Path) -> Settings:
-    """Make the paths absolute."""
+def _with_full_paths(settings: Settings, folder: Path) -> Settings:
+    """Relative paths are taken from `folder`."""
     return settings | {
         # Path's own expanduser raises on "~name".
         key: (folder / os.path.expanduser(path)).absolute()  # noqa: PTH111
@@ -132,7 +132,7 @@ def _read_cases(tables: object, folder: Path) -> dict[str, Settings]:
         if name in cases:
             raise InputError(f'case.name: two cases are called "{name}"; rename one')
         with located(f'case "{name}"'):
-            cases[name] = _anchored(checked_keys(settings), folder)
+            cases[name] = _with_full_paths(checked_keys(settings), folder)
     return cases or {"": {}}
 
 
@@ -184,7 +184,7 @@ def _layered(*layers: Settings) -> Settings:
 
 
 def _check_table_names(tables: Settings) -> None:
-    """Catch slips for the keys that shape an experiment, which are not among the dotted keys."""
+    """Catch typos of `case`, `sweep` and `baseline`, which are not among the dotted keys."""
     for name in tables:
         if name in ("step", "steps", "group", "groups"):
             raise InputError(f"{name}: unknown key; write [[workload.{name.removesuffix('s')}]]")
@@ -237,7 +237,7 @@ def _expand(
         own_sweep = _read_sweep(tables.pop("sweep", {}))
         sweep = {k: v for k, v in own_sweep.items() if k not in fixed}
         sweep = _outside_lists(sweep, overrides)
-        base = _anchored(checked_keys(tables), folder)
+        base = _with_full_paths(checked_keys(tables), folder)
         _check_grid(cases, sweep)
 
     written_for = WrittenFor.of(text, {k: v[0] for k, v in own_sweep.items()} | base)
@@ -245,7 +245,7 @@ def _expand(
     for case, *values in itertools.product(cases, *sweep.values()):
         point = dict(zip(sweep, values, strict=True))
         with located(_where(source, run_name(case, point))):
-            settings = _layered(base, cases[case], _anchored(point, folder))
+            settings = _layered(base, cases[case], _with_full_paths(point, folder))
             scenario = build_scenario(_layered(_outside_lists(settings, overrides), overrides))
         runs.append(Run(case, _as_written(point, scenario), scenario, written_for))
     return Experiment(source, tuple(runs), baseline)
@@ -275,5 +275,5 @@ def load_scenario(
         if "baseline" in settings:
             tables["baseline"] = settings.pop("baseline")
         _check_table_names(settings)
-        settings = _anchored(checked_keys(settings), Path())
+        settings = _with_full_paths(checked_keys(settings), Path())
     return _expand(name, text, tables, folder, settings)

@@ -1,4 +1,4 @@
-"""Finding and decoding scenario files."""
+"""Finding and parsing scenario files."""
 
 import json
 import re

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from hearsim.errors import InputError
-from hearsim.scenario.fabric.names import asked_if_one, misspelled, spelled_twice
+from hearsim.scenario.fabric.names import ask_if_same, misspelled, spelled_twice
 from hearsim.scenario.fabric.wiring import Link, Wiring, first_lines
 
 
@@ -39,5 +39,5 @@ def require_connected(wiring: Wiring) -> None:
     raise InputError(
         f"the fabric falls into {len(parts):,} parts: no links lead from {ours[0]} "
         f"(line {lines[ours[0]]}) to {theirs[0]} (line {lines[theirs[0]]}){reason}"
-        + asked_if_one(spelled_twice(lines) or misspelled(ours, theirs), lines)
+        + ask_if_same(spelled_twice(lines) or misspelled(ours, theirs), lines)
     )

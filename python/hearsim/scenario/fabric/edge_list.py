@@ -9,7 +9,7 @@ from collections import Counter
 from hearsim.errors import InputError, located, nearest
 from hearsim.scenario.fabric.host_ranges import HostRanges
 from hearsim.scenario.fabric.link_table import FORMATS, LinkTable, Row, split_row
-from hearsim.scenario.fabric.names import asked_if_one, in_order, spans, spelled_twice
+from hearsim.scenario.fabric.names import ask_if_same, in_order, spans, spelled_twice
 from hearsim.scenario.fabric.wiring import Link, Wiring, first_lines
 from hearsim.scenario.model import Network
 
@@ -72,4 +72,4 @@ def parse_edge_list(text: str, network: Network) -> Wiring:
     if undeclared := [name for name in single if name not in hosts]:
         note += f" Switches with only one link: {spans(undeclared)}."
     lines = first_lines(table.links)
-    return Wiring(hosts, trunks, note + table.note + asked_if_one(spelled_twice(lines), lines))
+    return Wiring(hosts, trunks, note + table.note + ask_if_same(spelled_twice(lines), lines))

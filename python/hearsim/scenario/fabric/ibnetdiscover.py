@@ -81,7 +81,7 @@ def _add_port(node: _Node | None, number: int, line: str) -> None:
 
 
 def _read_nodes(text: str) -> dict[str, _Node]:
-    """Other lines hold GUIDs, the chassis of `-g` or warnings, and none of them a link."""
+    """The nodes by id. Lines of GUIDs, chassis or warnings hold no link and are skipped."""
     nodes: dict[str, _Node] = {}
     node, card = None, ""
     for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
@@ -141,7 +141,7 @@ class _Subnet:
         ]
 
     def host_links(self, name: str, adapters: list[_Node]) -> list[Link]:
-        """By device, with mlx5_2 before mlx5_10, and then by port."""
+        """A host's links, ordered by device (mlx5_2 before mlx5_10) and then by port."""
         links = []
         for adapter in sorted(adapters, key=lambda one: (natural_order(one.description), one.id)):
             for _, port in sorted(adapter.ports.items()):
@@ -171,7 +171,7 @@ def _named_hosts(subnet: _Subnet, adapters: list[_Node]) -> dict[str, list[Link]
 
 
 def _cards(subnet: _Subnet, adapters: list[_Node]) -> dict[str, list[Link]]:
-    """Each under the GUID of an adapter, in the order of the switch ports that they are on."""
+    """Each card's links under the GUID of one of its adapters, in the order of switch ports."""
     cards = defaultdict(list)
     for adapter in sorted(adapters, key=lambda one: min(p[1:3] for p in one.ports.values())):
         cards[adapter.card].append(adapter)

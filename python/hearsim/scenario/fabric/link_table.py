@@ -80,7 +80,7 @@ def _columns_under(heading: Row) -> _Columns | None:
 
 
 def _find_heading(rows: list[Row]) -> tuple[int, _Columns] | None:
-    """A link's further cells may hold a heading's words, but it shares a name with another row."""
+    """The heading's index and columns. A row that shares a node with another one is a link."""
     for index, row in enumerate(rows[:-1][:_MAX_ROWS_ABOVE_LINKS] or rows):
         if columns := _columns_under(row):
             if all(_NAME_HEADING.fullmatch(cell.lower()) for cell in row.cells[:2]):
@@ -93,7 +93,7 @@ def _find_heading(rows: list[Row]) -> tuple[int, _Columns] | None:
 
 
 def _count_titles(rows: list[Row]) -> int:
-    """The first rows, as long as their first two cells are unlike every name below."""
+    """How many of the first rows are titles: their first two cells resemble no name below."""
     last_rows = {pattern_of(name): i for i, row in enumerate(rows) for name in row.cells[:2]}
     for index, row in enumerate(rows[:_MAX_ROWS_ABOVE_LINKS]):
         if any(name and last_rows[pattern_of(name)] > index for name in row.cells[:2]):

@@ -1,4 +1,4 @@
-"""Wording about the names of nodes: short lists of them, and slips in their spelling."""
+"""Wording about the names of nodes: short lists of them, and typos in their spelling."""
 
 import difflib
 import re
@@ -60,7 +60,7 @@ def misspelled(ours: list[str], theirs: list[str]) -> tuple[str, str] | None:
     return None
 
 
-def asked_if_one(pair: tuple[str, str] | None, lines: Mapping[str, int]) -> str:
-    """A sentence to append, or nothing without a pair."""
+def ask_if_same(pair: tuple[str, str] | None, lines: Mapping[str, int]) -> str:
+    """A question to append to a message: are these two names one node? Empty without a pair."""
     named = " and ".join(f'"{name}" (line {lines[name]})' for name in pair or ())
     return named and f" Are {named} one node?"

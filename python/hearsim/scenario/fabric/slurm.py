@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hearsim.errors import InputError, located, nearest
 from hearsim.scenario.fabric.host_ranges import HostRanges
-from hearsim.scenario.fabric.names import asked_if_one, counted, in_order, spelled_twice
+from hearsim.scenario.fabric.names import ask_if_same, counted, in_order, spelled_twice
 from hearsim.scenario.fabric.wiring import MAX_NAME_LENGTH, Link, Wiring, first_lines
 from hearsim.scenario.model import Network
 
@@ -28,7 +28,7 @@ def is_topology_conf(text: str) -> bool:
 
 
 def _statements(text: str) -> Iterator[tuple[int, str]]:
-    """Each with the number of its first line. A backslash continues a line."""
+    """The statements, each with the number of its first line. A backslash continues a line."""
     pieces: list[str] = []
     for number, line in enumerate(text.splitlines(), start=1):
         content = line.partition("#")[0].rstrip()
@@ -43,7 +43,7 @@ def _statements(text: str) -> Iterator[tuple[int, str]]:
 
 
 def _settings(statement: str) -> dict[str, str]:
-    """By their keys in lower case."""
+    """The statement's values, by their keys in lower case."""
     if statement.lower().startswith("include"):
         raise InputError("Include is not followed; put that file's lines here")
     settings: dict[str, str] = {}
@@ -134,5 +134,5 @@ def parse_topology_conf(text: str, network: Network) -> Wiring:
     if any(switch.has_link_speed for switch in switches.values()):
         note += " LinkSpeed has no unit, and was not used."
     lines = first_lines(links[0] for links in hosts.values())
-    note += asked_if_one(spelled_twice(hosts), lines)
+    note += ask_if_same(spelled_twice(hosts), lines)
     return Wiring({name: hosts[name] for name in in_order(hosts)}, trunks, note, uses_tiers=True)

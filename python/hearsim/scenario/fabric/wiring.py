@@ -20,7 +20,7 @@ class Link(NamedTuple):
 class Wiring:
     hosts: dict[str, list[Link]]  # in order, with a link for each NIC: from the host to a switch
     trunks: list[Link]  # the links between switches
-    note: str  # how the file was taken
+    note: str  # tells the user how the file was interpreted
     uses_tiers: bool = False  # trunks follow network.tier2 and tier3
     replaces_bandwidth: bool = False  # the file has measured the rate of every link
     replaces_latency: bool = False

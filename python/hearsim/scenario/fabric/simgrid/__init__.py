@@ -63,7 +63,7 @@ def _on_file(platform: Platform, hosts: list[str]) -> list[str]:
 
 
 def _checked_edges(platform: Platform, hosts: list[str]) -> tuple[list[Edge], list[str]]:
-    """Those on which the hosts' paths are like their routes. Also returns remarks."""
+    """Edges whose shortest paths cost what the file's routes do, and remarks on them."""
     try:
         edges = edges_between(edges_of(platform), hosts)
         return edges, check_routes(platform, edges, hosts) + on_repeated_links(platform, edges)
@@ -78,7 +78,7 @@ def _checked_edges(platform: Platform, hosts: list[str]) -> tuple[list[Edge], li
 
 
 def parse_platform(text: str, network: Network) -> Wiring:
-    """Only what the first `network.hosts` hosts use, since their number decides their shares."""
+    """The part that the first `network.hosts` hosts use. Only they share a backbone's rate."""
     platform = read_platform(text)
     hosts = list(platform.hosts)[: network.hosts if "hosts" in network.model_fields_set else None]
     edges, on_routes = _checked_edges(platform, hosts)

@@ -174,7 +174,7 @@ def read_cabinet(platform: Platform, element: Element, zone: Zone) -> dict[str, 
 def join_cluster_zone(
     platform: Platform, zone: Zone, cabinet_links: Mapping[str, PlatformLink]
 ) -> None:
-    """Once its hosts, routers and links have been read."""
+    """Add the zone's edges. Its hosts, routers and links must have been read."""
     host_links, owners = dict(cabinet_links), dict[str, str]()
     hosts, routers, backbone = {}, [], None
     for child in zone.element.children:

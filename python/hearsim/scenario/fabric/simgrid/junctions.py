@@ -103,7 +103,7 @@ def _sides(crossings: _Crossings) -> Iterator[list[list[_Stop]]]:
 def _name_junctions(
     platform: Platform, junctions: _DisjointSets[_Junction]
 ) -> dict[_Junction, str]:
-    """Each after its host, or else after a router."""
+    """Name each junction after the host at it, or else after a router."""
     names: dict[_Junction, str] = {}
     for point in sorted(platform.zone_of, key=lambda point: point not in platform.hosts):
         node = platform.node_of.get(point, point)
@@ -117,7 +117,7 @@ def _name_junctions(
 
 
 def edges_of(platform: Platform) -> list[Edge]:
-    """The whole platform's. A link that routes use in unconnected places has an edge in each."""
+    """All the platform's edges. A link that routes use in separate places has one in each."""
     junctions, places = _DisjointSets[_Junction](), []
     for link, crossings in _crossings(platform).items():
         for sides in _sides(crossings):

@@ -147,7 +147,7 @@ class _SimGridRoutes:
         return cost.then(*self.cost(here, destination))
 
 
-def _telling_hosts(platform: Platform, hosts: list[str]) -> list[str]:
+def _representative_hosts(platform: Platform, hosts: list[str]) -> list[str]:
     """One host stands for a cluster that every route enters at the same gateway."""
     gateways = defaultdict(set)
     for zone in platform.zones.values():
@@ -155,17 +155,17 @@ def _telling_hosts(platform: Platform, hosts: list[str]) -> list[str]:
             for route in routes.values():
                 for gateway in (route.source, route.destination):
                     gateways[platform.zone_of[gateway]].add(gateway)
-    telling: dict[Zone | str, str] = {}
+    chosen: dict[Zone | str, str] = {}
     for host in hosts:
         zone = platform.zone_of[host]
-        telling.setdefault(zone if zone.is_cluster and len(gateways[zone]) < 2 else host, host)
-    return list(telling.values())
+        chosen.setdefault(zone if zone.is_cluster and len(gateways[zone]) < 2 else host, host)
+    return list(chosen.values())
 
 
 def check_routes(platform: Platform, edges: list[Edge], hosts: list[str]) -> list[str]:
     """Raises RoutesMisfitError if no shortest path is like SimGrid's route. Returns remarks."""
     graph, simgrid = graph_of(edges), _SimGridRoutes(platform)
-    ends, remarks = _telling_hosts(platform, hosts), dict[str, str]()
+    ends, remarks = _representative_hosts(platform, hosts), dict[str, str]()
     stride = math.ceil(len(ends) * (len(edges) + 8 * len(ends)) / _MAX_STEPS)
     if len(sources := ends[::stride]) < len(ends):
         remarks["sampled"] = f"Routes were compared with SimGrid's from {len(sources):,} hosts."
