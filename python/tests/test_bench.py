@@ -1,7 +1,6 @@
 """The shape and sanity of `hear bench`. Nothing here depends on the machine's speed."""
 
 import csv
-import fnmatch
 import json
 import os
 import tomllib
@@ -11,7 +10,7 @@ import pytest
 import hearsim
 from hearsim._base import units
 from hearsim._base.schemes import SCHEMES
-from hearsim.benchmarks import bench_results, benchmark
+from hearsim.benchmarks import benchmark
 from hearsim.benchmarks.bench_text import host_toml
 
 QUICK = ("--time", "1ms")
@@ -37,19 +36,6 @@ def test_every_kernel_runs_at_every_size(result):
         assert row["bytes_per_s"] < 1e13, f"the work of {row['name']} was optimised away"
 
 
-def test_targets_belong_to_the_tuned_kernels_alone(result):
-    targets = {row["name"]: row["target_ratio"] for row in result["kernels"]}
-    assert targets["int8-xor-decrypt"] == 1.0
-    assert targets["float32-hfp-add"] == 0.5
-    assert targets["float32-hfp-gamma2-add"] == targets["float64-hfp-encrypt"] == 0.25
-    assert targets["int32-sum-sha1-encrypt"] is targets["aes-pad"] is None
-
-
-def test_every_target_has_a_kernel():
-    names = benchmark.kernel_names()
-    assert [each for each in bench_results._RATIO_TARGETS if not fnmatch.filter(names, each)] == []
-
-
 def test_the_ratio_ignores_preemptions_and_a_changing_clock():
     clock = [1, 1, 1, 2, 2, 2, 3, 3, 3]
     kernel_s, aes_ctr_s = [4e-6 * c for c in clock], [1e-6 * c for c in clock]
@@ -59,9 +45,13 @@ def test_the_ratio_ignores_preemptions_and_a_changing_clock():
     assert row["aes_ctr_bytes_per_s"] == pytest.approx(1024 / 2e-6)
 
 
-def test_the_default_sweep_spans_16_bytes_to_16_mib():
-    sizes = [step.size_bytes for step in benchmark.plan(["int32-sum-encrypt"], [])]
-    assert (sizes[0], sizes[-1]) == (16, 16 * 2**20)
+def test_only_the_main_kernels_are_swept_unless_sizes_are_given():
+    def sizes(kernel, given=()):
+        return [step.size_bytes for step in benchmark.plan([kernel], given)]
+
+    assert sizes("int32-sum-encrypt") == list(benchmark.DEFAULT_SIZES)
+    assert sizes("int16-xor-encrypt") == [256 * 1024]
+    assert sizes("int16-xor-encrypt", ["1 MiB", 32]) == [32, 256 * 1024, 2**20]
 
 
 def test_the_host_table_holds_the_measured_figures(result):

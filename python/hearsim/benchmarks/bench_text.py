@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from hearsim._base import units
 from hearsim.benchmarks.bench_results import REFERENCE_BYTES, SMALL_BYTES, BenchResult
 from hearsim.report.formats import rows_as_csv
+from hearsim.report.terminal import plain_console, plain_table
 
 
 def to_csv(result: BenchResult) -> str:
@@ -34,50 +33,34 @@ def host_toml(host: Mapping[str, Any]) -> str:
     )
 
 
-def _table(first: str, *figures: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(first, overflow="fold")
-    for title in figures:
-        table.add_column(title, justify="right", no_wrap=True)
-    return table
-
-
 def _ratio(ratio: float) -> str:
     return f"{ratio:.2f}" if ratio >= 0.1 else f"{ratio:.3f}"
 
 
-def _verdict(target: float | None, low: float, high: float) -> Sequence[str]:
-    return () if target is None else (f"{target:g}", "met" if low <= high else "missed")
-
-
 def _kernels(result: BenchResult) -> Table:
     title = f"Kernel, measured on {units.show_size(REFERENCE_BYTES)}"
-    table = _table(title, "GB/s", "Ratio", "Quartiles", "Target", "")
+    table = plain_table([title], ["GB/s", "Ratio", "Quartiles"])
     for row in result["kernels"]:
-        ratio, target = row["ratio_to_aes_ctr"], row["target_ratio"]
         table.add_row(
             row["name"],
             f"{row['bytes_per_s'] / 1e9:.3f}",
-            _ratio(ratio),
+            _ratio(row["ratio_to_aes_ctr"]),
             "-".join(map(_ratio, row["ratio_quartiles"])),
-            *_verdict(target, target or 0, ratio),
         )
     return table
 
 
 def _round_trips(result: BenchResult) -> Table:
     title = f"Start, encrypt and decrypt {SMALL_BYTES} B"
-    table = _table(title, "Measured\ntime", "Measured, in\nOpenSSL calls", "Target\ncalls", "")
+    table = plain_table([title], ["Measured\ntime", "Measured, in\nOpenSSL calls"])
     for row in result["round_trips"]:
-        calls, target = row["aes_ctr_calls"], row["target_aes_ctr_calls"]
-        time = units.show_time(row["time_s"])
-        table.add_row(row["name"], time, f"{calls:.1f}", *_verdict(target, calls, target or 0))
+        table.add_row(row["name"], units.show_time(row["time_s"]), f"{row['aes_ctr_calls']:.1f}")
     return table
 
 
 def _sweep(result: BenchResult, sizes: Sequence[int]) -> Table:
-    table = _table(
-        "Measured ratio by size", *(units.show_size(s).replace(" ", "\n") for s in sizes)
+    table = plain_table(
+        ["Measured ratio by size"], [units.show_size(s).replace(" ", "\n") for s in sizes]
     )
     ratios = {(row["name"], row["size_bytes"]): row["ratio_to_aes_ctr"] for row in result["sweep"]}
     for name in dict.fromkeys(name for name, size in ratios if size != REFERENCE_BYTES):
@@ -88,7 +71,7 @@ def _sweep(result: BenchResult, sizes: Sequence[int]) -> Table:
 
 
 def print_bench(result: BenchResult) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     console.print(f"{result['cpu']}, one core, {result['cpu_path']} path")
     console.print(f"A ratio is to the speed of AES-128-CTR in OpenSSL {result['openssl']}.")
     sizes = sorted({row["size_bytes"] for row in result["sweep"]})

@@ -30,16 +30,15 @@ from hearsim import _native
 from hearsim._base import units
 from hearsim._base.output_folder import writing_to
 from hearsim.benchmarks.bench_results import (
-    CALL_TARGETS,
     REFERENCE_BYTES,
     ROUND_TRIP,
     SMALL_BYTES,
     BenchResult,
     Measurement,
     RoundTrip,
-    ratio_target,
 )
 from hearsim.benchmarks.files import save_bench
+from hearsim.benchmarks.targets import CALL_TARGETS, ratio_target
 from hearsim.errors import InputError, nearest
 from hearsim.sim.results import FORMAT
 
@@ -53,7 +52,7 @@ DEFAULT_TIME = "30 ms"
 _MAX_TIME_S = 10  # a measurement cannot be interrupted
 
 _RATE_KEYS = {"encrypt": "encrypt", "decrypt": "decrypt", "seal": "encrypt", "open": "decrypt"}
-# The variants that also give a scheme's own keys.
+# The rates of these kernel variants also become the scheme's own `encrypt` and `decrypt`.
 _MAIN_VARIANTS = ("float32", "int32", "")
 
 
@@ -129,7 +128,7 @@ def plan(kernels: Sequence[str], sizes: Iterable[int | str]) -> list[Step]:
 
 
 def summarise(step: Step, kernel_s: Sequence[float], aes_ctr_s: Sequence[float]) -> Measurement:
-    """From the seconds per iteration in each pair of slices."""
+    """Medians, from the seconds per iteration of the kernel and of OpenSSL in each slice."""
     ratios = [aes / kernel for kernel, aes in zip(kernel_s, aes_ctr_s, strict=True)]
     low, median, high = statistics.quantiles(ratios, method="inclusive")
     time_s = statistics.median(kernel_s)

@@ -1,26 +1,16 @@
 """A calibration for the terminal."""
 
-from rich import box
 from rich.table import Table
 
 from hearsim._base.labels import printable
 from hearsim._base.units import show_size, show_time
 from hearsim.calibration.results import Calibration, Errors, Status
-from hearsim.report.terminal import plain_console
-
-
-def _table(words: list[str], figures: list[str]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in words:
-        table.add_column(title, overflow="fold")
-    for title in figures:
-        table.add_column(title, justify="right", no_wrap=True)
-    return table
+from hearsim.report.terminal import plain_console, plain_table
 
 
 def _points(result: Calibration) -> Table:
     figures = ["Nodes", "Ranks\neach", "Size", "Measured", "Simulated", "Error", "If left\nout"]
-    table = _table(["Algorithm"], figures)
+    table = plain_table(["Algorithm"], figures)
     for point in result["points"]:
         table.add_row(
             point["algorithm"],
@@ -36,7 +26,7 @@ def _points(result: Calibration) -> Table:
 
 
 def _parameters(result: Calibration, status: Status, title: str) -> Table:
-    table = _table([title, "Value", ""], [])
+    table = plain_table([title, "Value", ""], [])
     for row in result["parameters"]:
         if row["status"] == status:
             table.add_row(row["key"], str(row["value"]), row["remark"])

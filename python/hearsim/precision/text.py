@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from hearsim._base.labels import printable
@@ -25,6 +24,7 @@ from hearsim.precision.results import (
     statistic_label,
     worst_tensors,
 )
+from hearsim.report.terminal import plain_console
 
 _COLUMNS: dict[str, tuple[Scale, Statistic]] = {
     "L2": ("error_of_result", "l2"),
@@ -37,10 +37,6 @@ _COLUMNS: dict[str, tuple[Scale, Statistic]] = {
 _MOST_TENSORS = 20
 _TENSOR_NAME_WIDTH = 32
 _FIGURE_WIDTH = 8
-
-
-def _console() -> Console:
-    return Console(markup=False, highlight=False, emoji=False)
 
 
 def _table(first: str, *figures: str) -> Table:
@@ -135,7 +131,7 @@ def _footnotes(rows: list[Row]) -> Iterator[str]:
 
 
 def print_comparison(report: Report) -> None:
-    console = _console()
+    console = plain_console()
     for title, rows in by_setting(report["rows"]).items():
         table = _table("Scheme", *_COLUMNS, "Bits\nlost", "Wire\nbytes")
         for row in rows:
@@ -152,7 +148,7 @@ def print_reproduction(report: Reproduction) -> None:
     for claim in report["claims"]:
         measured = "-" if claim["measured"] is None else f"{claim['measured']:.2g}"
         table.add_row(claim["quantity"], measured, f" {claim['paper']}")
-    console = _console()
+    console = plain_console()
     console.print("", table)
     if report["study"] == "figure3":
         console.print(
@@ -193,7 +189,7 @@ def _roles(choice: Choice) -> Iterator[tuple[str, Row | None]]:
 
 
 def print_recommendation(report: Recommendation) -> None:
-    console, budget = _console(), report["budget"]
+    console, budget = plain_console(), report["budget"]
     scale, statistic = budget["scale"], budget["statistic"]
     for title, rows in by_setting(report["rows"]).items():
         choice = report["by_dtype"][rows[0]["dtype"]]

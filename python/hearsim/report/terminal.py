@@ -1,5 +1,7 @@
 """Tables on stdout."""
 
+from collections.abc import Sequence
+
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -16,8 +18,18 @@ def plain_console() -> Console:
     return Console(markup=False, highlight=False, emoji=False)
 
 
-def _drawn(columns: tables.Table) -> Table:
+def plain_table(text_titles: Sequence[str] = (), figure_titles: Sequence[str] = ()) -> Table:
+    """An empty table: columns of text, which may wrap, and then right-aligned ones of figures."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in text_titles:
+        table.add_column(title, overflow="fold")
+    for title in figure_titles:
+        table.add_column(title, justify="right", no_wrap=True)
+    return table
+
+
+def _drawn(columns: tables.Table) -> Table:
+    table = plain_table()
     for column in columns:
         if column.numeric:
             table.add_column(column.title, justify="right", no_wrap=True)

@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
 from hearsim._base.labels import printable
+from hearsim.report.terminal import plain_console, plain_table
 from hearsim.security.work import Report
 
 
@@ -29,12 +26,12 @@ def _shown(value: float | None, spec: str) -> str:
 
 
 def _print(heading: str, titles: Sequence[str], rows: Iterable[Sequence[str]], *notes: str) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = plain_table()
     for index, title in enumerate(titles):
         table.add_column(title, justify="right" if index else "left", overflow="fold")
     for row in rows:
         table.add_row(*row)
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     console.print(heading, end="\n\n")
     console.print(table)
     console.print("", *notes, sep="\n")

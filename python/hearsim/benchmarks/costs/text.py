@@ -1,26 +1,17 @@
-"""A fit, and the libraries' rates, for the terminal."""
+"""What `hear fit` and `hear bench-gcm` print on a terminal."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
 
 from hearsim._base.units import show_size, show_time
 from hearsim.benchmarks.costs.results import FitResult, GcmResult
-
-
-def _table(first: str, *figures: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column(first)
-    for title in figures:
-        table.add_column(title, justify="right", no_wrap=True)
-    return table
+from hearsim.report.terminal import plain_console, plain_table
 
 
 def _parameters(parameters: Mapping[str, Any]) -> Table:
-    table = _table("Fitted", "Range", "alpha", "1/beta or A\nGB/s", "B\nGB/s", "Waking")
+    table = plain_table(["Fitted"], ["Range", "alpha", "1/beta or A\nGB/s", "B\nGB/s", "Waking"])
     for name, title in {
         "transfer": "Native message",
         "gap": "Gap between chunks",
@@ -46,8 +37,9 @@ def _parameters(parameters: Mapping[str, Any]) -> Table:
 
 
 def print_fit(result: FitResult) -> None:
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    errors = _table("Predicted against measured", "Points", "Median error", "Worst")
+    console = plain_console()
+    console.soft_wrap = True  # the line of settings is for pasting
+    errors = plain_table(["Predicted against measured"], ["Points", "Median error", "Worst"])
     for row in result["comparisons"].values():
         figures = f"{row['median_error']:.1%}", f"{row['worst_error']:+.1%}"
         errors.add_row(row["title"], str(len(row["points"])), *figures)
@@ -69,15 +61,17 @@ def print_fit(result: FitResult) -> None:
     if best["chunks"] > 1:
         console.print(f"A chunk's transfer takes CPU time for {best['cpu_share']:.0%} of its gap.")
     if result["parameters"]["seal"]["gain"] is None:
-        console.print("Only one thread was measured; bind each rank to more cores to weigh more.")
+        console.print("Only one thread was measured; bind each rank to more cores to try more.")
     console.print("\n# Leave out HEAR_CHUNKS to keep this chunk length at every message size.")
     console.print(" ".join(f"{name}={value}" for name, value in result["settings"].items()))
 
 
 def print_gcm(result: GcmResult) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     sizes = dict.fromkeys(rate["size_bytes"] for rate in result["rates"])
-    table = _table("Measured GB/s, one core", *(show_size(s).replace(" ", "\n") for s in sizes))
+    table = plain_table(
+        ["Measured GB/s, one core"], [show_size(s).replace(" ", "\n") for s in sizes]
+    )
     rows: dict[str, list[str]] = {}
     for rate in result["rates"]:
         steps = {"seal": rate["seal_bytes_per_s"], "open": rate["open_bytes_per_s"]}
@@ -88,4 +82,4 @@ def print_gcm(result: GcmResult) -> None:
         table.add_row(title, *figures)
     console.print(table)
     for name, package in result["absent"].items():
-        console.print(f"{name} is left out; install it (Debian: {package}) and build anew.")
+        console.print(f"{name} is left out; install it (Debian: {package}) and rebuild hearsim.")
