@@ -166,10 +166,11 @@ struct GroupKey {
         name(secret.derive("public name of a group")) {}
 
   Communicator communicator;
-  Secret name;  // it shows nothing of the key
+  Secret name;  // public: it reveals nothing of the key
 };
 
-// A Call that checks the sizes of its buffers. `carry` is empty in the first round.
+// A Call that checks the sizes of its buffers. `carry` is the result of the round before, and is
+// empty in the first round.
 class GroupCall {
  public:
   GroupCall(std::shared_ptr<GroupKey> key, const ChosenScheme& chosen)

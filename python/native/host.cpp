@@ -194,8 +194,9 @@ void bind_messages(nb::module_& module) {
       });
 }
 
-// A NumPy array on the host memory of a DLPack capsule, read-only if that is, and whether it holds
-// bfloat16. NumPy's own DLPack reader refuses that type, so it comes as uint16.
+// Returns a NumPy view of a DLPack capsule's host memory, and whether it holds bfloat16. The view
+// is read-only if the capsule is. NumPy's DLPack reader refuses bfloat16, so that is viewed as
+// uint16.
 template <typename... Access>
 nb::tuple view_of_capsule(const nb::ndarray<Access...>& array) {
   const auto code = static_cast<nb::dlpack::dtype_code>(array.dtype().code);

@@ -1,4 +1,4 @@
-// The messages that a single allreduce waits for, one after another. A calibration prices these in
+// The messages that a single allreduce waits for, one after another. A calibration times these in
 // closed form, to know in which direction to move a parameter before it simulates.
 #include <algorithm>
 #include <map>
@@ -9,7 +9,7 @@
 namespace hear::python {
 namespace {
 
-// Partners repeat from one part of a machine to the next, so these stand for all.
+// The pattern of partners repeats across a machine, so this many members stand for all.
 constexpr std::uint32_t kSampledMembers = 1024;
 
 double real(auto value) {
@@ -25,7 +25,7 @@ struct Leg {
   double on_nic = 0;        // such messages on the busiest NIC
   double copies = 0;        // such messages that stay inside the busiest host
   double remote_share = 0;  // of the steps that a rank waits for, those that cross the network
-  std::array<double, 3> links{};  // on the path of one of those, by tier
+  std::array<double, 3> links{};  // on the path of a message that crosses it, by tier
 };
 
 // Links alternate about the middle of a path, as they do in a fat tree.
@@ -70,7 +70,7 @@ Leg survey(const sim::Model& model, const sim::PhasePlan& phase, std::uint32_t i
   return leg;
 }
 
-// The first range climbs the tree and comes down again, and the others follow it.
+// Two legs: the first range's hops up and down the tree, and the flow of the ranges behind it.
 std::vector<Leg> legs_of_tree(const sim::Model& model, const sim::PhasePlan& phase) {
   const sim::RoundPlan& round = phase.rounds.back();
   Leg hops = survey(model, phase, 2);  // to the parent

@@ -48,7 +48,7 @@ def test_values_results_and_buffers(dtype, wrap):
     assert np.array_equal(out, data[1])
 
 
-def test_what_is_refused():
+def test_arrays_that_cannot_be_shared_are_refused():
     call = local_communicators(1)[0].start(Plan("int32", 4, 1))
     values, frozen = np.arange(8, dtype=np.int32), np.frombuffer(bytes(16), np.int32)
     for message, array in {
@@ -80,7 +80,7 @@ def run_python(code):
     return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
 
 
-def test_dir_lists_what_is_loaded_late():
+def test_dir_lists_the_lazily_imported_names():
     assert (
         run_python("import hearsim; assert {*hearsim.__all__} <= {*dir(hearsim)}").returncode == 0
     )

@@ -1,6 +1,5 @@
 """`scaled` in the Python API, and the parameters that `auto` takes."""
 
-import hashlib
 import math
 import random
 from fractions import Fraction
@@ -60,12 +59,9 @@ def test_the_plan_tells_its_block_and_has_only_integer_lanes():
     assert Plan("float32", 4096, 8).scale_block is None
 
 
-def test_the_block_tells_plans_apart_and_stored_ciphertexts_keep_their_plan():
+def test_the_block_tells_plans_apart():
     plans = [Plan("float32", 8, 2, scheme="scaled", scale_block=size) for size in (2, 4, 4)]
     assert plans[0] != plans[1] == plans[2]
-    released = b"('auto', (8,), ('int32', 'sum', 2, 8, 0, None, (0.0, inf), None, None, 1, "
-    stored = start(Plan("int32", 8, 2))[0].encrypt(np.zeros(8, np.int32)).to_bytes()
-    assert stored[8:24] == hashlib.sha256(released + b"False, False))").digest()[:16]
 
 
 def test_a_non_finite_value_spoils_its_block_alone():

@@ -158,7 +158,7 @@ def test_non_finite_data_and_overflow(saved):
     assert exact["error_of_magnitudes"]["worst"] == 0
 
 
-def test_summary_of_nothing():
+def test_undefined_errors_give_no_figure():
     assert summarise(np.array([np.nan]))["worst"] is None
 
 

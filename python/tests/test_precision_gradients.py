@@ -98,7 +98,7 @@ def test_a_larger_exponent_block_trades_precision_for_bytes():
     assert (many["exponent_block"], many["error_of_magnitudes"]["worst"]) == (256, 1)
 
 
-def test_all_zero_columns_are_no_trials(saved):
+def test_all_zero_columns_are_not_trials(saved):
     values = normal(16, 256) / 1000
     values[:, 96:] = 0
     values[3, 100] = -0.0

@@ -43,7 +43,7 @@ def rows_of(report):
 
 
 @pytest.mark.parametrize(("dtype", "advantage"), [("float16", 1.9570), ("e5m14", 1.9890)])
-def test_known_counts_hold_at_the_sums_delta(dtype, advantage):
+def test_known_counts_hold_at_the_default_delta(dtype, advantage):
     report = security.map_adversary(dtype, 0)
     assert (report["delta"], report["method"]) == (2, "counted")
     assert report["advantage"] == pytest.approx(advantage, abs=5e-5)

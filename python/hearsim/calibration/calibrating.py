@@ -12,7 +12,7 @@ from hearsim.calibration.machine import (
     Settings,
     are_of_gpus,
     call_settings,
-    checked_holds,
+    checked_held_settings,
     read_base,
     scenario_of,
     starting_machine,
@@ -43,8 +43,9 @@ def _stated_jobs(files: int, nodes: object, ranks: object, algorithm: object) ->
     for flag, column in zip(counts, columns, strict=True):
         if any(count is not None and count < 1 for count in column):
             raise InputError(f"{flag}: it must be at least 1")
+    given = _for_each_file(algorithm, files, "--algorithm")
     with located("--algorithm"):
-        names = [name and algorithm_named(name) for name in _for_each_file(algorithm, files, "it")]
+        names = [name and algorithm_named(name) for name in given]
     return [Job(*job) for job in zip(*columns, names, strict=True)]
 
 
@@ -115,7 +116,7 @@ def _point(call: Call, measured_s: float, simulated_s: float, left_out_s: float 
 
 
 def _as_written(settings: Settings, times_s: Mapping[Call, float], *, is_of_gpus: bool) -> Settings:
-    """With a typical one of the measured calls, and each value in the scenario's own spelling."""
+    """The settings and the median measured call, spelt as a scenario file spells them."""
     calls = sorted(times_s, key=lambda call: (call.ranks, call.bytes))
     call = calls[len(calls) // 2]
     written = flatten(scenario_of(call, settings, is_of_gpus=is_of_gpus).as_written())
@@ -186,7 +187,7 @@ def calibrate(
     paths = [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
     if not paths:
         raise InputError("name at least one file of measured times")
-    base_settings, held_settings = read_base(base), checked_holds(held or {})
+    base_settings, held_settings = read_base(base), checked_held_settings(held or {})
     jobs = _stated_jobs(len(paths), nodes, ranks_per_node, algorithm)
     measurements = _read_all(paths, jobs, _job_of_base(base_settings | held_settings))
     if out is None:

@@ -23,7 +23,7 @@ Layout = Mapping[str, str | int]
 @dataclass(frozen=True)
 class Candidate:
     layout: Layout
-    values: Values  # of the parameters and thresholds that it has
+    values: Values  # of the candidate's parameters and thresholds
 
 
 def label(call: Call) -> str:
@@ -34,7 +34,7 @@ def label(call: Call) -> str:
 
 
 class Predictor:
-    """For the measured calls, in their order."""
+    """Predicts the times of the measured calls, in their order, on any candidate."""
 
     def __init__(self, machine: Machine, calls: Sequence[Call]) -> None:
         self.machine, self.calls = machine, calls

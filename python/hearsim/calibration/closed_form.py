@@ -1,7 +1,8 @@
 """A quick stand-in for the simulator, which tells the fit in which direction to move.
 
-The core lists the legs that each call waits for, and these formulas price them. Whatever they miss,
-such as contention, the fit takes from real simulations as a factor for each call.
+The simulator's core lists the legs of each call. A leg is a step of a host algorithm, or one pass
+through the switches, that the call must wait for. These formulas give each leg's time. What they
+leave out, such as contention, the fit takes from real simulations, as a factor for each call.
 """
 
 import json
@@ -22,7 +23,7 @@ Array = NDArray[np.float64]
 
 
 def _in_numbers(spec: Spec) -> dict[str, float]:
-    """A rate that is ideal, and a threshold that is unset, are infinite."""
+    """The numeric keys of a spec. An ideal rate and an unset threshold become infinity."""
     unset = {"network.tier2.latency": math.nan, "network.tier3.latency": math.nan}
     return {
         key: unset.get(key, math.inf) if value in (None, "ideal") else value

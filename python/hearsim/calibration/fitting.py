@@ -48,7 +48,7 @@ def _nearest(calls: Sequence[Call], among: list[int]) -> list[int]:
 
 
 def _simulated(fit: Fit, indices: list[int], progress: Callable[[float], None]) -> Fit:
-    """With these calls simulated too. Any other takes the correction of its nearest."""
+    """Simulates these calls. Each other call takes the correction of the nearest simulated one."""
     search, simulated_s = fit.search, fit.simulated_s.copy()
     simulated_s[indices] = search.predictor.simulated_s(fit.candidate, indices, progress)
     known = np.flatnonzero(~np.isnan(simulated_s)).tolist()
@@ -79,9 +79,10 @@ def fit_all(predictor: Predictor, times_s: Sequence[float], progress: Progress) 
 
 
 def _to_leave_out(calls: Sequence[Call]) -> tuple[NDArray[np.bool_], str]:
-    """The calls on which a second fit is tested, and what they are.
+    """The calls on which a second fit is tested, and a phrase that describes them.
 
-    Users extrapolate to larger jobs, so these are the largest, if the others are of the same kind.
+    Users extrapolate to larger jobs, so the largest job is left out. That needs a smaller job that
+    also spans several nodes, or also fits into one. Without it, every third call is left out.
     """
     largest = max(calls, key=lambda call: (call.ranks, call.nodes))
     chosen = np.array([call.ranks == largest.ranks for call in calls])
@@ -104,7 +105,7 @@ def predict_left_out(fit: Fit, progress: Progress) -> tuple[dict[Call, float], s
     if candidate.layout == fit.candidate.layout:
         search = replace(search, corrections=fit.search.corrections)
         candidate = search.best(candidate, keeps_layout=True)
-        # This stands for the calls that take longest to simulate.
+        # The corrected closed form stands in for the calls that take longest to simulate.
         times_s = search.predicted_s(candidate)
         quick = _affordable(np.take(predictor.events(candidate), indices).tolist())
         simulated = [indices[place] for place in quick]

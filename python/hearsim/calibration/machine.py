@@ -25,8 +25,8 @@ _MACHINE_TABLES = ("network", "switch", "host", "library")
 _CALL_KEYS = ("host_algorithm", "short", "partners", "local", "hierarchy")
 # No core moves a vector through an allreduce this fast.
 _FASTEST_CPU_BYTES_PER_S = 40e9
-# Between two sizes: a fall to this share of the time, or a rise this much beyond that of the size,
-# is a change of protocol and not noise.
+# From one size to the next, the protocol has changed if the time falls below _FALL times its value,
+# or grows _RISE times as fast as the size.
 _FALL, _RISE = 0.7, 1.3
 _MEMORY_BYTES_PER_S = 100e9  # of a typical node
 _USUAL_SHORTEST_STREAM = 16 * 2**10
@@ -42,7 +42,7 @@ _ON_GPU_SERVERS: Settings = {
 
 @dataclass(frozen=True)
 class Machine:
-    given: Settings  # what is not fitted
+    given: Settings  # the keys that are not fitted
     parameters: tuple[Parameter, ...]
     effects: tuple[Effect, ...]
     layouts: Mapping[str, tuple[str | int, ...]]
@@ -56,7 +56,7 @@ def _describes_machine(key: str) -> bool:
 
 
 def read_base(base: str | os.PathLike[str] | None) -> Settings:
-    """Its machine, without its cases, its workload and its encryption."""
+    """The keys of the base scenario that describe its machine."""
     if base is None:
         return {}
     with located(f"--base {base}"):
@@ -70,7 +70,7 @@ def read_base(base: str | os.PathLike[str] | None) -> Settings:
     return settings
 
 
-def checked_holds(held: Mapping[str, Any]) -> Settings:
+def checked_held_settings(held: Mapping[str, Any]) -> Settings:
     with located("--set"):
         settings = checked_keys(held)
         if foreign := [key for key in settings if not _describes_machine(key)]:
@@ -82,7 +82,7 @@ def checked_holds(held: Mapping[str, Any]) -> Settings:
 
 
 def are_of_gpus(times_s: Mapping[Call, float]) -> bool:
-    """Only GPUs reduce in a switch inside one server, or are this fast."""
+    """Only GPU servers reduce in a switch inside one node, or exceed the fastest CPU's rate."""
     return any(
         (call.nodes == 1 and call.algorithm == "inc")
         or (call.ranks_per_node > 1 and call.bytes / time_s > _FASTEST_CPU_BYTES_PER_S)
@@ -91,7 +91,11 @@ def are_of_gpus(times_s: Mapping[Call, float]) -> bool:
 
 
 def _switch_thresholds(times_s: Mapping[Call, float]) -> Settings:
-    """Where streaming begins the time falls, and before that it leaps where the hosts take over."""
+    """Finds the sizes between which switches do not reduce, from the steps in the times.
+
+    The time leaps above `switch.longest`, where the hosts take over, and falls again at
+    `switch.streaming.shortest`, where streaming aggregation begins.
+    """
     in_switches = [call for call in times_s if call.algorithm == "inc" and call.nodes > 1]
     settings: Settings = {}
     if any(call.bytes >= _USUAL_SHORTEST_STREAM for call in in_switches):
@@ -123,7 +127,7 @@ def _assumed(times_s: Mapping[Call, float], stated: Settings, *, is_of_gpus: boo
 
 
 def _open_layouts(calls: Collection[Call], stated: Settings) -> dict[str, tuple[str | int, ...]]:
-    """Those that the user has not settled, and that some call depends on."""
+    """The layout keys that the user has not set, and that some measured call depends on."""
     shape_keys = ("topology", "radix", "edges", "platform", "levels", "oversubscription")
     matters = {
         "network.leaf_hosts": any(call.nodes > 2 for call in calls)

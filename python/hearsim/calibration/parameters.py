@@ -28,7 +28,7 @@ class Parameter:
     key: str
     unit: Unit
     guess: float
-    doubt: float = 1.2  # how far the guess may well be off, as a logarithm
+    log_spread: float = 1.2  # standard deviation of the prior on the value's logarithm
 
     @property
     def keys(self) -> list[str]:
@@ -68,7 +68,7 @@ class Effect:
 
 _IN_SWITCHES = (
     Parameter("switch.alu.native.latency", "time", 500 * _NS),
-    Parameter("switch.streaming.efficiency", "efficiency", 0.95, doubt=0.3),
+    Parameter("switch.streaming.efficiency", "efficiency", 0.95, log_spread=0.3),
     Parameter("switch.streaming.setup", "time", 3 * _US),
 )
 _ABOVE_LEAVES = (
@@ -83,7 +83,7 @@ OF_CPU_HOSTS: tuple[Parameter, ...] = (
     Parameter("host.reduce", "rate", 6 * _GB),
     Parameter("host.local_latency", "time", 300 * _NS),
     # What one core copies differs less between machines than anything else here.
-    Parameter("host.local_bandwidth", "rate", 8 * _GB, doubt=0.5),
+    Parameter("host.local_bandwidth", "rate", 8 * _GB, log_spread=0.5),
     *_IN_SWITCHES,
 )
 OF_GPU_SERVERS: tuple[Parameter, ...] = (
@@ -93,8 +93,8 @@ OF_GPU_SERVERS: tuple[Parameter, ...] = (
     Parameter("host.overhead", "time", 10 * _US),
     Parameter("host.scale_up.bandwidth", "rate", 400 * _GB),
     Parameter("host.scale_up.latency", "time", 500 * _NS),
-    Parameter("host.scale_up.efficiency", "efficiency", 0.9, doubt=0.3),
-    Parameter("library.tree_efficiency", "efficiency", 0.9, doubt=0.3),
+    Parameter("host.scale_up.efficiency", "efficiency", 0.9, log_spread=0.3),
+    Parameter("library.tree_efficiency", "efficiency", 0.9, log_spread=0.3),
     *_IN_SWITCHES,
 )
 

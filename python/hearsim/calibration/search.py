@@ -2,7 +2,7 @@
 
 The errors are logarithms of predicted over measured time, and large ones count in proportion and
 not squared, since a shared machine has outliers. Each parameter is drawn weakly to its first guess,
-which is what holds it where the times say nothing.
+so a parameter that the times do not determine stays at that guess.
 """
 
 import itertools
@@ -19,9 +19,9 @@ from hearsim.calibration.closed_form import Array
 from hearsim.calibration.parameters import Effect
 
 _LEAST_NOISE = 0.04  # the model is no closer than this to any real library
-_DOUBT_IN_A_THRESHOLD = 2.0  # as a logarithm
+_THRESHOLD_LOG_SPREAD = 2.0
 # A further parameter, or another layout, must lower the cost by this. A typical error adds 0.4.
-_PRICE = 2.0
+_PENALTY = 2.0
 _PASSES = 2
 
 
@@ -51,7 +51,7 @@ class Search:
         keys = self.continuous_keys(start)
         parameters = [self.predictor.parameters[key] for key in keys]
         guesses = np.log([self.predictor.guess(each) for each in parameters])
-        doubts = np.array([each.doubt for each in parameters])
+        spreads = np.array([each.log_spread for each in parameters])
         lowest, highest = np.log([each.limits for each in parameters]).reshape(-1, 2).T
 
         def at(logs: Array) -> Candidate:
@@ -61,11 +61,11 @@ class Search:
         def residuals(logs: Array) -> Array:
             errors = self.errors(at(logs)) / self.noise
             softened = errors * np.sqrt(2 / (1 + np.sqrt(1 + errors**2)))
-            return np.append(softened, (logs - guesses) / doubts)
+            return np.append(softened, (logs - guesses) / spreads)
 
         first = np.clip(np.log([start.values[key] for key in keys]), lowest, highest)
         found = least_squares(residuals, first, bounds=(lowest, highest), ftol=1e-4, max_nfev=50)
-        return float(found.cost) + self.price(start), at(found.x)
+        return float(found.cost) + self.penalty(start), at(found.x)
 
     def best(self, start: Candidate, *, keeps_layout: bool) -> Candidate:
         """Tries each layout key and each effect in turn, with the others as they are."""
@@ -76,7 +76,7 @@ class Search:
             for choice in (*machine.effects, *(() if keeps_layout else machine.layouts)):
                 tried = map(self.tuned, self.alternatives(best, choice))
                 least, best = min([(least, best), *tried], key=lambda pair: pair[0])
-            if before - least < _PRICE:
+            if before - least < _PENALTY:
                 break
         return best
 
@@ -125,12 +125,17 @@ class Search:
     def _is_in_base(self, effect: Effect) -> bool:
         return effect.cost.key in self.predictor.machine.known
 
-    def price(self, candidate: Candidate) -> float:
-        """A threshold's distance from its guess counts a little, which settles ties."""
+    def penalty(self, candidate: Candidate) -> float:
+        """The cost of the candidate's complexity: its parameters, and each changed layout key.
+
+        A threshold's distance from its guess adds a little, which settles ties.
+        """
         predictor = self.predictor
-        price = _PRICE * len(candidate.values)
-        price += _PRICE * sum(v != predictor.first.layout[k] for k, v in candidate.layout.items())
+        penalty = _PENALTY * len(candidate.values)
+        penalty += _PENALTY * sum(
+            v != predictor.first.layout[k] for k, v in candidate.layout.items()
+        )
         for key in candidate.values.keys() - set(self.continuous_keys(candidate)):
             guess = predictor.guess(predictor.parameters[key])
-            price += (math.log(candidate.values[key] / guess) / _DOUBT_IN_A_THRESHOLD) ** 2 / 2
-        return price
+            penalty += (math.log(candidate.values[key] / guess) / _THRESHOLD_LOG_SPREAD) ** 2 / 2
+        return penalty

@@ -18,7 +18,7 @@ _ALIKE = 1.0  # two fits whose costs differ by less are equally good
 
 
 def _continuous(fit: Fit) -> Iterator[ParameterRow]:
-    """From the slopes of the errors, without the pull towards the first guesses."""
+    """A row for each continuous parameter, from the slopes of the errors and without the prior."""
     search, candidate = fit.search, fit.candidate
     keys = search.continuous_keys(candidate)
 
@@ -48,12 +48,12 @@ def _continuous(fit: Fit) -> Iterator[ParameterRow]:
 
 
 def _as_good(fit: Fit, choice: Effect | str) -> list[Candidate]:
-    """The alternatives that fit the times as well, whatever they do to the price."""
+    """The alternatives that fit the times as well, not counting the penalty for complexity."""
     search = fit.search
 
     def cost(candidate: Candidate) -> float:
         total, tuned = search.tuned(candidate)
-        return total - search.price(tuned)
+        return total - search.penalty(tuned)
 
     own = cost(fit.candidate)
     return [c for c in search.alternatives(fit.candidate, choice) if cost(c) < own + _ALIKE]

@@ -86,7 +86,7 @@ class Call(Keyed):
     def decrypt(
         self, ciphertext: Ciphertext, *, partial: bool = False, out: Values | None = None
     ) -> Array | None:
-        """Return the result of the last round. An earlier one stays in the call, and gives None.
+        """Return the result after the last round, and None after an earlier round.
 
         A ciphertext that lacks some ranks is refused, unless `partial` is set.
         """
@@ -111,7 +111,7 @@ class Call(Keyed):
         *,
         out: Values | None = None,
     ) -> Array:
-        """Run every round. `exchange` takes this rank's ciphertext and returns that of all."""
+        """Run every round. `exchange` takes this rank's ciphertext and returns the combined one."""
         result = self._result(self._plan.count, out)
         for round in range(len(self._plan.rounds)):
             self.decrypt(exchange(self.encrypt(values, round=round)), out=result)

@@ -65,7 +65,10 @@ class Communicator(Keyed):
     def open(
         self, sealed: Buffer, sender: int, *, tag: int = 0, out: Buffer | None = None
     ) -> Bytes:
-        """Open the next message from `sender` under `tag`. A forged one uses up its turn."""
+        """Open the next message from `sender` under `tag`.
+
+        A message that fails authentication still uses up its sequence number.
+        """
         source = readable("sealed", sealed)
         message = writable(out, _native.room_to_open(source.size))
         self._native.open(rank_number("sender", sender), integer("tag", tag), source, message)

@@ -92,7 +92,8 @@ class Plan:
         self._scheme, self._leak, notes, rounds, self._input_range = self._native.describe()
         self._notes = tuple(notes)
         self._rounds = tuple(Round(*fields) for fields in rounds)
-        # Stored ciphertexts hold the id, so a newer option enters it only when it is given.
+        # Stored ciphertexts hold this id. To keep the ids of the first release, `scale_block` is
+        # hashed only if it is given.
         identity = (str(scheme), self._shape, request if block is None else (*request, block))
         self._id = hashlib.sha256(repr(identity).encode()).digest()[:16]
 

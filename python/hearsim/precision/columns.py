@@ -17,8 +17,8 @@ class Stratum:
     name: str
     elements: int
     zero_columns: int
-    measured: slice  # its place among the measured columns
-    weight: float  # the columns that each of its trials stands for
+    measured: slice  # the tensor's place among the measured columns
+    weight: float  # the columns that each of the tensor's trials stands for
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Columns:
 
     @cached_property
     def live(self) -> NDArray[np.bool_]:
-        """For each measured column, whether it is a trial."""
+        """For each measured column, whether it is a trial: nonzero on at least one rank."""
         return np.concatenate([self.data.live[run] for run in self.runs(0, self.count)])
 
     @cached_property
@@ -65,7 +65,7 @@ class Columns:
 
     @cached_property
     def weights(self) -> NDArray[np.float64] | None:
-        """For each measured column of a sample. None if every trial was measured."""
+        """How many columns each sampled column stands for. None if every trial was measured."""
         if all(stratum.weight <= 1 for stratum in self.strata):
             return None
         lengths = [stratum.measured.stop - stratum.measured.start for stratum in self.strata]

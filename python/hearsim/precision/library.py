@@ -1,4 +1,4 @@
-"""The native half of the study, which a build without MPFR lacks, and what it is given."""
+"""The interface of `_native.precision`, which a build without MPFR lacks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,10 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Subject:
-    """A parameter is None if the scheme has no such parameter, or if it is still to be fitted."""
+    """A scheme under study, with its parameters.
+
+    A parameter is None if the scheme has no such parameter, or if it is still to be fitted.
+    """
 
     scheme: str
     gamma: int | None = None
@@ -41,7 +44,7 @@ class Subject:
 class Description(TypedDict):
     leak: str
     notes: list[str]
-    rounds: list[tuple[bool, int]]  # whether each is sealed, and its bytes
+    rounds: list[tuple[bool, int]]  # whether each round is sealed, and its bytes
     largest_input: float
     delta: int  # of HFP lanes
     block: int  # the elements that share a scale

@@ -58,9 +58,10 @@ def _error(figures: Figures, budget: Budget) -> float:
 
 
 def _cheapest(rows: Iterable[Row], budget: Budget) -> Row | None:
-    """Hosts reduce only if the network cannot.
+    """The row with the fewest wire bytes. Any scheme that reduces in the network beats `sealed`.
 
-    A tie goes to no leak, then to taking an infinity, then to the smaller error.
+    A tie goes to the scheme that leaks nothing, then to one that accepts an infinity, and then to
+    the smaller error.
     """
 
     def cost(row: Row) -> tuple[bool, float | None, bool, bool, float]:
@@ -76,7 +77,7 @@ def _cheapest(rows: Iterable[Row], budget: Budget) -> Row | None:
 
 
 def _warnings(row: Row, within: list[Row], budget: Budget) -> Iterator[str]:
-    """What the budget does not show of a choice."""
+    """The weaknesses of the chosen scheme that its error against the budget does not show."""
     label = scheme_label(row)
     if row["infinity"] == "refused":
         as_private = [r for r in within if row["leak"] != "nothing" or r["leak"] == "nothing"]

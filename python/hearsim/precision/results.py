@@ -24,7 +24,7 @@ class Summary(TypedDict):
 
 
 class Figures(TypedDict):
-    """Of a whole vector, or of one tensor."""
+    """The errors of a whole vector, or of one tensor."""
 
     trials: int
     l2_error: float | None
@@ -90,7 +90,7 @@ class Choice(TypedDict):
 
 
 class Recommendation(Report, Choice):
-    """Its own choice is that for the type with the most elements."""
+    """The top-level choice is the one for the dtype with the most elements."""
 
     budget: Budget
     by_dtype: dict[str, Choice]
@@ -114,7 +114,7 @@ def figure(row: Figures, scale: Scale, statistic: Statistic) -> float | None:
 
 
 def block_of(row: Row) -> int | None:
-    """The elements that share a scale, if several do."""
+    """How many elements share a scale, or None if each has its own."""
     block = row["scale_block"] or row["exponent_block"]
     return None if block == 1 else block
 

@@ -1,4 +1,4 @@
-"""Spreads trials over the cores. Batches depend on the workload alone, and so do the results."""
+"""Spreads trials over the cores, in batches that do not depend on how many cores there are."""
 
 import math
 import os
@@ -23,7 +23,7 @@ from hearsim.sim.results import FORMAT
 
 Progress = Callable[[str, float], None]
 
-# Rough costs of one pass, to tell hours from days.
+# Rough times for each value and each rank of one pass, for refusing a study that takes days.
 _VALUE_S = 150e-9
 _RANK_S = 10e-6
 _MOST_HOURS = 24
@@ -40,7 +40,7 @@ class Job:
 
     @cached_property
     def rounds(self) -> dict[Subject, int]:
-        """Of each subject that runs. Native arithmetic always does, first, as the baseline."""
+        """The rounds of each subject that runs. Native arithmetic, the baseline, comes first."""
         return {NATIVE: 1} | {e.subject: e.rounds for e in self.entries if not e.refused}
 
     @property
@@ -71,7 +71,7 @@ class Job:
 
     @cached_property
     def batches(self) -> range:
-        """The first column of each. A batch pays for every rank's keys, so none is tiny."""
+        """Each batch's first column. A batch derives every rank's key, so it has a least size."""
         least = max(512, 2**14 // self.workload.ranks)
         return range(0, self.count, _rounded_up(least, self.block))
 

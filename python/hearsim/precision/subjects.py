@@ -36,12 +36,12 @@ _MAX_GAMMA = 32
 _MAX_DELTA = 12
 _MAX_SCALE_BITS = 1100
 _MAX_BLOCK = 2**20
-_WIRE_ELEMENTS = 2**16  # the length of vector at which drawn data is priced
+_WIRE_ELEMENTS = 2**16  # the length of vector for the wire bytes of drawn data
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A subject fitted to a workload. If it is `refused`, that says why and the rest is empty."""
+    """A subject fitted to a workload. If `refused` gives a reason, the later fields are unset."""
 
     subject: Subject
     refused: str | None = None
@@ -126,7 +126,7 @@ def _finest_scale(workload: Workload, subject: Subject) -> int:
 
 
 def _with_delta(workload: Workload, subject: Subject, *, widen: bool) -> Entry:
-    # A single rank shows the scheme's default, even where that cannot hold them all.
+    # Planning for one rank gives the default delta, even if that delta is too small for all ranks.
     alone = library().describe(replace(workload, ranks=1), subject, 1)
     first = _entry(workload, replace(subject, delta=alone["delta"]))
     if first.refused and (widen or math.isfinite(alone["largest_input"])):
@@ -152,7 +152,7 @@ def fit(workload: Workload, subject: Subject, *, widen: bool = False) -> Entry:
 
 
 def fit_for_choice(workload: Workload, subject: Subject) -> list[Entry]:
-    """The widened fit, and if that refuses an infinity, the least delta that takes one too."""
+    """The widened fit and, if it refuses an infinity, also the least delta that accepts one."""
     entry = fit(workload, subject, widen=True)
     if entry.infinity == "refused" and subject.delta is None and entry.subject.delta is not None:
         for delta in range(entry.subject.delta + 1, _MAX_DELTA + 1):
@@ -197,7 +197,7 @@ def checked_parameters(
 
 
 def _lane_filling_gammas(dtype: str) -> Sequence[int]:
-    """Integer lanes widen in steps, so a gamma between two of these costs as much as the larger."""
+    """The gammas that fill an integer lane. Any other costs as many bytes as the next of these."""
     return (0, 5, 16) if _native.dtypes[dtype] == 2 else (0, 16)
 
 

@@ -52,7 +52,7 @@ def _l2_error(errors: Errors, truths: Errors, weights: Errors | None) -> float |
         return None
 
     def norm(values: Errors) -> tuple[float, float]:
-        """As two factors, since float64's squares can leave its range."""
+        """The norm as two factors, since the squares could overflow or underflow a float64."""
         values = values[defined]
         if (top := float(values.max())) == 0:
             return 0, 1
@@ -74,9 +74,9 @@ class Outcome:
     columns: Columns | None  # of a file
 
     def figures(self, part: slice | None = None) -> Figures:
-        """Of the whole vector, or of a part within one tensor, whose trials weigh the same."""
+        """The errors of the whole vector, or of one tensor's `part`, which needs no weights."""
         errors, truths, weights = self.errors[part or ...], self.truths[part or ...], None
-        # A scheme that makes something of nothing is reported, though that column is no trial.
+        # A nonzero result in an all-zero column counts here, though that column is not a trial.
         infinite = int(np.isinf(errors[:, OF_MAGNITUDES]).sum())
         if self.columns:
             live = self.columns.live[part or ...]
@@ -92,7 +92,7 @@ class Outcome:
         }
 
     def tensors(self) -> list[TensorRow]:
-        """There are none for a file's only, unnamed array."""
+        """A row for each tensor. A file of a single unnamed array gets none."""
         strata = self.columns.strata if self.columns else []
         return [
             {

@@ -62,8 +62,8 @@ class _Survey:
 class UserData:
     """The first `count` elements, on `ranks` ranks.
 
-    With fewer ranks than the array has, they are its first. With more, each further one is a rank
-    of the array drawn at random, times a random factor.
+    If the array has more than `ranks` rows, the first are taken. If it has fewer, each further rank
+    is a row drawn at random, times a random factor.
     """
 
     array: InputArray
@@ -115,7 +115,7 @@ class UserData:
         return random.integers(self.array.ranks, size=further), random.uniform(*_FACTORS, further)
 
     def _scaled(self, values: NDArray[Any], factors: NDArray[np.float64] | float) -> NDArray[Any]:
-        """A finite value stays finite."""
+        """The values times the factors, clipped so that a finite value stays finite."""
         infinity = np.array(np.inf, self.array.dtype)
         top = float(np.nextafter(infinity, np.zeros_like(infinity)))
         with np.errstate(over="ignore", invalid="ignore"):

@@ -16,7 +16,7 @@ from hearsim.errors import InputError, located
 from hearsim.host.arguments import Array
 from hearsim.host.plan import Plan
 from hearsim.security import data, files, work
-from hearsim.security.subject import Subject
+from hearsim.security.hfp_format import HfpFormat
 from hearsim.security.work import Progress, Report
 from hearsim.sim.results import FORMAT
 
@@ -25,7 +25,7 @@ _MAX_RANKS = 2**14
 _MAX_GAMMA = 32
 _EXACT = 64  # the correct bits of a guess that has no error
 
-# The float sums that the network reduces and that claim to leak nothing.
+# The audit's controls: the float sums that the network reduces and that claim to leak nothing.
 _CONTROLS = [
     traits.name
     for traits in SCHEMES.values()
@@ -41,7 +41,7 @@ _Tallies = dict[tuple[str, str], Array]
 
 @dataclass(frozen=True)
 class _Setting:
-    subject: Subject
+    hfp: HfpFormat
     ranks: int
     known_rank: int
     largest: float
@@ -49,26 +49,26 @@ class _Setting:
     @property
     def needed_bits(self) -> int:
         """Two roundings move a ratio by up to 2^-fraction bits, and twice that is allowed."""
-        return max(min(self.subject.cipher_bits, self.subject.plain_bits) - 1, 1)
+        return max(min(self.hfp.cipher_bits, self.hfp.plain_bits) - 1, 1)
 
     def intercept(self, scheme: str, op: str, values: Array, key: int) -> _native.Capture:
-        hfp = self.subject
+        hfp = self.hfp
         ranks, count = values.shape
         request = (scheme, values.dtype.name, op, ranks, count, hfp.gamma, hfp.delta, hfp.noise)
         return _native.intercept(*request, data.as_bytes(values), key)
 
     @cached_property
     def gammas(self) -> dict[str, int]:
-        """For each control that takes one: the chosen gamma, or the next that holds the ranks."""
+        """Each control scheme's gamma: the least from --gamma up that holds this many ranks."""
 
         def serves(scheme: str, gamma: int) -> bool:
             try:
-                Plan(self.subject.dtype, 1, self.ranks, scheme=scheme, gamma=gamma)
+                Plan(self.hfp.dtype, 1, self.ranks, scheme=scheme, gamma=gamma)
             except (InputError, _native.InputError):
                 return False
             return True
 
-        wider = range(self.subject.gamma, _MAX_GAMMA + 1)
+        wider = range(self.hfp.gamma, _MAX_GAMMA + 1)
         return {
             scheme: next((gamma for gamma in wider if serves(scheme, gamma)), _MAX_GAMMA)
             for scheme in _CONTROLS
@@ -76,7 +76,7 @@ class _Setting:
         }
 
     def intercept_control(self, scheme: str, reals: Array, key: int) -> dict[str, _native.Capture]:
-        """Every round that is not sealed. The last has the scheme's own name."""
+        """A capture of each round that is not sealed. The last is named after the scheme."""
         # A scale at which the sum of the largest values stays well inside 32 bits.
         scale_bits = 29 - self.ranks.bit_length() - math.frexp(self.largest)[1]
         ranks, count = reals.shape
@@ -110,7 +110,7 @@ def _trailing_zeros(integers: Array) -> Array:
 
 
 def _observe(setting: _Setting, values: Array, random: np.random.Generator) -> _Tallies:
-    hfp = setting.subject
+    hfp = setting.hfp
     reals, integers = values.astype(hfp.dtype), setting.integers(values)
     sums = {"hfp": reals, "masked": reals.view(f"u{reals.itemsize}")}
     floats = {s: setting.intercept(s, "sum", v, work.draw_key(random)) for s, v in sums.items()}
@@ -169,7 +169,7 @@ def _rows(setting: _Setting, tallies: _Tallies, zero_columns: int) -> Iterator[R
             row = _row(observer, scheme, tally.sum(), running[-1], chance)
             if running[-1]:
                 places = np.searchsorted(running, [1, running[-1] / 2]) + needed
-                worst, median = np.minimum(places, setting.subject.plain_bits + 1).tolist()
+                worst, median = np.minimum(places, setting.hfp.plain_bits + 1).tolist()
                 row |= {"median_bits": median, "worst_bits": worst}
             yield row
     for scheme in floats:
@@ -184,20 +184,20 @@ def _rows(setting: _Setting, tallies: _Tallies, zero_columns: int) -> Iterator[R
 
 
 def _setting(
-    values: Array, path: Path | str, hfp: tuple[int, int, str], known_rank: int
+    values: Array, path: Path | str, hfp_options: tuple[int, int, str], known_rank: int
 ) -> _Setting:
     ranks, count = values.shape
     if not 2 <= ranks <= _MAX_RANKS:
         raise InputError(f"{path}: its rank count is {ranks:,}; give 2 to {_MAX_RANKS:,} rows")
     work.require_within("--known-rank", known_rank, 0, ranks - 1)
     dtype = values.dtype.name if values.dtype.name in REAL_TYPES else "float64"
-    subject = Subject.parse(dtype, *hfp)
+    hfp = HfpFormat.parse(dtype, *hfp_options)
     with located(str(path)):
         try:
-            Plan(dtype, count, ranks, scheme="hfp", gamma=subject.gamma, delta=subject.delta)
+            Plan(dtype, count, ranks, scheme="hfp", gamma=hfp.gamma, delta=hfp.delta)
         except _native.InputError as error:
             raise InputError(str(error)) from None
-    return _Setting(subject, ranks, known_rank, max(float(values.max()), -float(values.min())))
+    return _Setting(hfp, ranks, known_rank, max(float(values.max()), -float(values.min())))
 
 
 def _audit_type(setting: _Setting, values: Array, seed: int, progress: Progress) -> Report:
@@ -213,11 +213,11 @@ def _audit_type(setting: _Setting, values: Array, seed: int, progress: Progress)
     nonzero = values != 0
     beside_zero = np.count_nonzero(nonzero[:, ~nonzero.all(axis=0)])
     zero_columns = int(np.count_nonzero(~nonzero.any(axis=0)))
-    dtype = {"dtype": setting.subject.dtype}
+    dtype = {"dtype": setting.hfp.dtype}
     return {
         "ranks": ranks,
         "elements": count,
-        **setting.subject.describe(),
+        **setting.hfp.describe(),
         "seed": seed,
         "known_rank": setting.known_rank,
         "method": "counted",

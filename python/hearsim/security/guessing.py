@@ -14,7 +14,8 @@ from hearsim._base.output_folder import writing_to
 from hearsim.errors import InputError
 from hearsim.host.arguments import Array
 from hearsim.security import data, files, work
-from hearsim.security.subject import Subject, affordable, average, log_uniform_slack
+from hearsim.security.averaging import affordable, average
+from hearsim.security.hfp_format import HfpFormat, log_uniform_slack
 from hearsim.security.work import Progress, Report
 from hearsim.sim.results import FORMAT
 
@@ -42,35 +43,35 @@ def _read_prior(path: Path, elements: int | None, bits: int) -> _Prior:
     return _Prior(fractions[order], counts[order] / nonzero.size, nonzero.size)
 
 
-def _cost(subject: Subject, prior: _Prior | None) -> int:
+def _cost(hfp: HfpFormat, prior: _Prior | None) -> int:
     if prior:
         return prior.fractions.size
-    if subject.is_uniform:
-        return _SEARCH_COST << max(subject.plain_bits - subject.cipher_bits, 0)
-    return 1 << subject.plain_bits
+    if hfp.is_uniform:
+        return _SEARCH_COST << max(hfp.plain_bits - hfp.cipher_bits, 0)
+    return 1 << hfp.plain_bits
 
 
 def _figures(
-    subject: Subject, prior: _Prior | None, exhaustive: bool, seed: int, progress: Progress
+    hfp: HfpFormat, prior: _Prior | None, exhaustive: bool, seed: int, progress: Progress
 ) -> Report:
-    blind = float(prior.shares[0]) if prior else 2.0**-subject.plain_bits
-    cost = _cost(subject, prior)
-    searchable = prior is not None or subject.plain_bits <= _MAX_SEARCHED_BITS
-    counted = affordable(subject, cost, exhaustive=exhaustive)
-    if not counted and not (subject.is_uniform and subject.has_channel and searchable):
-        bound = min(2.0 if subject.is_uniform else 1 + log_uniform_slack(), 1 / blind)
+    blind = float(prior.shares[0]) if prior else 2.0**-hfp.plain_bits
+    cost = _cost(hfp, prior)
+    searchable = prior is not None or hfp.plain_bits <= _MAX_SEARCHED_BITS
+    counted = affordable(hfp, cost, exhaustive=exhaustive)
+    if not counted and not (hfp.is_uniform and hfp.has_channel and searchable):
+        bound = min(2.0 if hfp.is_uniform else 1 + log_uniform_slack(), 1 / blind)
         unknown = dict.fromkeys(("standard_error", "minimum", "maximum"))
         figures = {"method": "bounded", "advantage": bound, "mean": bound * blind}
         return figures | unknown | {"blind": blind, "ciphertexts_visited": 0}
 
-    channel, scale = subject.channel(), 2.0**subject.cipher_bits
+    channel, scale = hfp.channel(), 2.0**hfp.cipher_bits
 
     def score(ciphers: Array) -> Array:
         if prior:
             return scale * channel.best_joints(ciphers, prior.fractions, prior.shares)
         return scale * blind * channel.best_likelihoods(ciphers)
 
-    found = average(score, subject, cost, exhaustive=exhaustive, seed=seed, progress=progress)
+    found = average(score, hfp, cost, exhaustive=exhaustive, seed=seed, progress=progress)
     error = found.standard_error
     return {
         "method": found.method,
@@ -102,20 +103,20 @@ def map_adversary(
     `prior` is a data file whose histogram of mantissas the adversary knows. "method" is
     "counted", "estimated" (with the advantage's "standard_error") or "bounded" (from above).
     """
-    subject = Subject.parse(dtype, gamma, delta, noise)
+    hfp = HfpFormat.parse(dtype, gamma, delta, noise)
     work.require_seed(seed)
     if elements is not None:
         work.require_within("--elements", elements, 1, 2**40)
-    known = None if prior is None else _read_prior(Path(prior), elements, subject.plain_bits)
+    known = None if prior is None else _read_prior(Path(prior), elements, hfp.plain_bits)
     with writing_to(out, "security map") as folder:
-        report: Report = {"format": FORMAT, **subject.describe(), "seed": seed}
-        report |= _figures(subject, known, exhaustive, seed, progress)
+        report: Report = {"format": FORMAT, **hfp.describe(), "seed": seed}
+        report |= _figures(hfp, known, exhaustive, seed, progress)
         report["prior"] = known and {
             "file": str(prior),
             "values": known.values,
             "distinct_fractions": known.fractions.size,
         }
-        comparable = dtype == "float32" and subject.is_uniform and not known
+        comparable = dtype == "float32" and hfp.is_uniform and not known
         report["paper"] = dict(PAPER_FLOAT32) if comparable else None
         files.save(folder, "map", report)
     return report

@@ -7,8 +7,8 @@ from hearsim.benchmarks.bench_results import REFERENCE_BYTES
 from hearsim.benchmarks.benchmark import bench
 from hearsim.security import files, work
 from hearsim.security.guessing import map_adversary
+from hearsim.security.hfp_format import NOISES, HfpFormat
 from hearsim.security.pairs import distinguish, pair_fractions
-from hearsim.security.subject import NOISES, Subject
 from hearsim.security.work import Progress, Report
 from hearsim.sim.results import FORMAT
 
@@ -27,7 +27,7 @@ def compare_noise(
     progress: Progress = None,
 ) -> Report:
     """One row for each noise. Speeds are those of the float32 sum, whatever `dtype` is."""
-    pair_fractions(Subject.parse(dtype, gamma, delta, "uniform"), pair)
+    pair_fractions(HfpFormat.parse(dtype, gamma, delta, "uniform"), pair)
     work.require_seed(seed)
     with writing_to(out, "security noise") as folder:
         names = [f"{stem}-{step}" for stem in _KERNELS.values() for step in _STEPS]

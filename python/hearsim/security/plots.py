@@ -53,13 +53,13 @@ def _product(figure: Figure, report: Report) -> None:
 
 
 def _noise(figure: Figure, report: Report) -> None:
-    rows, (left, middle, right) = report["rows"], figure.subplots(3)
-    for axes, key, title in ((left, "map", "MAP"), (middle, "distinguish", "Distinguishing")):
+    rows, (top, middle, bottom) = report["rows"], figure.subplots(3)
+    for axes, key, title in ((top, "map", "MAP"), (middle, "distinguish", "Distinguishing")):
         bars = [(row["noise"], row[key]["advantage"], figure_text(row[key])) for row in rows]
         _bars(axes, f"{title} advantage", bars)
     rates = {row["noise"]: row["encrypt_bytes_per_s"] / 1e9 for row in rows}
     bars = [(noise, rate, f"{rate:.3g}") for noise, rate in rates.items()]
-    _bars(right, "Encryption of the float32 sum, GB/s", bars)
+    _bars(bottom, "Encryption of the float32 sum, GB/s", bars)
 
 
 def _audit(figure: Figure, report: Report) -> None:

@@ -15,8 +15,8 @@ from hearsim._base.output_folder import writing_to
 from hearsim.data import REAL_TYPES
 from hearsim.errors import InputError
 from hearsim.security import data, files, work
+from hearsim.security.hfp_format import NOISES, HfpFormat
 from hearsim.security.pairs import mantissa, pair_fractions
-from hearsim.security.subject import NOISES, Subject
 from hearsim.security.work import Progress, Report
 from hearsim.sim.results import FORMAT
 
@@ -27,7 +27,11 @@ _PIECE_VALUES = 2**19
 
 
 def predicted_advantage(ranks: int, first: float, second: float) -> float:
-    """The distance between the binomial counts of looks that fall between the two mantissas."""
+    """The total variation distance between two binomial distributions, one for each plaintext.
+
+    The observer gets `ranks` noisy copies of the plaintext's mantissa, and counts how many of them
+    fall between `first` and `second`.
+    """
 
     def binomial(hits: int, chance: float) -> float:
         ways = math.lgamma(ranks + 1) - math.lgamma(hits + 1) - math.lgamma(ranks - hits + 1)
@@ -52,7 +56,7 @@ def product_growth(
     progress: Progress = None,
 ) -> Report:
     """One row for each noise and rank count, estimated from `trials` games."""
-    subject = Subject.parse(dtype, gamma, delta, "uniform")
+    hfp = HfpFormat.parse(dtype, gamma, delta, "uniform")
     if dtype not in REAL_TYPES:
         raise InputError(f"--dtype: real ciphertexts need one of {', '.join(REAL_TYPES)}")
     work.require_seed(seed)
@@ -60,7 +64,7 @@ def product_growth(
     for count in counts:
         work.require_within("--ranks", count, 1, _MAX_RANKS)
     work.require_within("--trials", trials, 100, min(_MAX_VALUES // sum(counts), 2**28))
-    first, second = (mantissa(subject, fraction) for fraction in pair_fractions(subject, pair))
+    first, second = (mantissa(hfp, fraction) for fraction in pair_fractions(hfp, pair))
 
     def wins(piece: tuple[str, int, range]) -> int:
         noise, count, games = piece

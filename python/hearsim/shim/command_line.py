@@ -22,8 +22,8 @@ class Part:
     """The words for one program of a colon-separated command."""
 
     words: list[str]
-    option_count: int  # how many of them may be the launcher's; never too few
-    program: Path | None  # the first executable among them that is linked to an MPI
+    option_count: int  # an upper bound on the leading words that are the launcher's options
+    program: Path | None  # the first executable among the words that is linked to an MPI
     mpi: str | None
 
 
@@ -72,7 +72,7 @@ def _option_name(word: str) -> str | None:
 
 
 def _executables(words: list[str]) -> Iterator[tuple[int, Path]]:
-    """Every word that names one, since a wrapper such as numactl may come before the program."""
+    """Every word that names an executable: a wrapper such as numactl may precede the program."""
     folders: list[Path] = []
     values_until = -1
     for index, word in enumerate(words):

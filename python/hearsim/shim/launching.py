@@ -45,10 +45,10 @@ def prepare_launch(
     shim = libraries.shim_path(mpi) if shim is None else Path(shim).resolve()
     libraries.require_loadable(shim, mpi)
 
-    # The launcher itself runs without a preload: srun would prefer its own to the one it is given.
+    # The launcher runs without LD_PRELOAD, since srun would let its own value override --export.
     environment = dict(os.environ)
     others = re.findall(r"[^\s:]+", environment.pop("LD_PRELOAD", ""))
-    # The shim goes first, and itself puts any PMPI tool among the others in front of it.
+    # The shim is listed first. It finds any PMPI tool among the other preloads by itself.
     preload = ":".join([str(shim), *(path for path in others if Path(path).name != shim.name)])
     named = " ".join([*environment, *arguments])
     if "HEAR_KEY_FILE" in named:
@@ -127,7 +127,10 @@ def _agreed_mpi(asked: str | None, launcher: str, style: str, parts: list[Part])
 
 
 def _for_srun(part: Part, preload: str) -> list[str]:
-    """ALL carries the settings. srun obeys only the last --export, so the user's is merged in."""
+    """The words for srun, with one --export that holds the user's list and the preload.
+
+    srun obeys only its last --export. The list must begin with ALL, which passes on HEAR_*.
+    """
     if "," in preload:
         raise InputError(f"srun --export cannot hold the comma in {preload}; move that library")
     exported, kept = "ALL", []

@@ -98,13 +98,16 @@ def names_mpi_init(path: Path) -> bool:
 
 
 def loads_shared_mpi(path: Path) -> bool:
-    """Whether it names an MPI library for dlopen, and holds no MPI's own settings."""
+    """Whether the binary names an MPI library for dlopen, and has no MPI linked into it.
+
+    A statically linked MPI shows in the names of its own environment variables.
+    """
     names_a_library = _contains(path, b"libmpi.so", b"libmpich.so")
     return names_a_library and not _contains(path, b"OMPI_MCA_", b"MPIR_CVAR_")
 
 
 def _contains(path: Path, *names: bytes) -> bool:
-    """Whether it is a binary that holds any of the names."""
+    """Whether the file is an ELF binary that holds any of the names."""
     if not _is_elf(path):
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:

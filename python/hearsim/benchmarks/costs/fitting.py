@@ -103,7 +103,7 @@ def _tuned(measured: Measurements, models: Models, size: int) -> AtSize | None:
 
 
 def _best(measured: Measurements, models: Models, size: int) -> Choice:
-    """Among the chunk sizes and thread counts that were measured, as a line may not hold beyond."""
+    """The fastest k and t. Only measured chunk sizes and thread counts are considered."""
     lengths = {math.ceil(row.bytes / row.chunks) for row in measured.stream} | {size}
     counts = {math.ceil(size / min(length, _MOST_CHUNK_BYTES)) for length in lengths}
     predicted, threads, chunks = min(

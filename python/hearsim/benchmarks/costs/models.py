@@ -28,7 +28,7 @@ class MaxRate:
 class Models:
     transfer: Ranges  # one native message
     gap: Ranges  # between the chunks of a native stream
-    cpu: Ranges  # the part of that which computation cannot hide
+    cpu: Ranges  # the part of the gap that computation cannot hide
     seal: MaxRate
     open: MaxRate
     pairs: Ranges | None  # one message of each pair, by their bytes together
@@ -49,7 +49,7 @@ class Models:
         return self.cpu(chunk) / self.gap(chunk)
 
     def naive_pairs_s(self, row: Pairs, transfer_s: float, *, free_overlap: bool) -> float:
-        """For each message. Senders seal while they send, and receivers open a whole window."""
+        """The time of one message. Senders seal while they send; receivers open a whole window."""
         seal, open_ = (_each_s(cipher, row) for cipher in (self.seal, self.open))
         share = 0 if free_overlap else min(self.cpu_share(row.bytes), 1)
         period = max(seal + share * transfer_s, transfer_s)
@@ -68,7 +68,7 @@ def _relative(points: Iterable[tuple[float, float]]) -> list[Sample]:
 
 
 def fit_max_rate(points: Sequence[tuple[int, int, float]]) -> MaxRate:
-    """From bytes, threads and seconds."""
+    """Each point is bytes, threads and seconds."""
     single = fit_ranges(_relative((size, time) for size, threads, time in points if threads == 1))
     several = [point for point in points if point[1] > 1]
     if not several:

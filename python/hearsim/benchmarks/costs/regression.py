@@ -60,7 +60,7 @@ def fit_split(samples: Sequence[Sample], limit: float) -> Ranges:
 
 
 def fit_ranges(samples: Sequence[Sample]) -> Ranges:
-    """The limit is the size that fits best and leaves two on each side, or else the largest."""
+    """Splits at the size that fits best. Each line needs two sizes, or else one line serves all."""
     sizes = sorted({sample.bytes for sample in samples})
     splits = [fit_split(samples, limit) for limit in sizes[1:-2] or sizes[-1:]]
     return min(splits, key=lambda ranges: misfit(ranges, samples))

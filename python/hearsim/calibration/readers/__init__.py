@@ -9,7 +9,10 @@ from hearsim.errors import InputError, located
 
 
 def read_measurements(path: Path, stated: Job, base: Job) -> Measurements:
-    """What a file says of its job comes after what the user `stated`, and before the `base`."""
+    """The job that the user `stated`, and after it the `base`, fill in for the file.
+
+    Each reader decides whether the file's own description of its job overrides `stated`.
+    """
     with located(str(path)):
         lines = read_text(path, MAX_TABLE_BYTES).split("\n")
         for reader in (osu, nccl_tests, table):

@@ -62,7 +62,7 @@ def _require_allreduce(cell: dict[str, str], ranks: int) -> None:
 
 
 def _time(line: str, run: _Run, algorithm: str) -> tuple[Call, float]:
-    """Of the out-of-place call, whose columns come first."""
+    """A row's call and its out-of-place time, whose columns come first."""
     cells = _LOG_ENTRY.split(line)[0].split()
     if len(cells) < len(run.columns) or not run.shape:
         raise InputError("the row is cut off; remove it, or run the benchmark again")
