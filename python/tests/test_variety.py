@@ -22,6 +22,8 @@ VARIANTS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": MICRO.encode("utf-16"),
+    "big-endian utf-16": f"\N{BYTE ORDER MARK}{MICRO}".encode("utf-16-be"),
+    "a byte that windows-1252 lacks": b"# \x81\n" + MICRO.encode("cp1252"),
     "windows-1252": MICRO.encode("cp1252"),
     "no-break spaces": CLEAN.replace(" ", "\N{NO-BREAK SPACE}"),
     "micro sign": MICRO,

@@ -1,6 +1,6 @@
 """Reading the text files that users write, and ordering the names in them."""
 
-import codecs
+import logging
 import re
 from pathlib import Path
 
@@ -8,6 +8,11 @@ from hearsim.errors import InputError
 
 _MAX_FILE_BYTES = 4 * 2**20
 MAX_TABLE_BYTES = 64 * 2**20
+# For a file without a byte-order mark. Latin-1 takes any bytes, so the library never has to guess.
+_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
+
+# The library logs a warning for an empty file, which the callers report themselves.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 class NotTextError(InputError):
@@ -15,13 +20,9 @@ class NotTextError(InputError):
 
 
 def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", errors="replace")
+    from bs4.dammit import UnicodeDammit  # slow to import
+
+    text = UnicodeDammit(data, user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise NotTextError("this is not a text file; save it as UTF-8 text")
     # Text copied from a web page has no-break spaces, which TOML does not count as blanks.
@@ -34,7 +35,7 @@ def natural_order(name: str) -> list[str]:
 
 
 def read_text(path: Path, most_bytes: int = _MAX_FILE_BYTES) -> str:
-    """In whichever encoding and line ends it was saved."""
+    """The file's text, from UTF-8, UTF-16 or Windows-1252, with every line end as a newline."""
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
