@@ -12,8 +12,9 @@ from pydantic_core import ErrorDetails
 
 from hearsim.errors import InputError
 from hearsim.scenario.fields import Section
+from hearsim.scenario.host import KernelRates, SchemeRates
 from hearsim.scenario.host_rates import DEFAULT_RATES, kernels_of
-from hearsim.scenario.model import KernelRates, Scenario, SchemeRates
+from hearsim.scenario.model import Scenario
 from hearsim.scenario.named_keys import NamedKey, unknown_field, with_named_keys_applied
 from hearsim.scenario.presets import PRESETS
 from hearsim.scenario.workload import Group, Step

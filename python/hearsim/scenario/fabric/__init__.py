@@ -10,7 +10,7 @@ from hearsim.scenario.fabric.ibnetdiscover import is_ibnetdiscover, parse_ibnetd
 from hearsim.scenario.fabric.simgrid import is_platform, parse_platform
 from hearsim.scenario.fabric.slurm import is_topology_conf, parse_topology_conf
 from hearsim.scenario.fabric.wiring import MAX_SWITCHES, Link, Wiring
-from hearsim.scenario.model import Network
+from hearsim.scenario.network import Network
 
 __all__ = ["Link", "Wiring", "read_wiring"]
 

@@ -11,7 +11,7 @@ from hearsim.scenario.fabric.host_ranges import HostRanges
 from hearsim.scenario.fabric.link_table import FORMATS, LinkTable, Row, split_row
 from hearsim.scenario.fabric.names import ask_if_same, in_order, spans, spelled_twice
 from hearsim.scenario.fabric.wiring import Link, Wiring, first_lines
-from hearsim.scenario.model import Network
+from hearsim.scenario.network import Network
 
 _HOSTS_LINE = re.compile(r'"?hosts\s*[:=](.*)', re.IGNORECASE)
 

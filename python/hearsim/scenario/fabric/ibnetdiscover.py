@@ -13,7 +13,7 @@ from hearsim._base.text_files import natural_order
 from hearsim.errors import InputError, located
 from hearsim.scenario.fabric.names import counted, spans
 from hearsim.scenario.fabric.wiring import MAX_NAME_LENGTH, Link, Wiring, usual_link_count
-from hearsim.scenario.model import Network
+from hearsim.scenario.network import Network
 
 # Data rates, after the line code: 8b/10b up to QDR, and 64b/66b for FDR10 and FDR.
 _LANE_GBIT_PER_S = {

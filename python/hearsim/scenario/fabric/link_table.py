@@ -10,7 +10,7 @@ from hearsim._base import units
 from hearsim.errors import InputError, located
 from hearsim.scenario.fabric.names import pattern_of
 from hearsim.scenario.fabric.wiring import MAX_NAME_LENGTH, Link
-from hearsim.scenario.model import Network
+from hearsim.scenario.network import Network
 
 MAX_ROW_LENGTH = 4096
 FORMATS = "an edge list, ibnetdiscover's plain output or Slurm's topology.conf"

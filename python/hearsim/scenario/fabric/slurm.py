@@ -8,7 +8,7 @@ from hearsim.errors import InputError, located, nearest
 from hearsim.scenario.fabric.host_ranges import HostRanges
 from hearsim.scenario.fabric.names import ask_if_same, counted, in_order, spelled_twice
 from hearsim.scenario.fabric.wiring import MAX_NAME_LENGTH, Link, Wiring, first_lines
-from hearsim.scenario.model import Network
+from hearsim.scenario.network import Network
 
 _SIGNATURE = re.compile(r"^[^#\n]*\b(switch|block|ring)name[ \t]*=", re.IGNORECASE | re.MULTILINE)
 _SETTING = re.compile(r'\s*(\w++)\s*+=\s*+(?!\w++\s*+=)("[^"]*+"|[^\s"]++)')

@@ -13,7 +13,7 @@ from hearsim.scenario.fabric.simgrid.platform import Edge, Host, Platform, Route
 from hearsim.scenario.fabric.simgrid.reader import read_platform
 from hearsim.scenario.fabric.simgrid.routes import check_routes, direct_edges
 from hearsim.scenario.fabric.wiring import Wiring
-from hearsim.scenario.model import Network
+from hearsim.scenario.network import Network
 
 
 def is_platform(text: str) -> bool:
