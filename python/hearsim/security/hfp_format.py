@@ -71,5 +71,5 @@ class HfpFormat:
 
 
 def log_uniform_slack() -> float:
-    """How far log-uniform noise can be from hiding everything; docs/security.md derives it."""
+    """How far log-uniform noise can be from hiding everything; docs/leakage.md derives it."""
     return math.ldexp(2 * 0.6 / math.log(2), -_native.log_noise_extra_bits)
