@@ -15,15 +15,11 @@ nb::int_ whole(double value) {
   return nb::int_(nb::float_(value));
 }
 
-nb::list describe_steps(const sim::Model& model) {
-  std::vector<double> events(model.workload().steps.size());
-  for (const sim::CallPlan* call : model.planner().declared()) {
-    events[call->step] += estimate_footprint(model.config().network, *call).events;
-  }
+nb::list describe_steps(const sim::Model& model, const sim::RunFootprint& footprint) {
   nb::list steps;
   for (const sim::WorkStep& step : model.workload().steps) {
     nb::dict row;
-    row["events_per_pass"] = events[steps.size()];
+    row["events_per_pass"] = footprint.events_per_pass[steps.size()];
     row["algorithm"] = name_of(step.algorithm);
     row["name"] = step.name;
     row["kind"] = sim::kActionNames[static_cast<std::size_t>(step.action)];
@@ -65,10 +61,10 @@ nb::tuple dragonfly_shape(const std::string& spec) {
 nb::dict describe(const std::string& spec) {
   const sim::Model model{sim::Spec(spec)};
   const sim::Topology& topology = model.topology();
-  const sim::Footprint footprint = estimate_footprint(model);
+  const sim::RunFootprint footprint = estimate_footprint(model);
   const sim::SwitchMemory switch_memory = model.planner().switch_memory();
   nb::dict run;
-  run["steps"] = describe_steps(model);
+  run["steps"] = describe_steps(model, footprint);
   run["calls"] = nb::module_::import_("json").attr("loads")(describe_calls(model));
   run["host_algorithms"] = nb::none();
   if (const auto& tried = model.config().run.host_algorithms) {

@@ -44,9 +44,7 @@ TEST(HostAlgorithms, ChargeForSealingAndCombining) {
                     {"allreduce.scheme", "sealed"},
                     {"allreduce.count", "2500000"},
                     {"allreduce.payload", "none"}};
-  const auto seconds = [&](const Values& slow) {
-    return static_cast<double>(run_with(pair, slow).time) * 1e-12;
-  };
+  const auto seconds = [&](const Values& slow) { return run_with(pair, slow).seconds(); };
   EXPECT_NEAR(seconds({{"host.rates.sealed.encrypt", "1e9"}}), 10e-3, 2e-5);
   EXPECT_NEAR(seconds({{"host.rates.sealed.decrypt", "2e9"}}), 5e-3, 2e-5);
   EXPECT_NEAR(seconds({{"host.reduce", "1e9"}}), 5e-3 + 0.425e-3, 2e-5);

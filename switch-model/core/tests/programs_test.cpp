@@ -1,5 +1,5 @@
-// Programs that differ from rank to rank, from a source that the core has never heard of, and those
-// of a transformer.
+// Programs that differ from rank to rank: scripted ones, which the core does not know, and a
+// transformer's.
 #include <gtest/gtest.h>
 
 #include <functional>

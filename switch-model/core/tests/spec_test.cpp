@@ -26,7 +26,7 @@ TEST(Spec, TheEngineHasNoDefaults) {
   }
 }
 
-// The times and digests are what the engine printed that read them natively.
+// The expected times and digests come from the earlier engine, which read such lines directly.
 TEST(Spec, TheLinesOfTheFirstReleaseStillRun) {
   const std::string machine =
       "network.topology=fat-tree\nnetwork.hosts=6\nnetwork.radix=4\nnetwork.rate=12500000000.0\n"

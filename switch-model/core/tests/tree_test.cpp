@@ -22,9 +22,7 @@ TEST(Tree, MeetsTheClosedFormAtEveryHeight) {
 TEST(Tree, RunsAtTheRateOfItsSlowestStage) {
   const Values star{
       {"network.topology", "star"}, {"allreduce.count", "2560000"}, {"allreduce.payload", "none"}};
-  const auto seconds = [&](const Values& slow) {
-    return static_cast<double>(run_with(star, slow).time) * 1e-12;
-  };
+  const auto seconds = [&](const Values& slow) { return run_with(star, slow).seconds(); };
   EXPECT_NEAR(seconds({{"host.rates.hfp.encrypt", "1e9"}}), 10.24e-3, 1e-5);
   EXPECT_NEAR(seconds({{"host.rates.hfp.decrypt", "1e9"}, {"host.cores", "2"}}), 5.12e-3, 1e-5);
   EXPECT_NEAR(seconds({{"switch.alu.hfp_add.rate", "10e9"}}), 10.24e-3, 1e-5);  // ten additions

@@ -1,4 +1,4 @@
-// A scheme that the simulator has never heard of: a uint32 sum in two rounds of two planes.
+// A scheme that exists only in tests: a uint32 sum in two rounds of two planes.
 //
 // Each round sums 16 bits of the values: their low 12 in a 34-bit plane, the other 4 in a 16-bit
 // one. The second round adds the first one's result, so it needs every plane and the carry.

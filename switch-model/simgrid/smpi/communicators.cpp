@@ -10,7 +10,7 @@ namespace {
 
 // The communicators that have the same ranks in the same order. SMPI gives each rank a handle of
 // its own, but all of them make these communicators in one order.
-struct Namesakes {
+struct CongruentCommunicators {
   std::vector<std::uint32_t> communicators;
   std::vector<std::size_t> made;  // by member
 };
@@ -30,17 +30,17 @@ std::vector<std::uint32_t> world_ranks_of(MPI_Comm comm) {
   return {ranks.begin(), ranks.end()};
 }
 
-Member enrol(MPI_Comm comm) {
-  static auto& by_ranks = *new std::map<std::vector<std::uint32_t>, Namesakes>;
+Member add_to_model(MPI_Comm comm) {
+  static auto& by_ranks = *new std::map<std::vector<std::uint32_t>, CongruentCommunicators>;
   Job& job = Job::current();
   const int number = place_in(comm).member;
   const std::vector<std::uint32_t> ranks = world_ranks_of(comm);
-  Namesakes& namesakes = by_ranks[ranks];
-  namesakes.made.resize(ranks.size());
-  const std::size_t place = namesakes.made[number]++;
-  if (place == namesakes.communicators.size())
-    namesakes.communicators.push_back(job.run.add_communicator(ranks));
-  return job.own().communicators[comm] = {namesakes.communicators[place],
+  CongruentCommunicators& congruent = by_ranks[ranks];
+  congruent.made.resize(ranks.size());
+  const std::size_t place = congruent.made[number]++;
+  if (place == congruent.communicators.size())
+    congruent.communicators.push_back(job.run.add_communicator(ranks));
+  return job.own().communicators[comm] = {congruent.communicators[place],
                                           static_cast<std::uint32_t>(number)};
 }
 
@@ -48,7 +48,7 @@ int make(const char* function, const MPI_Comm* made, auto smpi_call) {
   const int error = while_blocked_in({function}, smpi_call);
   if (error == MPI_SUCCESS && *made != MPI_COMM_NULL) {
     const Unmeasured unmeasured;
-    enrol(*made);
+    add_to_model(*made);
   }
   return error;
 }
@@ -66,12 +66,13 @@ int own_host() {
 
 }  // namespace
 
-// One that was made in some other way is enrolled by its first reduction.
+// A communicator that none of the functions below made is added to the model at its first
+// reduction.
 Member member_of(MPI_Comm comm) {
   if (comm == MPI_COMM_WORLD) return {0, Job::rank()};
   const std::map<MPI_Comm, Member>& known = Job::current().own().communicators;
   const auto found = known.find(comm);
-  return found != known.end() ? found->second : enrol(comm);
+  return found != known.end() ? found->second : add_to_model(comm);
 }
 
 }  // namespace hear::sim::smpi

@@ -16,7 +16,7 @@ bool is_derived(MPI_Datatype datatype) {
 // One buffer of a collective, as SMPI gets it.
 class Blocks {
  public:
-  // It has no blocks on a rank where MPI ignores it.
+  // `blocks` is 0 on a rank where MPI ignores the buffer.
   Blocks(const void* own_buffer, int own_count, MPI_Datatype own_datatype, int blocks)
       : buffer(const_cast<void*>(own_buffer)), count(own_count), datatype(own_datatype) {
     if (blocks == 0 || buffer == MPI_IN_PLACE || count <= 0 || !is_derived(datatype)) return;

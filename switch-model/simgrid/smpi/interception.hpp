@@ -5,7 +5,7 @@
 
 #include "job.hpp"
 
-// SMPI's own function of that name. Unlike its PMPI_ twin, it calls the error handler.
+// SMPI's own function of that name. Unlike the PMPI_ function, it calls the error handler.
 #define SMPI_OWN(function)                                                                         \
   [] {                                                                                             \
     static const auto kOwn = reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function)); \

@@ -55,7 +55,8 @@ Job::Job(const Spec& spec, const PlatformOptions& options)
   s4u::Engine::on_simulation_end_cb([this] { report_results(); });
 }
 
-// What a rank did not spend computing, it spent on messages.
+// Advances a rank's clock to now. Time that the rank did not spend computing counts as time on the
+// wire.
 const Moment& Job::catch_up(RankState& state) {
   const Time now = std::max(picoseconds(s4u::Engine::get_clock()), latest_instant_ps_);
   const Time computed = std::exchange(state.computed_since_ps, 0);
@@ -143,7 +144,8 @@ void Job::end_rank(std::uint32_t ended) {
   set_timer();
 }
 
-// Ranks in the same state are named once, those that left the others waiting first.
+// Ranks in the same state are named once. Those that have ended come first, as they left the others
+// waiting.
 void Job::report_deadlock() {
   struct Alike {
     std::string state;

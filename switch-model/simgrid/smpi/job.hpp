@@ -23,7 +23,7 @@ struct PendingReduction {
   const char* function;
   std::shared_ptr<const LiveCall> call;
   void* destination;
-  Range kept_bytes;  // of the result
+  Range kept_bytes;  // the bytes of the result that this rank keeps
 
   bool has_finished() const { return call->finish.has_value(); }
 };
@@ -43,11 +43,11 @@ struct RankState {
   bool has_finalized = false;
   bool has_ended = false;
 
-  Moment clock;                // when it last dealt with the model
-  Time computed_since_ps = 0;  // since then
+  Moment clock;                // when the rank last called into the model
+  Time computed_since_ps = 0;  // its computing time since `clock`
   s4u::SemaphorePtr wakeup;
   bool is_asleep = false;
-  // Of its last test of an unfinished reduction.
+  // The end and the length of the rank's last test of an unfinished reduction.
   double test_end_s = -1;
   double test_length_s = 0;
 };
@@ -65,11 +65,11 @@ class Job {
                                         const void* data);
   // Waits for the reduction, and writes its result into the program's buffer.
   void complete(const PendingReduction& reduction);
-  // Until one of the rank's reductions finishes, but no longer than `most_s`.
+  // Sleeps until one of the rank's reductions finishes, but no longer than `most_s`.
   void sleep(std::optional<double> most_s = std::nullopt);
   void note_exit(int status);
 
-  // The first that was not 0.
+  // The first exit status of a rank that was not 0.
   std::optional<int> exit_status() const { return exit_status_; }
 
   LiveRun run;
@@ -94,7 +94,7 @@ class Job {
   simgrid::kernel::timer::Timer* timer_ = nullptr;
   Time timer_ps_ = 0;
   Time latest_instant_ps_ = 0;
-  double reducing_ps_ = 0;  // for which all ranks together waited for reductions
+  double reducing_ps_ = 0;  // the time that all ranks together waited for reductions
   std::optional<int> exit_status_;
 };
 

@@ -141,7 +141,7 @@ HEAR_EXPORT long __wrap_mrand48() {
       [](RandomState& state, long* value) { mrand48_r(&state.congruential, value); });
 }
 
-// It would replace our signal handlers.
+// This does nothing, because the real function would replace our signal handlers.
 HEAR_EXPORT void __wrap__gfortran_set_options(int /*count*/, int* /*options*/) {}
 
 HEAR_EXPORT void __wrap__gfortran_stop_string(const char* text, std::size_t length, bool is_quiet) {

@@ -29,7 +29,8 @@ void record_results(const Model& model, const std::vector<Report>& reports,
                     const OutsideTheModel& outside);
 void record_exit(int status);
 
-// These end the process. An exception is the program's failure, the scenario's or ours.
+// These end the process. `stop_on` decides whether the program, the scenario or the simulator is at
+// fault.
 [[noreturn]] void stop_program(const std::string& reason, std::optional<int> exit_status);
 [[noreturn]] void stop_on(const std::exception& failure);
 

@@ -14,7 +14,7 @@ constexpr double kLeastLatencySeconds = 1e-12;
 // SMPI adds these to each message. `network.header` already stands for them.
 constexpr double kEnvelopeBytes = 16;
 
-// SMPI deals the ranks to the hosts in the order of their names.
+// SMPI assigns the ranks to the hosts in the order of the hosts' names.
 std::string host_name(std::uint32_t rank) {
   const std::string digits = std::to_string(rank);
   return "rank-" + std::string(7 - digits.size(), '0') + digits;
@@ -34,7 +34,7 @@ Platform::Platform(const LiveRun& run, const PlatformOptions& options)
       wire_bytes_(routes_.resources().size()) {
   s4u::NetZone& zone = *get_iface();
   const Placement& placement = run.model().placement();
-  const double slowdown = run.model().config().trouble.straggler_slowdown;
+  const double slowdown = run.model().config().faults.straggler_slowdown;
   for (std::uint32_t rank = 0; rank < placement.ranks(); ++rank) {
     zone.create_host(host_name(rank),
                      options.flops_per_s / (placement.straggles(rank) ? slowdown : 1));
@@ -58,8 +58,8 @@ Platform::Platform(const LiveRun& run, const PlatformOptions& options)
 void Platform::get_local_route(const routing::NetPoint* source,
                                const routing::NetPoint* destination, routing::Route* into,
                                double* latency_s) {
-  const MessageRoutes::Route route = routes_.route(static_cast<std::uint32_t>(source->id()),
-                                                   static_cast<std::uint32_t>(destination->id()));
+  const MessageRoutes::Route& route = route_between(static_cast<std::uint32_t>(source->id()),
+                                                    static_cast<std::uint32_t>(destination->id()));
   for (const std::uint32_t resource : route.resources)
     into->link_list_.push_back(simgrid_links_[resource]->get_impl());
   if (latency_s == nullptr) return;
@@ -68,8 +68,17 @@ void Platform::get_local_route(const routing::NetPoint* source,
                     : std::max(static_cast<double>(route.fixed_ps) * 1e-12, kLeastLatencySeconds);
 }
 
+const MessageRoutes::Route& Platform::route_between(std::uint32_t sender, std::uint32_t receiver) {
+  const std::pair ends(sender, receiver);
+  if (last_ends_ != ends) {
+    last_route_ = routes_.route(sender, receiver);
+    last_ends_ = ends;
+  }
+  return last_route_;
+}
+
 double Platform::start_message(std::uint32_t sender, std::uint32_t receiver, std::uint64_t bytes) {
-  const MessageRoutes::Route route = routes_.route(sender, receiver);
+  const MessageRoutes::Route& route = route_between(sender, receiver);
   const std::uint64_t wire_bytes = routes_.wire_bytes(route, bytes);
   ++messages_;
   for (const std::uint32_t resource : route.resources) {

@@ -17,8 +17,8 @@ namespace routing = simgrid::kernel::routing;
 
 struct PlatformOptions {
   double flops_per_s;
-  // A lone message takes the time that the packet model gives it. Otherwise SimGrid's network model
-  // works on the routes' bare latencies, and the messages are not counted.
+  // If true, a message on an idle machine takes the time that the packet model gives it. Otherwise
+  // SimGrid's network model works on the routes' bare latencies, and messages are not counted.
   bool has_scenario_latencies;
 };
 
@@ -26,7 +26,7 @@ std::uint32_t rank_on(const s4u::Host& host);
 
 class Platform final : public routing::NetZoneImpl {
  public:
-  // It belongs to SimGrid's engine.
+  // SimGrid's engine owns the platform.
   Platform(const LiveRun& run, const PlatformOptions& options);
 
   std::uint64_t messages() const { return messages_; }
@@ -38,11 +38,15 @@ class Platform final : public routing::NetZoneImpl {
                        routing::Route* into, double* latency_s) override;
   void get_graph(const s_xbt_graph_t*, std::map<std::string, xbt_node_t, std::less<>>*,
                  std::map<std::string, xbt_edge_t, std::less<>>*) override {}
+  // SimGrid asks for a message's route and then for its latency, so the last route is kept.
+  const MessageRoutes::Route& route_between(std::uint32_t sender, std::uint32_t receiver);
   // Counts a message, and returns its latency.
   double start_message(std::uint32_t sender, std::uint32_t receiver, std::uint64_t bytes);
 
   const Topology& topology_;
   MessageRoutes routes_;
+  std::optional<std::pair<std::uint32_t, std::uint32_t>> last_ends_;  // sender and receiver
+  MessageRoutes::Route last_route_;
   bool has_scenario_latencies_;
   std::vector<s4u::Link*> simgrid_links_;  // by resource
   std::vector<std::uint64_t> wire_bytes_;  // by resource

@@ -60,8 +60,8 @@ struct Arguments {
   MPI_Op op;
   MPI_Comm comm;
   int root = 0;
-  std::optional<const int*> counts;     // of each member's block, in place of `count`
-  std::optional<MPI_Request*> request;  // of a nonblocking one
+  std::optional<const int*> counts;     // the count of each member's block, in place of `count`
+  std::optional<MPI_Request*> request;  // set for a nonblocking reduction
 };
 
 bool is_between_init_and_finalize() {
@@ -94,7 +94,7 @@ std::optional<Signature> signature_of(const Arguments& call) {
                    static_cast<std::uint32_t>(call.root)};
 }
 
-bool has_sound_arguments(const Arguments& call, const Place& place) {
+bool has_valid_arguments(const Arguments& call, const Place& place) {
   if (call.request == nullptr || call.counts == nullptr) return false;
   const bool has_counts = call.counts
                               ? *std::min_element(*call.counts, *call.counts + place.members) >= 0
@@ -126,7 +126,7 @@ Range divide(std::span<const int> counts, int member, Signature& signature) {
 bool reduce_in_model(const Arguments& call) {
   if (!is_between_init_and_finalize()) return false;
   const Place place = place_in(call.comm);
-  if (place.members == 0 || !has_sound_arguments(call, place)) return false;
+  if (place.members == 0 || !has_valid_arguments(call, place)) return false;
   if (place.members == 1 && call.comm != MPI_COMM_WORLD) return false;  // it is only a copy
   std::optional<Signature> signature = signature_of(call);
   if (!signature) return false;
@@ -149,7 +149,8 @@ bool reduce_in_model(const Arguments& call) {
     job.complete(reduction);
     return true;
   }
-  // A request that is never started lends its handle, which Fortran can convert like any other.
+  // The program's handle is that of a request that is never started, so Fortran can convert it like
+  // any other.
   PMPI_Recv_init(nullptr, 0, MPI_BYTE, MPI_PROC_NULL, 0, MPI_COMM_WORLD, *call.request);
   job.own().reductions[**call.request] = std::move(reduction);
   return true;

@@ -10,7 +10,8 @@ namespace {
 // does nothing else, but never outlasts the reduction.
 constexpr double kShortestTestSeconds = 1e-7;
 constexpr double kTestGrowth = 1.1;
-// A wait for either a reduction or a message notices the message within this share of its length.
+// A wait for either a reduction or a message polls for the message, at intervals of this share of
+// the time waited so far.
 constexpr double kWaitResolution = 0.01;
 
 // Null for a request of SMPI's.
@@ -63,7 +64,8 @@ int on_smpi_requests(int count, MPI_Request* requests, auto smpi_call) {
   return error;
 }
 
-// Of requests among which is a reduction. `index` is MPI_UNDEFINED if none has completed.
+// Completes one of the requests, at least one of which is a reduction. `index` is MPI_UNDEFINED if
+// none has completed.
 int complete_one(int count, MPI_Request* requests, bool waits, int* index, MPI_Status* status) {
   const Unmeasured unmeasured;
   RankState& rank = Job::current().own();

@@ -1,7 +1,7 @@
-// Every send is a SimGrid transfer over a link with its own link's bandwidth and latency. A
-// transfer pays its latency before its bandwidth, but no two overlap on a link, so each arrives
-// when a packet would. There are no actors, and so no stacks: nodes run in SimGrid's timer and
-// completion callbacks.
+// Every send is a SimGrid transfer, over a SimGrid link with the bandwidth and latency of the
+// model's link. A transfer pays its latency before its bandwidth, but no two overlap on a link, so
+// each arrives when a packet would. There are no actors, and so no stacks: nodes run in SimGrid's
+// timer and completion callbacks.
 #include "engine.hpp"
 
 #include <cmath>
@@ -33,8 +33,8 @@ class Driver {
   std::vector<Report> reports() const { return nodes_.reports(); }
 
  private:
-  // Sends of one size that start on like links in one picosecond ride on one transfer, as they
-  // would all end with it.
+  // Sends of one size that start in the same picosecond, on links of the same rate and latency, all
+  // end together. They therefore share one SimGrid transfer.
   struct Transfer {
     LinkPool* pool;
     std::uint64_t bytes;
@@ -87,7 +87,8 @@ class Driver {
     if (!has_heard_from_hosts_) count_progress(out.sends.size());
   }
 
-  // On a large machine, much can happen before the first host has a result to count.
+  // Estimates progress from the number of sends. On a large machine, much can happen before the
+  // first host reports progress itself.
   void count_progress(std::size_t sends) {
     constexpr std::size_t kSendsPerLine = 1 << 18;
     constexpr double kMostUnconfirmed = 0.9;
@@ -131,7 +132,7 @@ class Driver {
   bool has_heard_from_hosts_ = false;
   LinkPools pools_;
   std::map<Time, Instant> agenda_;
-  Instant* last_ = nullptr;  // the one that was last asked for
+  Instant* last_ = nullptr;  // a cache of the instant that was last asked for
   Time last_time_ = 0;
   std::unordered_map<const s4u::Comm*, Transfer> transfers_;
   std::vector<s4u::CommPtr> ended_;  // SimGrid still uses a transfer after its callback

@@ -23,6 +23,11 @@ void serialize_raw(SST::Core::Serialization::serializer& ser, Plain& value) {
   ser.raw(&value, sizeof(value));
 }
 
+// The bytes of a packet group with its headers.
+inline std::uint64_t wire_bytes(const PacketGroup& group, const NetworkConfig& network) {
+  return group.header.payload.total + group.header.packets.size() * network.header_bytes;
+}
+
 class PacketEvent : public SST::Event {
  public:
   PacketEvent() = default;
@@ -55,7 +60,7 @@ struct NodePort {
   auto operator<=>(const NodePort&) const = default;
 };
 
-// One packet on its way through somebody else's routers. Background traffic has no `packets`.
+// One packet on its way through a SimpleNetwork's routers. Background traffic has no `packets`.
 class RoutedEvent final : public PacketEvent {
  public:
   struct Envelope {
@@ -63,7 +68,7 @@ class RoutedEvent final : public PacketEvent {
     NodePort destination;
     std::uint64_t sequence;    // counts the job's packets between these two ports
     std::uint64_t job_bytes;   // with the header; 0 for background traffic
-    std::uint64_t link_bytes;  // what it occupies, which its protocol may have stretched
+    std::uint64_t link_bytes;  // its size on a link, which its protocol may have stretched
   };
 
   RoutedEvent() = default;

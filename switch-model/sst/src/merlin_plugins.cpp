@@ -23,8 +23,9 @@ constexpr int kReductionUnit = 1 << 30;
 
 }  // namespace
 
-// Merlin's topologies have endpoints only on their leaves. This one gives each of a router's ports
-// a twin that leads to its reduction unit, and leaves all other packets to the topology inside it.
+// Merlin's topologies have endpoints only on their leaves. This topology gives each port of a
+// router a twin: a second port that leads to the router's reduction unit. It leaves packets outside
+// reduction trees to the topology that it wraps.
 class ReductionPorts final : public merlin::Topology {
  public:
   SST_ELI_REGISTER_SUBCOMPONENT(

@@ -24,8 +24,7 @@ int bits_of(std::uint64_t bytes) {
 }
 
 void require_single_lossless_packets(const Config& config) {
-  if (config.trouble.loss > 0)
-    refuse("fault.loss: a network with credits loses nothing; remove it");
+  if (config.faults.loss > 0) refuse("fault.loss: a network with credits loses nothing; remove it");
   if (config.network.segment_packets > 1) {
     refuse("network.segment: a network moves single packets; remove it");
   }
@@ -181,15 +180,15 @@ void NetworkPorts::send(Send sent) {
       .source = {node_.id(), sent.port},
       .destination = is_in_tree ? NodePort{peer.node, peer.port}
                                 : NodePort{header.destination.host, header.destination.port}};
-  const std::uint64_t wire_bytes = std::max<std::uint64_t>(
-      header.payload.total + header.packets.size() * node_.config().network.header_bytes, 1);
+  const std::uint64_t bytes =
+      std::max<std::uint64_t>(wire_bytes(*sent.packets, node_.config().network), 1);
   if (header.direction == Direction::background) {
-    envelope.link_bytes = wire_bytes;
+    envelope.link_bytes = bytes;
     sent.packets = nullptr;
   } else {
     if (header.packets.size() != 1) throw std::logic_error("a packet group reached a network");
     envelope.sequence = sent_[{envelope.source, envelope.destination}]++;
-    envelope.job_bytes = wire_bytes;
+    envelope.job_bytes = bytes;
     envelope.link_bytes = sent.head_bytes;
   }
   const Time charged_ps = options_.in_router ? node_.config().switches.latency_ps : 0;

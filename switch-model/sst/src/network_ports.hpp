@@ -28,10 +28,12 @@ class NetworkPorts final : public SST::ComponentExtension {
  public:
   struct Options {
     std::string run_name;  // under which the run's components publish their addresses
-    // The switch has a port of its router for each of its own, and the router takes its latency.
+    // Whether the switch is a router's reduction unit. Each of its ports is then joined to a port
+    // of the router, and the router charges the switch's latency.
     bool in_router;
-    // Unless it is empty, one interface of this type is loaded on each of the component's own
-    // ports, in place of those in its slots. Only there can a script add a port module.
+    // If this is not empty, an interface of this type is loaded on each of the component's own
+    // ports, in place of the interfaces in its slots. Only on such ports can a script add a port
+    // module.
     std::string interface_type;
     SST::Params interface_parameters;
     std::function<void(Port, Packets)> deliver;
@@ -49,7 +51,7 @@ class NetworkPorts final : public SST::ComponentExtension {
   void complete(unsigned phase) override;
   void finish() override;
 
-  // Of a switch in a router, replaces its own traffic with all that the router sent.
+  // For a switch in a router, replaces the switch's own traffic with all that the router sent.
   void add_router_traffic(Report& report) const;
 
  private:

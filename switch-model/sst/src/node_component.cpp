@@ -174,7 +174,7 @@ class NodeComponent : public SST::Component {
 
   std::string records_;
   std::unique_ptr<Node> node_;
-  std::vector<Arrival> arrivals_;          // of this instant, on links
+  std::vector<Arrival> arrivals_;          // the packets that came over links in this instant
   std::vector<SST::Link*> links_;          // by port; null for a port in the network
   std::unique_ptr<NetworkPorts> network_;  // null if all ports have links
   std::unique_ptr<NodeStatistics> statistics_;

@@ -87,23 +87,18 @@ void NodeStatistics::add_switch_totals() {
   }
 }
 
-std::uint64_t NodeStatistics::wire_bytes(const PacketGroup& group) const {
-  return group.header.payload.total +
-         group.header.packets.size() * node_.config().network.header_bytes;
-}
-
 void NodeStatistics::count_arrivals(std::span<const Arrival> arrivals) {
   if (ports_.empty()) return;
   for (const Arrival& arrival : arrivals) {
     if (arrival.packets->header.direction == Direction::background) continue;
-    add(ports_[arrival.port].received_bytes, wire_bytes(*arrival.packets));
+    add(ports_[arrival.port].received_bytes, wire_bytes(*arrival.packets, node_.config().network));
   }
 }
 
 void NodeStatistics::count_work(std::span<const Send> sends) {
   for (const Send& send : sends) {
     if (ports_.empty()) break;
-    add(ports_[send.port].sent_bytes, wire_bytes(*send.packets));
+    add(ports_[send.port].sent_bytes, wire_bytes(*send.packets, node_.config().network));
     add(ports_[send.port].sent_packets, send.packets->header.packets.size());
   }
   if (totals_.empty() && memory_bytes_ == nullptr) return;

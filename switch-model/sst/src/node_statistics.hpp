@@ -49,7 +49,7 @@ class NodeStatistics final : public SST::ComponentExtension {
  public:
   NodeStatistics(SST::ComponentId_t id, Node* node);
 
-  // Before the node advances, and after.
+  // Call `count_arrivals` before the node advances, and `count_work` afterwards.
   void count_arrivals(std::span<const Arrival> arrivals);
   void count_work(std::span<const Send> sends);
   void count_finish(const Report& report);
@@ -75,13 +75,12 @@ class NodeStatistics final : public SST::ComponentExtension {
     Statistic* received_bytes;
   };
 
-  // Null unless it is enabled.
+  // Null unless the script enabled the statistic.
   Statistic* enabled(const std::string& name, const std::string& part = "");
   void add_total(const std::string& name, const std::string& part, decltype(Total::read) read);
   void add_ports();
   void add_host_totals();
   void add_switch_totals();
-  std::uint64_t wire_bytes(const PacketGroup& group) const;
 
   Node& node_;
   bool is_host_;

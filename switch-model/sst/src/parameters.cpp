@@ -40,7 +40,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// A name without its table is as near as one with a slip in it.
+// Suggests the nearest known name. Leaving out a name's table counts as one edit.
 [[noreturn]] void refuse_unknown(const std::string& name) {
   const Parameter& nearest =
       *std::ranges::min_element(run_parameters(), {}, [&](const auto& known) {
@@ -180,7 +180,7 @@ class Translation {
 
   Json spec_ = Json::object();
   std::map<std::string, std::size_t> lengths_;  // of each list of tables
-  std::map<std::string, std::string> kernels_;  // each one's table of rates, and its scheme's
+  std::map<std::string, std::string> kernels_;  // from each kernel's table of rates to its scheme's
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace hear::sim::sst {
 std::optional<std::int64_t> read_bytes(std::string_view text);  // also null unless whole
 std::optional<std::int64_t> read_picoseconds(std::string_view text);
 std::optional<double> read_bytes_per_second(std::string_view text);
-// Of a unit that takes no conversion, such as "Hz".
+// Reads a quantity whose unit needs no conversion, such as "Hz".
 std::optional<double> read_in_unit(std::string_view text, std::string_view unit);
 
 }  // namespace hear::sim::sst

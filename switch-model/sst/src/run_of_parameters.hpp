@@ -18,7 +18,7 @@ struct Run {
   explicit Run(const std::string& spec);
 
   Model model;
-  std::string name;  // the same in every process, and another for a run with other parameters
+  std::string name;  // a hash of the spec, the same in every process
 };
 
 // A run is immutable and follows from the parameters alone, so a process builds it only once.

@@ -67,7 +67,7 @@ struct Reference {
   bool may_leave_range = false;  // some partial result may overflow or underflow the type
 };
 
-// Of the reals that share a scale.
+// A block of real values that share one scale in the scheme.
 struct Block {
   long double scale = 0;  // what the error bound is relative to
   bool has_non_finite = false;
@@ -210,7 +210,8 @@ class FloatJudge {
     });
   }
 
-  // A sum of the ranks' maxima is at least the largest scale in its block, so it stays.
+  // Gives each block the largest scale of its values. If the block already holds the sum of the
+  // ranks' maxima, that sum is at least as large, and is kept.
   void summarise_blocks() {
     for (std::size_t i = 0; i < references_.size(); ++i) {
       const Reference& reference = references_[i];

@@ -30,8 +30,8 @@ class Generated final : public Inputs {
         low_(generation.admitted.min_magnitude),
         same_signs_(generation.local_ranks > 1 && low_ > 0) {
     if (!type_.is_float()) return;
-    // What one rank may bring, so that its host's total is admitted too. Sums of values up to a
-    // power of two do not round beyond their count times it.
+    // `limit` is the largest magnitude for one rank at which the scheme still admits its host's
+    // total. A rounded sum of n values up to a power of two never exceeds n times that power.
     const double most = generation.admitted.max_magnitude;
     const double local_ranks = generation.local_ranks;
     double limit = most;
@@ -110,8 +110,8 @@ class Generated final : public Inputs {
 
   double term(double unit) const { return std::copysign(low_, unit) + (high_ - low_) * unit; }
 
-  // An element's scale is the same on all ranks, as a gradient's nearly is. So is its sign, where a
-  // host's total could otherwise cancel to below the least admitted magnitude.
+  // An element has the same scale on all ranks, as is nearly true of gradients. It also has the
+  // same sign if a host's total could otherwise cancel to below the least admitted magnitude.
   double shaped(double unit, std::uint64_t index) const {
     const double common = centred(mix(~seed_ + index * kGolden));
     return (same_signs_ ? std::copysign(unit, common) : unit) *

@@ -196,7 +196,7 @@ LibraryConfig read_library(const Spec& spec) {
           .block_ps = spec.time("library.block_overhead")};
 }
 
-Trouble read_trouble(const Spec& spec) {
+FaultConfig read_faults(const Spec& spec) {
   return {.corrupt_packet = read_optional_count(spec, "fault.corrupt_packet"),
           .replay_packet = read_optional_count(spec, "fault.replay_packet"),
           .loss = read_between(spec, "fault.loss", 0, 0.25),
@@ -307,7 +307,7 @@ Config::Config(const Spec& spec)
       switches(read_switches(spec)),
       host(read_host(spec)),
       library(read_library(spec)),
-      trouble(read_trouble(spec)),
+      faults(read_faults(spec)),
       jobs(read_count(spec, "jobs.count", 1)),
       job_placement(static_cast<Spread>(spec.choice("jobs.placement", kSpreadNames))),
       calls(read_calls(spec)),

@@ -5,13 +5,13 @@
 
 namespace hear::sim {
 
-// Packet by packet.
+// Simulates the operation packet by packet.
 std::unique_ptr<Activity> start_call(Rank& rank, const Scoreboard::Entry& entry,
                                      const Moment& start);
 
-// From what an earlier run found. It takes that run's time, or longer where other operations hold
-// the cores, engines and links that it used.
-std::unique_ptr<Activity> start_replay(Rank& rank, const Scoreboard::Entry& entry,
-                                       const Moment& start, const KnownCost& cost);
+// Charges the cost that an earlier run found. The operation takes that run's time, or longer if
+// other operations hold the cores, engines and links that it used.
+std::unique_ptr<Activity> start_known_cost_call(Rank& rank, const Scoreboard::Entry& entry,
+                                                const Moment& start, const KnownCost& cost);
 
 }  // namespace hear::sim

@@ -57,8 +57,8 @@ void RunningCall::end_phase(std::uint32_t stage, Moment moment) {
   if (stages_.back().finished_slices < plan.slicing.slices) return begin_phases(moment);
   if (data) {
     data->require_complete();
-    rank.host.ledger.add_result(plan, entry.send_sequence, entry.operation.member, data->verdict(),
-                                data->digest());
+    rank.host.result_log.add_result(plan, entry.send_sequence, entry.operation.member,
+                                    data->verdict(), data->digest());
   }
   rank.finish(entry, moment);
 }

@@ -33,7 +33,7 @@ class RunningCall final : public Activity {
 
   void begin_phases(const Moment& moment);
 
-  std::vector<StageState> stages_;  // those that the member has a part in
+  std::vector<StageState> stages_;  // the stages that the member has a part in
 };
 
 }  // namespace hear::sim

@@ -9,7 +9,8 @@
 namespace hear::sim {
 namespace {
 
-// The members take turns to check this many elements, or whole blocks that share a scale.
+// Each part of the vector is checked by one member. A part has this many elements, rounded up to
+// whole blocks that share a scale.
 constexpr std::uint64_t kCheckedAtOnce = 1024;
 
 std::uint64_t digest_of(const DtypeInfo& type, Range elements, const std::byte* values) {
@@ -17,14 +18,14 @@ std::uint64_t digest_of(const DtypeInfo& type, Range elements, const std::byte* 
     const std::uint64_t first = elements.begin * type.parts();
     std::uint64_t sum = 0;
     for (std::uint64_t i = 0; i < elements.size() * type.parts(); ++i) {
-      const std::uint64_t stirred = (hfp::load<T>(values, i) ^ (first + i) * kGolden) * kGolden;
-      sum += stirred ^ stirred >> 29;
+      const std::uint64_t hashed = (hfp::load<T>(values, i) ^ (first + i) * kGolden) * kGolden;
+      sum += hashed ^ hashed >> 29;
     }
     return sum;
   });
 }
 
-// Ones for a product, since some schemes admit no zero in it.
+// Pads with zeros, or with ones for a product, since some schemes admit no zero factor.
 void fill_with_padding(const Request& request, std::uint64_t count, std::byte* values) {
   const DtypeInfo& type = info(request.dtype);
   std::memset(values, 0, count * type.bytes);
@@ -145,13 +146,13 @@ void CallData::check_own_share(std::uint32_t slice, Range positions, std::uint64
                               read_input(sender.value_or(member), slice, wanted, out);
                             }};
   const std::uint64_t share = plan_.main_phase().collective.count;
-  const std::uint64_t turn = round_up(kCheckedAtOnce, plan_.error_bound.shared_scale);
+  const std::uint64_t part_elements = round_up(kCheckedAtOnce, plan_.error_bound.shared_scale);
   for (std::uint64_t begin = positions.begin; begin < positions.end;) {
     const Range vector{begin / share * share, begin / share * share + share};
-    const std::uint64_t turn_begin = begin - (begin - vector.begin) % turn;
-    const std::uint64_t end = std::min({positions.end, vector.end, turn_begin + turn});
+    const std::uint64_t part_begin = begin - (begin - vector.begin) % part_elements;
+    const std::uint64_t end = std::min({positions.end, vector.end, part_begin + part_elements});
     if (collective.sole_receiver(0) ||
-        mix(turn_begin + slice) % collective.members == operation_.member) {
+        mix(part_begin + slice) % collective.members == operation_.member) {
       check(reduction, plan_.error_bound, vector, {begin, end},
             result + (begin - positions.begin) * width(), verdict_);
     }

@@ -1,5 +1,5 @@
-// One member's plaintext in one call: what it brings, what passes from stage to stage, and the
-// check of what it ends with. It knows nothing of time or of keys.
+// One member's plaintext in one call: its input, the values that pass from stage to stage, and the
+// check of its result. This class deals with neither time nor keys.
 #pragma once
 
 #include <cstdint>
@@ -19,17 +19,18 @@ class CallData {
   // Positions count the elements of one slice.
   void read(std::uint32_t stage, std::uint32_t slice, Range positions, std::byte* values) const;
   void write(std::uint32_t stage, std::uint32_t slice, Range positions, const std::byte* values);
-  // Drops what the stages left each other of a slice that is finished.
+  // Frees the values that the stages passed to each other for a finished slice.
   void forget(std::uint32_t slice);
-  // So that an element that never arrived cannot pass for a right one.
+  // Throws unless every checked element has arrived, so that a missing one cannot pass as correct.
   void require_complete() const;
 
   const Verdict& verdict() const { return verdict_; }
-  // Of the results and their places, whatever ranges they came in.
+  // A hash of the results and their indices, which does not depend on the ranges that they came in.
   std::uint64_t digest() const { return digest_; }
 
  private:
-  // The slice, the stage that wrote them, and the end of their positions.
+  // Identifies values between two stages: their slice, the stage that wrote them, and the end of
+  // their positions.
   using Piece = std::tuple<std::uint32_t, std::uint32_t, std::uint64_t>;
 
   std::size_t width() const { return plan_.main_phase().protection->value_bytes(); }

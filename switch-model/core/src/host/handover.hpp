@@ -1,5 +1,6 @@
-// What passes between two rounds of one member, which run at once: when the earlier round's results
-// are ready, and how many of them the later round wants. Both go through the vector in order.
+// Couples a member's two rounds, which run at once. It tells the later round when the earlier
+// round's results are ready, and the earlier round how far ahead to work. Both rounds go through
+// the vector in order.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,8 @@ class Handover {
     known_ = end;
   }
   bool has(std::uint64_t end) const { return end <= known_; }
-  // When the results before `end` are ready. It has them, and `end` never falls between calls.
+  // When the results before `end` are ready. Requires `has(end)`, and `end` must never decrease
+  // from one call to the next.
   Moment ready(std::uint64_t end) {
     while (results_.front().end < end) results_.pop();
     return results_.front().ready;

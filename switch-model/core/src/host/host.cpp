@@ -5,7 +5,7 @@
 namespace hear::sim {
 
 Host::Host(const Job& own_job, std::uint32_t host)
-    : Node(own_job.fabric, host), job(own_job), ledger(job) {
+    : Node(own_job.fabric, host), job(own_job), result_log(job) {
   nics_.reserve(config().host.nics);
   for (Port port = 0; port < config().host.nics; ++port) nics_.emplace_back(*this, port);
   ranks_.reserve(config().host.ranks);
@@ -26,7 +26,7 @@ Report Host::report() const {
   report.number = id();
   report.job = ranks_[0].number() / job.placement.ranks_per_job();
   report.finished = finished();
-  report.results = ledger.results();
+  report.results = result_log.results();
   const auto add_busy = [&](HostResource resource, Time time) {
     report.busy_ps[static_cast<std::size_t>(resource)] += static_cast<double>(time);
   };
@@ -119,7 +119,7 @@ void Host::conclude() {
   while (finished_ranks_ < ranks_.size() && ranks_[finished_ranks_].finished()) ++finished_ranks_;
   if (id() != 0 || ranks_[0].progress() < reported_progress_ + 0.01) return;
   reported_progress_ = static_cast<float>(ranks_[0].progress());
-  say(progress_line(ranks_[0].progress()));
+  print(progress_line(ranks_[0].progress()));
 }
 
 std::unique_ptr<Node> make_host(const Job& job, std::uint32_t host) {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "hear/sim/host/host_node.hpp"
-#include "host/ledger.hpp"
 #include "host/nic.hpp"
 #include "host/rank.hpp"
+#include "host/result_log.hpp"
 
 namespace hear::sim {
 
@@ -28,7 +28,7 @@ class Host final : public Node {
   Resource& memory() { return memory_; }
 
   const Job& job;
-  Ledger ledger;
+  ResultLog result_log;
 
  private:
   void receive(Port port, Packets packets) override;
@@ -40,7 +40,7 @@ class Host final : public Node {
   std::vector<Nic> nics_;
   std::vector<Rank> ranks_;  // by local rank
   Resource memory_{Cause::host};
-  std::uint32_t finished_ranks_ = 0;  // from the first on
+  std::uint32_t finished_ranks_ = 0;  // the ranks before this index have all finished
   float reported_progress_ = 0;
 };
 

@@ -50,8 +50,8 @@ class HostExchange final : public Exchange {
     return running_[range % running_.size()];
   }
 
-  // A range takes much longer than a later round's window lasts, so it starts well before that
-  // round asks for it.
+  // A range takes much longer than the later round's window lasts, so it starts well before that
+  // round asks for its results.
   bool may_start_next() const {
     const std::uint32_t at_once = plan_.ranges_at_once();
     if (started_ == plan_.ranges() || started_ - concluded_ == at_once) return false;
@@ -65,7 +65,7 @@ class HostExchange final : public Exchange {
   void start_next() {
     Handover* earlier = phase_.plan().collective.count > 0 ? phase_.from_earlier(round_) : nullptr;
     Moment start = earlier != nullptr ? earlier->ready(plan_.elements(started_).end) : phase_.start;
-    // A range that had to wait for room has the history of the one that made it.
+    // A range that had to wait for room inherits the time split of the range that made the room.
     const Time now = phase_.call.rank.host.now();
     if (finish_.time <= now) start = later(start, finish_);
     running(started_) =

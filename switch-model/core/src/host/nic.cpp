@@ -9,7 +9,7 @@ Nic::Nic(Node& host, Port port) : host_(host), port_(port) {
   if (config.host.crypto_engine && config.host.crypto_engine->place == CipherCost::Place::nic) {
     engine = std::make_unique<Ciphers>();
   }
-  if (config.trouble.loss > 0) recovery_ = std::make_unique<Recovery>();
+  if (config.faults.loss > 0) recovery_ = std::make_unique<Recovery>();
 }
 
 Ready Nic::send(Packets packets) {
@@ -38,10 +38,11 @@ void Nic::transmit_kept(Numbered packet, std::uint32_t tries) {
   });
 }
 
-// Twice the round trip of a packet that finds one of each rank's ahead of it on every link.
+// The default timeout is twice the round trip of a packet that, on every link, queues behind one
+// packet from each rank of the NIC.
 Time Nic::timeout_to(Address destination) const {
   const Config& config = host_.config();
-  if (config.trouble.timeout_ps > 0) return config.trouble.timeout_ps;
+  if (config.faults.timeout_ps > 0) return config.faults.timeout_ps;
   const auto bytes =
       static_cast<double>((config.network.packet_bytes + config.network.header_bytes) *
                           (1 + ceil_div(config.host.ranks, config.host.nics)));
@@ -87,14 +88,14 @@ void Nic::receive_in_order(Packets packets, const Deliver& deliver) {
 Packets Nic::next_background_burst() {
   const Config& config = host_.config();
   const NetworkConfig& network = config.network;
-  if (config.trouble.background_load == 0 || network.hosts == 1) return nullptr;
+  if (config.faults.background_load == 0 || network.hosts == 1) return nullptr;
   const auto draw = [&] {
     return uniform(~config.seed, host_.id() * config.host.nics + port_, draws_++);
   };
-  const std::uint64_t bytes = config.trouble.background_bytes;
+  const std::uint64_t bytes = config.faults.background_bytes;
   const std::uint64_t packets = ceil_div(bytes, network.packet_bytes);
   const double rate =
-      host_.fabric().topology->peer_of(address()).link.rate * config.trouble.background_load;
+      host_.fabric().topology->peer_of(address()).link.rate * config.faults.background_load;
   const auto wire_bytes = static_cast<double>(bytes + packets * network.header_bytes);
   const Time pause = duration(-std::log1p(-draw()) * wire_bytes, rate);
   const auto places_on = 1 + static_cast<std::uint32_t>(draw() * (network.hosts - 1));

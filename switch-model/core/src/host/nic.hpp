@@ -1,5 +1,5 @@
-// One way into the network: the gap between messages, delivery in spite of loss, and the traffic of
-// other users.
+// A host's network interface. It keeps the gap between messages, recovers lost packets, and makes
+// the background traffic.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace hear::sim {
 
-// A rank's cores or its GPU's engine, or the engine of a NIC.
+// The resources that encrypt and decrypt: a rank's cores, its GPU's engine, or a NIC's engine.
 struct Ciphers {
   Resource encryption{Cause::encrypt};
   Resource decryption{Cause::decrypt};
@@ -28,10 +28,10 @@ class Nic {
   Ready send(Packets packets);
   // `deliver` gets each group from another host once and in order, and every result of a tree.
   void receive(Packets packets, const Deliver& deliver);
-  // Nothing awaits an acknowledgement.
+  // Whether every packet that was sent has been acknowledged.
   bool idle() const { return !recovery_ || recovery_->unacknowledged.empty(); }
 
-  // To the same NIC of a random host. Null without background traffic.
+  // A burst for the same NIC of a random other host. Null without background traffic.
   Packets next_background_burst();
 
   std::unique_ptr<Ciphers> engine;  // null if the NIC has none

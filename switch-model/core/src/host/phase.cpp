@@ -12,7 +12,7 @@ Phase::Phase(RunningCall& own_call, std::uint32_t stage, std::uint32_t slice,
       stage_(stage),
       slice_(slice) {
   if (plan().rounds.size() > 1) handover_ = std::make_unique<Handover>();
-  if (call.rank.host.ledger.traces(call.rank.number()))
+  if (call.rank.host.result_log.traces(call.rank.number()))
     extents_ = std::make_unique<std::array<Extent, 3>>();
   for (std::size_t round = 0; round < plan().rounds.size(); ++round) {
     const auto make =
@@ -67,7 +67,7 @@ void Phase::proceed() {
   host.at(finish().time, [this] {
     for (std::size_t index = 0; extents_ && index < extents_->size(); ++index) {
       const Extent& extent = (*extents_)[index];
-      call.rank.host.ledger.add_span(
+      call.rank.host.result_log.add_span(
           {call.rank.number(), static_cast<Track>(static_cast<std::size_t>(Track::encrypt) + index),
            call.plan.step, extent.begin_ps, extent.end_ps});
     }

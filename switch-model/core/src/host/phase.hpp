@@ -30,7 +30,8 @@ class Exchange {
 std::unique_ptr<Exchange> make_tree_exchange(Phase& phase, std::uint8_t round);
 std::unique_ptr<Exchange> make_host_exchange(Phase& phase, std::uint8_t round);
 
-// It lives until the actions that its exchanges planned for its own duration have run.
+// A phase is destroyed only after the actions that its exchanges scheduled have run. Only
+// retransmission timers may outlast it.
 class Phase {
  public:
   Phase(RunningCall& own_call, std::uint32_t stage, std::uint32_t slice, const Moment& own_start);
@@ -45,15 +46,16 @@ class Phase {
   }
   double progress() const { return exchanges_[plan().rounds.size() - 1]->progress(); }
 
-  // The rest is for its exchanges.
+  // The functions below are for the phase's exchanges.
   const PhasePlan& plan() const { return *role_.phase; }
   std::uint32_t member() const { return role_.member; }
   MatchKey send_key() const;
-  // Made on first use, which only a round that carries bytes makes.
+  // The keys are made on first use, so a round that carries no bytes has none.
   PhaseData& data();
-  // Only once it has nothing left to encrypt or seal, as this forgets which pads it has used.
+  // Frees the keys, and with them the record of used pads. Call this only when the phase has
+  // nothing left to encrypt or seal.
   void drop_data() { data_.reset(); }
-  // Null in the first round, and in the last.
+  // `from_earlier` is null in the first round, and `to_later` in the last.
   Handover* from_earlier(std::size_t round) const { return round > 0 ? handover_.get() : nullptr; }
   Handover* to_later(std::size_t round) const { return round == 0 ? handover_.get() : nullptr; }
 

@@ -13,7 +13,7 @@ std::byte* scratch(std::size_t bytes) {
 }
 
 // Every phase of every slice of every call has a key of its own, so no two share a pad or a nonce.
-// The job's own secret is that of the first call's first main phase.
+// The first main phase of the first call uses the job's secret itself.
 Secret secret_of(const Secret& job_secret, const CallPlan& call, const PhaseData::Place& place) {
   const auto phase =
       static_cast<std::size_t>(place.role.phase - call.stages[place.stage].phases.data());
@@ -62,7 +62,7 @@ const std::byte* PhaseData::carry_into(std::size_t round, Range elements) const 
   return round == 0 ? nullptr : carry_.data() + carry_offset(elements.begin);
 }
 
-// Waits until half of the bytes can go, so that each moves once on average.
+// Erases only once half of the bytes are unneeded, so that each byte moves once on average.
 void PhaseData::drop_carry(std::uint64_t end) {
   const std::uint64_t unneeded = carry_offset(end);
   if (2 * unneeded < carry_.size()) return;

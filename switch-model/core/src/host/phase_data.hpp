@@ -1,4 +1,5 @@
-// One member's keys in one phase, and its encryption and decryption. It knows nothing of time.
+// One member's keys in one phase, and its encryption and decryption. This class does not deal with
+// time.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +13,7 @@ namespace hear::sim {
 class PhaseData {
  public:
   struct Place {
-    std::uint32_t sequence;  // of the call, on its communicator
+    std::uint32_t sequence;  // the call's number on its communicator
     std::uint32_t stage;
     std::uint32_t slice;
     CallPlan::Role role;
@@ -28,7 +29,8 @@ class PhaseData {
   // For elements that the member multicasts: its own values are its result.
   void keep_own(Range elements);
 
-  // `receiver` may be kEveryRank. `hop` tells apart the messages of the same elements.
+  // Identifies a sealed message. `receiver` may be kEveryRank. `hop` tells apart several messages
+  // with the same elements.
   struct Label {
     std::size_t round;
     Range elements;
@@ -55,7 +57,7 @@ class PhaseData {
   CallData& plaintext_;
   Communicator communicator_;
   Call call_;
-  // The first round's results that the second has yet to finish with.
+  // The first round's results that the second round still needs.
   Bytes carry_;
   std::uint64_t dropped_carry_bytes_ = 0;
 };

@@ -21,7 +21,7 @@ RangeExchange::RangeExchange(Phase& phase, std::uint8_t round, std::uint32_t ran
       mailbox_(mailbox),
       round_(round),
       range_(range),
-      lanes_(phase, round, range),
+      data_(phase, round, range),
       own_values_ready_(
           start.after(plan_.round->sealed ? 0 : plan_.cost.startup_ps, Cause::encrypt)),
       step_start_(start),
@@ -44,9 +44,9 @@ std::uint64_t RangeExchange::value_bytes() const {
   return plan_.hosts->elements(range_).size() * phase_.plan().protection->value_bytes();
 }
 
-// On a shared link, ranks take turns: each queues a group once its last one has started. The short
-// messages of a pipeline take turns as wholes, and a range makes room once its last one has
-// started.
+// A rank queues its next packet group only once its last one has started, so ranks alternate on a
+// shared link. A pipeline's short messages are queued whole, and a range makes room for the next
+// once its last message has started.
 void RangeExchange::proceed() {
   const bool is_pipeline = pattern_.pipeline_hops() > 0;
   while (index_ < pattern_.steps()) {
@@ -100,7 +100,7 @@ Moment RangeExchange::conclude() {
     const std::uint64_t bytes = value_bytes();
     decrypt(Ready::at(step_end_), {bytes, bytes, bytes}, plan_.cost.decrypt_rate);
   }
-  lanes_.decrypt();
+  data_.decrypt();
   return finish_;
 }
 
@@ -125,11 +125,11 @@ void RangeExchange::begin_step() {
   step_ = step_at(index_);
   outgoing_ = message_of(step_.send, true);
   incoming_ = message_of(step_.receive, step_.reduces);
-  outgoing_data_ = step_.send ? lanes_.message(*step_.send, outgoing_.sealed) : nullptr;
+  outgoing_data_ = step_.send ? data_.message(*step_.send, outgoing_.sealed) : nullptr;
 }
 
-// An empty block of an allreduce is not sent, but any other empty message is. Making the lanes of
-// a sealed round costs nothing if they are the values themselves.
+// An empty block of an allreduce is not sent, but any other empty message is. In a sealed last
+// round the lanes are the values themselves, so making them costs nothing.
 RangeExchange::Message RangeExchange::message_of(const std::optional<Transfer>& transfer,
                                                  bool uses_own_values) {
   if (!transfer) return {};
@@ -159,7 +159,8 @@ RangeExchange::Message RangeExchange::message_of(const std::optional<Transfer>& 
   return message;
 }
 
-// Of the blocks whose encryption has not been charged yet.
+// Counts the elements of the blocks whose encryption has not been charged yet, and marks those
+// blocks as charged.
 std::uint64_t RangeExchange::take_fresh_elements(Range blocks) {
   const auto size_of = [&](Range run) { return plan_.hosts->elements(range_, run)[0].size(); };
   if (blocks.end <= pattern_.blocks()) {
@@ -174,7 +175,8 @@ std::uint64_t RangeExchange::take_fresh_elements(Range blocks) {
   return fresh;
 }
 
-// A message that stands for several blocks also pays the latency of all but one, which is its own.
+// Returns when the library lets the step's message go. A message that stands for n blocks of
+// `library.block` pays the path's latency n - 1 times here, and once as it travels.
 Moment RangeExchange::post_message() {
   const ProtocolCost cost = plan_.protocol.cost_of(host().config(), outgoing_.bytes);
   Moment posted = step_start_;
@@ -188,7 +190,7 @@ Moment RangeExchange::post_message() {
   return posted;
 }
 
-// What the first packet of one block takes, besides its time on the first link.
+// The latency of a block's first packet, without its time on the first link.
 Time RangeExchange::path_latency(std::uint32_t receiver) const {
   const Config& config = host().config();
   const auto [source, destination] = ends_of(receiver, 0);
@@ -206,7 +208,8 @@ Time RangeExchange::path_latency(std::uint32_t receiver) const {
   return latency_ps;
 }
 
-// A copy in memory is not cut into packets. A message on several NICs gives each as many groups.
+// How many packets move as one event. A copy in memory is one group. A message that is spread over
+// several NICs gives each NIC the same number of groups.
 std::uint64_t RangeExchange::group_packets(bool stays_inside) const {
   const Config& config = host().config();
   if (stays_inside && !config.host.scale_up) return outgoing_.packets;
@@ -275,7 +278,8 @@ void RangeExchange::send_group() {
       [this](Packets due) { dispatch(std::move(due)); });
 }
 
-// An allreduce ends with its result. Anything else also waits until its buffers have been sent.
+// An allreduce ends when its result has arrived. Any other operation also waits until its own data
+// has left.
 void RangeExchange::dispatch(Packets packets) {
   const Ready left = phase_.send(std::move(packets));
   --awaiting_link_;
@@ -291,8 +295,8 @@ void RangeExchange::open(Packets packets) {
         "rank " + std::to_string(phase_.call.rank.number()) + " was sent more than it receives");
   }
   if (packets->data)
-    lanes_.merge(*step_.receive, incoming_.sealed, step_.reduces,
-                 *std::exchange(packets->data, nullptr));
+    data_.merge(*step_.receive, incoming_.sealed, step_.reduces,
+                *std::exchange(packets->data, nullptr));
   Ready& ready = header.ready;
   ready = later(ready, Ready::at(step_start_));
   if (incoming_.sealed) {

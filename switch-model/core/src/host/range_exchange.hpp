@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "hear/range_set.hpp"
-#include "host/host_lanes.hpp"
+#include "host/range_data.hpp"
 
 namespace hear::sim {
 
@@ -21,9 +21,9 @@ class RangeExchange {
 
   // Takes as many steps as it can.
   void proceed();
-  // No action that it planned is still to run.
+  // Whether all steps are taken, and no action that the exchange scheduled is still to run.
   bool done() const { return index_ == pattern_.steps() && planned_actions_ == 0; }
-  // Called once, when it is done. Returns when the member holds the range's result.
+  // Called once, after `done` holds. Returns when the member holds the range's result.
   Moment conclude();
   double progress() const;
 
@@ -31,12 +31,12 @@ class RangeExchange {
   // Switches do not look inside these messages, so they are cut into packets anywhere.
   struct Message {
     bool sealed = false;
-    bool has_own_values = false;  // that have yet to be encrypted
+    bool has_own_values = false;  // it needs values of the member that are not yet encrypted
     std::uint64_t bytes = 0;
     std::uint64_t packets = 0;
     std::uint64_t done = 0;  // packets sent, or received and combined
-    // In bytes of the message: the rates of encrypting those of the member's own values that it is
-    // the first to use, and of decrypting it.
+    // Both rates count bytes of the message. `own_rate` is for encrypting the member's values that
+    // this message is the first to use, and `decrypt_rate` for decrypting the message.
     double own_rate = kIdeal;
     double decrypt_rate = kIdeal;
   };
@@ -70,7 +70,7 @@ class RangeExchange {
   Mailbox& mailbox_;
   std::uint8_t round_;
   std::uint32_t range_;
-  HostLanes lanes_;
+  RangeData data_;
   RangeSet encrypted_;  // blocks whose encryption has been charged
 
   std::uint32_t index_ = 0;
@@ -82,7 +82,7 @@ class RangeExchange {
   std::uint32_t awaiting_link_ = 0;  // groups that have yet to be given their place on the link
   bool has_decrypted_ = false;
   std::uint32_t planned_actions_ = 0;
-  Time last_departure_ps_ = 0;  // of the first packet of the last group
+  Time last_departure_ps_ = 0;  // when the last group's first packet left
   Time awaited_ps_ = 0;
 
   Moment own_values_ready_;

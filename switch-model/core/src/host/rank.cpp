@@ -48,11 +48,11 @@ Moment Rank::start_of(const Scoreboard::Entry& entry) const {
   const bool straggles = host.job.placement.straggles(number_);
   if (host.job.workload.steps[operation.step].action == Action::compute) {
     const double slowed =
-        static_cast<double>(operation.compute_ps) * config.trouble.straggler_slowdown;
+        static_cast<double>(operation.compute_ps) * config.faults.straggler_slowdown;
     return entry.ready.after(straggles ? checked_time(std::round(slowed)) : operation.compute_ps,
                              Cause::compute);
   }
-  const Time delay = straggles ? config.trouble.straggler_delay_ps : 0;
+  const Time delay = straggles ? config.faults.straggler_delay_ps : 0;
   const bool is_known = config.run.abridged.known.contains(operation.step);
   return entry.ready.until(entry.issued_ps + delay, Cause::compute)
       .after(is_known ? 0 : config.host.overhead_ps, Cause::host);
@@ -67,9 +67,9 @@ void Rank::start(const Scoreboard::Entry& entry) {
   host.at(start_of(entry).time, [this, &entry] {
     const auto& known = host.config().run.abridged.known;
     const auto cost = known.find(entry.operation.step);
-    activities_[entry.index] = cost == known.end()
-                                   ? start_call(*this, entry, start_of(entry))
-                                   : start_replay(*this, entry, start_of(entry), cost->second);
+    activities_[entry.index] =
+        cost == known.end() ? start_call(*this, entry, start_of(entry))
+                            : start_known_cost_call(*this, entry, start_of(entry), cost->second);
   });
 }
 
@@ -84,12 +84,12 @@ void Rank::end(const Scoreboard::Entry& entry, const Moment& moment) {
   const std::uint32_t step = entry.operation.step;
   const Action action = host.job.workload.steps[step].action;
   const Time begin = action == Action::wait ? entry.issued_ps : entry.ready.time;
-  host.ledger.add_step_time(step, moment.time - begin);
+  host.result_log.add_step_time(step, moment.time - begin);
   if (action != Action::wait) {
-    host.ledger.add_span({number_, action == Action::compute ? Track::compute : Track::call, step,
-                          begin, moment.time});
+    host.result_log.add_span({number_, action == Action::compute ? Track::compute : Track::call,
+                              step, begin, moment.time});
   }
-  host.ledger.add_finish(moment);
+  host.result_log.add_finish(moment);
   board_.finish(entry, moment);
 }
 

@@ -1,4 +1,4 @@
-// One rank: it starts its program's operations as they become ready, and has the cores that they
+// One rank. It starts its program's operations as they become ready, and owns the cores that they
 // compete for.
 #pragma once
 
@@ -35,17 +35,18 @@ class Rank {
   // Destroys the operation's activity. `moment` is now.
   void finish(const Scoreboard::Entry& entry, Moment moment);
 
-  // A phase gets the packets with its key, first those that came before it began.
+  // Passes the packets with this key to the phase, beginning with those that came before it began.
   void listen(const MatchKey& key, Phase& phase);
   void stop_listening(const MatchKey& key) { listeners_.erase(key); }
   void receive_message(Packets packets);
   void receive_result(const PacketGroup& result);
 
-  // `rate` is in bytes of the load. A cipher at an ideal rate touches nothing.
+  // `rate` counts the bytes of `load`. At an ideal rate, neither the cores nor the memory are
+  // booked.
   Ready encrypt(const CipherCost& cost, const Ready& ready, Load load, double rate);
   Ready decrypt(const CipherCost& cost, const Ready& ready, Load load, double rate);
   Resource& resource(HostResource which);
-  // Through memory to a rank of the same host. It copies one message at a time.
+  // The channel through memory to a rank of the same host. It copies one message at a time.
   Resource& channel_to(std::uint32_t rank) {
     return messaging().channels.try_emplace(rank, Cause::host).first->second;
   }
@@ -57,7 +58,7 @@ class Rank {
  private:
   // Made on first use, since a rank that reduces in switches has no need of it.
   struct Messaging {
-    std::multimap<MatchKey, Packets> early;      // from ranks that are ahead
+    std::multimap<MatchKey, Packets> early;      // messages that came before their phase began
     std::map<std::uint32_t, Resource> channels;  // by receiver
   };
 

@@ -16,7 +16,7 @@ class SmallQueue {
   const T& back() const { return items_.back(); }
   void push(T item) { items_.push_back(std::move(item)); }
 
-  // Waits until half of the items can go, so that each moves once on average.
+  // Erases only once half of the items are gone, so that each item moves once on average.
   void pop() {
     if (2 * ++first_ < items_.size()) return;
     items_.erase(items_.begin(),

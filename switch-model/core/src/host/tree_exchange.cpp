@@ -99,7 +99,8 @@ class TreeExchange final : public Exchange, private DataSource {
            (earlier == nullptr || earlier->has(elements_of(packets.end - 1).end));
   }
 
-  // When the results of a window ago arrived.
+  // When the slots for these packets became free, which is when the results one window earlier
+  // arrived.
   Ready slots_free_for(Range packets) {
     if (packets.begin < tree_.window)
       return Ready::at(phase_.start.after(tree_.setup_ps, Cause::in_switch));
@@ -116,8 +117,8 @@ class TreeExchange final : public Exchange, private DataSource {
     return tree_.collective.sends(phase_.member(), elements_of(packets.begin).begin);
   }
 
-  // Encryption runs ahead of the window in simulated time, but is booked only now. No group
-  // overtakes one that waits for it.
+  // Schedules a group that the window allows. Its encryption may lie earlier in simulated time, but
+  // is booked only now. No group overtakes an earlier one that waits for encryption.
   void admit(Range packets) {
     Ready ready = slots_free_for(packets);
     if (brings_data(packets)) ready = later(ready, encrypt_in_time(packets));
@@ -255,7 +256,8 @@ class TreeExchange final : public Exchange, private DataSource {
   std::uint8_t round_;
   bool has_encrypted_ = false;
   bool has_decrypted_ = false;
-  // Packets that have their slots, that have been put on the link, and whose results are back.
+  // How many packets have their slots, how many have been put on the link, and how many have their
+  // results.
   std::uint64_t admitted_ = 0;
   std::uint64_t sent_ = 0;
   std::uint64_t received_ = 0;

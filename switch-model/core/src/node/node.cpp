@@ -63,13 +63,13 @@ Ready Node::transmit(Port port, Packets packets) {
   const Load occupied{stretched(wire.head), stretched(wire.total), stretched(wire.tail)};
   const Ready left = header.ready = links_[port].book(header.ready.until(now_), occupied, rate);
   if (header.direction == Direction::background) {
-    links_[port].disown();
+    links_[port].mark_as_background();
   } else if (topology.is_scale_up_link(id_, port)) {
     traffic_.scale_up_bytes += wire.total;
   } else {
     traffic_.sent_bytes += wire.total;
     traffic_.sent_packets += count;
-    const double loss = config().trouble.loss;
+    const double loss = config().faults.loss;
     if (loss > 0 && uniform(config().seed, id_, traffic_.sent_packets) < loss) {
       ++traffic_.lost_packets;
       return left;

@@ -10,13 +10,10 @@
 
 #include "hear/range_set.hpp"
 #include "hear/sealed.hpp"
+#include "hear/sim/config/real.hpp"
 
 namespace hear::sim {
 namespace {
-
-double real(auto value) {
-  return static_cast<double>(value);
-}
 
 double time_of(double bytes, double bytes_per_s) {
   return bytes * 1e12 / bytes_per_s;
@@ -94,7 +91,7 @@ class RoundEstimate : RoundSetting {
   struct Departures {
     double on_busiest_nic = 0;
     bool some_stay = false;
-    std::vector<Link> path;  // of one that leaves
+    std::vector<Link> path;  // the path of one message that leaves the host
   };
 
   // The ranks on a NIC share its engine.
@@ -146,7 +143,7 @@ class RoundEstimate : RoundSetting {
     return departures;
   }
 
-  // The chosen member takes part in every step that any member does.
+  // Follows the busiest member, which takes part in every step that any member does.
   double step_by_step(const Pattern& pattern) const {
     const bool is_allreduce = collective.action == Action::allreduce;
     const std::uint32_t busiest = is_allreduce ? 1 : collective.root;
@@ -175,8 +172,9 @@ class RoundEstimate : RoundSetting {
       const bool crowds_uplinks = pattern.lap_steps() == 0;
       total += step_time(step, departures, std::min(granules * round_.granule, collective.count),
                          round_.sealed && is_alone_ ? 0 : fresh, crowds_uplinks);
-      // Ranks that take in no neighbour are a step ahead, which can hide that much latency. Only
-      // the baseline gets this credit, so that a doubt goes its way.
+      // Unless the members are a power of two, some first receive a neighbour's vector. The others
+      // are a step ahead, which can hide one step's latency. Only `sealed` gets this credit, so
+      // that `auto` prefers `sealed` in a close case.
       const bool folds =
           is_allreduce && pattern.lap_steps() == 0 && !std::has_single_bit(collective.members);
       if (index == 0 && folds && round_.sealed && is_alone_) {
@@ -186,8 +184,9 @@ class RoundEstimate : RoundSetting {
     return total;
   }
 
-  // The busiest member passes the vector on once, or twice in an allreduce. Before that flows, the
-  // first range must make all the hops, and in a tree wait for a sibling's on each.
+  // The busiest member passes the vector on once, or twice in an allreduce. Before the pipeline is
+  // full, the first range must make all the hops, and in a tree it waits at each hop for a
+  // sibling's range.
   double in_a_pipeline(const Pattern& pattern) const {
     const std::array<const Pattern*, 1> patterns{&pattern};
     const std::uint64_t range = std::min(
@@ -218,35 +217,35 @@ class RoundEstimate : RoundSetting {
                own_ciphers);
   }
 
-  struct Journey {
+  struct TransitTime {
     double latency = 0;
     double moving = 0;
   };
 
-  Journey over(const std::vector<Link>& path, Time switch_ps, double messages, double wire_bytes,
-               double packets) const {
-    Journey journey{real(path[0].latency_ps), time_of(messages * wire_bytes, path[0].rate)};
+  TransitTime over(const std::vector<Link>& path, Time switch_ps, double messages,
+                   double wire_bytes, double packets) const {
+    TransitTime transit{real(path[0].latency_ps), time_of(messages * wire_bytes, path[0].rate)};
     for (const Link& link : std::span(path).subspan(1)) {
-      journey.latency +=
+      transit.latency +=
           real(switch_ps + link.latency_ps) + time_of(wire_bytes / packets, link.rate);
     }
-    return journey;
+    return transit;
   }
 
-  // Where `crowds_uplinks`, all the hosts of a leaf send such messages out of it at once.
-  Journey journey_of(const Departures& departures, double bytes, double packets,
-                     bool crowds_uplinks) const {
+  // `crowds_uplinks` says that all the hosts of a leaf send such a message out of the leaf at once.
+  TransitTime transit_of(const Departures& departures, double bytes, double packets,
+                         bool crowds_uplinks) const {
     const HostConfig& host = config.host;
     const double wire_bytes = bytes + std::ceil(packets) * real(config.network.header_bytes);
-    Journey inside{real(host.local_latency_ps), time_of(bytes, host.copy_rate)};
+    TransitTime inside{real(host.local_latency_ps), time_of(bytes, host.copy_rate)};
     if (host.scale_up) {
       inside = over({host.scale_up->link, host.scale_up->link}, host.scale_up->switches.latency_ps,
                     1, wire_bytes, packets);
     }
     if (departures.path.empty()) return inside;
     const double share = protocol_.link_stretch() / real(protocol_.nics());
-    Journey outside = over(departures.path, config.switches.latency_ps,
-                           departures.on_busiest_nic * share, wire_bytes, packets);
+    TransitTime outside = over(departures.path, config.switches.latency_ps,
+                               departures.on_busiest_nic * share, wire_bytes, packets);
     if (departures.some_stay) outside.moving = std::max(outside.moving, inside.moving);
     if (departures.path.size() > 2) {
       const double crowd =
@@ -259,27 +258,27 @@ class RoundEstimate : RoundSetting {
     return outside;
   }
 
-  // `fresh` counts the messages' worth of its own values that the member first encrypts.
+  // `fresh` is how many messages' worth of its own values the member must first encrypt.
   double step_time(const PatternStep& step, const Departures& departures, std::uint64_t elements,
                    int fresh, bool crowds_uplinks) const {
     const bool seals = round_.sealed && !(protection.trusts_host && departures.path.empty());
     const CipherCost sealing = seals ? sealing_ : CipherCost{};
-    const std::uint64_t lanes = round_.bytes(elements);
-    const double bytes = real(seals ? sealed_size(lanes) : lanes);
+    const std::uint64_t lane_bytes = round_.bytes(elements);
+    const double bytes = real(seals ? sealed_size(lane_bytes) : lane_bytes);
     const double packets = std::max(bytes / real(config.network.packet_bytes), 1.0);
     const double values = real(elements) * value_bytes_;
-    const Journey journey = journey_of(departures, bytes, packets, crowds_uplinks);
+    const TransitTime transit = transit_of(departures, bytes, packets, crowds_uplinks);
     const double decrypted = step.completes && !round_.sealed ? values : 0;
     const double combined = step.reduces ? bytes : 0;
     const double combining = time_of(combined, config.host.reduce_rate);
     const bool overlaps = config.library.overlaps;
     return real(protocol_.cost_of(config, static_cast<std::uint64_t>(bytes)).total_ps() +
                 2 * (sealing.startup_ps + sealing.latency_ps)) +
-           real(protocol_.blocks()) * journey.latency + (overlaps ? 0 : combining) +
+           real(protocol_.blocks()) * transit.latency + (overlaps ? 0 : combining) +
            pipeline(
                packets,
                {time_of(fresh * values, cost_.encrypt_rate) + time_of(bytes, sealing.encrypt_rate),
-                journey.moving,
+                transit.moving,
                 time_of(decrypted, cost_.decrypt_rate) + time_of(bytes, sealing.decrypt_rate),
                 overlaps ? combining : 0,
                 memory_time((fresh + (seals ? 2 : 0)) * bytes + decrypted + combined)});
@@ -288,7 +287,7 @@ class RoundEstimate : RoundSetting {
   const Round& round_;
   bool is_alone_;
   double value_bytes_;
-  double host_sharers_;  // members, of this group or others, that share a host's memory
+  double host_sharers_;  // the ranks, of any group, that share a host's memory
   double nic_sharers_;
   CipherCost cost_;
   CipherCost sealing_;

@@ -22,7 +22,8 @@ struct RoundSetting {
   std::size_t round;
 };
 
-// Under `inc`, it is infinite if a switch lacks the memory. The switches must have the ALUs.
+// The time of one round. Under `inc`, the switches must have the round's ALUs, and the time is
+// infinite if a switch lacks the memory.
 double estimate_round(const RoundSetting& setting, Algorithm algorithm);
 
 }  // namespace hear::sim

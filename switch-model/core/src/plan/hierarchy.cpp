@@ -4,8 +4,8 @@
 
 namespace hear::sim {
 
-Division::Division(const Config& config, const Placement& placement,
-                   const std::vector<std::uint32_t>& ranks)
+CommunicatorGroups::CommunicatorGroups(const Config& config, const Placement& placement,
+                                       const std::vector<std::uint32_t>& ranks)
     : whole_{ranks} {
   const auto host_of = [&](std::uint32_t rank) { return placement.host_of(rank); };
   whole_.within_one_host =
@@ -28,7 +28,7 @@ Division::Division(const Config& config, const Placement& placement,
   places_.resize(ranks.size());
   for (std::uint32_t host = 0; host < hosts(); ++host) {
     std::vector<std::uint32_t>& members = by_host_[host];
-    // Then the same share of every host is on the same rail.
+    // Sorting by local rank puts the same share of every host on the same rail.
     std::ranges::sort(members, {},
                       [&](std::uint32_t member) { return placement.local_rank(ranks[member]); });
     for (std::uint32_t local = 0; local < members.size(); ++local)
@@ -36,20 +36,20 @@ Division::Division(const Config& config, const Placement& placement,
   }
 }
 
-void Division::make_groups() {
+void CommunicatorGroups::make_groups() {
   if (!across_.empty()) return;
   across_.resize(uses_shares_ ? most_on_a_host_ : 1, {.has_hosts_to_itself = !uses_shares_});
   for (const std::vector<std::uint32_t>& members : by_host_) {
-    Group& inside = inward_.emplace_back(Group{.within_one_host = true});
+    Group& inside = first_inside_.emplace_back(Group{.within_one_host = true});
     for (std::size_t local = 0; local < members.size(); ++local) {
       inside.ranks.push_back(whole_.ranks[members[local]]);
       if (local < across_.size()) across_[local].ranks.push_back(inside.ranks.back());
     }
   }
-  outward_ = inward_;
+  last_inside_ = first_inside_;
 }
 
-void Division::outline_flat(const WorkStep& step, std::uint64_t granule, CallPlan& call) {
+void CommunicatorGroups::outline_flat(const WorkStep& step, std::uint64_t granule, CallPlan& call) {
   call.slicing = {.blocks = call.collective.blocks(),
                   .block_elements = step.count,
                   .stride = round_up(step.count, granule)};
@@ -61,8 +61,8 @@ void Division::outline_flat(const WorkStep& step, std::uint64_t granule, CallPla
 }
 
 // A share holds the blocks of the members that take it across the network.
-void Division::slice_for_shares(const WorkStep& step, std::uint32_t slices, std::uint64_t granule,
-                                Slicing& slicing) const {
+void CommunicatorGroups::slice_for_shares(const WorkStep& step, std::uint32_t slices,
+                                          std::uint64_t granule, Slicing& slicing) const {
   const std::uint64_t part = ceil_div(step.count, slices);
   slicing = {.slices = slices, .block_elements = step.count};
   if (!has_blocks(step.action)) {
@@ -77,8 +77,8 @@ void Division::slice_for_shares(const WorkStep& step, std::uint32_t slices, std:
   }
 }
 
-void Division::outline_hierarchy(const WorkStep& step, std::uint32_t slices, std::uint64_t granule,
-                                 CallPlan& call) {
+void CommunicatorGroups::outline_hierarchy(const WorkStep& step, std::uint32_t slices,
+                                           std::uint64_t granule, CallPlan& call) {
   make_groups();
   call.slicing = {.block_elements = step.count, .stride = step.count};
   if (uses_shares_) slice_for_shares(step, slices, granule, call.slicing);
@@ -97,8 +97,8 @@ void Division::outline_hierarchy(const WorkStep& step, std::uint32_t slices, std
   };
 
   if (reduces(step.action))
-    add_inside(uses_shares_ ? Action::reduce_scatter : Action::reduce, inward_);
-  if (step.action == Action::broadcast) add_at_root(Action::scatter, inward_);
+    add_inside(uses_shares_ ? Action::reduce_scatter : Action::reduce, first_inside_);
+  if (step.action == Action::broadcast) add_at_root(Action::scatter, first_inside_);
   call.main_stage = call.stages.size();
   Stage& across = call.stages.emplace_back(Stage{Stage::Scope::across_hosts});
   const std::uint64_t share = count / across_.size();
@@ -107,9 +107,9 @@ void Division::outline_hierarchy(const WorkStep& step, std::uint32_t slices, std
         {&group, {step.action, hosts(), share, root.host}, across.phases.size() * share});
   }
   if (step.action == Action::reduce) {
-    add_at_root(Action::gather, outward_);
+    add_at_root(Action::gather, last_inside_);
   } else if (step.action != Action::reduce_scatter) {
-    add_inside(uses_shares_ ? Action::all_gather : Action::broadcast, outward_);
+    add_inside(uses_shares_ ? Action::all_gather : Action::broadcast, last_inside_);
   }
 }
 

@@ -8,16 +8,17 @@
 
 namespace hear::sim {
 
-// The groups of one communicator. It must not move while plans point to it.
-class Division {
+// The groups of one communicator: all its members, those on each host, and those that cross the
+// network together. Plans point into this object, so it must not move.
+class CommunicatorGroups {
  public:
-  Division(const Config& config, const Placement& placement,
-           const std::vector<std::uint32_t>& ranks);
+  CommunicatorGroups(const Config& config, const Placement& placement,
+                     const std::vector<std::uint32_t>& ranks);
 
-  // It has several hosts, and several members on one of them.
+  // Whether the communicator spans several hosts, and has several members on one of them.
   bool has_two_levels() const { return !places_.empty(); }
-  // Each member takes a share of its host's vector across the network. Otherwise the first member
-  // of each host takes all of it.
+  // Whether each member takes a share of its host's vector across the network. Otherwise the first
+  // member on each host takes the whole vector.
   bool uses_shares() const { return uses_shares_; }
   bool fills_its_hosts() const { return whole_.fills_its_hosts; }
   std::uint32_t hosts() const { return static_cast<std::uint32_t>(by_host_.size()); }
@@ -40,9 +41,9 @@ class Division {
   std::uint32_t most_on_a_host_ = 1;
   bool uses_shares_ = false;
   // The first and last stages run at once on different slices, so each has groups of its own.
-  std::vector<Group> inward_;
+  std::vector<Group> first_inside_;
   std::vector<Group> across_;
-  std::vector<Group> outward_;
+  std::vector<Group> last_inside_;
 };
 
 }  // namespace hear::sim

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "hear/sim/config/real.hpp"
+
 namespace hear::sim {
 namespace {
-
-double real(auto value) {
-  return static_cast<double>(value);
-}
 
 // What a link could carry in the time that one message takes to reach the next host.
 double bytes_in_a_latency(const Config& config) {
@@ -22,9 +20,10 @@ double bytes_in_a_latency(const Config& config) {
          (kLinksPerMessage * hop_ps + host_ps) * 1e-12 * link.rate;
 }
 
-// Ranges so short that filling the pipeline adds little, and enough of them at once to fill it. A
-// member of two trees may be at the top of one and at the bottom of the other, so its ranges are
-// under way for all the hops. In a chain, each is for one.
+// Chooses ranges so short that filling the pipeline adds little time, and enough of them at once to
+// keep it full. In a double binary tree, a member may be at the top of one tree and at the bottom
+// of the other, so each of its ranges is under way for all the hops. In a chain, each is under way
+// for one hop.
 Ranges pipelined_ranges(const Config& config, const Collective& collective, const Round& round,
                         std::uint64_t granule, const Pattern& pattern) {
   const std::uint32_t hops = pattern.pipeline_hops();
@@ -42,8 +41,8 @@ Ranges pipelined_ranges(const Config& config, const Collective& collective, cons
 
 }  // namespace
 
-// A round that runs alone takes the whole vector. With two rounds, each range pays the latency of
-// every step, so its bytes must outlast that.
+// A round that runs alone takes the whole vector as one range. With two rounds, each range pays the
+// latency of every step, so a range must be long enough for its bytes to outweigh that latency.
 Ranges choose_ranges(const Config& config, const Collective& collective,
                      std::span<const Round> rounds, std::span<const Pattern* const> patterns) {
   constexpr std::uint32_t kAtOnce = 2;
@@ -88,7 +87,7 @@ HostPlan::HostPlan(const Pattern& pattern, const Round& round, std::uint64_t cou
       pipelined_ranges_(pattern.pipeline_hops() > 0 ? ranges_ : 1) {}
 
 void HostPlan::carry(const Round& round, const Coverage& carried) {
-  // Small enough for the cache, unless the list of cells would grow large.
+  // A chunk fits the cache, unless the list of chunks would then grow large.
   const std::uint64_t largest = round_up(std::max<std::uint64_t>(4096, count_ >> 16), granule_);
   std::uint64_t block = 0;  // counted through all the ranges
   const auto block_end = [&] {
@@ -100,8 +99,8 @@ void HostPlan::carry(const Round& round, const Coverage& carried) {
     for (std::uint64_t begin = range.begin; begin < range.end;) {
       while (block_end() <= begin) ++block;
       const std::uint64_t end = std::min({range.end, begin + largest, block_end()});
-      cells_.push_back({{begin, end}, {bytes, bytes + round.bytes(end - begin)}});
-      bytes = cells_.back().bytes.end;
+      chunks_.push_back({{begin, end}, {bytes, bytes + round.bytes(end - begin)}});
+      bytes = chunks_.back().bytes.end;
       begin = end;
     }
   }
@@ -124,8 +123,9 @@ std::array<Range, 2> HostPlan::elements(std::uint32_t range, Range blocks) const
           Range{whole.begin, first_of(blocks.end - all_blocks)}};
 }
 
-// Groups on a shared link go one after the other, where their packets would alternate. So wherever
-// messages can meet, a group is at most a small part of its message, or of a pipeline's vector.
+// On a shared link, packet groups go one after the other, whereas single packets would alternate.
+// To keep that error small wherever messages can meet, a group is at most a small part of its
+// message, or of a pipeline's vector.
 std::uint64_t HostPlan::group_packets(const NetworkConfig& network,
                                       std::uint64_t message_packets) const {
   if (links_are_private_) return network.segment_packets;
@@ -133,10 +133,10 @@ std::uint64_t HostPlan::group_packets(const NetworkConfig& network,
                                    network.segment_packets);
 }
 
-std::span<const Cell> HostPlan::cells(Range elements) const {
+std::span<const Chunk> HostPlan::chunks(Range elements) const {
   const auto from = [&](std::uint64_t element) {
-    return std::ranges::lower_bound(cells_, element, {},
-                                    [](const Cell& cell) { return cell.elements.begin; });
+    return std::ranges::lower_bound(chunks_, element, {},
+                                    [](const Chunk& chunk) { return chunk.elements.begin; });
   };
   return {from(elements.begin), from(elements.end)};
 }

@@ -106,8 +106,8 @@ std::uint64_t MessageRoutes::wire_bytes(const Route& route, std::uint64_t messag
          packets(route, message_bytes) * config_.network.header_bytes;
 }
 
-// Packets are stored and forwarded. At some resource the last packet waits for the one before it,
-// and from there on for nothing. The message ends at the latest of those possibilities.
+// Packets are stored and forwarded. The last packet waits for the one before it at some resource,
+// and nowhere after that. The message ends at the latest time over all choices of that resource.
 double MessageRoutes::latency_ps(const Route& route, std::uint64_t message_bytes) const {
   const NetworkConfig& network = config_.network;
   const std::uint64_t payload = payload_bytes(route, message_bytes);

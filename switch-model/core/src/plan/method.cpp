@@ -8,11 +8,11 @@
 namespace hear::sim {
 namespace {
 
-// A ring loads each link evenly on any network, which the estimates cannot promise of the others.
-// So `auto` leaves it only where it spends much of its time on latency.
+// A ring loads each link evenly on any network, which the estimates cannot promise of the other
+// algorithms. So `auto` takes another only if its estimate is better by this factor.
 constexpr double kRingMargin = 1.5;
 
-// The host library names its parameters without the scenario's table.
+// host-lib's errors name a parameter without the scenario's `allreduce.`, so this adds it.
 std::shared_ptr<const Scheme> make_named_scheme(const Request& request) {
   try {
     return make_scheme(request);
@@ -23,8 +23,8 @@ std::shared_ptr<const Scheme> make_named_scheme(const Request& request) {
   }
 }
 
-// The first that the host has of SCHEME.DTYPE.OP.wide, SCHEME.DTYPE.OP and SCHEME. Only a reduction
-// whose lanes are wider than its values takes the first.
+// The first name for which the host has rates, among SCHEME.DTYPE.OP.wide, SCHEME.DTYPE.OP and
+// SCHEME. `.wide` applies only if the lanes are wider than the values.
 std::string kernel_rates_name(const HostConfig& host, const Scheme& scheme) {
   const Request& request = scheme.request();
   const Plan& plan = scheme.plan();
@@ -73,8 +73,8 @@ Request MethodChooser::request_of(const WorkStep& step, std::uint32_t ranks,
   return request;
 }
 
-// The steps of a workload share their parameters, so it is enough that one of them takes each. A
-// live program may yet make such a call.
+// Whether each scheme parameter that this request does not use is used by some other step. The
+// steps of a workload share their parameters, and a live program may use any of them later.
 bool MethodChooser::others_take_the_rest(const Request& request) const {
   if (workload_.is_live) return true;
   return std::ranges::all_of(unused_parameters(request), [&](Parameter parameter) {
@@ -100,7 +100,8 @@ Protection MethodChooser::protect(const PhaseSetting& phase, const Request& requ
   return protection;
 }
 
-// A longer vector than a scheme takes moves as sizes alone.
+// Protects a phase with a scheme that takes no parameters. A vector that is too long for a scheme
+// moves as sizes alone.
 Protection MethodChooser::with_bare_scheme(const PhaseSetting& phase,
                                            const std::string& scheme) const {
   const WorkStep& step = step_of(phase);
@@ -142,12 +143,13 @@ Method MethodChooser::with_algorithms(const PhaseSetting& phase, Protection prot
   return method;
 }
 
-// Replaces what `auto` stands for with `sealed` where that moves fewer bytes or takes less time. A
-// fault in a result packet needs switches that reduce, however slowly.
+// Replaces the scheme that `auto` stands for with `sealed` where `sealed` moves fewer bytes or
+// takes less time. A run with a fault in a result packet keeps its scheme, because only a switch
+// that reduces can inject the fault.
 Method MethodChooser::seal_where_faster(const PhaseSetting& phase, Protection usual) const {
   if (usual.rounds().back().sealed || phase.collective.members == 1 ||
-      phase.collective.count == 0 || config_.trouble.corrupt_packet ||
-      config_.trouble.replay_packet) {
+      phase.collective.count == 0 || config_.faults.corrupt_packet ||
+      config_.faults.replay_packet) {
     return with_algorithms(phase, std::move(usual));
   }
   Request request = usual.scheme->request();
@@ -202,13 +204,13 @@ double MethodChooser::estimate(const PhaseSetting& phase, const Method& method) 
 Algorithm MethodChooser::algorithm_for(const PhaseSetting& phase, const Protection& protection,
                                        std::size_t round, std::vector<std::string>& notes) const {
   const Collective collective = collective_of_round(phase.collective, round, protection);
-  const Round& lanes = protection.rounds()[round];
+  const Round& scheme_round = protection.rounds()[round];
   const Algorithm asked = phase.is_main ? step_of(phase).algorithm : Algorithm::hosts;
   const bool is_inside = phase.group.within_one_host && config_.host.ranks > 1;
   const bool has_own_switch = phase.group.uses_scale_up(config_.host) &&
                               config_.host.scale_up->reduces && collective.members > 1;
   const bool suits_switches =
-      collective.is_multicast() || (reduces(collective.action) && !lanes.sealed);
+      collective.is_multicast() || (reduces(collective.action) && !scheme_round.sealed);
   const bool is_wanted = asked == Algorithm::inc || (asked == Algorithm::hosts && has_own_switch);
   if (!suits_switches || !is_wanted) return on_hosts(phase, protection, round);
   if (is_inside && !has_own_switch) {
@@ -216,13 +218,13 @@ Algorithm MethodChooser::algorithm_for(const PhaseSetting& phase, const Protecti
     return on_hosts(phase, protection, round);
   }
   if (!collective.is_multicast() &&
-      !switches_of(config_, is_inside).takes(lanes.bytes(collective.count))) {
+      !switches_of(config_, is_inside).takes(scheme_round.bytes(collective.count))) {
     notes.emplace_back(
         "The hosts reduced vectors that were longer than switch.longest, and not streamed.");
     return on_hosts(phase, protection, round);
   }
   try {
-    if (!collective.is_multicast()) require_alus(switches_of(config_, is_inside), lanes);
+    if (!collective.is_multicast()) require_alus(switches_of(config_, is_inside), scheme_round);
   } catch (const Error& obstacle) {
     return asked == Algorithm::inc ? fall_back(phase, protection, round, obstacle, notes)
                                    : on_hosts(phase, protection, round);

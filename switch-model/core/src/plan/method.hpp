@@ -18,9 +18,10 @@ struct PhaseSetting {
   std::uint32_t step;
   const Group& group;
   Collective collective;
-  bool is_main;  // and not one that runs inside the hosts, before or after it
+  bool is_main;  // false for a phase inside the hosts, before or after the main one
 };
 
+// A phase's scheme, and the algorithm of each of its rounds.
 struct Method {
   Protection protection;
   std::vector<Algorithm> algorithms;  // by round
@@ -34,8 +35,8 @@ Collective collective_of_round(Collective phase, std::size_t round, const Protec
 
 class MethodChooser {
  public:
-  // `full_topology` has all its paths, and is asked for only where there is a choice to make.
-  // `replacement` takes the place of the schemes that steps name.
+  // `full_topology` returns the topology with all its paths, and is called only where there is a
+  // choice to make. `replacement`, if given, replaces the schemes that steps name.
   MethodChooser(const Config& config, const Workload& workload, const Placement& placement,
                 std::function<const Topology&()> full_topology,
                 std::shared_ptr<const Scheme> replacement)
@@ -53,8 +54,8 @@ class MethodChooser {
   double estimate(const PhaseSetting& phase, const Method& method) const;
   double estimate(const PhaseSetting& phase, const Protection& protection, std::size_t round,
                   Algorithm algorithm) const;
-  // What the hosts run in place of a round that `obstacle` keeps from the switches. Refuses it
-  // where they may not.
+  // The host algorithm for a round that `obstacle` keeps out of the switches. Refuses the round
+  // unless `switch.fallback` is set.
   Algorithm fall_back(const PhaseSetting& phase, const Protection& protection, std::size_t round,
                       const Error& obstacle, std::vector<std::string>& notes) const;
 
@@ -73,7 +74,7 @@ class MethodChooser {
                           std::size_t round, std::vector<std::string>& notes) const;
   Algorithm on_hosts(const PhaseSetting& phase, const Protection& protection,
                      std::size_t round) const;
-  // The first, unless another is faster by the margin.
+  // The first of the algorithms, unless another is faster by the margin.
   Algorithm fastest_of(const std::vector<Algorithm>& algorithms, const PhaseSetting& phase,
                        const Protection& protection, std::size_t round,
                        double margin = kEstimateMargin) const;

@@ -24,16 +24,16 @@ CallPlan Outliner::outline(std::uint32_t step_index, std::uint32_t communicator)
   const std::vector<std::uint32_t>& ranks = workload_.communicators[communicator];
   const auto members = static_cast<std::uint32_t>(ranks.size());
   if (step.count > (std::uint64_t{1} << 62) / members / 1024) refuse_endless_run();
-  Division& division =
-      divisions_.try_emplace(communicator, config_, placement_, ranks).first->second;
+  CommunicatorGroups& groups =
+      groups_.try_emplace(communicator, config_, placement_, ranks).first->second;
   CallPlan call{.step = step_index,
                 .communicator = communicator,
                 .collective = {step.action, members,
                                step.count * (has_blocks(step.action) ? members : 1), step.root}};
 
-  const std::array likeness{step_index, members, division.hosts(), division.most_on_a_host()};
-  if (!slices_.contains(likeness)) slices_[likeness] = choose_slices(division, call);
-  const Method& main_method = shape(division, slices_[likeness], call);
+  const std::array key{step_index, members, groups.hosts(), groups.most_on_a_host()};
+  if (!slices_.contains(key)) slices_[key] = choose_slices(groups, call);
+  const Method& main_method = shape(groups, slices_[key], call);
   for (std::size_t stage = 0; stage < call.stages.size(); ++stage) {
     for (PhasePlan& phase : call.stages[stage].phases) {
       const Method& method = stage == call.main_stage ? main_method : method_of(call, stage, phase);
@@ -52,7 +52,7 @@ CallPlan Outliner::outline(std::uint32_t step_index, std::uint32_t communicator)
 
 std::uint32_t Outliner::combined_on_a_host(const CallPlan& call) const {
   const bool combines = call.places != nullptr && reduces(call.collective.action);
-  return combines ? divisions_.at(call.communicator).most_on_a_host() : 1;
+  return combines ? groups_.at(call.communicator).most_on_a_host() : 1;
 }
 
 const Method& Outliner::method_of(const CallPlan& call, std::size_t stage, const PhasePlan& phase,
@@ -67,11 +67,11 @@ const Method& Outliner::method_of(const CallPlan& call, std::size_t stage, const
 
 // Gives the call its stages, and returns the method of the main one. A member must be able to
 // decrypt its block of a reduce-scatter by itself, so the block is padded to whole granules.
-const Method& Outliner::shape(Division& division, std::uint32_t slices, CallPlan& call) {
+const Method& Outliner::shape(CommunicatorGroups& groups, std::uint32_t slices, CallPlan& call) {
   const WorkStep& step = workload_.steps[call.step];
   const auto outline_with = [&](std::uint64_t granule) {
-    if (slices == kFlat) return division.outline_flat(step, granule, call);
-    division.outline_hierarchy(step, slices, granule, call);
+    if (slices == kFlat) return groups.outline_flat(step, granule, call);
+    groups.outline_hierarchy(step, slices, granule, call);
   };
   outline_with(1);
   const Method* method = &method_of(call, call.main_stage, call.main_phase());
@@ -85,10 +85,10 @@ const Method& Outliner::shape(Division& division, std::uint32_t slices, CallPlan
   return *method;
 }
 
-// The stages inside a host share its links, so a slice takes as long as they do together, or as
-// the stage across the network.
-double Outliner::estimate(Division& division, std::uint32_t slices, CallPlan& call) {
-  const Method& main_method = shape(division, slices, call);
+// The estimated time of a call. The stages inside a host share its links, so each further slice
+// adds their sum or the time of the stage across the network, whichever is longer.
+double Outliner::estimate(CommunicatorGroups& groups, std::uint32_t slices, CallPlan& call) {
+  const Method& main_method = shape(groups, slices, call);
   const double across =
       chooser_.estimate(setting_of(call, call.main_stage, call.main_phase()), main_method);
   double inside = 0;
@@ -100,17 +100,17 @@ double Outliner::estimate(Division& division, std::uint32_t slices, CallPlan& ca
   return inside + across + (slices > 1 ? (slices - 1) * std::max(inside, across) : 0);
 }
 
-std::uint32_t Outliner::choose_slices(Division& division, CallPlan& call) {
+std::uint32_t Outliner::choose_slices(CommunicatorGroups& groups, CallPlan& call) {
   const WorkStep& step = workload_.steps[call.step];
   const CallConfig& calls = config_.calls;
-  if (!division.has_two_levels() || calls.hierarchy == Hierarchy::never || step.count == 0 ||
+  if (!groups.has_two_levels() || calls.hierarchy == Hierarchy::never || step.count == 0 ||
       !(reduces(step.action) || call.collective.is_multicast())) {
     return kFlat;
   }
   const bool leaves_choice = step.algorithm == Algorithm::hosts;
   const bool asks_for_ring =
       (leaves_choice ? calls.host_algorithm : step.algorithm) == Algorithm::ring;
-  if (asks_for_ring && config_.library.channels && division.fills_its_hosts()) return kFlat;
+  if (asks_for_ring && config_.library.channels && groups.fills_its_hosts()) return kFlat;
   const bool is_trusted = chooser_.trusts_host(step);
   const bool reduces_locally_first = is_trusted && step.action == Action::allreduce;
 
@@ -125,16 +125,16 @@ std::uint32_t Outliner::choose_slices(Division& division, CallPlan& call) {
                                  step.action == Action::allreduce &&
                                  step.count * info(step.dtype).bytes <= calls.short_bytes;
   if (is_asked_as_short) return 1;
-  if (!division.uses_shares()) return reduces_locally_first ? 1 : kFlat;
+  if (!groups.uses_shares()) return reduces_locally_first ? 1 : kFlat;
 
   std::uint32_t best = 1;
-  double least = estimate(division, 1, call);
+  double least = estimate(groups, 1, call);
   for (std::uint32_t slices = 2; slices <= kMostSlices && slices <= step.count; slices *= 2) {
-    const double time = estimate(division, slices, call);
+    const double time = estimate(groups, slices, call);
     if (time * kLeastGain < least) std::tie(best, least) = std::pair(slices, time);
   }
   if (reduces_locally_first || calls.hierarchy == Hierarchy::always) return best;
-  return least * kLeastGain < estimate(division, kFlat, call) ? best : kFlat;
+  return least * kLeastGain < estimate(groups, kFlat, call) ? best : kFlat;
 }
 
 }  // namespace hear::sim

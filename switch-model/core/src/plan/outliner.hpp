@@ -16,7 +16,7 @@ class Outliner {
            const MethodChooser& chooser)
       : config_(config), workload_(workload), placement_(placement), chooser_(chooser) {}
 
-  // Its rounds have their algorithms, but are not yet planned in detail.
+  // A plan whose rounds have their algorithms, but no tree plans or host plans yet.
   CallPlan outline(std::uint32_t step, std::uint32_t communicator);
 
   // The most members whose values a host adds up before the call's main phase.
@@ -27,15 +27,15 @@ class Outliner {
 
   const Method& method_of(const CallPlan& call, std::size_t stage, const PhasePlan& phase,
                           const Method* unpadded = nullptr);
-  const Method& shape(Division& division, std::uint32_t slices, CallPlan& call);
-  double estimate(Division& division, std::uint32_t slices, CallPlan& call);
-  std::uint32_t choose_slices(Division& division, CallPlan& call);
+  const Method& shape(CommunicatorGroups& groups, std::uint32_t slices, CallPlan& call);
+  double estimate(CommunicatorGroups& groups, std::uint32_t slices, CallPlan& call);
+  std::uint32_t choose_slices(CommunicatorGroups& groups, CallPlan& call);
 
   const Config& config_;
   const Workload& workload_;
   const Placement& placement_;
   const MethodChooser& chooser_;
-  std::map<std::uint32_t, Division> divisions_;  // by communicator
+  std::map<std::uint32_t, CommunicatorGroups> groups_;  // by communicator
   // By step, and by the members, hosts and most members on a host of the communicator.
   std::map<std::array<std::uint32_t, 4>, std::uint32_t> slices_;
   // By step, action, members, count, and whether the phase is the main one and within one host.

@@ -206,8 +206,9 @@ PatternStep Pattern::doubling_step(std::uint32_t member, std::uint32_t index) co
           Transfer{ahead, from(ahead), index}, false, true};
 }
 
-// Pairwise, or by Bruck's algorithm, whose step i moves on every block whose distance to go has bit
-// i set. There only the number of blocks is right, since an all-to-all carries no bytes.
+// Pairwise, or by Bruck's algorithm, whose step i forwards every block whose remaining distance has
+// bit i set. For Bruck's, only the number of blocks is right, which is enough because an all-to-all
+// carries no bytes.
 PatternStep Pattern::all_to_all_step(std::uint32_t member, std::uint32_t index) const {
   const std::uint32_t members = collective_.members;
   const std::uint32_t distance = algorithm_ == Algorithm::ring ? index + 1 : 1U << index;

@@ -6,16 +6,17 @@
 #include <stdexcept>
 
 #include "hear/sim/config/random.hpp"
-#include "plan/carrying.hpp"
 #include "plan/estimate.hpp"
 #include "plan/outliner.hpp"
+#include "plan/payload.hpp"
 #include "plan/shortening.hpp"
 
 namespace hear::sim {
 namespace {
 
 constexpr double kLoosestUsefulBound = 0.1;
-// Of the vectors that all ranks hold in an all-gather or a reduce-scatter with the full payload.
+// The most bytes that all ranks together may hold in an all-gather or a reduce-scatter. Above this,
+// the full payload is replaced by a sampled one.
 constexpr double kMostGatheredBytes = 0x1p28;
 
 void for_each_round(auto& call, auto visit) {
@@ -61,7 +62,7 @@ class Planner::State {
       in_step(entry.second.step, [&] { complete(entry.second); });
       declare(entry.second);
     }
-    require_faults_to_strike(config_.trouble, declared);
+    require_faults_can_occur(config_.faults, declared);
   }
 
   const CallPlan& plan(std::uint32_t step, std::uint32_t communicator) {
@@ -131,7 +132,7 @@ class Planner::State {
     if (std::ranges::any_of(edges,
                             [&](const Edge& edge) { return edge.link.rate != edges[0].link.rate; }))
       return true;
-    if (config_.switches.fallback || config_.trouble.background_load > 0) return true;
+    if (config_.switches.fallback || config_.faults.background_load > 0) return true;
     const bool has_one_tree = workload_.is_single_call && config_.jobs == 1 &&
                               !config_.host.is_gpu_server() &&
                               config_.calls.hierarchy != Hierarchy::always &&
@@ -233,13 +234,13 @@ class Planner::State {
     }
   }
 
-  // One rank on each host runs one lone exchange, whose routes never meet. This decides only how
-  // coarsely packets may be grouped.
+  // True if each host has one rank, only one collective runs, and its routes never meet. This
+  // decides only how coarsely packets may be grouped.
   bool links_are_private(const Pattern& pattern) const {
     const NetworkConfig& network = config_.network;
     const bool is_alone = workload_.is_single_call && config_.jobs == 1 &&
                           config_.host.ranks == 1 && config_.host.memory_rate == kIdeal &&
-                          config_.trouble.background_load == 0;
+                          config_.faults.background_load == 0;
     const bool is_star = network.shape == Shape::star;
     const bool has_full_bisection =
         is_star || (network.shape == Shape::fat_tree && network.oversubscription == 1);

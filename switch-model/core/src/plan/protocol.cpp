@@ -5,7 +5,8 @@
 namespace hear::sim {
 namespace {
 
-// None while the vectors of a host's ranks fit its cache, and all from twice that size on.
+// The share of a vector that misses the cache: none while the vectors of a host's ranks fit, and
+// all from twice the cache's size on.
 double uncached_share(const HostConfig& host, double vector_bytes) {
   if (!host.cache_bytes) return 0;
   return std::clamp(vector_bytes * host.ranks / static_cast<double>(*host.cache_bytes) - 1, 0.0,
@@ -17,10 +18,10 @@ double uncached_share(const HostConfig& host, double vector_bytes) {
 Protocol::Protocol(const Config& config, const Group& group, const Collective& collective,
                    const Protection& protection, std::size_t round, const Pattern& pattern) {
   const LibraryConfig& library = config.library;
-  const Round& lanes = protection.rounds()[round];
+  const Round& scheme_round = protection.rounds()[round];
   encrypts_in_turn_ = library.block_bytes && collective.action == Action::allreduce &&
                       collective.members > 1 && protection.scheme->plan().encrypted &&
-                      protection.rounds().size() == 1 && !lanes.sealed &&
+                      protection.rounds().size() == 1 && !scheme_round.sealed &&
                       pattern.pipeline_hops() == 0;
   if (encrypts_in_turn_) {
     blocks_ = std::max<std::uint64_t>(
@@ -32,8 +33,9 @@ Protocol::Protocol(const Config& config, const Group& group, const Collective& c
   }
   if (pattern.algorithm() == Algorithm::tree)
     link_stretch_ = static_cast<float>(1 / library.tree_efficiency);
-  uncached_share_ = uncached_share(config.host, static_cast<double>(lanes.bytes(collective.count)) /
-                                                    static_cast<double>(blocks_));
+  uncached_share_ =
+      uncached_share(config.host, static_cast<double>(scheme_round.bytes(collective.count)) /
+                                      static_cast<double>(blocks_));
 }
 
 ProtocolCost Protocol::cost_of(const Config& config, std::uint64_t message_bytes) const {

@@ -5,7 +5,8 @@
 namespace hear::sim {
 namespace {
 
-// The two runs together have three times the least length.
+// The two short runs together have three times the least length, so shortening pays only for a call
+// of at least this many times that length.
 constexpr std::uint64_t kLeastGain = 4;
 
 std::uint32_t lap_steps(const RoundPlan& plan) {
@@ -20,7 +21,8 @@ std::uint64_t least_lap_steps(const NetworkConfig& network, const RoundPlan& rin
   return packets >= 64 ? 4 : packets >= 16 ? 16 : 64;
 }
 
-// Several times what a member has under way; 0 if the round takes the vector as a whole.
+// The least length in elements: several times what a member has under way. It is 0 if the round
+// takes the vector as a whole.
 std::uint64_t least_elements(const RoundPlan& plan) {
   if (plan.tree != nullptr) return 8 * plan.tree->window * plan.tree->layout.unit_elements();
   if (plan.hosts->ranges() == 1) return 0;

@@ -8,7 +8,8 @@ namespace hear::sim {
 // None if the phase is short already, or if its time is not linear in any length.
 std::optional<Shortening> shortening_of(const NetworkConfig& network, const PhasePlan& phase);
 
-// Returns the elements from the start of the vector whose results are still right.
+// Cuts the phase to `length`. Returns how many elements at the start of the vector still get the
+// right result.
 std::uint64_t shorten(PhasePlan& phase, std::uint64_t length);
 
 }  // namespace hear::sim

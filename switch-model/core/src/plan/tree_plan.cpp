@@ -5,19 +5,21 @@
 namespace hear::sim {
 namespace {
 
-// One window is under way, and an earlier round's packets queue behind another. The third leaves
-// time to decrypt their results and to encrypt with them.
+// How many windows the first of two rounds runs ahead of the second. One window is under way, the
+// first round's packets queue behind another, and the third leaves time to decrypt the first
+// round's results and to encrypt with them.
 constexpr std::uint64_t kLeadWindows = 3;
 
-// The cores work through that lead before the first packet group of data, so longer groups would
-// delay a call of two rounds by over 2%.
+// A call of two rounds is cut into at least this many packet groups. The cores encrypt the whole
+// lead before the first group of data, so longer groups would delay the call by over 2%.
 constexpr std::uint64_t kFewestGroups = 128;
 
-// Groups end with each stripe, so they do not line up with those of a window ago, and one may have
-// to wait for the start of another. Short groups keep that wait small where the window is tight.
+// Packet groups end with each stripe, so they do not line up with the groups one window earlier,
+// and a group may have to wait for the start of another. Short groups keep that wait small where
+// the window is tight.
 constexpr std::uint64_t kFewestGroupsInTightWindow = 8;
 
-void price_alus(const SwitchConfig& switches, const Round& round, TreePlan& plan) {
+void set_alu_costs(const SwitchConfig& switches, const Round& round, TreePlan& plan) {
   double seconds = 0;
   for (const Plane& plane : round.planes) {
     const Alu& alu = switches.alu(plane.lane_op);
@@ -47,10 +49,10 @@ void choose_protocol(const Config& config, const Round& round, TreePlan& plan) {
 }
 
 std::uint64_t slots_in(const SwitchConfig& switches, const TreePlan& plan, std::uint32_t children,
-                       std::uint32_t tenants) {
-  const std::uint64_t memory = switches.memory_bytes / tenants;
+                       std::uint32_t trees) {
+  const std::uint64_t memory = switches.memory_bytes / trees;
   const std::uint64_t first = std::max<std::uint64_t>(plan.memory_for(1, children), 1);
-  const std::string each = tenants > 1 ? " for each of " + std::to_string(tenants) + " groups" : "";
+  const std::string each = trees > 1 ? " for each of " + std::to_string(trees) + " groups" : "";
   if (memory < first) {
     refuse(switches.table + ".memory: one slot needs " + std::to_string(first) + " B" + each +
            "; raise it, or lower network.packet");
@@ -58,8 +60,8 @@ std::uint64_t slots_in(const SwitchConfig& switches, const TreePlan& plan, std::
   const std::uint64_t further = std::max(plan.memory_for(2, children), first + 1) - first;
   const std::uint64_t fitting = 1 + (memory - first) / further;
   if (switches.slots == 0) return fitting;
-  if (switches.slots < tenants) refuse("switch.slots: one is needed" + each + "; raise it");
-  return std::min(fitting, switches.slots / tenants);
+  if (switches.slots < trees) refuse("switch.slots: one is needed" + each + "; raise it");
+  return std::min(fitting, switches.slots / trees);
 }
 
 }  // namespace
@@ -92,19 +94,19 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& own_tree, const Tr
       collective(own_collective),
       layout(round, collective, config.network.packet_bytes),
       packets(layout.packets()),
-      shadowed(config.trouble.loss > 0 && !tree->is_scale_up),
+      shadowed(config.faults.loss > 0 && !tree->is_scale_up),
       group_packets(config.network.segment_packets) {
   const SwitchConfig& switches = switches_of(config, tree->is_scale_up);
   if (!alone) group_packets = std::clamp<std::uint64_t>(packets / kFewestGroups, 1, group_packets);
   if (collective.blocks() > 1) {
     group_packets = std::clamp<std::uint64_t>(packets / collective.blocks(), 1, group_packets);
   }
-  if (!collective.is_multicast()) price_alus(switches, round, *this);
+  if (!collective.is_multicast()) set_alu_costs(switches, round, *this);
   choose_protocol(config, round, *this);
-  std::uint32_t most_tenants = 1;
+  std::uint32_t most_trees = 1;
   for (const auto& [node, place] : tree->switches) {
     slots = std::min(slots, slots_in(switches, *this, place.children(), load.on_switch(node)));
-    most_tenants = std::max(most_tenants, load.on_switch(node));
+    most_trees = std::max(most_trees, load.on_switch(node));
   }
 
   const NetworkConfig& network = config.network;
@@ -135,8 +137,9 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& own_tree, const Tr
     group_packets =
         std::clamp<std::uint64_t>(window / kFewestGroupsInTightWindow, 1, group_packets);
   }
-  // Block after block, one member at a time would use its link at the full rate, and hold up
-  // whatever else needs that link. So the blocks take turns, a packet group each.
+  // If the blocks went one after another, one member at a time would use its link at the full rate
+  // and hold up other traffic on that link. So the blocks are interleaved, one packet group of
+  // each.
   if (collective.blocks() > 1 && packets > 0) {
     const std::uint64_t units =
         std::max<std::uint64_t>(group_packets / layout.packets_of(0).size(), 1);
@@ -149,12 +152,13 @@ TreePlan::TreePlan(const Config& config, const ReductionTree& own_tree, const Tr
 
   // Twice the round trip of a packet that queues behind everybody's window.
   const double queued = static_cast<double>(std::min(window, packets)) *
-                        std::max(most_tenants, config.host.ranks) *
+                        std::max(most_trees, config.host.ranks) *
                         static_cast<double>(std::max(slowest_link, slowest_alu));
-  const double patience = 2 * std::max(static_cast<double>(round_trip), queued);
-  timeout_ps = config.trouble.timeout_ps > 0
-                   ? config.trouble.timeout_ps
-                   : static_cast<Time>(std::min(patience, static_cast<double>(kMaxTime >> 10)));
+  const double default_timeout = 2 * std::max(static_cast<double>(round_trip), queued);
+  timeout_ps =
+      config.faults.timeout_ps > 0
+          ? config.faults.timeout_ps
+          : static_cast<Time>(std::min(default_timeout, static_cast<double>(kMaxTime >> 10)));
 }
 
 std::uint64_t TreePlan::switch_memory_for(std::uint64_t slot_count, const TreeLoad& load) const {
@@ -174,9 +178,9 @@ Range TreePlan::group_from(std::uint64_t packet) const {
   return {packet, std::min({packet + length, layout.end_of_run(packet), packets})};
 }
 
-// Neither round's memory grows more slowly than its slots, so whatever fits one round's slots alone
-// also fits when divided. A single slot is used in turn: without a lead, the earlier round sends
-// only while the later one waits for it.
+// A round's memory grows at least in proportion to its slots, so slots that fit for either round
+// alone also fit when they are divided between the two. If there is only one slot, the rounds
+// alternate in it: without a lead, the earlier round sends only while the later one waits for it.
 void share_switches(TreePlan& earlier, TreePlan& later) {
   const std::uint64_t slots = std::min(earlier.slots, later.slots);
   const auto packets = static_cast<double>(earlier.layout.packets());
@@ -198,7 +202,7 @@ void share_switches(TreePlan& earlier, TreePlan& later) {
   earlier.window = std::min(earlier.window, earlier.slots);
   later.window = std::min(later.window, later.slots);
   later.lead = slots == 1 ? 0 : kLeadWindows * later.window;
-  // The groups of both cover about the same elements.
+  // The packet groups of both rounds cover about the same elements.
   earlier.group_packets = part_of(later.group_packets);
   earlier.timeout_ps = later.timeout_ps = std::max(earlier.timeout_ps, later.timeout_ps);
 }

@@ -1,5 +1,5 @@
-// Runs a workload without time. A send finishes at once, a receive once its send has started, and
-// a collective once all its members have started it.
+// Finds deadlocks by running a workload without a clock. A send finishes at once, a receive once
+// its send has started, and a collective once all its members have started it.
 #include <map>
 #include <set>
 
@@ -9,9 +9,9 @@
 namespace hear::sim {
 namespace {
 
-class Rehearsal {
+class DeadlockSearch {
  public:
-  Rehearsal(const Workload& workload, std::uint32_t ranks) : workload_(workload) {
+  DeadlockSearch(const Workload& workload, std::uint32_t ranks) : workload_(workload) {
     boards_.reserve(ranks);
     for (std::uint32_t rank = 0; rank < ranks; ++rank) {
       boards_.emplace_back(workload, workload.program(rank));
@@ -85,7 +85,7 @@ class Rehearsal {
 }  // namespace
 
 std::optional<Deadlock> find_deadlock(const Workload& workload, std::uint32_t ranks) {
-  return Rehearsal(workload, ranks).run();
+  return DeadlockSearch(workload, ranks).run();
 }
 
 }  // namespace hear::sim

@@ -70,7 +70,8 @@ void Scoreboard::start_queued(const Moment& moment) {
   }
 }
 
-// One that has finished did so no later than the program's own time.
+// An operation that has already finished needs no dependency: it finished no later than the
+// program's own time.
 void Scoreboard::add_dependency(Entry& entry, std::uint64_t earlier) {
   if (earlier >= entry.index) throw std::logic_error("an operation waits for a later one");
   const auto found = open_.find(earlier);

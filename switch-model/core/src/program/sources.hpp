@@ -30,16 +30,16 @@ struct StepData {
   std::optional<std::string> scheme;
 };
 
-// Gives a step that has its action, type and operation its count, algorithm and scheme.
-void settle_data(const StepData& data, const CallConfig& calls, const WorkloadKeys& keys,
-                 WorkStep& step);
+// Sets the count, algorithm and scheme of a step whose action, type and operation are already set.
+void resolve_step_data(const StepData& data, const CallConfig& calls, const WorkloadKeys& keys,
+                       WorkStep& step);
 
 // Adds disjoint communicators to every job, which together hold its ranks, and returns their
 // numbers.
 Range add_strided_communicators(Workload& workload, std::uint32_t jobs, std::uint32_t job_ranks,
                                 std::uint32_t size, std::uint32_t stride);
 
-// Where a rank is among such communicators, counted through all jobs.
+// A rank's communicator, counted through all jobs, and its number in that communicator.
 struct Membership {
   std::uint32_t communicator;
   std::uint32_t member;

@@ -136,7 +136,8 @@ class StepProgram final : public Program {
   std::uint32_t rank_;
   std::uint64_t position_ = 0;
   std::uint64_t produced_ = 0;
-  // The last since a wait, of the collectives and of the messages on each communicator.
+  // The last overlapped collective and the last overlapped message on each communicator, since the
+  // last wait.
   std::map<std::pair<std::uint32_t, bool>, std::uint64_t> overlapped_;
 };
 
@@ -245,10 +246,10 @@ void StepList::read_data(const Spec& spec, const std::string& table, WorkStep& s
   const std::uint64_t width = info(step.dtype).bytes;
   const std::uint64_t elements = spec.optional(table + ".elements", count).value_or(0);
   if (elements > UINT64_MAX / 2 / width) refuse_endless_run();
-  settle_data({.bytes = spec.optional(table + ".size", count).value_or(elements * width),
-               .algorithm = spec.optional(table + ".algorithm", algorithm),
-               .scheme = spec.optional(table + ".scheme", text)},
-              calls_, keys_, step);
+  resolve_step_data({.bytes = spec.optional(table + ".size", count).value_or(elements * width),
+                     .algorithm = spec.optional(table + ".algorithm", algorithm),
+                     .scheme = spec.optional(table + ".scheme", text)},
+                    calls_, keys_, step);
 }
 
 const Grouping& StepList::grouping(const std::optional<std::string>& name, const WorkStep& user) {

@@ -1,5 +1,6 @@
-// Recorded programs, which may differ from rank to rank. Several ranks can run one program, since
-// it names channels, and each rank says which communicator and partner a channel stands for.
+// Recorded programs, which may differ from rank to rank. Several ranks can share one program,
+// because a program names only channels. Each rank says which communicator and partner a channel
+// stands for.
 //
 // Under `workload.trace`, columns of numbers are text, with spaces between the numbers:
 //   type.N          name, kind, dtype, op, and a scheme or null
@@ -34,7 +35,7 @@ Column read_column(const Spec& spec, const std::string& key) {
   return column;
 }
 
-void require_sound(bool holds, const std::string& key) {
+void require_consistent(bool holds, const std::string& key) {
   if (!holds) refuse(key + ": it does not fit the rest of the trace");
 }
 
@@ -58,9 +59,9 @@ struct Recording {
   Column blocks;
   Column waits;
   Column after;
-  Column loose_ends;  // operations that nothing waits for
+  Column unawaited;  // operations that nothing waits for
   std::map<std::uint64_t, CallCounts> counts_by_channel;
-  CallCounts local_counts;  // of computations and waits
+  CallCounts local_counts;  // the counts of computations and waits
 };
 
 struct Channel {
@@ -75,13 +76,14 @@ struct RecordedRank {
 };
 
 // Communicators of one size on which the same calls are made. They share their steps.
-struct Family {
+struct CommunicatorClass {
   std::vector<std::uint32_t> recorded;  // their numbers in the spec
   std::map<std::uint32_t, std::uint32_t> step_of_call;
 };
 
+// Where a communicator of the spec is in the workload.
 struct Place {
-  const Family* family;
+  const CommunicatorClass* alike;
   std::uint32_t in_first_job;  // its number in the workload
 };
 
@@ -97,20 +99,20 @@ class Trace final : public Workload {
   std::vector<RecordedRank> ranks;                     // of one job
   std::vector<Place> places;                           // by communicator of the spec
   std::map<std::uint32_t, std::uint32_t> local_steps;  // by call
-  std::uint32_t end_of_iteration = 0;                  // a step
+  std::uint32_t end_of_iteration = 0;  // the step of the wait that ends each iteration
 
  private:
   void read_calls(const Spec& spec);
   void read_recording(const Spec& spec, const std::string& table);
   void read_rank(const Spec& spec, const std::string& key);
   std::vector<CallCounts> count_calls() const;
-  void add_families(const Config& config);
+  void add_communicators(const Config& config);
   std::uint32_t add_step(const Config& config, std::uint32_t number, Range on);
   void require_no_deadlock() const;
 
   std::vector<Column> members_;  // by communicator of the spec
   std::deque<Recording> recordings_;
-  std::map<std::pair<std::size_t, Column>, Family> families_;  // by size and calls
+  std::map<std::pair<std::size_t, Column>, CommunicatorClass> classes_;  // by size and calls
 };
 
 // An iteration begins when the whole of the one before has finished.
@@ -140,7 +142,7 @@ class TraceProgram final : public Program {
  private:
   Operation end_iteration() {
     next_after_ = 0;
-    return {.step = trace_.end_of_iteration, .after = recording_.loose_ends};
+    return {.step = trace_.end_of_iteration, .after = recording_.unawaited};
   }
 
   Operation recorded(std::uint64_t index) {
@@ -158,8 +160,8 @@ class TraceProgram final : public Program {
     }
     const Channel& channel = rank_.channels[recording_.channels[index]];
     const Place& place = trace_.places[channel.communicator];
-    operation.step = place.family->step_of_call.at(call);
-    operation.communicator = place.in_first_job + job_ * place.family->recorded.size();
+    operation.step = place.alike->step_of_call.at(call);
+    operation.communicator = place.in_first_job + job_ * place.alike->recorded.size();
     operation.member = channel.member;
     operation.tag = static_cast<std::uint32_t>(recording_.values[index]);
     if (action == Action::send) operation.destination = channel.partner;
@@ -185,7 +187,7 @@ Trace::Trace(const Spec& spec, const Config& config, const WorkloadKeys& own_key
   read_calls(spec);
   for_each_of("workload.trace.communicator", [&](const std::string& key) {
     const Column& members = members_.emplace_back(read_column(spec, key));
-    require_sound(!members.empty() && std::ranges::max(members) < keys.job_ranks, key);
+    require_consistent(!members.empty() && std::ranges::max(members) < keys.job_ranks, key);
   });
   for_each_of("workload.trace.program", [&](const std::string& key) { read_recording(spec, key); });
   for_each_of("workload.trace.rank", [&](const std::string& key) { read_rank(spec, key); });
@@ -200,7 +202,7 @@ Trace::Trace(const Spec& spec, const Config& config, const WorkloadKeys& own_key
       passes = std::max(passes, count * static_cast<double>(keys.repeat));
     }
   }
-  add_families(config);
+  add_communicators(config);
   end_of_iteration = steps.size();
   steps.push_back({.action = Action::wait, .name = "end of iteration", .passes = 0});
   require_no_deadlock();
@@ -223,9 +225,9 @@ void Trace::read_calls(const Spec& spec) {
   }
   const std::string key = "workload.trace.calls";
   const Column numbers = read_column(spec, key);
-  require_sound(numbers.size() % 3 == 0, key);
+  require_consistent(numbers.size() % 3 == 0, key);
   for (std::size_t first = 0; first < numbers.size(); first += 3) {
-    require_sound(numbers[first] < types.size() && numbers[first + 2] < keys.job_ranks, key);
+    require_consistent(numbers[first] < types.size() && numbers[first + 2] < keys.job_ranks, key);
     calls.push_back({static_cast<std::uint32_t>(numbers[first]), numbers[first + 1],
                      static_cast<std::uint32_t>(numbers[first + 2])});
   }
@@ -237,17 +239,17 @@ void Trace::read_recording(const Spec& spec, const std::string& table) {
                 read_column(spec, table + ".value"), read_column(spec, table + ".blocks"),
                 read_column(spec, table + ".waits"), read_column(spec, table + ".after")});
   const std::size_t length = recording.calls.size();
-  require_sound(recording.channels.size() == length && recording.values.size() == length &&
-                    recording.blocks.size() == length && recording.waits.size() == length,
-                table);
+  require_consistent(recording.channels.size() == length && recording.values.size() == length &&
+                         recording.blocks.size() == length && recording.waits.size() == length,
+                     table);
   std::vector<bool> is_awaited(length);
   std::span<const std::uint64_t> after = recording.after;
   for (std::size_t index = 0; index < length; ++index) {
-    require_sound(recording.calls[index] < calls.size() && recording.waits[index] <= after.size(),
-                  table);
+    require_consistent(
+        recording.calls[index] < calls.size() && recording.waits[index] <= after.size(), table);
     if (recording.values[index] > std::uint64_t{kMaxTime}) refuse_endless_run();
     for (const std::uint64_t earlier : after.first(recording.waits[index])) {
-      require_sound(earlier < index, table);
+      require_consistent(earlier < index, table);
       is_awaited[earlier] = true;
     }
     after = after.subspan(recording.waits[index]);
@@ -256,35 +258,35 @@ void Trace::read_recording(const Spec& spec, const std::string& table) {
     if (communicates(types[calls[call].type].step.action)) {
       ++recording.counts_by_channel[channel][call];
     } else {
-      require_sound(channel <= kMostProcessors, table);
+      require_consistent(channel <= kMostProcessors, table);
       ++recording.local_counts[call];
     }
   }
   for (std::size_t index = 0; index < length; ++index) {
-    if (!is_awaited[index] && recording.blocks[index] == 0) recording.loose_ends.push_back(index);
+    if (!is_awaited[index] && recording.blocks[index] == 0) recording.unawaited.push_back(index);
   }
 }
 
 void Trace::read_rank(const Spec& spec, const std::string& key) {
   const Column numbers = read_column(spec, key);
-  require_sound(numbers.size() % 3 == 1 && numbers[0] < recordings_.size(), key);
+  require_consistent(numbers.size() % 3 == 1 && numbers[0] < recordings_.size(), key);
   RecordedRank rank{&recordings_[numbers[0]]};
   for (std::size_t first = 1; first < numbers.size(); first += 3) {
-    require_sound(numbers[first] < members_.size(), key);
+    require_consistent(numbers[first] < members_.size(), key);
     const Column& members = members_[numbers[first]];
-    require_sound(std::max(numbers[first + 1], numbers[first + 2]) < members.size() &&
-                      members[numbers[first + 1]] == ranks.size(),
-                  key);
+    require_consistent(std::max(numbers[first + 1], numbers[first + 2]) < members.size() &&
+                           members[numbers[first + 1]] == ranks.size(),
+                       key);
     rank.channels.push_back({static_cast<std::uint32_t>(numbers[first]),
                              static_cast<std::uint32_t>(numbers[first + 1]),
                              static_cast<std::uint32_t>(numbers[first + 2])});
   }
   const auto& used = rank.recording->counts_by_channel;
-  require_sound(used.empty() || used.rbegin()->first < rank.channels.size(), key);
+  require_consistent(used.empty() || used.rbegin()->first < rank.channels.size(), key);
   ranks.push_back(std::move(rank));
 }
 
-// By communicator of the spec, for all its members together.
+// For each communicator of the spec, how often all its members together make each call.
 std::vector<CallCounts> Trace::count_calls() const {
   std::vector<std::map<const CallCounts*, double>> users(members_.size());
   for (const RecordedRank& rank : ranks) {
@@ -300,31 +302,31 @@ std::vector<CallCounts> Trace::count_calls() const {
   return totals;
 }
 
-// The communicators of a step must have consecutive numbers, so each family gets a run of them.
-void Trace::add_families(const Config& config) {
+// The communicators of a step must have consecutive numbers, so they are numbered class by class.
+void Trace::add_communicators(const Config& config) {
   const std::vector<CallCounts> totals = count_calls();
   for (std::uint32_t id = 0; id < members_.size(); ++id) {
     Column made;
     for (const auto& [call, count] : totals[id]) made.push_back(call);
-    families_[{members_[id].size(), made}].recorded.push_back(id);
+    classes_[{members_[id].size(), made}].recorded.push_back(id);
   }
   places.resize(members_.size());
-  for (auto& [likeness, family] : families_) {
+  for (auto& [key, alike] : classes_) {
     const std::size_t first = communicators.size();
     for (std::uint32_t job = 0; job < config.jobs; ++job) {
-      for (const std::uint32_t id : family.recorded) {
-        if (job == 0) places[id] = {&family, static_cast<std::uint32_t>(communicators.size())};
+      for (const std::uint32_t id : alike.recorded) {
+        if (job == 0) places[id] = {&alike, static_cast<std::uint32_t>(communicators.size())};
         std::vector<std::uint32_t>& own = communicators.emplace_back();
         for (const std::uint64_t rank : members_[id])
           own.push_back(job * keys.job_ranks + static_cast<std::uint32_t>(rank));
       }
     }
-    const auto& [size, made] = likeness;
+    const auto& [size, made] = key;
     const double share =
-        static_cast<double>(keys.repeat) / static_cast<double>(size * family.recorded.size());
+        static_cast<double>(keys.repeat) / static_cast<double>(size * alike.recorded.size());
     for (const std::uint32_t call : made) {
-      family.step_of_call[call] = add_step(config, call, {first, communicators.size()});
-      for (const std::uint32_t id : family.recorded)
+      alike.step_of_call[call] = add_step(config, call, {first, communicators.size()});
+      for (const std::uint32_t id : alike.recorded)
         steps.back().passes += totals[id].at(call) * share;
     }
   }
@@ -339,12 +341,11 @@ std::uint32_t Trace::add_step(const Config& config, std::uint32_t number, Range 
   step.root = call.root;
   if (!communicates(step.action)) return steps.size() - 1;
   const std::size_t members = communicators[on.begin].size();
-  require_sound(call.root < members && call.bytes <= INT64_MAX, "workload.trace.calls");
+  require_consistent(call.root < members && call.bytes <= INT64_MAX, "workload.trace.calls");
   const std::uint64_t width = reduces(step.action) ? info(step.dtype).bytes : 1;
   const std::uint64_t blocks = step.action == Action::reduce_scatter ? members : 1;
-  const bool is_message = step.action == Action::send || step.action == Action::receive;
-  const std::uint64_t bytes = members > 1 || is_message ? call.bytes : 0;
-  settle_data({.bytes = ceil_div(bytes, width * blocks) * width}, config.calls, keys, step);
+  const std::uint64_t bytes = members > 1 || is_message(step.action) ? call.bytes : 0;
+  resolve_step_data({.bytes = ceil_div(bytes, width * blocks) * width}, config.calls, keys, step);
   if (types[call.type].scheme && step.scheme == config.calls.request.scheme)
     step.scheme = *types[call.type].scheme;
   return steps.size() - 1;

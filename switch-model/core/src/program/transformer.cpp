@@ -56,8 +56,10 @@ class Transformer final : public Workload {
   Dimension tensor;
   Dimension pipeline;
   Dimension data;
-  Dimension gathering;             // as `data`, so that all-gathers run beside reduce-scatters
-  std::array<Time, 2> forward_ps;  // of a layer's attention and of its feed-forward block
+  // The same ranks as `data` in other communicators, so that all-gathers overlap reduce-scatters.
+  Dimension gathering;
+  // The forward time of a layer's attention, and of its feed-forward block.
+  std::array<Time, 2> forward_ps;
 
  private:
   void read_degrees(const Spec& spec, const Config& config, std::uint32_t job_ranks);
@@ -124,15 +126,15 @@ class StageProgram final : public Program {
     const bool has_replicas = model_.data.size > 1;
     if (layer == 0) queue_activations(kReceiveActivations, forward, forward ? -1 : 1);
 
-    std::vector<std::uint64_t> needed;
     if (has_replicas && model_.sharded && (pass == 0 || model_.reshards_in_each_pass())) {
-      needed = {prefetched_ ? *prefetched_ : queue_overlapped(kGatherParameters, model_.gathering)};
+      const std::uint64_t all_gather =
+          prefetched_ ? *prefetched_ : queue_overlapped(kGatherParameters, model_.gathering);
       prefetched_.reset();
       if (model_.overlaps &&
           !(is_last_layer && (is_last_pass || !model_.reshards_in_each_pass()))) {
         prefetched_ = queue_overlapped(kGatherParameters, model_.gathering);
       }
-      queue({.step = kWait, .after = std::move(needed)});
+      queue({.step = kWait, .after = {all_gather}});
     }
     for (std::size_t block = 0; block < 2; ++block) {
       queue({.step = forward ? kForward : kBackward,
@@ -170,7 +172,7 @@ class StageProgram final : public Program {
     return {.step = step, .communicator = membership.communicator, .member = membership.member};
   }
 
-  // Returns its index in the program.
+  // Returns the operation's index in the program.
   std::uint64_t queue(Operation operation) {
     queued_.push_back(std::move(operation));
     return produced_++;

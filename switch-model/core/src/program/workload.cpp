@@ -20,8 +20,8 @@ void WorkStep::refuse_because(const std::string& reason) const {
 
 // An all-gather or a reduce-scatter stays on the hosts unless the step or the workload asks for the
 // switches. There, a reduce-scatter is sealed like any message unless it names a scheme.
-void settle_data(const StepData& data, const CallConfig& calls, const WorkloadKeys& keys,
-                 WorkStep& step) {
+void resolve_step_data(const StepData& data, const CallConfig& calls, const WorkloadKeys& keys,
+                       WorkStep& step) {
   const bool follows_allreduce = !has_blocks(step.action) && step.action != Action::all_to_all;
   Algorithm inherited = calls.algorithm;
   if (!follows_allreduce && inherited != Algorithm::ring) inherited = Algorithm::hosts;

@@ -3,10 +3,12 @@
 #include <map>
 #include <set>
 
+#include "hear/sim/config/real.hpp"
+
 namespace hear::sim {
 namespace {
 
-// Measured, and rounded up.
+// The simulator's memory for each kind of object, measured and rounded up.
 constexpr double kProcessBytes = 60e6;
 constexpr double kNodeBytes = 700;
 constexpr double kRankBytes = 1600;
@@ -17,11 +19,7 @@ constexpr double kSealerBytes = 4000;
 constexpr double kRangeBytes = 700;
 constexpr double kLinksCrossed = 4;  // by a message, in a typical fabric
 
-double real(std::uint64_t value) {
-  return static_cast<double>(value);
-}
-
-// Per member.
+// The footprint of one member in a round in switches.
 Footprint of_tree(const RoundPlan& plan) {
   const TreePlan& tree = *plan.tree;
   const std::uint64_t in_flight = std::min(tree.window, tree.packets);
@@ -35,14 +33,15 @@ Footprint of_tree(const RoundPlan& plan) {
           (tree.shadowed ? 2 : 1) * 1.1 * std::min(carried, window)};
 }
 
-// The elements of a round that a member has under way or, for a tree, has asked the round before
-// for.
+// The elements of a round that a member has under way. In a tree, these include the elements that
+// it has asked of the round before.
 std::uint64_t elements_at_once(const RoundPlan& plan) {
   return plan.tree != nullptr ? (plan.tree->lead + 1) * plan.tree->layout.unit_elements()
                               : plan.hosts->ranges_at_once() * plan.hosts->elements(0).size();
 }
 
-// Per member, which holds the lanes of its ranges and a message on the way to each of two steps.
+// The footprint of one member in a round on the hosts. The member holds the lanes of its ranges,
+// and a message in flight for each of two steps.
 Footprint of_hosts(const NetworkConfig& network, const RoundPlan& plan) {
   const HostPlan& hosts = *plan.hosts;
   const Pattern& pattern = hosts.pattern();
@@ -68,7 +67,7 @@ Footprint of_hosts(const NetworkConfig& network, const RoundPlan& plan) {
           kLinksCrossed * messages * groups * hosts.ranges()};
 }
 
-// For one slice, and all members.
+// The footprint of one slice, for all members together.
 Footprint of_phase(const NetworkConfig& network, const PhasePlan& phase) {
   // A short vector in a tree needs its keys only for moments.
   const RoundPlan& first = phase.rounds[0];
@@ -80,7 +79,7 @@ Footprint of_phase(const NetworkConfig& network, const PhasePlan& phase) {
     total = {total.memory_bytes + round.memory_bytes, total.events + round.events,
              total.in_flight_bytes + round.in_flight_bytes};
     if (&plan == &phase.rounds.back()) continue;
-    // A buffer of carries holds as many again that are no longer needed, and grows by doubling.
+    // The buffer of an earlier round's results may be half unneeded, and grows by doubling.
     const std::uint64_t held =
         3 * (elements_at_once(plan) + 2 * elements_at_once(phase.rounds.back()));
     total.memory_bytes += real(plan.round->result_size(std::min(plan.carried.size(), held)));
@@ -89,9 +88,8 @@ Footprint of_phase(const NetworkConfig& network, const PhasePlan& phase) {
   return {total.memory_bytes * members, total.events * members, total.in_flight_bytes * members};
 }
 
-}  // namespace
-
-Footprint estimate_footprint(const NetworkConfig& network, const CallPlan& call) {
+// The footprint of one pass through a call.
+Footprint of_call(const NetworkConfig& network, const CallPlan& call) {
   Footprint total;
   for (const Stage& stage : call.stages) {
     for (const PhasePlan& phase : stage.phases) {
@@ -110,18 +108,22 @@ Footprint estimate_footprint(const NetworkConfig& network, const CallPlan& call)
   return total;
 }
 
-// The calls on one communicator take turns, and those on different ones may all run at once.
-Footprint estimate_footprint(const Model& model) {
+}  // namespace
+
+// The calls on one communicator run one at a time, and those on different ones may all run at once.
+RunFootprint estimate_footprint(const Model& model) {
   const Abridgement& abridged = model.config().run.abridged;
   std::map<std::uint32_t, Footprint> by_communicator;
-  Footprint total;
+  RunFootprint total;
+  total.events_per_pass.resize(model.workload().steps.size());
   for (const CallPlan* call : model.planner().declared()) {
     const std::vector<std::uint32_t>& ranks = model.workload().communicators[call->communicator];
     if (abridged.only_step.value_or(call->step) != call->step || !model.programs().runs(ranks[0]))
       continue;
     const double passes = abridged.only_step ? 1 : model.workload().steps[call->step].passes;
     if (abridged.known.contains(call->step)) continue;
-    const Footprint own = estimate_footprint(model.config().network, *call);
+    const Footprint own = of_call(model.config().network, *call);
+    total.events_per_pass[call->step] += own.events;
     total.events += own.events * passes;
     Footprint& most = by_communicator[call->communicator];
     most = {std::max(most.memory_bytes, own.memory_bytes), 0,

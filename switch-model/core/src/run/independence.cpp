@@ -15,7 +15,8 @@ std::uint32_t distinct_steps(const Pattern& pattern) {
   return pattern.lap_steps() > 0 ? 1 : pattern.steps();
 }
 
-// Joins the calls that use a part of the machine in common. Calls are known by their index.
+// A union-find structure that joins the calls which share a link, a switch or a memory. Calls are
+// known by their index.
 class Sharing {
  public:
   Sharing(const Fabric& fabric, const Placement& placement, std::size_t calls)
@@ -65,7 +66,7 @@ class Sharing {
   static constexpr Port kWholeNode = UINT32_MAX;  // a switch's ALUs, or a host's memory
 
   struct User {
-    std::uint32_t call = 0;  // the last
+    std::uint32_t call = 0;  // the last call that used it
     std::uint32_t calls = 0;
   };
 

@@ -11,7 +11,8 @@ namespace hear::sim {
 namespace {
 
 constexpr std::uint32_t kEndStep = 0;
-// Under `best`, the trials of one call can take seconds. The estimates decide for later calls.
+// Under `best`, the trials of one call can take seconds. After this many calls, the estimates
+// decide.
 constexpr std::uint32_t kMostTrials = 16;
 
 std::string name_of(const Signature& signature) {
@@ -70,7 +71,7 @@ class LiveRun::LiveWorkload final : public Workload {
  public:
   explicit LiveWorkload(const Spec& spec)
       : config(spec), keys(read_workload_keys(spec, config)), inboxes(keys.job_ranks) {
-    read_workload(spec, config);  // for its keys alone
+    read_workload(spec, config);  // only so that the spec's keys count as read
     spec.require_all_read();
     is_live = true;
     steps.push_back({.action = Action::wait, .name = "end", .passes = 0});
@@ -85,11 +86,11 @@ class LiveRun::LiveWorkload final : public Workload {
   mutable std::vector<Inbox> inboxes;  // by rank
 };
 
-// What the members bring to one reduction. It lasts until the last of them has finished, since one
-// member checks its result against the data of all.
-struct LiveRun::Gathering {
+// The members' inputs to one reduction. They are kept until the last member has finished, since a
+// member checks its result against the inputs of all.
+struct LiveRun::ReductionInputs {
   Signature signature;
-  std::uint32_t first_rank;  // to make the call
+  std::uint32_t first_rank;  // the first rank that made the call
   std::uint32_t step;
   std::vector<Bytes> data;  // by member
   std::vector<const std::byte*> addresses;
@@ -130,37 +131,37 @@ std::shared_ptr<const LiveCall> LiveRun::start(Member member, const Signature& s
   const std::uint32_t rank = ranks[member.number];
   CommunicatorState& state = communicators_[member.communicator];
   const std::uint64_t sequence = state.started_calls[member.number]++;
-  std::shared_ptr<Gathering>& entry = state.gatherings[sequence];
+  std::shared_ptr<ReductionInputs>& entry = state.incomplete_calls[sequence];
   if (!entry) {
-    entry = std::make_shared<Gathering>(
-        Gathering{signature, rank, step_for(member.communicator, signature),
-                  std::vector<Bytes>(ranks.size()), std::vector<const std::byte*>(ranks.size())});
+    entry = std::make_shared<ReductionInputs>(ReductionInputs{
+        signature, rank, step_for(member.communicator, signature), std::vector<Bytes>(ranks.size()),
+        std::vector<const std::byte*>(ranks.size())});
   }
-  const std::shared_ptr<Gathering> gathering = entry;
-  if (signature != gathering->signature) {
+  const std::shared_ptr<ReductionInputs> inputs = entry;
+  if (signature != inputs->signature) {
     throw Error(Failure::value, "the ranks disagree on a reduction: rank " +
-                                    std::to_string(gathering->first_rank) + " called " +
-                                    in_full(gathering->signature) + ", and rank " +
+                                    std::to_string(inputs->first_rank) + " called " +
+                                    in_full(inputs->signature) + ", and rank " +
                                     std::to_string(rank) + " " + in_full(signature));
   }
-  if (++gathering->present == ranks.size()) state.gatherings.erase(sequence);
+  if (++inputs->present == ranks.size()) state.incomplete_calls.erase(sequence);
 
   const std::size_t result_bytes = signature.count * info(signature.dtype).bytes;
-  Bytes& own = gathering->data[member.number];
+  Bytes& own = inputs->data[member.number];
   own.assign(data, data + result_bytes * (has_blocks(signature.action) ? ranks.size() : 1));
-  gathering->addresses[member.number] = own.data();
+  inputs->addresses[member.number] = own.data();
   const auto call = std::make_shared<LiveCall>();
   if (signature.action != Action::reduce || member.number == signature.root)
     call->result.resize(result_bytes);
 
-  workload_->steps[gathering->step].passes += 1.0 / model_.placement().ranks();
+  workload_->steps[inputs->step].passes += 1.0 / model_.placement().ranks();
   ++state.holders;
   submit(rank,
-         {.step = gathering->step,
+         {.step = inputs->step,
           .communicator = member.communicator,
           .member = member.number,
-          .buffers = {own.data(), call->result.data(), gathering->addresses.data()}},
-         now, [this, call, gathering, rank, member](const Moment& finish) {
+          .buffers = {own.data(), call->result.data(), inputs->addresses.data()}},
+         now, [this, call, inputs, rank, member](const Moment& finish) {
            call->finish = finish;
            free_communicator(member.communicator);
            on_finish_(rank);
@@ -196,8 +197,8 @@ std::uint32_t LiveRun::step_for(std::uint32_t communicator, const Signature& sig
                 .op = signature.op,
                 .root = signature.root,
                 .passes = 0};
-  settle_data({.bytes = signature.count * info(step.dtype).bytes}, model_.config().calls,
-              workload_->keys, step);
+  resolve_step_data({.bytes = signature.count * info(step.dtype).bytes}, model_.config().calls,
+                    workload_->keys, step);
   if (!traits_of(step.scheme).fits(info(step.dtype), step.op)) step.scheme = "auto";
   step.fastest_on_hosts =
       is_new ? try_algorithms(step, communicator) : workload_->steps[planned.step].fastest_on_hosts;

@@ -9,7 +9,8 @@
 namespace hear::sim {
 namespace {
 
-// Each probe of an abridged run counts its calls from zero, so each has keys of its own.
+// Each run of a single step within an abridged run counts its calls from zero, so each needs keys
+// of its own.
 Secret job_secret(const Config& config) {
   Secret secret = Secret::from_seed(config.seed);
   const Abridgement& abridged = config.run.abridged;

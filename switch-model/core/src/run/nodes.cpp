@@ -7,7 +7,7 @@
 namespace hear::sim {
 
 std::vector<Event> Nodes::first_events() const {
-  const bool has_background = model_.config().trouble.background_load > 0;
+  const bool has_background = model_.config().faults.background_load > 0;
   const auto runs = [&](std::uint32_t rank) { return model_.programs().runs(rank); };
   std::vector<Event> events;
   for (NodeId host = 0; host < model_.topology().hosts(); ++host) {

@@ -12,17 +12,17 @@ namespace hear::sim {
 namespace {
 
 // An algorithm is tried if its estimate is within this factor of the least.
-constexpr double kDoubt = 3;
-// Beyond these, the trials would take seconds, and the estimates decide.
+constexpr double kMostEstimateRatio = 3;
+// Beyond these limits, the trials would take seconds, so the estimates decide.
 constexpr double kMostEventsOfAStep = 4e6;
 constexpr double kMostEvents = 1.2e7;
 constexpr std::uint32_t kMostRanks = 1U << 16;
 
-// Sizes alone, in coarse groups, on a network without trouble.
+// Trials move only sizes, in coarse packet groups, without faults or background traffic.
 Config for_trials(Config config) {
   config.calls.payload = Payload::none;
   config.calls.input_path.reset();
-  config.trouble = {.straggler_slowdown = 1};
+  config.faults = {.straggler_slowdown = 1};
   config.network.segment_packets = std::max<std::uint64_t>(config.network.segment_packets, 256);
   config.network.segment_parts = std::min<std::uint64_t>(config.network.segment_parts, 16);
   config.run = {.auto_may_seal = config.run.auto_may_seal};
@@ -80,7 +80,7 @@ class Trial {
 };
 
 // The estimates' own choice, and then the algorithms that might beat it, the likeliest first.
-std::vector<Algorithm> contenders(const Model& model, const CallPlan& call) {
+std::vector<Algorithm> candidates(const Model& model, const CallPlan& call) {
   const std::vector<RoundPlan>& rounds = call.main_phase().rounds;
   std::map<Algorithm, double> estimates;
   for (const Algorithm algorithm : host_algorithms_for(call.collective.action)) {
@@ -92,7 +92,7 @@ std::vector<Algorithm> contenders(const Model& model, const CallPlan& call) {
     const auto differs = [other = algorithm](const RoundPlan& round) {
       return round.hosts && round.algorithm != other;
     };
-    if (estimate <= kDoubt * least && std::ranges::any_of(rounds, differs))
+    if (estimate <= kMostEstimateRatio * least && std::ranges::any_of(rounds, differs))
       algorithms.push_back(algorithm);
   }
   std::ranges::sort(algorithms.begin() + 1, algorithms.end(), {},
@@ -127,9 +127,9 @@ std::vector<Algorithm> try_host_algorithms(const Config& config,
   std::vector<Algorithm> best(workload->steps.size(), Algorithm::hosts);
   if (config.network.hosts * config.host.ranks > kMostRanks) return best;
   const Model base(for_trials(config), workload);
-  using Likeness = std::tuple<Action, std::uint64_t, Dtype, Op, std::string, Algorithm,
-                              std::uint32_t, std::uint64_t>;
-  std::map<Likeness, std::uint32_t> first_steps;
+  using StepKey = std::tuple<Action, std::uint64_t, Dtype, Op, std::string, Algorithm,
+                             std::uint32_t, std::uint64_t>;
+  std::map<StepKey, std::uint32_t> first_steps;
   double events_left = kMostEvents;
   for (std::uint32_t index = 0; index < best.size(); ++index) {
     const WorkStep& step = workload->steps[index];
@@ -143,7 +143,7 @@ std::vector<Algorithm> try_host_algorithms(const Config& config,
                                 index);
     best[index] = best[first->second];
     if (!is_new) continue;
-    const std::vector<Algorithm> algorithms = contenders(base, first_call(base, index));
+    const std::vector<Algorithm> algorithms = candidates(base, first_call(base, index));
     if (algorithms.size() == 1 || events_left <= 0) continue;
 
     const auto [fastest, events] = fastest_within(std::min(kMostEventsOfAStep, events_left), base,

@@ -1,5 +1,5 @@
-// What `best` stands for. Closed forms know nothing of the links that messages share, so where they
-// leave a doubt, the algorithms are tried on the machine itself.
+// Chooses the algorithm that `best` stands for. The estimates ignore links that messages share, so
+// algorithms with close estimates are compared in short simulations, the trials.
 #pragma once
 
 #include "hear/sim/run/model.hpp"

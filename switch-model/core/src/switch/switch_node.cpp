@@ -15,16 +15,18 @@ namespace {
 using Header = PacketGroup::Header;
 
 // The slots of one packet group.
-struct Slots {
+struct GroupSlots {
   Ready ready;
   Load payload;
   std::uint32_t arrived = 0;
   std::uint32_t operands = 0;  // children that brought more than a header
   std::uint32_t combined = 0;
-  std::map<std::uint32_t, std::shared_ptr<const Bytes>> waiting;  // for their turn, by child
+  // Operands that came ahead of their place in the port order, by child.
+  std::map<std::uint32_t, std::shared_ptr<const Bytes>> waiting;
   std::shared_ptr<Bytes> total;
-  // Under loss: the children that have come, so that a packet sent twice counts once; and the total
-  // that went up, and then the result that came down, to send again.
+  // Used only under loss. `present` marks the children whose packet has arrived, so that a repeated
+  // packet counts once. `shadow` is the copy to send again: first the total that went up, and then
+  // the result that came down.
   std::vector<bool> present;
   Packets shadow;
 };
@@ -44,10 +46,10 @@ struct Usage {
   std::uint64_t bytes = 0;
 };
 
-// A row of the switch's table of trees.
-struct Tenant {
+// What the switch holds for one reduction tree.
+struct TreeState {
   const TreeSwitch* place = nullptr;
-  std::map<SlotKey, Slots> slots;
+  std::map<SlotKey, GroupSlots> slots;
   std::array<Usage, 2> usage;  // by round
   Tampering tampering;
 };
@@ -55,10 +57,11 @@ struct Tenant {
 // What a packet in a tree refers to.
 struct Flow {
   const TreePlan* plan;
-  Tenant* tenant;
+  TreeState* state;
 };
 
-// The planes of a round divide its work: the bytes by their widths, and the time by their cost.
+// Splits a round's ALU work among its planes: the bytes by the planes' widths, and the time by
+// their cost.
 void add_by_plane(const SwitchConfig& design, const Round& round, SwitchUsage::OfAlu work,
                   SwitchUsage& usage) {
   const auto seconds_of = [&](const Plane& plane) {
@@ -123,21 +126,21 @@ class Switch final : public Node {
     Flow& flow = flows_[header.tree_plan];
     if (flow.plan != nullptr) return flow;
     const TreePlan& plan = fabric().tree_plan(header.tree_plan);
-    flow = {&plan, &tenants_[plan.tree]};
-    flow.tenant->place = &plan.tree->switches.at(id());
+    flow = {&plan, &trees_[plan.tree]};
+    flow.state->place = &plan.tree->switches.at(id());
     return flow;
   }
 
   void reduce(Flow flow, Packets packets) {
     const Header& header = packets->header;
     const TreePlan& plan = *flow.plan;
-    Tenant& tenant = *flow.tenant;
-    const auto [entry, is_new] = tenant.slots.try_emplace(key_of(header));
-    Slots& slots = entry->second;
+    TreeState& state = *flow.state;
+    const auto [entry, is_new] = state.slots.try_emplace(key_of(header));
+    GroupSlots& slots = entry->second;
     if (is_new) occupy(flow, header);
     if (plan.shadowed) {
-      slots.present.resize(tenant.place->children());
-      if (slots.present[header.child]) return answer_again(flow, slots, header);
+      slots.present.resize(state.place->children());
+      if (slots.present[header.child]) return resend(flow, slots, header);
       slots.present[header.child] = true;
     }
     slots.ready = later(header.ready, slots.ready);
@@ -146,17 +149,18 @@ class Switch final : public Node {
       ++slots.operands;
     }
     if (packets->data) take_operand(plan, slots, *packets);
-    if (++slots.arrived < tenant.place->children()) return;
+    if (++slots.arrived < state.place->children()) return;
 
     const auto [sequence, phase, round, first] = entry->first;
     complete(flow, slots, std::move(packets));
-    if (!plan.shadowed) return static_cast<void>(tenant.slots.erase(entry));
-    // Every child has now shown that it holds the results of earlier phases, and of a window ago.
-    tenant.slots.erase(tenant.slots.begin(), tenant.slots.lower_bound({sequence, phase, 0, 0}));
-    tenant.slots.erase({sequence, phase, round, first - plan.window});
+    if (!plan.shadowed) return static_cast<void>(state.slots.erase(entry));
+    // By sending this group, every child has shown that it holds the results of earlier phases and
+    // of the group one window earlier. Their shadow copies can go.
+    state.slots.erase(state.slots.begin(), state.slots.lower_bound({sequence, phase, 0, 0}));
+    state.slots.erase({sequence, phase, round, first - plan.window});
   }
 
-  static void take_operand(const TreePlan& plan, Slots& slots, PacketGroup& group) {
+  static void take_operand(const TreePlan& plan, GroupSlots& slots, PacketGroup& group) {
     if (plan.port_order && group.header.child != slots.combined) {
       slots.waiting[group.header.child] = std::move(group.data);
       return;
@@ -167,7 +171,8 @@ class Switch final : public Node {
     }
   }
 
-  static void combine(const TreePlan& plan, Range packets, Slots& slots, const Bytes& operand) {
+  static void combine(const TreePlan& plan, Range packets, GroupSlots& slots,
+                      const Bytes& operand) {
     if (slots.combined++ == 0) {
       slots.total = std::make_shared<Bytes>(operand);
       return;
@@ -179,10 +184,10 @@ class Switch final : public Node {
     });
   }
 
-  // `total` is the last child's group, which goes on with the sum of all.
-  void complete(Flow flow, Slots& slots, Packets total) {
+  // `total` is the last child's packet group, which is reused to carry the sum.
+  void complete(Flow flow, GroupSlots& slots, Packets total) {
     const TreePlan& plan = *flow.plan;
-    const TreeSwitch& place = *flow.tenant->place;
+    const TreeSwitch& place = *flow.state->place;
     Header& header = total->header;
     header.ready = slots.ready;
     if (slots.operands > 1) {
@@ -197,17 +202,18 @@ class Switch final : public Node {
     slots.ready = header.ready;
     cross(slots.ready);
     releases_.push(
-        {slots.ready.head.time, &flow.tenant->usage[header.round], header.packets.size()});
+        {slots.ready.head.time, &flow.state->usage[header.round], header.packets.size()});
 
     if (!place.parent_port && slots.total && plan.gives_result) {
-      flow.tenant->tampering.apply(config().trouble, plan, header.packets, *slots.total);
+      flow.state->tampering.apply(config().faults, plan, header.packets, *slots.total);
     }
     total->data = std::move(slots.total);
     header.payload = slots.payload;
     header.child = place.place;
     header.direction = place.parent_port ? Direction::up : Direction::down;
     if (plan.shadowed) slots.shadow = make_packets(*total);
-    // Every group is put on a link one switch latency ahead, which keeps the link's order.
+    // Every group is booked on its link one switch latency before it leaves, so bookings stay in
+    // the order of time.
     const auto leave = [this](Packets summed) {
       cross(summed->header.ready);
       const Flow own_flow = flow_of(summed->header);
@@ -218,7 +224,7 @@ class Switch final : public Node {
   }
 
   void send_on(Flow flow, Packets packets) {
-    const TreeSwitch& place = *flow.tenant->place;
+    const TreeSwitch& place = *flow.state->place;
     if (packets->header.direction == Direction::up) {
       transmit(*place.parent_port, std::move(packets));
       return;
@@ -248,9 +254,9 @@ class Switch final : public Node {
 
   void pass_down(Flow flow, Packets result) {
     if (flow.plan->shadowed) {
-      const auto entry = flow.tenant->slots.find(key_of(result->header));
-      if (entry == flow.tenant->slots.end()) return;
-      Slots& slots = entry->second;
+      const auto entry = flow.state->slots.find(key_of(result->header));
+      if (entry == flow.state->slots.end()) return;
+      GroupSlots& slots = entry->second;
       if (slots.shadow->header.direction == Direction::down) return;
       *slots.shadow = *result;
       slots.ready = result->header.ready;
@@ -258,14 +264,15 @@ class Switch final : public Node {
     send_on(flow, std::move(result));
   }
 
-  // A child that repeats itself lacks the result. Either that, or the total, may have been lost.
-  void answer_again(Flow flow, Slots& slots, const Header& repeat) {
+  // A child that repeats a packet lacks the result. Either the result or this switch's total may
+  // have been lost.
+  void resend(Flow flow, GroupSlots& slots, const Header& repeat) {
     if (!slots.shadow || now() < slots.ready.head.time) return;
     PacketGroup& shadow = *slots.shadow;
     shadow.header.ready = slots.ready.until(now());
     cross(shadow.header.ready);
     if (shadow.header.direction == Direction::down) {
-      send_down(flow.tenant->place->child_ports[repeat.child],
+      send_down(flow.state->place->child_ports[repeat.child],
                 only_port_with_data(*flow.plan, shadow.header), shadow);
     } else {
       // All the children time out together, and one copy serves them.
@@ -292,9 +299,9 @@ class Switch final : public Node {
 
   void occupy(Flow flow, const Header& header) {
     release_slots();
-    Usage& usage = flow.tenant->usage[header.round];
+    Usage& usage = flow.state->usage[header.round];
     usage.plan = flow.plan;
-    usage.children = flow.tenant->place->children();
+    usage.children = flow.state->place->children();
     set_slots(usage, usage.slots + header.packets.size());
     peak_memory_bytes_ = std::max(peak_memory_bytes_, memory_bytes_);
     if (peak_memory_bytes_ > design_.memory_bytes && !fabric().trees_join_late) {
@@ -304,7 +311,7 @@ class Switch final : public Node {
 
   const SwitchConfig& design_;
   Resource alu_{Cause::in_switch};
-  std::map<const ReductionTree*, Tenant> tenants_;
+  std::map<const ReductionTree*, TreeState> trees_;
   std::map<std::uint32_t, Flow> flows_;                   // by tree plan
   std::map<std::uint32_t, SwitchUsage::OfAlu> alu_work_;  // by tree plan
   std::priority_queue<Release, std::vector<Release>, std::greater<>> releases_;

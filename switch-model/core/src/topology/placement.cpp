@@ -8,9 +8,9 @@
 namespace hear::sim {
 namespace {
 
-// Gives `count` things a slot each, where consecutive slots form `bins` equal bins.
-std::vector<std::uint32_t> deal(Spread spread, std::uint32_t count, std::uint32_t bins,
-                                std::uint64_t seed) {
+// Returns a slot for each of `count` items. Runs of consecutive slots form `bins` equal bins.
+std::vector<std::uint32_t> assign_slots(Spread spread, std::uint32_t count, std::uint32_t bins,
+                                        std::uint64_t seed) {
   std::vector<std::uint32_t> slots(count);
   std::iota(slots.begin(), slots.end(), 0);
   for (std::uint32_t i = 0; i < count; ++i) {
@@ -29,23 +29,24 @@ Placement::Placement(const Config& config)
       slots_(std::size_t{config.network.hosts} * per_host_),
       ranks_(slots_.size()),
       straggles_(slots_.size()) {
-  if (config.trouble.stragglers > ranks()) {
+  if (config.faults.stragglers > ranks()) {
     refuse("fault.stragglers: there are only " + std::to_string(ranks()) + " ranks");
   }
   const std::uint32_t job_hosts = config.network.hosts / config.jobs;
   const auto in_jobs =
-      deal(config.job_placement, config.network.hosts, config.jobs, mix(config.seed));
+      assign_slots(config.job_placement, config.network.hosts, config.jobs, mix(config.seed));
   std::vector<std::uint32_t> hosts(in_jobs.size());
   for (std::uint32_t host = 0; host < hosts.size(); ++host) hosts[in_jobs[host]] = host;
 
-  const auto in_job = deal(config.host.placement, ranks_per_job_, job_hosts, mix(config.seed + 1));
-  const auto lots = deal(Spread::random, ranks(), 1, mix(config.seed + 2));
+  const auto in_job =
+      assign_slots(config.host.placement, ranks_per_job_, job_hosts, mix(config.seed + 1));
+  const auto random_order = assign_slots(Spread::random, ranks(), 1, mix(config.seed + 2));
   for (std::uint32_t rank = 0; rank < ranks(); ++rank) {
     const std::uint32_t slot = in_job[rank % ranks_per_job_];
     const std::uint32_t host = hosts[rank / ranks_per_job_ * job_hosts + slot / per_host_];
     slots_[rank] = host * per_host_ + slot % per_host_;
     ranks_[slots_[rank]] = rank;
-    straggles_[rank] = lots[rank] < config.trouble.stragglers;
+    straggles_[rank] = random_order[rank] < config.faults.stragglers;
   }
 }
 

@@ -45,7 +45,7 @@ ParentPorts climb_tree(const Topology& topology, Switches level, bool to_the_top
   }
 }
 
-// Shortest paths between switches, from one until all the leaves are reached.
+// A breadth-first search over the switches, which stops once it has reached all the leaves.
 struct Search {
   struct Reached {
     std::uint32_t hops;
@@ -73,7 +73,7 @@ struct Search {
   NodeId farthest;
 };
 
-// Halfway between two leaves that are far apart.
+// The switch halfway between two leaves that are far apart.
 NodeId middle_of(const Topology& topology, const Switches& leaves) {
   const Search search(topology, Search(topology, *leaves.begin(), leaves).farthest, leaves);
   NodeId node = search.farthest;
@@ -83,7 +83,7 @@ NodeId middle_of(const Topology& topology, const Switches& leaves) {
   return node;
 }
 
-// Of a byte of every tree on a link, with the new one.
+// The seconds that a link takes for one byte of each tree on it, the new tree included.
 double time_on(const Topology& topology, const TreeLoad& load, NodeId node, Port port) {
   return (load.on_link(node, port) + 1) / topology.peers(node)[port].link.rate;
 }
@@ -112,7 +112,8 @@ ParentPorts paths_to(const Topology& topology, NodeId root, const Switches& leav
   return ports;
 }
 
-// The switches that are as near to the leaves as `middle`, which comes first if it is as idle.
+// The candidates for the root: switches no farther from the leaves than `middle` is. The least used
+// come first, and `middle` wins a tie.
 std::vector<NodeId> idlest_roots(const Topology& topology, NodeId middle, const Switches& leaves,
                                  const TreeLoad& load) {
   constexpr std::size_t kMostTried = 32;
@@ -162,8 +163,8 @@ ParentPorts choose_paths(const Topology& topology, const std::vector<Address>& m
   }
   if (topology.is_scale_up_switch(*leaves.begin())) return {{*leaves.begin(), std::nullopt}};
   if (!topology.is_tree()) return span_graph(topology, leaves, load);
-  // Where `network.levels` adds levels that the hosts do not need, a tree of all of them uses
-  // those.
+  // A tree over all hosts climbs to the top, even where `network.levels` asks for more levels than
+  // the hosts need.
   std::ranges::sort(hosts);
   hosts.erase(std::ranges::unique(hosts).begin(), hosts.end());
   const bool has_every_nic = hosts.size() == topology.hosts() && topology.nics() == 1;

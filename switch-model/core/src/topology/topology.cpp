@@ -11,7 +11,7 @@
 namespace hear::sim {
 namespace {
 
-// The table of distances takes this squared, in bytes.
+// The table of distances takes the square of this number in bytes.
 constexpr std::uint32_t kMaxSwitches = 16384;
 constexpr std::uint8_t kUnreached = UINT8_MAX;
 
@@ -89,7 +89,8 @@ Topology::Topology(const Config& config, bool all_paths)
   switch (config.network.shape) {
     case Shape::dragonfly: build_graph(dragonfly_edges(config.network, nics_), all_paths); break;
     case Shape::custom: build_graph(listed_edges(config.network), all_paths); break;
-    default: build_tree(config.network, all_paths);
+    case Shape::star:
+    case Shape::fat_tree: build_tree(config.network, all_paths); break;
   }
   network_nodes_ = nodes();
   for (std::uint32_t host = 0; config.host.scale_up && host < hosts_; ++host) {
@@ -142,7 +143,7 @@ void Topology::build_graph(const std::vector<Edge>& edges, bool all_paths) {
              std::to_string(peers_[host].size()));
     }
   }
-  // One row shows that the fabric is connected.
+  // Without all paths, one row of distances is enough to show that the fabric is connected.
   const std::size_t switches = nodes() - hosts_;
   const std::size_t rows = all_paths ? switches : 1;
   distances_.resize(rows * switches);
@@ -151,7 +152,7 @@ void Topology::build_graph(const std::vector<Edge>& edges, bool all_paths) {
   }
 }
 
-// Hops from one switch to each, by their numbers among the switches.
+// Writes the distance from `first` to each switch, indexed from the first switch.
 void Topology::measure_from(NodeId first, std::uint8_t* hops) const {
   std::fill_n(hops, nodes() - hosts_, kUnreached);
   hops[first - hosts_] = 0;

@@ -1,4 +1,4 @@
-// Judges decrypted values by a reference that is computed from the plaintexts alone.
+// Checks decrypted values against a reference that is computed from the plaintexts alone.
 #pragma once
 
 #include <algorithm>
@@ -23,7 +23,8 @@ struct Verdict {
   }
 };
 
-// Data that is only moved is the exclusive or of one rank's bytes.
+// The reduction that a result must equal. A collective that only moves data is described as an
+// exclusive or over one rank.
 struct Reduction {
   Dtype dtype;
   Op op;
@@ -31,8 +32,9 @@ struct Reduction {
   std::function<void(std::uint32_t rank, Range elements, std::byte* out)> read;
 };
 
-// Integers must be exact, and floats within the scheme's error bound. The elements lie in `vector`,
-// which is what the scheme encrypted, and whose beginning its blocks are counted from.
+// Integers must be exact, and floats within the scheme's error bound. `elements` lie within
+// `vector`, the range that the scheme encrypted. The scheme's blocks are counted from its
+// beginning.
 void check(const Reduction& reduction, const ErrorBound& bound, Range vector, Range elements,
            const std::byte* result, Verdict& verdict);
 

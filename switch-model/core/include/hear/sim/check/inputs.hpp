@@ -19,8 +19,8 @@ class Inputs {
 };
 
 struct Generation {
-  hfp::InputRange admitted;       // by the scheme
-  std::uint32_t local_ranks = 1;  // the most whose values a host combines before it encrypts
+  hfp::InputRange admitted;       // the magnitudes that the scheme admits
+  std::uint32_t local_ranks = 1;  // the most ranks that a host combines before it encrypts
   double decades = 0;             // over which the elements' magnitudes spread
   std::uint64_t seed = 0;
 };
@@ -30,7 +30,8 @@ inline bool spreads_magnitudes(Dtype dtype, Op op) {
   return info(dtype).is_float() && op != Op::prod;
 }
 
-// Seeded values that the scheme admits, and which keep the operation's result interesting.
+// Seeded values that the scheme admits. They avoid trivial results, such as a product that is
+// always 0.
 std::unique_ptr<Inputs> generated_inputs(const Request& request, const Generation& generation);
 
 // A raw little-endian array of ranks by elements.

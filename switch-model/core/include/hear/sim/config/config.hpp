@@ -22,21 +22,25 @@ enum class Shape { star, fat_tree, dragonfly, custom };
 inline constexpr std::array<std::string_view, 4> kShapeNames{"star", "fat-tree", "dragonfly",
                                                              "custom"};
 
-// `inc` runs in switches, and `hosts` stands for one of the others.
+// `inc` (in-network computing) runs in switches. `hosts` leaves the choice among the host
+// algorithms to the planner. Those algorithms must lie between `inc` and `hosts`.
 enum class Algorithm { inc, ring, recursive_doubling, rabenseifner, tree, hosts };
 inline constexpr std::array<std::string_view, 6> kAlgorithmNames{
     "inc", "ring", "recursive-doubling", "rabenseifner", "tree", "hosts"};
 
+// Which elements travel as real bytes. For the others, only sizes travel.
 enum class Payload { full, sampled, none };
+// How ranks are placed on hosts, or jobs on the machine.
 enum class Spread { block, cyclic, random };
-enum class Hierarchy { where_it_pays, always, never, if_short };
+// When a call reduces inside each host before it crosses the network.
+enum class Hierarchy { automatic, always, never, if_short };
 
 struct Link {
   double rate;
   Time latency_ps;
 };
 
-// Between two nodes, of which the hosts have the lowest numbers.
+// A link between two nodes, given by their numbers. Hosts have the lowest numbers.
 struct Edge {
   std::uint32_t higher;
   std::uint32_t lower;
@@ -51,15 +55,18 @@ struct NetworkConfig {
   std::uint32_t leaf_nics;  // of a fat tree
   std::uint32_t oversubscription;
   bool rails;
-  // Of a dragonfly. 0: what balances the radix.
+  // The shape of a dragonfly. 0 derives a value from the radix.
   std::uint32_t hosts_per_switch;
   std::uint32_t switches_per_group;
   std::uint32_t global_links;
-  std::vector<Edge> edges;    // of a custom fabric
-  std::array<Link, 3> tiers;  // from the hosts up; local and global links in a dragonfly
+  std::vector<Edge> edges;  // of a custom fabric
+  // Links by level, from the hosts up. In a dragonfly: host, local and global links.
+  std::array<Link, 3> tiers;
   std::uint64_t packet_bytes;
   std::uint64_t header_bytes;
+  // The most packets in a packet group, which moves as one event.
   std::uint64_t segment_packets;
+  // The fewest groups into which a message is cut where it may share a link.
   std::uint64_t segment_parts;
 };
 
@@ -70,7 +77,8 @@ struct Alu {
   Time latency_ps = 0;
 };
 
-// A second way to reduce, for long vectors. Its rate does not depend on a switch's children.
+// A switch's protocol for long vectors, like SHARP's streaming aggregation. Its rate does not
+// depend on the number of children.
 struct Streaming {
   std::uint64_t shortest_bytes;
   double efficiency;  // the share of a link's rate that it reaches
@@ -78,14 +86,15 @@ struct Streaming {
 };
 
 struct SwitchConfig {
-  std::string table;  // where the scenario has its keys
+  std::string table;  // the prefix of its scenario keys, for error messages
   Time latency_ps;
   std::uint64_t memory_bytes;
   std::uint64_t slots;  // 0: as many as fit
   bool port_order;
   bool fallback;
   std::array<Alu, kLaneOpNames.size()> alus;
-  std::optional<std::uint64_t> longest_bytes;  // of a vector that is reduced without streaming
+  // The longest vector that the switch reduces without streaming.
+  std::optional<std::uint64_t> longest_bytes;
   std::optional<Streaming> streaming;
 
   const Alu& alu(LaneOp op) const { return alus[static_cast<std::size_t>(op)]; }
@@ -131,7 +140,8 @@ struct HostConfig {
   std::optional<std::uint64_t> cache_bytes;
   double uncached_rate;
   std::optional<ScaleUp> scale_up;
-  std::map<std::string, CipherCost> core_costs;  // of all a rank's cores, by scheme or kernel
+  // The cost on all a rank's cores together, by the name of a scheme or a kernel.
+  std::map<std::string, CipherCost> core_costs;
   std::optional<CipherCost> crypto_engine;
 
   bool is_gpu_server() const { return nics > 1 || scale_up; }
@@ -140,22 +150,25 @@ struct HostConfig {
 // How MPI or NCCL moves messages between ranks.
 struct LibraryConfig {
   std::uint64_t inline_bytes;
-  Time buffer_ps;                            // of each longer message
+  Time buffer_ps;                            // added to each message longer than `inline_bytes`
   std::optional<std::uint64_t> eager_bytes;  // unset if no message needs a rendezvous
   double eager_rate;
   Time rendezvous_ps;
-  bool overlaps;  // combining with receiving
+  bool overlaps;  // a message is combined while it is still arriving
+  // A ring runs through all ranks and uses all NICs, as NCCL's channels do.
   bool channels;
   double tree_efficiency;
+  // If set, an allreduce on the hosts encrypts, reduces and decrypts one such block at a time.
   std::optional<std::uint64_t> block_bytes;
-  Time block_ps;  // of each message of such a block
+  Time block_ps;  // added to each message of such a block
 };
 
-struct Trouble {
+// The `fault` and `background` tables.
+struct FaultConfig {
   std::optional<std::uint64_t> corrupt_packet;
   std::optional<std::uint64_t> replay_packet;
   double loss;      // of each packet on each link of the network
-  Time timeout_ps;  // 0: from the round trip
+  Time timeout_ps;  // 0: derived from the round-trip time
   std::uint32_t stragglers;
   Time straggler_delay_ps;
   double straggler_slowdown;
@@ -169,10 +182,11 @@ struct CallConfig {
   Algorithm algorithm;
   std::optional<Algorithm> host_algorithm;  // unset for `auto` and `best`
   bool wants_best;
-  std::uint64_t short_bytes;  // the most that `auto` takes recursive doubling for
+  std::uint64_t short_bytes;  // the longest vector for which `auto` takes recursive doubling
   bool farthest_first;
   bool trusts_host;  // the ranks of a host may see each other's plaintext
   Hierarchy hierarchy;
+  // The powers of ten over which the magnitudes of generated inputs spread.
   double decades;
   std::optional<std::string> input_path;
   Payload payload;
@@ -185,22 +199,23 @@ struct KnownCost {
   std::array<Time, kHostResources> busy_ps;  // for each rank
 };
 
-// How a run stands for a longer one.
+// How a run is cut down, so that a few short runs give the result of a long one.
 struct Abridgement {
-  std::optional<std::uint32_t> only_step;    // it runs once, and nothing else does
+  std::optional<std::uint32_t> only_step;    // this step runs once, and no other step runs
   std::optional<std::uint64_t> length;       // replaces that step's `Shortening::full`
-  std::optional<std::uint32_t> replicas;     // of a transformer's; the others do not run
+  std::optional<std::uint32_t> replicas;     // only this many of a transformer's replicas run
   std::map<std::uint32_t, KnownCost> known;  // by step
 };
 
-// What the caller adds to the scenario.
+// The `run` table, which Python adds to the scenario's keys.
 struct RunConfig {
   std::optional<std::string> output_path;
   std::uint32_t traced_ranks;
   bool auto_may_seal;
-  // The wiring has one path to the top wherever switches do all the work, for any number of trees.
+  // The first release's SST scripts wire only one path to the top if switches do all the work,
+  // however many reduction trees there are.
   bool wired_for_one_root;
-  // What `best` stands for in each step, where `hosts` leaves it to the estimates.
+  // The algorithm that `best` stands for in each step. `hosts` leaves that step to the estimates.
   std::optional<std::vector<Algorithm>> host_algorithms;
   Abridgement abridged;
 };
@@ -213,7 +228,7 @@ struct Config {
   SwitchConfig switches;
   HostConfig host;
   LibraryConfig library;
-  Trouble trouble;
+  FaultConfig faults;
   std::uint32_t jobs;
   Spread job_placement;
   CallConfig calls;

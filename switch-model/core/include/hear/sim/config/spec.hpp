@@ -43,7 +43,7 @@ class Spec {
   // The place of the value in `choices`.
   std::size_t choice(const std::string& key, std::span<const std::string_view> choices) const;
   const std::vector<double>& numbers(const std::string& key) const;
-  // Of a list of tables or of lists.
+  // The length of a list of tables or of a list of lists.
   std::size_t length(const std::string& key) const;
   // The X of every key `prefix` X `suffix`.
   std::vector<std::string> names_between(const std::string& prefix, std::string_view suffix) const;

@@ -1,4 +1,4 @@
-// Simulated time, and the one rule by which links, ALUs, cores and memory are booked.
+// Simulated time, and `Resource`, which serves as every link, ALU, core and memory.
 #pragma once
 
 #include <algorithm>
@@ -38,7 +38,8 @@ inline Time duration(double bytes, double bytes_per_s) {
 // What time is spent on. `host` is software overhead, combining and copying.
 enum class Cause : std::uint8_t { compute, host, encrypt, in_switch, decrypt, wire };
 
-// A time, and what the chain of events that led to it was spent on. The rest was wire.
+// A time, with the split of the critical path that led to it. Time that `spent` does not hold was
+// spent on the wire.
 struct Moment {
   Time time = 0;
   std::array<Time, static_cast<std::size_t>(Cause::wire)> spent{};
@@ -83,7 +84,7 @@ struct Ready {
   }
 };
 
-// The bytes of a group's first packet, of all its packets, and of its last.
+// The bytes of a packet group's first packet, of all its packets, and of its last.
 struct Load {
   std::uint64_t head = 0;
   std::uint64_t total = 0;
@@ -108,17 +109,19 @@ class Resource {
             later(free_, ready.tail.after(time_of(load.tail), cause_))};
   }
 
-  // Takes the resource for that long, and returns when that begins.
+  // Reserves the resource for `time`, and returns when the reservation begins.
   Moment occupy(const Moment& ready, Time time) {
-    const Moment start = foreign_ ? ready.until(free_.time, cause_) : later(ready, free_);
-    foreign_ = false;
+    const Moment start =
+        follows_background_ ? ready.until(free_.time, cause_) : later(ready, free_);
+    follows_background_ = false;
     busy_ps_ += time;
     free_ = start.after(time, cause_);
     return start;
   }
 
-  // The last booking was no part of the job, so its history explains nothing about the next one's.
-  void disown() { foreign_ = true; }
+  // The last booking was background traffic. The next one then counts its wait as this resource's
+  // cause, and does not inherit the time split of that traffic.
+  void mark_as_background() { follows_background_ = true; }
 
   Cause cause() const { return cause_; }
   Time busy_ps() const { return busy_ps_; }
@@ -127,7 +130,7 @@ class Resource {
   Moment free_;
   Time busy_ps_ = 0;
   Cause cause_;
-  bool foreign_ = false;
+  bool follows_background_ = false;
 };
 
 // The resources that a rank's communication books on its host.

@@ -14,7 +14,7 @@ namespace hear::sim {
 
 using Bytes = std::vector<std::byte>;
 
-// Up or down a reduction tree; the rest go from one host to another.
+// `up` and `down` follow a reduction tree. The other packets go from one host to another.
 enum class Direction : std::uint8_t { up, down, forward, acknowledgement, background };
 
 // A host that makes its packets' bytes only when they are needed.
@@ -31,7 +31,8 @@ struct PacketGroup {
     Direction direction;
     std::uint8_t round = 0;
     MatchKey key;
-    // In a tree: the round's plan in the fabric's table, and the sender among a switch's children.
+    // In a tree: the index of the round's plan in the fabric's table, and the sender's index among
+    // the next switch's children.
     std::uint32_t tree_plan = 0;
     std::uint32_t child = 0;
     // Between hosts.
@@ -42,7 +43,8 @@ struct PacketGroup {
     std::uint32_t transfer_tag = 0;
     std::uint32_t number = 0;  // under loss, counts the packets between two NICs
 
-    // Its protocol makes it occupy each link this many times longer than its bytes take.
+    // A protocol's inefficiency: the group occupies each link this many times longer than its bytes
+    // take.
     float link_stretch = 1;
     Range packets{};
     Load payload;  // 0 for bare headers
@@ -51,8 +53,8 @@ struct PacketGroup {
   std::shared_ptr<const Bytes> data;  // null if only sizes travel
   DataSource* source = nullptr;
 
-  // An engine calls this on the sender's thread, before it delivers the group. The later it does,
-  // the less memory the packets on the links take.
+  // Makes the group's bytes. An engine calls this on the sender's thread, before it delivers the
+  // group. The later the call, the less memory the packets in flight take.
   void fill() {
     if (source != nullptr) data = std::exchange(source, nullptr)->produce(header.packets);
   }

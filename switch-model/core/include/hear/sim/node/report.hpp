@@ -1,4 +1,4 @@
-// What nodes say of a run, as lines of JSON.
+// What nodes report about a run, and its form as lines of JSON.
 #pragma once
 
 #include <array>
@@ -24,7 +24,7 @@ struct Span {
   Time end_ps;
 };
 
-// On the network's links. Those of a scale-up fabric count only in `scale_up_bytes`.
+// What a node sent on the network's links. A scale-up fabric counts only in `scale_up_bytes`.
 struct Traffic {
   std::uint64_t sent_bytes = 0;
   std::uint64_t sent_packets = 0;
@@ -37,15 +37,16 @@ struct Traffic {
 struct Results {
   Moment finish;
   Verdict verdict;
-  std::uint64_t digest = 0;       // of one rank's last result
-  std::uint64_t lead_digest = 0;  // of all results, each counted by one rank
-  std::uint64_t imbalance = 0;  // those of all hosts add up to 0 if their ranks hold the same bits
+  std::uint64_t digest = 0;       // a hash of the last result that a rank of the host received
+  std::uint64_t lead_digest = 0;  // the sum of the hashes of all results, each counted once
+  // A checksum whose sum over all hosts is 0 if all ranks received the same bits.
+  std::uint64_t imbalance = 0;
   std::vector<double> step_ps;  // empty for a single call
   std::vector<Span> spans;
   bool spans_cut = false;
 };
 
-// Of one host or switch, or of several hosts or several switches.
+// The report of one host or switch, or the sum of those of several hosts or several switches.
 struct Report {
   bool is_host = false;
   std::uint32_t number = 0;  // among the hosts, or among the switches; the first of several
@@ -55,13 +56,13 @@ struct Report {
   std::uint64_t used_links = 0;
   double links_busy_ps = 0;
   Time busiest_link_ps = 0;
-  std::uint64_t peak_memory_bytes = 0;  // of a switch's slots that held packets
+  std::uint64_t peak_memory_bytes = 0;  // the most memory that a switch's occupied slots took
 
   std::uint32_t job = 0;
   bool finished = true;
   std::vector<std::uint32_t> finished_ranks;  // listed for a single host alone
   std::uint64_t finished_rank_count = 0;
-  std::vector<std::string> waiting;  // what the first of the other ranks wait for
+  std::vector<std::string> waiting;  // what the first few unfinished ranks wait for
   std::array<double, kHostResources> busy_ps{};
   Results results;
 

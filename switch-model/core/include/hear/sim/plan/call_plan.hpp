@@ -19,15 +19,15 @@
 
 namespace hear::sim {
 
-// The longest vector that a scheme takes.
+// The longest vector that a scheme takes. Longer ones move as sizes alone.
 inline constexpr std::uint64_t kMostCarriedElements = std::uint64_t{1} << 34;
 
 // Ranks that run a phase together.
 struct Group {
   std::vector<std::uint32_t> ranks;
   bool within_one_host = false;
-  bool has_hosts_to_itself = false;  // the other ranks of its hosts only wait for it
-  bool fills_its_hosts = false;      // it has all their ranks
+  bool has_hosts_to_itself = false;  // the other ranks on its hosts are idle meanwhile
+  bool fills_its_hosts = false;      // it includes every rank on its hosts
   std::optional<ReductionTree> tree;
 
   std::uint32_t size() const { return static_cast<std::uint32_t>(ranks.size()); }
@@ -36,11 +36,12 @@ struct Group {
   }
 };
 
-// What hosts know of a phase, and switches do not.
+// A phase's scheme and the cost of its encryption. Hosts know these, and switches do not.
 struct Protection {
   std::shared_ptr<const Scheme> scheme;
   std::string rates_name;  // what follows `host.rates.` in the keys that gave the cost
-  CipherCost cost;         // of all rounds together
+  CipherCost cost;         // the scheme's cost, for all rounds together
+  // The cost of sealing and opening messages.
   CipherCost sealing;
   bool trusts_host = false;  // messages within a host are not sealed
 
@@ -53,27 +54,27 @@ struct Protection {
 
 struct RoundPlan {
   const Round* round;
-  Collective collective;  // before the last round, an allreduce
+  Collective collective;  // every round before the last is an allreduce
   Algorithm algorithm;
   CipherCost cost;
-  TreePlan* tree = nullptr;  // one of these two
+  TreePlan* tree = nullptr;  // exactly one of `tree` and `hosts` is set
   std::optional<HostPlan> hosts;
-  Protocol protocol;  // on the hosts
+  Protocol protocol;  // only with `hosts`
   Coverage carried;
 };
 
 struct PhasePlan {
   Group* group;
   Collective collective;
-  std::uint64_t offset;  // of its vector in a slice
+  std::uint64_t offset;  // where the phase's vector begins in a slice
   const Protection* protection;
   std::vector<RoundPlan> rounds;
 };
 
 // Where a member is in a communicator that spans several hosts.
 struct HostPlace {
-  std::uint32_t host;   // counted among the communicator's
-  std::uint32_t local;  // counted among its members on that host
+  std::uint32_t host;   // counted among the communicator's hosts
+  std::uint32_t local;  // counted among the communicator's members on that host
 };
 
 struct Stage {
@@ -90,7 +91,8 @@ struct Slicing {
   std::uint32_t blocks = 1;
   std::uint64_t block_elements = 0;  // in the caller's vector
   std::uint64_t stride = 0;          // elements of each block in a slice
-  std::vector<std::uint32_t> order;  // of the blocks in a slice; empty if it is the caller's
+  // The order of the blocks in a slice; empty if it is the caller's.
+  std::vector<std::uint32_t> order;
 
   std::uint64_t slice_elements() const { return blocks * stride; }
 
@@ -110,11 +112,11 @@ struct Slicing {
   }
 };
 
-// How a call can be cut short so that its time and traffic stay linear in the length that is left:
-// the steps in each lap of its ring, or else the elements that flow through its pipeline.
+// The lengths to which a call can be cut so that its time and traffic stay linear in the length. A
+// length counts the steps in each lap of a ring, or else the elements that flow through a pipeline.
 struct Shortening {
   std::uint64_t full;
-  std::uint64_t least;  // at which it has reached its steady pace
+  std::uint64_t least;  // the shortest length at which the call reaches its steady rate
 };
 
 struct CallPlan {
@@ -136,7 +138,7 @@ struct CallPlan {
   std::size_t main_stage = 0;
   const std::vector<HostPlace>* places = nullptr;  // by member; null if the call is flat
   const Inputs* inputs = nullptr;
-  Coverage checked;  // in each slice
+  Coverage checked;  // the positions in each slice whose results are checked
   ErrorBound error_bound;
   std::optional<Shortening> shortening;
   std::vector<std::string> notes;

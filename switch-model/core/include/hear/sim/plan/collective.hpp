@@ -1,4 +1,4 @@
-// One collective on one group of ranks: who brings which elements, and who gets which.
+// One collective on one group of ranks: which members send each element, and which receive it.
 #pragma once
 
 #include <cstdint>
@@ -13,21 +13,22 @@ struct Collective {
   std::uint32_t members;
   std::uint64_t count;  // elements of the whole vector
   std::uint32_t root = 0;
-  // Unless this is 0, the blocks take turns in the order of the elements, with this many each.
-  // Their rests follow at the end. Positions still count block by block.
+  // If this is not 0, the blocks are interleaved: the elements are `stripe` of each block,
+  // round-robin, and then each block's remainder. An element is an index in that order, and a
+  // position is an index in the caller's order, block after block.
   std::uint64_t stripe = 0;
 
   std::uint32_t blocks() const { return has_blocks(action) ? members : 1; }
   std::uint64_t block_elements() const { return count / blocks(); }
   bool is_multicast() const { return action == Action::all_gather || action == Action::broadcast; }
 
-  // The one member that brings an element. None means that every member does.
+  // The one member that sends an element. None means that every member does.
   std::optional<std::uint32_t> sole_sender(std::uint64_t element) const {
     if (action == Action::all_gather || action == Action::gather) return owner_of(element);
     if (action == Action::broadcast || action == Action::scatter) return root;
     return std::nullopt;
   }
-  // The one member that gets an element. None means that every member does.
+  // The one member that receives an element. None means that every member does.
   std::optional<std::uint32_t> sole_receiver(std::uint64_t element) const {
     if (action == Action::reduce_scatter || action == Action::scatter) return owner_of(element);
     if (action == Action::reduce || action == Action::gather) return root;
@@ -40,7 +41,7 @@ struct Collective {
     return sole_receiver(element).value_or(member) == member;
   }
 
-  // The elements before the blocks' rests.
+  // How many elements come before the blocks' remainders.
   std::uint64_t striped_elements() const {
     return stripe == 0 ? 0 : block_elements() / stripe * stripe * members;
   }

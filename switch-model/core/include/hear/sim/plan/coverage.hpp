@@ -1,4 +1,4 @@
-// The elements whose real bytes a round carries.
+// A set of elements, as sorted ranges. It says which elements a round carries as real bytes.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@ namespace hear::sim {
 class Coverage {
  public:
   Coverage() = default;
-  // Of ranges in any order.
+  // The ranges may be in any order.
   explicit Coverage(std::vector<Range> ranges);
 
   // `range` begins at or after every earlier one.
@@ -48,7 +48,8 @@ class Coverage {
   std::uint64_t size_ = 0;
 };
 
-// `samples` of the steps in `count` elements: the last, and one from each equal share of the rest.
+// Cuts `count` elements into pieces of `step`, and picks `samples` pieces: the last, and a random
+// one from each equal part of the rest.
 Coverage sample(std::uint64_t count, std::uint64_t step, std::uint64_t samples, std::uint64_t seed);
 
 }  // namespace hear::sim

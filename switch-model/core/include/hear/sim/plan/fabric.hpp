@@ -30,8 +30,8 @@ class Fabric {
 
   const Config config;
   std::shared_ptr<const Topology> topology;
-  // Trees join during the run. A call under way keeps its share of a switch's memory, so the calls
-  // together may for a while hold more than there is.
+  // Whether trees may be added during the run. A call under way keeps its share of a switch's
+  // memory, so the calls together may briefly hold more memory than the switch has.
   bool trees_join_late = false;
 
  private:

@@ -12,9 +12,9 @@
 
 namespace hear::sim {
 
-// Carried elements that lie in one block and are encrypted in one go. A host keeps the wire forms
-// of all cells one after another, so any run of blocks is one run of its bytes.
-struct Cell {
+// Carried elements that lie in one block and are encrypted in one go. A host stores the wire forms
+// of all chunks one after another, so consecutive blocks are consecutive bytes.
+struct Chunk {
   Range elements;
   Range bytes;
 };
@@ -22,10 +22,11 @@ struct Cell {
 // How the vector is cut into the ranges on which a pattern runs.
 struct Ranges {
   std::uint64_t elements;  // whole granules, or the whole vector
-  std::uint32_t at_once;   // that a member has under way; one's bytes hide the others' latency
+  // How many ranges a member has under way. One range's transfer hides the others' latency.
+  std::uint32_t at_once;
 };
 
-// For the rounds of one call. Null stands for a round that runs in switches.
+// Chooses the ranges for all rounds of a phase. A null pattern stands for a round in switches.
 Ranges choose_ranges(const Config& config, const Collective& collective,
                      std::span<const Round> rounds, std::span<const Pattern* const> patterns);
 
@@ -39,10 +40,10 @@ class HostPlan {
   std::uint32_t ranges() const { return ranges_; }
   std::uint32_t ranges_at_once() const { return cut_.at_once; }
   Range elements(std::uint32_t range) const;
-  // The blocks of a range are whole granules, as equal as can be. Some are empty if there are too
-  // few. Blocks that run past the last make a second piece.
+  // The elements of some blocks of a range. Blocks are whole granules and as equal as possible, so
+  // some are empty in a short range. Blocks that wrap around past the last make the second piece.
   std::array<Range, 2> elements(std::uint32_t range, Range blocks) const;
-  std::span<const Cell> cells(Range elements) const;
+  std::span<const Chunk> chunks(Range elements) const;
   // How many packets of a message move as one event.
   std::uint64_t group_packets(const NetworkConfig& network, std::uint64_t message_packets) const;
 
@@ -61,12 +62,12 @@ class HostPlan {
   std::uint64_t granule_;
   bool links_are_private_;
   std::uint32_t pipelined_ranges_;  // 1 unless the pattern is a pipeline
-  std::vector<Cell> cells_;
+  std::vector<Chunk> chunks_;
 };
 
-// The bytes of consecutive cells.
-inline Range bytes_of(std::span<const Cell> cells) {
-  return cells.empty() ? Range{0, 0} : Range{cells.front().bytes.begin, cells.back().bytes.end};
+// The bytes of consecutive chunks.
+inline Range bytes_of(std::span<const Chunk> chunks) {
+  return chunks.empty() ? Range{0, 0} : Range{chunks.front().bytes.begin, chunks.back().bytes.end};
 }
 
 }  // namespace hear::sim

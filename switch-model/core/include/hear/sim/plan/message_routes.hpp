@@ -1,5 +1,6 @@
-// Messages as flows, for an engine that moves a live program's messages itself: the resources that
-// each shares with the others, and the time that it takes alone. That time is the packet model's.
+// Messages as flows, for an engine that moves a live program's messages itself. For each message
+// this gives the resources that it shares with others, and the time that it takes on an idle
+// machine. That time equals the packet model's.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +28,7 @@ class MessageRoutes {
                 bool seals);
 
   const std::vector<SharedResource>& resources() const { return resources_; }
-  // Bytes of a long message per second, which on a link leaves room for the headers.
+  // The payload bytes per second of a long message. On a link, headers take the rest of the rate.
   double flow_rate(std::uint32_t resource) const;
 
   Route route(std::uint32_t sender, std::uint32_t receiver) const;
@@ -37,7 +38,7 @@ class MessageRoutes {
   std::uint64_t wire_bytes(const Route& route, std::uint64_t message_bytes) const;
 
  private:
-  // The first of some resources of one rate, or none if that is ideal.
+  // The index of the first in a run of resources with one rate. None if that rate is ideal.
   using Bank = std::optional<std::uint32_t>;
   struct CipherBanks {
     CipherCost cost;

@@ -20,7 +20,7 @@ inline std::uint64_t unit_elements_of(const Round& round, std::uint64_t packet_b
 
 class PacketLayout {
  public:
-  // A stripe is whole units.
+  // The collective's stripe must be a whole number of units.
   PacketLayout(Round round, const Collective& collective, std::uint64_t packet_bytes);
 
   std::uint64_t packets() const { return striped_packets_ + blocks_ * block_packets_; }
@@ -39,7 +39,7 @@ class PacketLayout {
   };
   Place place(std::uint64_t packet) const;
 
-  // For a packet group: its payload bytes, and its share of values of `value_bytes` each.
+  // The payload bytes of a packet group, and its share of the plaintext at `value_bytes` a value.
   Load payload(Range packets) const;
   Load values(Range packets, std::uint64_t value_bytes) const;
 
@@ -55,9 +55,10 @@ class PacketLayout {
   std::uint64_t unit_elements_;
   std::uint64_t striped_elements_;
   std::uint32_t blocks_;
-  std::uint64_t block_elements_;  // that follow the stripes
-  std::uint64_t whole_units_;     // in those
-  // Where packets begin, and the last one ends, in a whole unit and in the rest.
+  std::uint64_t block_elements_;  // the elements of each block that follow the stripes
+  std::uint64_t whole_units_;     // the whole units in `block_elements_`
+  // The byte offsets of the packets' boundaries, in a whole unit and in a block's last, shorter
+  // one.
   std::vector<std::uint64_t> whole_cuts_;
   std::vector<std::uint64_t> rest_cuts_;
   std::uint64_t stripe_packets_;

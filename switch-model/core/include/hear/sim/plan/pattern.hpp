@@ -16,7 +16,7 @@ struct Transfer {
   std::uint32_t tag;  // the same at both ends, and on no other transfer to that receiver
 };
 
-// Of a vector that is one block. None without a peer.
+// The transfer of a vector that is one block. None without a peer.
 inline std::optional<Transfer> whole_vector(std::optional<std::uint32_t> peer, std::uint32_t tag) {
   return peer ? std::optional(Transfer{*peer, {0, 1}, tag}) : std::nullopt;
 }
@@ -31,12 +31,12 @@ struct PatternStep {
 
 // The distinct host algorithms for an action. The first is kept unless another is clearly faster.
 std::vector<Algorithm> host_algorithms_for(Action action);
-// The one of those that is most like `asked`.
+// The host algorithm of the action that is most like `asked`.
 Algorithm nearest_host_algorithm(Action action, Algorithm asked);
 
 class Pattern {
  public:
-  // `algorithm` is one of the action's own.
+  // `algorithm` is one of `host_algorithms_for` the collective's action.
   Pattern(const Collective& collective, Algorithm algorithm, bool farthest_first);
 
   Algorithm algorithm() const { return algorithm_; }
@@ -44,15 +44,15 @@ class Pattern {
   std::uint32_t steps() const { return steps_; }
   // The most operations that a value passes through.
   std::uint32_t depth() const;
-  // Of a chain or a tree, through which the vector flows in many ranges at once: the most messages
-  // that a range takes one after another. It is 0 for the other algorithms.
+  // The most messages that a range passes through in a chain or a tree, where many ranges flow at
+  // once. It is 0 for the other algorithms.
   std::uint32_t pipeline_hops() const;
-  // The range picks one of the two trees.
+  // In a double binary tree, even ranges take the first tree and odd ranges the second.
   PatternStep step(std::uint32_t member, std::uint32_t range, std::uint32_t index) const;
 
-  // The steps in one lap of a ring, or 0 for another algorithm.
+  // The steps in one lap around a ring, or 0 for another algorithm. An allreduce has two laps.
   std::uint32_t lap_steps() const;
-  // Keeps only this many of each lap's steps, which leaves no right result.
+  // Keeps only this many steps of each lap, for an abridged run. The results are then not valid.
   void shorten_laps(std::uint32_t steps);
 
  private:
@@ -69,7 +69,7 @@ class Pattern {
 
   Collective collective_;
   Algorithm algorithm_;
-  Schedule schedule_;  // of an allreduce, other than by `tree`
+  Schedule schedule_;  // used by every allreduce but `tree`
   std::uint32_t blocks_ = 1;
   std::uint32_t steps_ = 1;
   std::uint32_t kept_lap_steps_ = 0;  // 0: all

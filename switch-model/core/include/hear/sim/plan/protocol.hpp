@@ -27,10 +27,10 @@ class Protocol {
   Protocol(const Config& config, const Group& group, const Collective& collective,
            const Protection& protection, std::size_t round, const Pattern& pattern);
 
-  // Under `library.block`, encryption and decryption overlap nothing.
+  // Whether the round runs under `library.block`, where encryption and decryption overlap nothing.
   bool encrypts_in_turn() const { return encrypts_in_turn_; }
-  // The blocks of such a call take the same steps one after another. So they move together, as one
-  // message in each step that pays the fixed costs of them all.
+  // The blocks of such a round take the same steps one after another. The model therefore moves
+  // them together, as one message in each step that pays the fixed costs of all the blocks.
   std::uint64_t blocks() const { return blocks_; }
   // The NICs over which a message to another host is spread.
   std::uint32_t nics() const { return nics_; }

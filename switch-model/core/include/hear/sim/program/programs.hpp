@@ -10,7 +10,7 @@ namespace hear::sim {
 
 class Programs {
  public:
-  // An only step is a collective, which runs side by side on the given communicators.
+  // If `abridged` names an only step, that collective runs at once on all the given communicators.
   Programs(const Workload& workload, const Abridgement& abridged,
            const std::vector<std::uint32_t>& communicators);
 

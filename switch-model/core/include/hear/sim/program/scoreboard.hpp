@@ -1,4 +1,5 @@
-// A rank's operations from when its program produces them until they finish, and which may start.
+// Tracks a rank's operations from when its program produces them until they finish, and decides
+// which may start.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +12,13 @@
 
 namespace hear::sim {
 
-// What the packets of one collective, or of one message, have in common and no others do.
+// Identifies the collective or the message that a packet belongs to.
 struct MatchKey {
   static constexpr std::uint32_t kCollective = UINT32_MAX;
 
   std::uint32_t communicator = 0;
-  std::uint32_t source = kCollective;  // a message's sender, as a member
-  std::uint32_t tag = 0;               // of a message; a collective numbers its phases with it
+  std::uint32_t source = kCollective;  // a message's sender, by its number in the communicator
+  std::uint32_t tag = 0;               // a message's tag, or the number of a collective's phase
   std::uint32_t sequence = 0;
 
   auto operator<=>(const MatchKey&) const = default;
@@ -30,10 +31,11 @@ class Scoreboard {
     std::uint64_t index;
     Time issued_ps;  // when the program reached it
     Moment ready;    // when all that it waits for had finished
-    // Among the collectives of its communicator, or among the messages that match its own.
+    // Sequence numbers: among the collectives of its communicator, or among the messages with the
+    // same peer and tag.
     std::uint32_t send_sequence = 0;
     std::uint32_t receive_sequence = 0;
-    std::uint32_t unfinished = 0;  // of the operations that it waits for
+    std::uint32_t unfinished = 0;  // how many of the operations that it waits for are unfinished
     std::vector<Entry*> dependents;
 
     MatchKey collective_key() const {
@@ -48,13 +50,13 @@ class Scoreboard {
     }
   };
 
-  // Without a program, it is finished from the start.
+  // Without a program, the scoreboard is finished from the start.
   Scoreboard(const Workload& workload, std::unique_ptr<Program> program)
       : workload_(workload), program_(std::move(program)) {}
 
   // An operation that may start, if there is one. Each is returned once.
   const Entry* next_ready();
-  // Operations finish in the order of time.
+  // Must be called in the order of time.
   void finish(const Entry& entry, const Moment& moment);
 
   bool finished() const { return !program_ && open_.empty(); }
@@ -87,11 +89,11 @@ class Scoreboard {
   const Workload& workload_;
   std::unique_ptr<Program> program_;  // null once it has ended
   bool blocked_ = false;
-  Moment clock_;  // of the program itself, which only blocking operations move
+  Moment clock_;  // the program's own time, which only blocking operations advance
   std::uint64_t issued_ = 0;
   std::map<std::uint64_t, Entry> open_;
   std::vector<Entry*> ready_;          // in the order of starting, from the back
-  std::vector<Processor> processors_;  // from number 1 on
+  std::vector<Processor> processors_;  // index 0 is processor 1
   // By communicator, peer and tag.
   std::map<std::tuple<Traffic, std::uint32_t, std::uint32_t, std::uint32_t>, Count> counts_;
 };

@@ -17,7 +17,7 @@
 
 namespace hear::sim {
 
-// The last two occur only inside hierarchical collectives.
+// `scatter` and `gather` occur only inside hierarchical collectives, so they have no names.
 enum class Action {
   allreduce,
   compute,
@@ -46,13 +46,14 @@ constexpr bool reduces(Action action) {
   return action == Action::allreduce || action == Action::reduce ||
          action == Action::reduce_scatter;
 }
-// Its vector has a block for each member.
+// Whether the action's vector has one block for each member.
 constexpr bool has_blocks(Action action) {
   return action == Action::all_gather || action == Action::reduce_scatter ||
          action == Action::scatter || action == Action::gather;
 }
 
-// What some operations have in common. Results add up their time under its name.
+// A step: the action, size, type, scheme and algorithm that some operations share. Results add up
+// the time of those operations under the step's name.
 struct WorkStep {
   Action action;
   std::string name;
@@ -63,11 +64,11 @@ struct WorkStep {
   Algorithm algorithm = Algorithm::hosts;
   std::uint32_t root = 0;
 
-  // The communicators on which it is known to run. These calls are checked, and get their reduction
-  // trees, before the run. Any other is planned when a rank first makes it.
+  // The communicators on which the step is known to run. These calls are validated, and get their
+  // reduction trees, before the run. Any other call is planned when a rank first makes it.
   Range communicators{0, 0};
-  double passes = 1;  // on each of them
-  // What trials found for `best`, in a step that was added during the run.
+  double passes = 1;  // how often the step runs on each of those communicators
+  // The algorithm that trials chose for `best`, in a step that was added during the run.
   std::optional<Algorithm> fastest_on_hosts;
 
   [[noreturn]] void refuse_because(const std::string& reason) const;
@@ -91,14 +92,15 @@ struct Operation {
   std::uint32_t communicator = 0;
   std::uint32_t member = 0;  // the rank's own number in the communicator
   std::uint32_t tag = 0;
-  // Members. A message may both go to one and come from one, as in MPI_Sendrecv.
+  // The peers, as members of the communicator. A message may have both, as in MPI_Sendrecv.
   std::optional<std::uint32_t> destination;
   std::optional<std::uint32_t> source;
   bool blocks = true;  // the program goes on only once this has finished
   Time compute_ps = 0;
   std::vector<std::uint64_t> after;  // earlier operations that must finish first, counted from 0
   Buffers buffers;
-  // Operations with the same number, other than 0, take turns: the earliest that is ready is next.
+  // Operations with the same processor, other than 0, run one at a time. The earliest in the
+  // program that is ready goes next.
   std::uint32_t processor = 0;
 };
 
@@ -106,15 +108,15 @@ class Program {
  public:
   virtual ~Program() = default;
   virtual std::optional<Operation> next() = 0;
-  // The shares of the program before the last operation that it produced, and with it.
+  // The fractions of the program that lie before the operation that `next` returned last, and up to
+  // that operation's end.
   virtual std::pair<double, double> progress() const = 0;
 
-  // The rest is for a live program, which runs outside the model and keeps its own time.
-  // `next` had nothing to return, but more will come.
+  // Whether more operations may come although `next` returned none.
   virtual bool is_running() const { return false; }
-  // When it reached the operation that `next` returned last.
+  // When the program reached the operation that `next` returned last.
   virtual std::optional<Moment> clock() const { return std::nullopt; }
-  // It calls `proceed` whenever it has more.
+  // The program is to call `proceed` whenever it has more operations.
   virtual void on_more(const std::function<void()>& /*proceed*/) {}
   virtual void note_finish(std::uint64_t /*operation_index*/, const Moment& /*moment*/) {}
 };
@@ -126,17 +128,17 @@ class Workload {
   virtual std::unique_ptr<Program> program(std::uint32_t rank) const = 0;
   virtual std::uint32_t replica_of(std::uint32_t /*rank*/) const { return 0; }
 
-  // A program that runs on one thread may add to both while the run is under way.
+  // A program may add steps and communicators during a run, if that run has one thread.
   std::deque<WorkStep> steps;
   std::deque<std::vector<std::uint32_t>> communicators;  // the rank of each member
   bool is_single_call = false;
-  // Its steps come as a real program makes them, and a communicator gets its reduction trees when
-  // it first needs them.
+  // A real MPI program adds the steps as it makes its calls. A communicator gets its reduction
+  // trees when it first needs them.
   bool is_live = false;
   std::uint32_t replicas = 0;  // parts of a job whose programs are alike; 0 if it has none
 };
 
-// The spec's steps, its transformer, or else its single allreduce.
+// The spec's trace, its transformer or its steps, or else its single allreduce.
 std::unique_ptr<Workload> read_workload(const Spec& spec, const Config& config);
 
 }  // namespace hear::sim

@@ -7,7 +7,8 @@
 
 namespace hear::sim {
 
-// A JSON list: each step as its first communicator runs it, and as any other does in another way.
+// A JSON list that describes each step's call on its first communicator, and on any other where the
+// call is planned differently.
 std::string describe_calls(const Model& model);
 
 }  // namespace hear::sim

@@ -1,4 +1,5 @@
-// What a run will ask of the machine that simulates it, and what it leaves out.
+// The memory and events that simulating a run will take, and the resources that the run treats as
+// ideal.
 #pragma once
 
 #include <cstdint>
@@ -17,9 +18,11 @@ struct Footprint {
   double in_flight_bytes = 0;
 };
 
-// Of one pass through a call.
-Footprint estimate_footprint(const NetworkConfig& network, const CallPlan& call);
-Footprint estimate_footprint(const Model& model);
+struct RunFootprint : Footprint {
+  std::vector<double> events_per_pass;  // by step, on all its communicators that run as packets
+};
+
+RunFootprint estimate_footprint(const Model& model);
 
 // The resources that the run uses but does not charge for.
 std::vector<std::string> ideal_resources(const Model& model);

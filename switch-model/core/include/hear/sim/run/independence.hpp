@@ -9,8 +9,8 @@
 
 namespace hear::sim {
 
-// Of the independent sets among a step's communicators, the one whose links are the most crowded,
-// and then the one that uses the most links.
+// Splits a step's communicators into independent sets, and returns the set whose busiest link has
+// the most users. A tie goes to the set that uses the most links.
 std::vector<std::uint32_t> representative_communicators(const Fabric& fabric,
                                                         const Placement& placement,
                                                         const Planner& planner, std::uint32_t step);

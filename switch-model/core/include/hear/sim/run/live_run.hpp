@@ -64,18 +64,20 @@ class LiveRun {
  private:
   class LiveWorkload;
   class LiveProgram;
-  struct Gathering;
+  struct ReductionInputs;
 
-  // A step stands for a signature for as long as its trees' shares of the switches stay the same.
+  // The step that was planned for a signature. It is planned again when the trees' shares of the
+  // switches change.
   struct PlannedStep {
     std::uint32_t step;
     std::uint64_t tree_changes;
   };
   struct CommunicatorState {
-    std::vector<std::uint64_t> started_calls;                        // by member
-    std::map<std::uint64_t, std::shared_ptr<Gathering>> gatherings;  // that still lack members
+    std::vector<std::uint64_t> started_calls;  // by member
+    // By sequence number; some members have yet to make these calls.
+    std::map<std::uint64_t, std::shared_ptr<ReductionInputs>> incomplete_calls;
     std::map<Signature, PlannedStep> steps;
-    std::uint32_t holders;  // members that have not freed it, and parts of calls under way
+    std::uint32_t holders;  // members that have not freed it, plus members' unfinished calls
   };
 
   std::uint32_t step_for(std::uint32_t communicator, const Signature& signature);

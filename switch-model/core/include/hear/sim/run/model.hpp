@@ -25,7 +25,7 @@ class Model {
   const Programs& programs() const { return programs_; }
   const Planner& planner() const { return planner_; }
 
-  // Those on which a run of this step alone takes place.
+  // The communicators that run when this step is simulated alone.
   std::vector<std::uint32_t> communicators_of_only(std::uint32_t step) const;
 
   // The model must outlive its nodes.

@@ -10,7 +10,7 @@
 
 namespace hear::sim {
 
-// Packets that arrive at a node, or without them a wake.
+// The arrival of packets at a node, or a wake-up if `packets` is null.
 struct Event {
   NodeId node;
   Port port = 0;
@@ -46,8 +46,8 @@ class Nodes {
     }
   }
 
-  // One for the switches, and one for the hosts of each job. In a single call, hosts whose results
-  // differ stay apart.
+  // One report for all switches, and one for the hosts of each job. In a single call, hosts whose
+  // results differ get separate reports.
   std::vector<Report> reports() const;
 
  private:
@@ -57,7 +57,7 @@ class Nodes {
   Outbox outbox_;
 };
 
-// The least that an engine can be: a list of events by time.
+// The smallest possible engine: a map of events by time. Trials and live programs run on it.
 class BareLoop {
  public:
   explicit BareLoop(const Model& model);

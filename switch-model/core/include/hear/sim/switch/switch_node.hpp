@@ -20,7 +20,7 @@ struct SwitchUsage {
   };
 
   std::array<OfAlu, kLaneOpNames.size()> alus;  // by lane operation
-  std::uint64_t memory_bytes = 0;               // of the slots that hold packets now
+  std::uint64_t memory_bytes = 0;               // the memory of the slots that hold packets now
 };
 
 // `node` is one that `make_switch` made.

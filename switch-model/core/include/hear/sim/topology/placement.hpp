@@ -16,7 +16,7 @@ class Placement {
   std::uint32_t ranks() const { return static_cast<std::uint32_t>(slots_.size()); }
   std::uint32_t ranks_per_job() const { return ranks_per_job_; }
   std::uint32_t host_of(std::uint32_t rank) const { return slots_[rank] / per_host_; }
-  // Its place in `ranks_on` its host.
+  // The rank's index in `ranks_on` of its host.
   std::uint32_t local_rank(std::uint32_t rank) const { return slots_[rank] % per_host_; }
   // Consecutive local ranks share a NIC.
   Address nic_of(std::uint32_t rank) const {

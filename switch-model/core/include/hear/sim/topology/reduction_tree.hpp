@@ -1,4 +1,5 @@
-// The switches that reduce for some members, along shortest paths to a root in their middle.
+// A reduction tree: the switches that reduce for a group of ranks, its members. They lie on
+// shortest paths from the members to a central root.
 #pragma once
 
 #include <cstdint>
@@ -13,15 +14,16 @@
 namespace hear::sim {
 
 struct TreeSwitch {
-  std::vector<Port> child_ports;  // in order; the members on one NIC repeat its port
+  std::vector<Port> child_ports;  // in order; a NIC's port appears once for each member on it
   std::optional<Port> parent_port;
   NodeId parent = 0;
-  std::uint32_t place = 0;  // among its parent's children
+  std::uint32_t place = 0;  // its index among its parent's children
 
   std::uint32_t children() const { return static_cast<std::uint32_t>(child_ports.size()); }
 };
 
-// The worst of the switches at one distance from the root, and of their links down.
+// The worst case among the switches at one distance from the root: the most children, and the
+// lowest rate and highest latency of a link down.
 struct TreeLevel {
   std::uint32_t children;
   Link link;
@@ -48,14 +50,14 @@ class TreeLoad {
 };
 
 struct ReductionTree {
-  // A member's switch, and its place among that switch's children.
+  // A member's switch, and the member's index among that switch's children.
   struct Leaf {
     NodeId node;
     std::uint32_t place;
   };
 
-  // Of the roots and links that serve as well, it takes those that carry the fewest other trees.
-  // It adds itself to `load`.
+  // Among equally good roots and links, the tree takes those that carry the fewest other trees. It
+  // adds itself to `load`.
   ReductionTree(const Topology& topology, const std::vector<Address>& members, TreeLoad& load);
 
   // The port of a switch that leads down to a member, if one does.

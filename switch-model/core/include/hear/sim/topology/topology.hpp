@@ -28,8 +28,9 @@ struct Address {
   auto operator<=>(const Address&) const = default;
 };
 
-// Each group is fully connected, and every two groups by as many links as their ports allow. The
-// links of a group are numbered by the other group and then in turn, and dealt to its switches.
+// A dragonfly's groups are fully connected inside, and every two groups have as many links as their
+// ports allow. A group's global links are ordered by the group that they lead to, and go to its
+// switches round-robin.
 struct DragonflyShape {
   DragonflyShape(const NetworkConfig& network, std::uint32_t nics);
 
@@ -63,16 +64,17 @@ class Topology {
   std::vector<Link> path(Address source, Address destination) const;
 
   bool is_tree() const { return !tree_places_.empty(); }
-  // Of a switch in a star or a fat tree: the first of its ports that lead up, if it has any.
+  // The first port that leads up, if any does, of a switch in a star or a fat tree.
   Port first_uplink(NodeId node) const { return tree_places_[node - hosts_].children; }
-  // Between two switches of any other shape that has all its paths.
+  // The distance between two switches. Only for a topology that has all its paths and is not a
+  // tree.
   std::uint32_t hops(NodeId from, NodeId to) const {
     return distances_[std::size_t{to - hosts_} * (network_nodes_ - hosts_) + (from - hosts_)];
   }
 
  private:
-  // A tree numbers the ports of its leaves from the left; these are its positions. Ports 0 to
-  // `children` - 1 of a switch lead down, each to `span` positions.
+  // Where a switch is in a star or a fat tree. A position is the number of a leaf port, counted
+  // from the left. Ports 0 to `children` - 1 of the switch lead down, each to `span` positions.
   struct TreePlace {
     std::uint32_t first_position;
     std::uint32_t span;

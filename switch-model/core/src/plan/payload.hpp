@@ -9,10 +9,10 @@ namespace hear::sim {
 // each earlier round what the next one needs.
 void choose_carried(const Config& config, Payload payload, std::uint64_t end, CallPlan& call);
 
-// Of the scheme, and of the sums inside the hosts that come before it.
+// The error bound of the scheme, together with that of the sums inside the hosts that precede it.
 ErrorBound error_bound_of(const CallPlan& call);
 
-// Refuses a fault that no call gives its packet.
-void require_faults_to_strike(const Trouble& trouble, const std::vector<const CallPlan*>& calls);
+// Refuses a fault whose packet does not exist in any call, or carries no bytes.
+void require_faults_can_occur(const FaultConfig& faults, const std::vector<const CallPlan*>& calls);
 
 }  // namespace hear::sim

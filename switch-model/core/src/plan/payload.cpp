@@ -1,4 +1,4 @@
-#include "plan/carrying.hpp"
+#include "plan/payload.hpp"
 
 #include <ranges>
 #include <string>
@@ -63,7 +63,7 @@ std::size_t depth_of(const Stage& stage) {
 }
 
 // A replay also needs the packet before its own.
-void require_fault_to_strike(const std::vector<const CallPlan*>& calls, const std::string& key,
+void require_fault_can_occur(const std::vector<const CallPlan*>& calls, const std::string& key,
                              std::optional<std::uint64_t> packet, std::uint64_t earlier) {
   if (!packet) return;
   if (*packet < earlier)
@@ -131,9 +131,10 @@ ErrorBound error_bound_of(const CallPlan& call) {
   return bound;
 }
 
-void require_faults_to_strike(const Trouble& trouble, const std::vector<const CallPlan*>& calls) {
-  require_fault_to_strike(calls, "fault.corrupt_packet", trouble.corrupt_packet, 0);
-  require_fault_to_strike(calls, "fault.replay_packet", trouble.replay_packet, 1);
+void require_faults_can_occur(const FaultConfig& faults,
+                              const std::vector<const CallPlan*>& calls) {
+  require_fault_can_occur(calls, "fault.corrupt_packet", faults.corrupt_packet, 0);
+  require_fault_can_occur(calls, "fault.replay_packet", faults.replay_packet, 1);
 }
 
 }  // namespace hear::sim

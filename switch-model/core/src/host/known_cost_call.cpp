@@ -4,7 +4,8 @@
 namespace hear::sim {
 namespace {
 
-// Operations take turns on a resource by parts, which are a fraction of the shortest operation.
+// An operation books its resources in parts, so that overlapping operations can alternate on them.
+// A part is a fraction of the shortest known operation.
 Time parts_of(const KnownCost& cost, const Abridgement& abridged) {
   constexpr Time kPartsOfShortest = 4;
   constexpr Time kMostParts = 256;
@@ -15,9 +16,10 @@ Time parts_of(const KnownCost& cost, const Abridgement& abridged) {
                           kMostParts);
 }
 
-class Replay final : public Activity {
+class KnownCostCall final : public Activity {
  public:
-  Replay(Rank& rank, const Scoreboard::Entry& entry, const Moment& start, const KnownCost& cost)
+  KnownCostCall(Rank& rank, const Scoreboard::Entry& entry, const Moment& start,
+                const KnownCost& cost)
       : rank_(rank),
         entry_(entry),
         cost_(cost),
@@ -61,9 +63,9 @@ class Replay final : public Activity {
 
 }  // namespace
 
-std::unique_ptr<Activity> start_replay(Rank& rank, const Scoreboard::Entry& entry,
-                                       const Moment& start, const KnownCost& cost) {
-  return std::make_unique<Replay>(rank, entry, start, cost);
+std::unique_ptr<Activity> start_known_cost_call(Rank& rank, const Scoreboard::Entry& entry,
+                                                const Moment& start, const KnownCost& cost) {
+  return std::make_unique<KnownCostCall>(rank, entry, start, cost);
 }
 
 }  // namespace hear::sim

@@ -1,4 +1,4 @@
-// Where a host's ranks enter their verdicts, their time in each step, and a timeline.
+// Collects the results of a host's ranks: their checks, their time in each step, and a timeline.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +7,11 @@
 
 namespace hear::sim {
 
-class Ledger {
+class ResultLog {
  public:
-  explicit Ledger(const Job& job);
+  explicit ResultLog(const Job& job);
 
-  // `digest` is of what the member received in one collective.
+  // `digest` is the hash of what the member received in one collective.
   void add_result(const CallPlan& call, std::uint32_t sequence, std::uint32_t member,
                   const Verdict& verdict, std::uint64_t digest);
   void add_step_time(std::uint32_t step, Time time);
