@@ -4,6 +4,7 @@
 #include <map>
 
 #include "bindings.hpp"
+#include "hear/sim/config/real.hpp"
 #include "hear/sim/run/model.hpp"
 
 namespace hear::python {
@@ -12,9 +13,7 @@ namespace {
 // The pattern of partners repeats across a machine, so this many members stand for all.
 constexpr std::uint32_t kSampledMembers = 1024;
 
-double real(auto value) {
-  return static_cast<double>(value);
-}
+using sim::real;
 
 // Equal steps of a host algorithm, or one pass through the switches.
 struct Leg {
