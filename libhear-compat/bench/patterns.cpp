@@ -161,7 +161,7 @@ std::unique_ptr<Pattern> make_pattern(std::string_view text, bool native, int ra
   refuse(std::string(text) + ": no such pattern; see -h");
 }
 
-// The slower rank's, for one repetition.
+// The seconds of one repetition, on the slower rank.
 double seconds_of(Pattern& pattern, int repetitions) {
   HEAR_NATIVE(Barrier)(MPI_COMM_WORLD);
   const double start = MPI_Wtime();

@@ -190,7 +190,8 @@ CASE(allgather_results) {
   });
 }
 
-// In reverse order, the first node's ranks and one more: that one's lane serves all the others.
+// The communicator has the first node's ranks and one rank of another node, in reverse order. So
+// there is one channel, which serves all the ranks.
 CASE(allgather_lopsided) {
   const std::vector<int> nodes = node_map();
   const int outsider = *std::ranges::max_element(nodes);
@@ -341,7 +342,7 @@ CASE(allgather_windows_are_freed_alone) {
   CHECK(use("auto"));
 }
 
-// Only rank 0's node lacks it.
+// Only rank 0's node lacks room for the shared-memory window.
 CASE(allgather_without_room_for_a_window) {
   MPI_Comm comm = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);

@@ -21,8 +21,8 @@ void require(bool holds, const char* fault) {
   if (!holds) throw std::logic_error(fault);
 }
 
-// Plays all ranks' schedules. A send waits for its receive, as a long one does in MPI. What a rank
-// puts in the window, the others have only after they have met.
+// Runs all ranks' schedules without MPI. A send waits for its receive, as a long one does in MPI.
+// What a rank puts in the window reaches the node's other ranks only at a barrier.
 class Rehearsal {
  public:
   Rehearsal(Algorithm algorithm, const Placement& placement)
@@ -211,8 +211,8 @@ TEST(AllgatherSchedule, WorksForLargerRandomMappings) {
   }
 }
 
-// The table has lg N rounds of communication for O-RD2, and p - l of decryption for O-RD. Its text
-// has what is expected here.
+// The paper's table gives lg N rounds of communication for O-RD2, and p - l rounds of decryption
+// for O-RD. The values expected here are those of the paper's text.
 TEST(AllgatherSchedule, CountsAreThoseOfTableTwo) {
   for (const int n : {2, 4, 8, 16}) {
     for (const int l : {2, 4, 8}) {

@@ -1,6 +1,6 @@
-// What follows from one transport and one progress engine: communicators and pending operations
-// cost the library nothing more than they do natively, and the shim's calls block only where its
-// do.
+// Consequences of having one transport and one progress engine: communicators and pending
+// operations cost the library no more than they do natively, and the shim's calls block only where
+// the library's do.
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,7 +65,7 @@ CASE(threads_make_communicators) {
   CHECK(wrong == 0);
 }
 
-// Two ranks. They come to these in opposite orders.
+// Needs two ranks, whose threads make the intercommunicators in opposite orders.
 CASE(threads_make_intercommunicators) {
   std::vector<MPI_Comm> alone(4);
   for (MPI_Comm& comm : alone) MPI_Comm_dup(MPI_COMM_SELF, &comm);

@@ -41,7 +41,7 @@ void run_every_collective(const Operand& what) {
 
 }  // namespace
 
-// The longest count goes to allreduce, and to the other collectives in turn.
+// Every operand gets an allreduce of each count, and one other collective of the longest count.
 CASE(matrix) {
   std::size_t turn = 0;
   for (const Operand& what : predefined_operands()) {

@@ -106,14 +106,14 @@ CASE(locks_exclude) {
 }
 
 // On three ranks. Rank 0 holds a shared lock, and rank 1 waits for an exclusive one. Rank 2 keeps
-// taking shared ones, and must soon find itself behind rank 1, which ends its turn by writing.
+// taking shared ones, and must soon find itself behind rank 1, which writes before it unlocks.
 CASE(locks_are_fair) {
   Exposed<int> exposed(2);
   const int one = 1;
   if (rank_in() == 0) MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, exposed.window);
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank_in() == 0) {
-    // Rank 2 counts its turns, so the count stops when it has to wait.
+    // Rank 2 counts the locks that it gets, so the count stops when it has to wait.
     for (int before = -1, now = 0; now != before; now = fetch_int(0, 1, exposed.window)) {
       before = now;
       std::this_thread::sleep_for(50ms);

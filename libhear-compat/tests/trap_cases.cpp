@@ -1,4 +1,4 @@
-// Legal but unusual uses, of the kinds that have broken other shims.
+// Legal but unusual uses of MPI.
 #include <algorithm>
 #include <cstdint>
 

@@ -39,7 +39,8 @@ Bytes random_bytes(std::size_t count) {
   return bytes;
 }
 
-// Of one call. The clock is read ever more rarely, so that it costs small sizes nothing.
+// The seconds of one call. The clock is read ever more rarely, so that it does not slow small
+// sizes.
 template <typename Call>
 double time_slice(double slice_s, Call call) {
   const auto start = Clock::now();

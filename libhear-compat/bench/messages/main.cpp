@@ -34,7 +34,7 @@ std::set<std::size_t> ladder(std::size_t first, std::size_t last, std::size_t st
   return rungs;
 }
 
-// The library's own, so that the shim knows nothing of it.
+// A duplicate of the world that the library makes directly, so that the shim knows nothing of it.
 MPI_Comm native_world() {
   MPI_Comm comm = MPI_COMM_NULL;
   HEAR_NATIVE(Comm_split)(MPI_COMM_WORLD, 0, 0, &comm);
@@ -118,7 +118,7 @@ class Benchmark {
     set_in_shim_(cut.chunks, cut.threads);
   }
 
-  // What the shim makes of these settings.
+  // The chunks and threads that the shim uses for this length under these settings.
   Cut cut_of(std::size_t bytes, Cut settings) const {
     if (bytes <= shim::options().chop_above_bytes) return {1, 1};
     set(settings);
@@ -314,7 +314,7 @@ class Benchmark {
       } else {
         HEAR_NATIVE(Irecv)(wire, count, MPI_BYTE, partner(), 0, comm_, &request);
       }
-      int arrived = 0;  // the library gets a turn between chunks
+      int arrived = 0;  // the probe lets the library make progress between chunks
       HEAR_NATIVE(Iprobe)(partner(), 1, comm_, &arrived, MPI_STATUS_IGNORE);
     }
   }

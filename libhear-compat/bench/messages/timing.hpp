@@ -31,7 +31,7 @@ inline double greatest(double value, MPI_Comm comm) {
   return value;
 }
 
-// Of one call, on the slowest rank. An untimed call comes first, to warm the caches.
+// The seconds of one call, on the slowest rank. An untimed call comes first, to warm the caches.
 inline double time_calls(const std::function<void()>& call, std::size_t calls, MPI_Comm comm) {
   call();
   HEAR_NATIVE(Barrier)(comm);

@@ -49,7 +49,7 @@ void Buffer::lease(std::size_t bytes) {
 void Buffer::give_back() {
   const std::lock_guard lock(pool().mutex);
   auto& idle = pool().idle;
-  // The next lease of this size gets it, while it is still in the cache.
+  // Inserting it first among its size makes the next lease take it while it is still in the cache.
   idle.emplace_hint(idle.lower_bound(capacity_), capacity_, data_);
   // A block in flight holds up to three buffers, and a sealed exchange a few more.
   if (idle.size() > 3 * options().blocks_in_flight + 8) {

@@ -1,5 +1,5 @@
-// The shim stands in for dlsym, to learn of libraries that the program has loaded since it started.
-// Nothing in one is called before a dlsym, its constructors apart.
+// The shim interposes dlsym, to learn of libraries that the program has loaded since it started.
+// Apart from its constructors, no function of such a library can be called before a dlsym.
 #include <dlfcn.h>
 
 #include <atomic>
@@ -40,7 +40,7 @@ void refuse_mpi_in_other_namespace(void* handle, const char* name) {
     abort_job(name, "the shim cannot guard an MPI library that dlmopen loaded; use dlopen");
 }
 
-// Null if the loader is to answer.
+// The shim's answer to a dlsym, or null if the loader's own dlsym should answer.
 [[gnu::noinline]] void* own_answer(void* handle, const char* name, const void* caller) {
   const bool names_object = handle != RTLD_DEFAULT && handle != RTLD_NEXT;
   const bool seeks_mpi = (name[0] == 'M' || name[0] == 'P') && is_mpi_name(name);

@@ -14,11 +14,12 @@
 namespace hear::shim {
 namespace {
 
-// Handles and constants differ between the two, so nothing but this call is safe across them.
+// Ends the process unless the running MPI is the one that this shim was built for. Handles and
+// constants differ between Open MPI and MPICH, so MPI_Get_library_version is the only safe call.
 bool require_own_mpi() {
   auto* describe =
       reinterpret_cast<int (*)(char*, int*)>(function_beneath_shim("PMPI_Get_library_version"));
-  static char version[8192];  // the longer of the two limits
+  static char version[8192];  // the larger of the two MPIs' MPI_MAX_LIBRARY_VERSION_STRING
   int length = 0;
   if (describe != nullptr) describe(version, &length);
   if (std::string_view(version).starts_with("Open MPI") == kIsOpenMpi) return true;

@@ -1,4 +1,5 @@
-// The two ways in which a protected call can fail.
+// The two ways in which a protected call can fail: an error for the program's error handler, or the
+// end of the job.
 #pragma once
 
 #include <stdexcept>
@@ -11,7 +12,7 @@ namespace hear::shim {
 // What goes to the program's error handler: its own mistake, a failure of the library, or a message
 // that failed authentication.
 struct Refusal : std::runtime_error {
-  // Without a message, the error class says all.
+  // The message may be empty if the error class describes the failure.
   explicit Refusal(int mpi_class, const std::string& message = "")
       : std::runtime_error(message), error_class(mpi_class) {}
 
@@ -28,19 +29,20 @@ class ErrorTarget {
   virtual int raise(const char* call, const Refusal& refusal) const = 0;
 };
 
-// For what only this rank can know, and would leave the others waiting.
+// Ends the job. For failures that only this rank can detect, where returning an error would leave
+// the other ranks waiting.
 [[noreturn]] void abort_job(const char* call, const std::string& message);
 
 [[noreturn]] void abort_job(const char* call, const std::exception& failure);
 
-// For what goes wrong before the MPI library can be called.
+// Ends this process. For failures that occur before the MPI library can be called.
 [[noreturn]] void end_process(const std::string& message);
 
 // These two print a line to stderr. `say` is for errors and warnings, and names this host.
 void announce(const std::string& text);
 void say(const std::string& message);
 
-// Between MPI_Init and MPI_Finalize. A program of sessions may never be.
+// True between MPI_Init and MPI_Finalize. Never true in a program that uses only sessions.
 bool world_is_open();
 
 [[noreturn]] void throw_library_failure(int status, bool was_raised);
@@ -55,7 +57,7 @@ inline void check_raised(int status) {
   if (status != MPI_SUCCESS) throw_library_failure(status, true);
 }
 
-// A result that the program asked for at a null address is its mistake.
+// Dereferences an output argument. Refuses a null pointer with MPI_ERR_ARG.
 template <typename Value>
 Value& output(Value* pointer) {
   if (pointer == nullptr) throw Refusal{MPI_ERR_ARG};
@@ -66,8 +68,9 @@ inline int first_error(int earlier, int later) {
   return earlier != MPI_SUCCESS ? earlier : later;
 }
 
-// Prints the refusal's message, and ends the job if `handler` is a fatal one: the library would
-// blame its MPI_Comm_call_errhandler, and not the program's call. Frees `handler`.
+// Prints the refusal's message, and frees `handler`. If `handler` is fatal, this ends the job
+// itself, because the library's message would name MPI_Comm_call_errhandler and not the program's
+// call.
 void report_refusal(const char* call, MPI_Errhandler handler, const Refusal& refusal);
 
 // These return the error class. MPI_COMM_NULL stands for a call that has no communicator.

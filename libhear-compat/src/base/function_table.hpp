@@ -1,4 +1,4 @@
-// functions.txt, as the build read it.
+// The rows of functions.txt, which the build compiles into the shim.
 #pragma once
 
 #include <string_view>

@@ -25,7 +25,7 @@ enum class Role {
   other,
   shim,
   library,        // a whole MPI implementation
-  library_layer,  // PMPI functions apart from one: an extension, or a tap on the network
+  library_layer,  // PMPI functions but no whole MPI, as in an extension
   tool,           // MPI functions that are built on the PMPI ones
 };
 
@@ -43,7 +43,7 @@ std::string_view without_p(std::string_view name) {
 struct Module {
   explicit Module(const LoadedObject& loaded) : object(loaded), exports(loaded.mpi_exports()) {
     for (const auto& function : exports) addresses.emplace(function.name, function.address);
-    // Nothing but an implementation has a reason to define this one.
+    // Only a whole MPI implementation has a reason to define PMPI_Group_size.
     const bool is_library = addresses.contains("PMPI_Group_size");
     if (!is_library) {
       std::erase_if(exports, [](const auto& function) { return is_fortran_name(function.name); });
@@ -104,7 +104,7 @@ void rebind_dlsym(const LoadedObject& object) {
   }
 }
 
-// Only touched while the loader is locked.
+// The redirections made so far. Used only while the loader's lock is held.
 class Guard {
  public:
   void update(LoadCounts counts) {
@@ -169,7 +169,8 @@ class Guard {
       if (module->role == Role::tool) in_tools.merge(Addresses(module->addresses));
     }
     beneath_.push_back(*library);
-    // A tool goes on through the PMPI name or through the next definition. Both lead to the shim.
+    // A tool forwards a call through the PMPI name or through the next definition of the MPI name.
+    // Both lead to the shim.
     for (const auto& wrapper : shim->exports) {
       const auto found = in_tools.find(wrapper.name);
       if (found == in_tools.end() || wrapper.name.starts_with('P')) continue;
@@ -197,7 +198,7 @@ class Guard {
       if (is_second_library) {
         target = trap_for(call, why_second_library(module));
       } else if (const auto wrapper = wrappers_.find(function.name); wrapper != wrappers_.end()) {
-        if (!beneath_shim) continue;  // it can only go on to the shim
+        if (!beneath_shim) continue;  // its calls will reach the shim anyway
         target = wrapper->second;
       } else {
         target = trap_for(call, why_trapped(row, module.object.path()));

@@ -23,7 +23,8 @@ namespace hear::shim {
 using Dlsym = void* (*)(void*, const char*) noexcept;
 inline constinit std::atomic<Dlsym> loader_dlsym = nullptr;
 
-// Does all that for the objects loaded since the last call. Ends the process if it cannot.
+// Redirects the MPI functions of the objects loaded since the last call, as described above. Ends
+// the process if it cannot.
 void guard_loaded_objects();
 
 // The function that the shim's wrapper of this name stands in front of, or null.

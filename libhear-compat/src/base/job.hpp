@@ -8,8 +8,8 @@
 
 namespace hear::shim {
 
-// What the environment says of the job. It reaches a rank through the launcher, so whoever alters
-// MPI's traffic cannot alter it. Two ranks send these to each other as they lie in memory.
+// The job's ids, from the environment. They reach a rank through the launcher, so whoever alters
+// MPI's traffic cannot alter them. In the key exchange, ranks send each other this struct's bytes.
 struct JobIdentity {
   using Id = std::array<char, 256>;  // zeros if it is not known
 
@@ -18,14 +18,14 @@ struct JobIdentity {
   bool is_known() const { return *this != JobIdentity{}; }
   bool operator==(const JobIdentity&) const = default;
 
-  // How the two differ, for a message; nothing if they belong to one job. Launchers do not pass the
-  // scheduler's variables to every node, so an id that only one of the two has does not count, as
-  // long as they share another.
+  // Describes how the two identities differ, or returns nothing if they belong to one job.
+  // Launchers do not pass the scheduler's variables to every node, so an id that only one side has
+  // is ignored, as long as both share another id.
   std::optional<std::string> difference_from(const JobIdentity& theirs) const;
 
   Id scheduler{};  // HEAR_JOB_ID, or the batch system's
   Id launch{};     // HEAR_LAUNCH_ID
-  Id launcher{};   // that of mpirun, srun or torchrun for this run, where they tell it
+  Id launcher{};  // from mpirun, srun or torchrun, if the launcher exports an id
 };
 
 // The first id that is known, or else this host's name and this process's id.

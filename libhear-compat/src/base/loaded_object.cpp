@@ -61,7 +61,8 @@ const ElfW(Phdr) * LoadedObject::segment_of(std::uintptr_t address) const {
   return found != segments_.end() ? &*found : nullptr;
 }
 
-// Only the hash tables tell it. In GNU's, the last symbol ends the chain of the last bucket.
+// ELF states the number of symbols only through the hash tables. In GNU's table, the last symbol
+// ends the chain of the last bucket.
 std::size_t LoadedObject::symbol_count() const {
   if (gnu_hash_ == nullptr) return hash_ != nullptr ? hash_[1] : 0;
   const std::uint32_t first_hashed = gnu_hash_[1];
@@ -116,7 +117,7 @@ void LoadedObject::bind(const Reference& reference, std::uintptr_t target) const
   overwrite(reference.slot, std::as_bytes(std::span(&target, 1)));
 }
 
-// Word by word, as no word straddles two pages, whose protections might differ.
+// Writes one word at a time, because no word straddles two pages, whose protections might differ.
 void LoadedObject::overwrite(void* place, std::span<const std::byte> bytes) const {
   const auto relro = std::ranges::find(segments_, PT_GNU_RELRO, &ElfW(Phdr)::p_type);
   for (std::size_t done = 0; done < bytes.size(); done += sizeof(std::uintptr_t)) {

@@ -39,8 +39,9 @@ class LoadedObject {
   std::vector<Export> mpi_exports() const;
   std::vector<Reference> references(bool (*is_wanted)(std::string_view name)) const;
 
-  // These two change this process's copy of the object, and throw if the system forbids it.
-  // Every later lookup that finds the export, by the loader or by dlsym, yields `target`.
+  // `redirect` and `bind` change this process's copy of the object, and throw if the system forbids
+  // that. After `redirect`, every lookup that finds the export, by the loader or by dlsym, yields
+  // `target`.
   void redirect(const Export& function, std::uintptr_t target) const;
   void bind(const Reference& reference, std::uintptr_t target) const;
 

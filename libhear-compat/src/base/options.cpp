@@ -75,7 +75,7 @@ std::string allgather_algorithm(std::string_view name, bool trust_node) {
   return std::string(name);
 }
 
-// A policy by itself is for the classes that are not named, wherever it stands.
+// Reads HEAR_UNPROTECTED. An item without a class applies to every class that no item names.
 std::array<Policy, kExposureNames.size()> read_policies() {
   const char* name = kUnprotectedSetting.name;
   std::array<std::optional<Policy>, kExposureNames.size()> named;
@@ -126,7 +126,7 @@ struct ParameterSetting {
   bool is_set;
 };
 
-// Those that are set, and that neither of these two schemes takes.
+// The parameter settings that are set, but that neither the sum's nor the product's scheme takes.
 std::vector<ParameterSetting> unused_by(const Options& chosen, std::string_view sum,
                                         std::string_view product) {
   std::vector<ParameterSetting> unused;
@@ -154,8 +154,9 @@ std::string has_no_effect(const ParameterSetting& unused, std::string_view sum) 
          "; unset it, or choose a scheme that takes it with " + kFloatSetting.name + ": " + takers;
 }
 
-// Scripts pass one set of parameters to several named schemes, and get a warning. As in the host
-// library, an unused parameter is refused under `auto`, and an unused scale block always.
+// Refuses an unused parameter under `auto`, and an unused scale block under any scheme, as the host
+// library does. Other unused parameters only get a warning, because scripts pass one set of
+// parameters to several named schemes.
 void require_parameters_used(const Options& chosen) {
   for (const ParameterSetting& unused : unused_by(chosen, chosen.float_sum, chosen.float_product)) {
     if (chosen.float_sum == "auto" || unused.parameter == Parameter::scale_block) {
@@ -302,12 +303,16 @@ std::vector<std::string> Options::warnings() const {
 
 }  // namespace hear::shim
 
-// For the benchmark's sweep. All ranks must call it alike, while no reduction is pending.
+// The three exports below let the benchmarks and tests compare settings within one job. Every rank
+// must pass the same values.
+//
+// Sets HEAR_PIPELINING_BLOCK_SIZE for new communicators. No reduction may be pending.
 extern "C" [[gnu::visibility("default")]] void hear_shim_set_block_elements(std::size_t elements) {
   const_cast<hear::shim::Options&>(hear::shim::options()).block_elements = elements;
 }
 
-// For the same, while no message is pending. 0 chunks is `auto`. Returns the threads that it takes.
+// Sets HEAR_CHUNKS (0 is `auto`) and HEAR_THREADS, and returns the number of threads that the
+// rank's cores allow. No message may be pending.
 extern "C" [[gnu::visibility("default")]] std::size_t hear_shim_set_chopping(std::size_t chunks,
                                                                              std::size_t threads) {
   auto& chosen = const_cast<hear::shim::Options&>(hear::shim::options());
@@ -315,7 +320,8 @@ extern "C" [[gnu::visibility("default")]] std::size_t hear_shim_set_chopping(std
   return chosen.threads = hear::shim::within_cores(threads);
 }
 
-// For the same, while no all-gather is pending. False if HEAR_ALLGATHER could not have this value.
+// Sets HEAR_ALLGATHER, or returns false if it could not have this value. No all-gather may be
+// pending.
 extern "C" [[gnu::visibility("default")]] bool hear_shim_set_allgather(const char* name) {
   auto& chosen = const_cast<hear::shim::Options&>(hear::shim::options());
   try {

@@ -27,7 +27,7 @@ struct Options {
   // Throws, naming the setting, if one is bad.
   Options();
 
-  // `sealed` in place of a scheme that cannot be verified, if results must be.
+  // Returns `scheme`, or "sealed" if HEAR_VERIFY is set and `scheme` cannot be verified.
   std::string_view in_force(std::string_view scheme) const;
   // What the settings ask of the host library for this reduction.
   Request request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count,
@@ -40,7 +40,7 @@ struct Options {
   bool is_bound_to_job() const;
   // The sentences of the start-up line on float sums, verification and keys.
   std::string summary() const;
-  // One for each HEAR_* variable that is no setting, or that the chosen schemes do not use.
+  // A warning for each HEAR_* variable that is no setting, or that the chosen schemes do not use.
   std::vector<std::string> warnings() const;
 
   std::string float_sum;
@@ -58,7 +58,7 @@ struct Options {
   std::size_t chop_above_bytes;
   std::size_t chunks;  // 0: by `chunk_bytes`
   std::size_t chunk_bytes;
-  std::size_t threads;  // within the rank's cores
+  std::size_t threads;  // HEAR_THREADS, limited to the number of cores that the rank may use
   std::string allgather;
   std::array<Policy, kExposureNames.size()> unprotected;
   std::string record_path;
@@ -71,7 +71,7 @@ struct Options {
   std::string shared;
 };
 
-// The shim's, read once.
+// The shim's options, which the first call reads from the environment.
 const Options& options();
 
 // The scheme for a request from `request_for`, with those of the parameters that it takes. The shim

@@ -14,7 +14,7 @@ inline constexpr bool kIsOpenMpi = true;
 inline constexpr bool kIsOpenMpi = false;
 #endif
 
-// What the standard asks of every library.
+// The least MPI_TAG_UB that the standard allows.
 inline constexpr int kLargestTagEverywhere = 32767;
 
 // Ends the process if the symbol is missing, or belongs to another MPI than the shim was built for.

@@ -6,7 +6,7 @@
 
 namespace hear::shim {
 
-// A thread that takes no signal, as those belong to the program's own.
+// Starts a thread with all signals blocked, so that signals go to the program's own threads.
 template <typename Body>
 std::thread start_thread(Body body) {
   sigset_t all;

@@ -9,7 +9,7 @@
 namespace hear::shim {
 namespace {
 
-// A second MPI library in the process takes about 400.
+// A second MPI library in the process needs about 400 traps.
 constexpr std::size_t kTraps = 1024;
 
 struct Message {
@@ -29,7 +29,7 @@ void trap() {
   spring(Index);
 }
 
-// The last one is shared by whatever the others have no room for.
+// The extra trap at the end is shared by all functions that come after the table is full.
 constexpr auto kTrapFunctions = []<std::size_t... Index>(std::index_sequence<Index...>) {
   return std::array<void (*)(), sizeof...(Index)>{&trap<Index>...};
 }(std::make_index_sequence<kTraps + 1>());

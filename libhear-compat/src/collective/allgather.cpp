@@ -22,8 +22,8 @@ class Gatherer {
  public:
   explicit Gatherer(Placement placement) : placement_(std::move(placement)) {}
 
-  // `nodes` is null unless the call may use their window. Only a blocking one may, since the window
-  // serves one call at a time.
+  // `nodes` is null unless the call may use the node's shared window. Only a blocking call may,
+  // since the window serves one call at a time.
   gather::Job plan(CollectiveCall& call, const std::vector<Layout>& blocks, const Cutting& cutting,
                    const NodeSplit* nodes) {
     return job_for(choose_algorithm(call, cutting, nodes), call, blocks, cutting, nodes);
@@ -70,7 +70,8 @@ Gatherer& gatherer_apart(Context& context) {
   return *gatherer;
 }
 
-// The map is gathered sealed, since ranks with different maps would misplace plaintext. It blocks.
+// Finds each rank's node. The map is gathered in sealed messages, since ranks with different maps
+// could send plaintext to another node. It blocks.
 Placement find_nodes(const std::shared_ptr<Context>& context, const NodeSplit& nodes) {
   std::vector<int> leaders(context->geometry.local.size);
   leaders[context->geometry.rank] = members_of(nodes.node, context->comm).front();

@@ -7,9 +7,9 @@
 
 namespace hear::shim {
 
-// On an intracommunicator. `blocks` has each rank's, and this rank's is filled from `own` if there
-// is one. The others' are zeros on a rank where one fails authentication (MPI_ERR_OTHER), or where
-// the ranks disagree on their lengths (MPI_ERR_TRUNCATE).
+// An all-gather on an intracommunicator. `blocks` has a block for each rank, and this rank's is
+// filled from `own` if that is given. If a message fails authentication (MPI_ERR_OTHER) or the
+// ranks disagree on the lengths (MPI_ERR_TRUNCATE), the other ranks' blocks are zeroed.
 Task<int> allgather(CollectiveCall& call, const std::optional<Layout>& own,
                     const std::vector<Layout>& blocks);
 

@@ -17,9 +17,10 @@ constexpr std::size_t kPieceBytesPerRank = std::size_t{128} << 10;
 constexpr std::size_t kSmallestPieceBytes = std::size_t{1} << 20;
 constexpr std::size_t kLargestPieceBytes = std::size_t{32} << 20;
 
-// A parcel starts with a mark, which is the digest of the lengths that its maker was given unless
-// the parcel was lost on the way. A mark is not authenticated: any but the receiver's own digest
-// fails the call, and it only decides with which error.
+// A payload starts with a mark. That is the digest of the block lengths as its sender knows them,
+// or one of the two values below if the payload was lost on the way. A mark is not authenticated:
+// any mark but the receiver's own digest fails the call, so it only decides which error is
+// returned.
 using Mark = std::uint64_t;
 constexpr Mark kAltered = UINT64_MAX;
 constexpr Mark kOtherLengths = UINT64_MAX - 1;
@@ -174,7 +175,7 @@ class Runner {
     hfp::store(wire.data(), 0, mark);
   }
 
-  // Among a sealer's parcels, the first owner and the number of owners tell the rest.
+  // Among the payloads that one rank seals, the first owner and the number of owners identify each.
   Envelope envelope_of(const Parcel& parcel) const {
     const std::uint64_t owners = std::uint64_t{parcel.owners.size()} << 32 | parcel.owners.front();
     return {static_cast<std::uint32_t>(parcel.sealer), kEveryRank, job_.call.index, owners,

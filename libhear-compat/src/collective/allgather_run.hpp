@@ -15,13 +15,13 @@ namespace hear::shim::gather {
 struct Cutting {
   explicit Cutting(const std::vector<Layout>& blocks);
 
-  // Of a block's slice in a piece. Its last ones may be shorter, or empty.
+  // The bytes of this block in each piece. The block's last slices may be shorter, or empty.
   std::size_t stride(const Layout& block) const { return ceil_div(block.bytes(), pieces); }
 
   std::size_t total_bytes = 0;
   std::size_t pieces = 1;
   std::size_t plain_bytes = 0;   // in a piece, at most
-  std::size_t window_bytes = 0;  // for a schedule that needs one
+  std::size_t window_bytes = 0;  // of shared memory, for a schedule that uses the window
   std::uint64_t digest = 0;      // of the blocks' lengths, and below 2^63
 };
 
@@ -32,11 +32,12 @@ struct Job {
   const std::vector<Layout>& blocks;
   const Cutting& cutting;
   Window& window;          // reserved, if the schedule needs it
-  const NodeSplit* nodes;  // not null then
+  const NodeSplit* nodes;  // not null if the schedule uses the window
 };
 
-// Takes every step whatever fails. Returns an error class, with zeros for the other ranks' blocks,
-// if a part of one was lost here or on its way here.
+// Takes every step of the schedule even after a failure, so that no rank is left waiting. If part
+// of a block was lost on its way to this rank, it zeroes the other ranks' blocks and returns an
+// error class.
 Task<int> run(const Job& job);
 
 }  // namespace hear::shim::gather

@@ -24,7 +24,8 @@ void append(Ranks& ranks, const Ranks& more) {
   ranks.insert(ranks.end(), more.begin(), more.end());
 }
 
-// A member sends `count` of the shares that it holds, from the `first` on, and gets as many more.
+// One exchange: a member sends `count` of the shares that it holds, starting with number `first`,
+// and receives as many.
 struct Hop {
   int to;
   int from;
@@ -38,7 +39,7 @@ struct Pattern {
   enum Kind { ring, doubling } kind;
   int size;
 
-  // Whose share is the `nth` that `member` comes to hold. The 0th is its own.
+  // The member whose share is the `nth` that `member` comes to hold. Share 0 is its own.
   int held(int member, int nth) const {
     if (kind == ring) return (member - nth + size) % size;
     return in_pairs() ? member ^ nth : (member + nth) % size;
@@ -60,8 +61,9 @@ struct Pattern {
   bool in_pairs() const { return std::has_single_bit(static_cast<unsigned>(size)); }
 };
 
-// Lane i is the ith rank of every node. There are as many lanes as the smallest node has ranks,
-// and a spare rank of a larger node is served by lane i mod that number.
+// Channel i consists of local rank i of every node. There are as many channels as the smallest node
+// has ranks. A larger node's further ranks are spares: local rank j is served by channel j modulo
+// the number of channels.
 class Planner {
  public:
   Planner(const Placement& placement, int rank)
@@ -149,7 +151,8 @@ class Planner {
     const int self = index_in(all, rank_);
     const auto behind = [&](int steps) { return all[pattern.held(self, steps)]; };
     const auto is_away = [&](int rank) { return placement_.node_of[rank] != node_; };
-    int last_in_company = 1;  // as steps behind
+    // How many steps behind this rank the nearest rank that shares a node is.
+    int last_in_company = 1;
     while (last_in_company < pattern.size &&
            placement_.nodes[placement_.node_of[behind(last_in_company)]].size() == 1) {
       ++last_in_company;
@@ -271,8 +274,8 @@ class Planner {
   int rank_;
   int node_;
   int nodes_;
-  const Ranks& mates_;  // this rank among them
-  int seat_;            // its index there
+  const Ranks& mates_;  // the ranks of this node, including this one
+  int seat_;  // this rank's index among them
   int lanes_;
   Schedule schedule_;
 };

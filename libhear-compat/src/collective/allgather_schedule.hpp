@@ -25,7 +25,7 @@ struct Placement {
   std::vector<int> node_of;
   std::vector<std::vector<int>> nodes;  // each in ascending order
   std::vector<int> order;               // all ranks, node by node
-  int fewest = 0;                       // ranks on a node
+  int fewest = 0;  // the fewest and the most ranks on any node
   int most = 0;
   bool by_block = false;  // whether `order` ascends
 };
@@ -34,7 +34,7 @@ inline constexpr int kNobody = -1;
 
 // The blocks of some ranks, as they travel.
 struct Parcel {
-  int sealer;  // kNobody: in the clear
+  int sealer;  // the rank that seals it, or kNobody if it travels in the clear
   std::vector<int> owners;
 
   bool operator==(const Parcel&) const = default;

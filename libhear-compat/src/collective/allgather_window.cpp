@@ -23,7 +23,8 @@ std::string name_of(std::uint64_t number) {
   return "/hear-" + std::to_string(number);
 }
 
-// Returns the number in its name, or 0. Taking the pages now spares a SIGBUS if there are too few.
+// Creates a shared-memory object, and returns the number in its name, or 0 on failure. The pages
+// are allocated now, because running out of them later would raise SIGBUS.
 std::uint64_t create(std::size_t bytes) {
   std::random_device source;
   const std::uint64_t number = std::uniform_int_distribution<std::uint64_t>(1)(source);
@@ -57,7 +58,8 @@ bool Window::reserve(std::size_t bytes, const NodeSplit& split, MPI_Comm all) {
   bytes = round_up(bytes, step);
   if (bytes >= refused_bytes_) return false;
   release();
-  // Other ranks may be late, and a job that ends meanwhile would leave the name behind.
+  // The barrier keeps the object's name short-lived. If a rank were late and the job ended
+  // meanwhile, the name would stay in /dev/shm.
   check_raised(HEAR_REAL(Barrier)(all));
   std::uint64_t number = split.rank == 0 ? create(2 * bytes) : 0;
   check(HEAR_REAL(Bcast)(&number, 1, MPI_UINT64_T, 0, split.node));

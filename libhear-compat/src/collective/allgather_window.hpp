@@ -20,8 +20,9 @@ class Window {
   // Collective over `all`, with the same size. False on every rank if any node has no room.
   bool reserve(std::size_t bytes, const NodeSplit& split, MPI_Comm all);
 
-  // The reserved bytes, in two copies by turns, so that a rank may start to fill one while its
-  // neighbours still read the other. The node's ranks must meet between two calls.
+  // Returns the reserved bytes, alternating between two copies, so that a rank may start to fill
+  // one while its neighbours still read the other. There must be a `node_barrier` between two
+  // calls.
   std::byte* next() { return memory_ + (turns_++ % 2) * half_bytes_; }
 
  private:

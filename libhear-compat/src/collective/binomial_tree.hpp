@@ -9,7 +9,7 @@
 
 namespace hear::shim {
 
-// Positions count on from the root's rank, so every subtree is a run of them.
+// A position is a rank minus the root's, modulo the size, so every subtree is a run of positions.
 class BinomialTree {
  public:
   struct Subtree {

@@ -46,7 +46,7 @@ int finish(const Context& context, Cursor& cursor, bool is_authentic, std::size_
   if (length > cursor.layout().bytes()) return MPI_ERR_TRUNCATE;
   // The standard asks for equal lengths. Open MPI accepts a shorter one at the root, and MPICH not.
   if (kIsOpenMpi || length == cursor.layout().bytes()) return MPI_SUCCESS;
-  // MPICH's class for this says nothing, so a job that is about to end is told the cause.
+  // MPICH's error class does not name the cause, so print it if the job is about to end.
   if (context.errors_are_fatal()) counts_differ("a broadcast");
   return MPI_ERR_OTHER;
 }
@@ -123,7 +123,7 @@ Task<int> down_tree(CollectiveCall& call, const Layout& data, int root) {
   }
   pass_on(head.bytes().first(sizeof(head.length) + head.data_bytes()));
 
-  // A piece is sent on while the next arrives, so two are packed by turns.
+  // A piece is sent on while the next arrives, so packing alternates between two buffers.
   const std::size_t largest = std::min(head.length - head.data_bytes(), kTreePieceBytes);
   const Buffer packed(place_of(data, 0, head.length) != nullptr ? 0 : 2 * largest);
   for (std::size_t offset = head.data_bytes(); offset < head.length; offset += kTreePieceBytes) {

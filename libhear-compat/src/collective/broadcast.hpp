@@ -4,9 +4,9 @@
 
 namespace hear::shim {
 
-// On an intracommunicator. The root's length counts: a rank with more room keeps the rest as it
-// was, and one with less gets MPI_ERR_TRUNCATE. Returns MPI_ERR_OTHER, with zeros for data, on a
-// rank that a piece which failed authentication would have reached.
+// A broadcast on an intracommunicator. The root's length decides: a rank with a longer buffer keeps
+// the rest unchanged, and a rank with a shorter one gets MPI_ERR_TRUNCATE. If a piece fails
+// authentication, the ranks that it would have reached get MPI_ERR_OTHER and zeros.
 Task<int> broadcast(CollectiveCall& call, const Layout& data, int root);
 
 }  // namespace hear::shim

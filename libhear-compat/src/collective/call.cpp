@@ -9,8 +9,9 @@
 namespace hear::shim {
 namespace {
 
-// A shorter message is received into this much room. One that is too long, as the ranks' counts
-// differ, then seldom makes the library raise an error under the name of the shim's own call.
+// Every receive has at least this much room. If the ranks' counts differ, a message that is too
+// long then usually still fits, and the library raises no error under the name of the shim's own
+// call.
 constexpr std::size_t kLeastRoomBytes = 768;
 
 int class_of(int error) {

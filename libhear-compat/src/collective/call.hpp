@@ -22,16 +22,17 @@ struct Route;
 struct CollectiveState {
   explicit CollectiveState(const Context& context);
 
-  // Ranks agree on the order of the calls under each, but need not between the two.
+  // The keys of blocking and of nonblocking calls. Ranks agree on the order of the calls of each
+  // kind, but may interleave the two kinds differently.
   Communicator keys;
   Communicator nonblocking_keys;
   std::array<std::shared_ptr<const Route>, 8> routes;  // of the latest reductions
   std::size_t next_route = 0;
-  std::shared_ptr<Gatherer> gatherer;  // takes every rank for a node of its own
+  std::shared_ptr<Gatherer> gatherer;  // treats every rank as a node of its own
   std::shared_ptr<NodeSplit> nodes;    // null until a call under HEAR_TRUST=node has made it
 };
 
-// Makes it the first time.
+// The context's state, which the first call makes.
 CollectiveState& state_of(Context& context);
 
 inline constexpr int kNoPeer = MPI_PROC_NULL;
@@ -56,14 +57,15 @@ struct CollectiveCall {
                          is_blocking);
   }
 
-  // Whether the library's communicator is free to carry what the collective has sealed itself. On
-  // one that was keyed late, the program's own messages go through the library.
+  // Whether the collective may seal data itself and send it on the library's communicator. It may
+  // not if that was keyed late, because the program's own messages then go through it too.
   bool has_library_comm() const {
     return context->comm != MPI_COMM_NULL && !geometry().is_inter() && !context->keyed_late;
   }
   // For the result of a call to the library on that communicator.
   void check(int status) const { comm_raises_errors ? check_raised(status) : shim::check(status); }
-  // Sees to it that a request which has been started gets completed, which may be at once.
+  // Makes sure that a started request will complete: waits in the library if the call may block
+  // there, and otherwise hands the request to the progress engine.
   void complete(LibraryRequest& request) const;
 
   const std::shared_ptr<Context>& context;

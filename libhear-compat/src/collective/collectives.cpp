@@ -70,8 +70,8 @@ class Exchange {
   std::optional<std::pair<Layout, Layout>> own_;
 };
 
-// A copy of one block at a time is all the memory that this takes. In step s, the ranks whose
-// numbers add up to s swap theirs.
+// An all-to-all in place, which needs memory for only one block. In step s, the ranks whose numbers
+// add up to s, modulo the size, swap their blocks.
 Task<int> swap_in_place(CollectiveCall& call, const std::vector<Layout>& blocks) {
   const int rank = call.geometry().rank;
   const int size = static_cast<int>(blocks.size());

@@ -11,8 +11,8 @@ namespace hear::shim {
 enum class Role { root, member, bystander };
 Role role_of(const Geometry& geometry, int root);
 
-// The ranks that this one addresses. They start after its own, so that not all ranks turn to the
-// same one at once.
+// The other ranks that this one can address. The list starts after its own rank, so that not all
+// ranks send to the same one first.
 std::vector<int> others_of(const Geometry& geometry);
 
 struct Neighbours {

@@ -7,8 +7,9 @@
 namespace hear::shim {
 namespace {
 
-// What a pending collective needs. The request holds it as well as the task, so that the last to
-// let go is usually a thread of the program: freeing a communicator or a datatype runs callbacks.
+// What a pending collective keeps alive. Both the request and the task hold it, so the last holder
+// is usually a thread of the program. That matters because freeing a communicator or a datatype
+// runs the program's callbacks.
 struct Pending {
   std::shared_ptr<Context> context;
   std::shared_ptr<const void> comm;
@@ -17,7 +18,7 @@ struct Pending {
 };
 
 Task<Outcome> run_pending(std::shared_ptr<const Pending> given) {
-  // Unlike a parameter, this is gone by the time that the operation ends.
+  // A coroutine's parameters outlive its body. This local is released before the operation ends.
   const std::shared_ptr<const Pending> pending = std::move(given);
   CollectiveCall call(pending->context, /*blocks=*/false);
   call.comm_raises_errors = !pending->is_persistent;

@@ -13,7 +13,7 @@ namespace hear::shim {
 // returns an error class. It and the CollectiveCall must outlive the task.
 using Deferred = std::function<Task<int>(CollectiveCall&)>;
 
-// Throws the error, if it ends with one.
+// Runs a collective to its end, and throws its error as a Refusal.
 template <typename Start>
 void run_blocking(const std::shared_ptr<Context>& context, const Start& start) {
   CollectiveCall call(context, /*blocks=*/true);
@@ -31,7 +31,7 @@ MPI_Request start_nonblocking(const char* name, const std::shared_ptr<Context>& 
 // Ranks may start persistent collectives in different orders, so each has a context of its own.
 class PersistentContext {
  public:
-  // With a communicator of the library's this blocks, until all ranks have made theirs.
+  // With `needs_library_comm`, this blocks until all ranks have called it.
   PersistentContext(Context& parent, bool needs_library_comm);
   ~PersistentContext();
   PersistentContext(const PersistentContext&) = delete;

@@ -16,7 +16,7 @@ namespace {
 
 using Length = std::uint16_t;
 constexpr Length kLongestInTree = 1024;
-// In place of a length.
+// Values that stand in place of a length: the block is sent directly, or it was lost on the way.
 constexpr Length kSentApart = kLongestInTree + 1;
 constexpr Length kLost = kLongestInTree + 2;
 

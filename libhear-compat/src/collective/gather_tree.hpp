@@ -1,7 +1,8 @@
 // MPI_Gather and MPI_Scatter on an intracommunicator, along a binomial tree.
 //
-// Short blocks travel in the tree's messages, and long ones straight between their rank and the
-// root. The tree's messages say which, so ranks whose counts differ still agree on the way.
+// Short blocks travel in the tree's messages, and long ones directly between their rank and the
+// root. The tree's messages say which blocks are long, so ranks whose counts differ still agree on
+// each block's route.
 #pragma once
 
 #include <optional>

@@ -8,12 +8,13 @@
 
 namespace hear::shim {
 
-// MPI_COMBINER_NAMED for a named one.
+// The constructor that made the datatype, or MPI_COMBINER_NAMED.
 int combiner_of(MPI_Datatype type);
 // Whether datatypes of this combiner are the library's own, which nobody frees.
 bool is_predefined(int combiner);
 
-// Refuses an invalid handle too. `comm` is any communicator that returns its errors.
+// Refuses a datatype that is not committed, or not a valid handle. `comm` is any communicator that
+// returns its errors.
 void require_committed(MPI_Datatype type, MPI_Comm comm);
 
 // The arguments of a datatype's constructor, read in their order, whichever form of it was called.
@@ -24,7 +25,8 @@ class Contents {
   Contents(const Contents&) = delete;
   Contents& operator=(const Contents&) = delete;
 
-  // By their type in the constructor: int; int or MPI_Count; MPI_Aint or MPI_Count.
+  // The next argument. `next_integer` reads an int, `next_count` an int or MPI_Count, and
+  // `next_address` an MPI_Aint or MPI_Count.
   int next_integer() { return integers_.at(integers_read_++); }
   MPI_Aint next_count() { return large_.empty() ? next_integer() : large_.at(others_read_++); }
   MPI_Aint next_address() {
@@ -44,7 +46,8 @@ class Contents {
   std::size_t others_read_ = 0;
 };
 
-// A predefined type, or MPI_DATATYPE_NULL, as all ranks know it. Handles may differ between them.
+// A predefined type, or MPI_DATATYPE_NULL, in a form that means the same on all ranks. Handles may
+// differ between ranks.
 struct PortableType {
   std::int32_t combiner;
   std::int32_t arguments[3];

@@ -29,7 +29,8 @@ void unpack(std::span<const std::byte> packed, std::byte* elements, std::size_t 
   Cursor(Layout(elements, static_cast<MPI_Count>(count), typemap_of(type, comm))).write(0, packed);
 }
 
-// Neither MPI says what a pointer is, but a CUDA-aware one has loaded the driver, which does.
+// Neither MPI can be asked whether a pointer is a GPU's. A CUDA-aware MPI has loaded the CUDA
+// driver, which can.
 void require_host_memory(const void* pointer) {
   using Query = int (*)(void* answer, int attribute, std::uintptr_t pointer);
   static const auto kQuery = reinterpret_cast<Query>(dlsym(RTLD_DEFAULT, "cuPointerGetAttribute"));
@@ -83,7 +84,8 @@ inline bool Layout::place(MPI_Count count, const Typemap& typemap) {
   return true;
 }
 
-// Open MPI takes part of a basic element. MPICH does so only into contiguous memory.
+// Open MPI accepts a message that ends inside a basic element. MPICH accepts one only into
+// contiguous memory.
 int Layout::verdict_on_short([[maybe_unused]] std::size_t message_bytes) const {
 #if !defined(OPEN_MPI)
   if (scattered_->cuts_basic_element(skipped_ + message_bytes)) return MPI_ERR_TRUNCATE;

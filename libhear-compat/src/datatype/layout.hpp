@@ -29,8 +29,8 @@ void unpack(std::span<const std::byte> packed, std::byte* elements, std::size_t 
 // Ends the job if the pointer is known to be a GPU's.
 void require_host_memory(const void* pointer);
 
-// A buffer, a count and a datatype, which the program may then free. Copies refer to the same
-// memory.
+// A buffer, a count and a datatype. It stays valid after the program frees the datatype. Copies
+// refer to the same memory.
 class Layout {
  public:
   Layout() = default;

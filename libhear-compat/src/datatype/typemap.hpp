@@ -31,8 +31,9 @@ struct Runs {
 void copy_strided(std::byte* to, MPI_Aint to_stride, const std::byte* from, MPI_Aint from_stride,
                   std::size_t bytes, std::size_t count);
 
-// It never changes, and outlives its datatype. A position is an offset into the packed form of any
-// number of elements, which is their bytes in the datatype's order with nothing between them.
+// A typemap is immutable, and may outlive its datatype. A position is an offset into the packed
+// form of any number of elements, which is their bytes in the datatype's order with nothing between
+// them.
 class Typemap {
  public:
   static constexpr std::size_t kRun = SIZE_MAX;
@@ -63,7 +64,7 @@ class Typemap {
   std::size_t size() const { return size_; }
   MPI_Aint extent() const { return extent_; }
   Bounds true_bounds() const { return true_bounds_; }
-  // Those of `count` elements. Empty if they, or the packed size, overflow.
+  // The bounds of `count` elements. Empty if the bounds or the packed size overflow.
   std::optional<Bounds> true_bounds(std::size_t count) const;
   // The one predefined type that all of it is made of, or else MPI_DATATYPE_NULL. A pair type such
   // as MPI_SHORT_INT counts as one.
@@ -94,9 +95,9 @@ class Typemap {
     return signature_ && signature_->offset_of(position) != 0;
   }
 
-  // For another rank of the job.
+  // The bytes from which another rank of the job can `parse` this typemap.
   std::vector<std::byte> serialize() const;
-  // Refuses anything else with MPI_ERR_TYPE; see also `predefined_from`.
+  // Refuses bytes that `serialize` did not write with MPI_ERR_TYPE; see also `predefined_from`.
   // `comm` is any communicator that returns its errors.
   static std::shared_ptr<const Typemap> parse(std::span<const std::byte> bytes, MPI_Comm comm);
 

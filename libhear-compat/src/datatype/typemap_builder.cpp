@@ -185,7 +185,8 @@ class Builder {
     return slice.part;
   }
 
-  // What one of `processes` gets when `count` slices are dealt out in turn, `block` at a time.
+  // What one of `processes` gets in a block-cyclic distribution of `count` slices, `block` at a
+  // time.
   Part dealt(const Element& slice, MPI_Aint count, MPI_Aint block, int processes, int coordinate) {
     const MPI_Aint first = coordinate * block;
     const MPI_Aint cycle = processes * block;

@@ -27,8 +27,9 @@ int forget(MPI_Datatype type, int, void*, void*) {
   return MPI_SUCCESS;
 }
 
-// The library deletes an attribute before it uses the handle again, whoever freed the datatype.
-// Each has a key of its own, since a shared one would not outlive the program's last session.
+// Sets an attribute whose delete callback drops the typemap. The library runs that before it reuses
+// the handle, whoever freed the datatype. Each datatype has a keyval of its own, since a shared
+// keyval would not outlive the program's last session.
 void forget_when_freed(MPI_Datatype type) {
   int key = MPI_KEYVAL_INVALID;
   check(PMPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, forget, &key, nullptr));

@@ -52,7 +52,8 @@ Outcome access_independently(const File& file, const Access& access) {
   return outcome;
 }
 
-// Keeps the library's own code, whose text says more than its class does.
+// Throws an error that the library has already raised. It keeps the library's error code, whose
+// text says more than the error class does.
 void pass_on(int raised) {
   if (raised == MPI_SUCCESS) return;
   Refusal refusal(raised);
@@ -60,7 +61,7 @@ void pass_on(int raised) {
   throw Refusal(refusal);
 }
 
-// Where the shim can tell that the access lies.
+// The bytes of the file that the access covers, if the shim can tell which they are.
 std::optional<Region> region_of(const File& file, const Access& access, std::size_t bytes) {
   MPI_Offset first = access.offset;
   if (!file.view.filetype || bytes == 0) return std::nullopt;
@@ -173,7 +174,7 @@ Outcome access_in_turn(const File& file, const Access& access) {
 MPI_Offset claim_in_order(const char* call, const File& file, std::size_t bytes) {
   struct Claim {
     MPI_Offset etypes;
-    MPI_Offset pointer = 0;  // rank 0's counts, and is negative if it could not be read
+    MPI_Offset pointer = 0;  // only rank 0's is used; negative after a failure on any rank
   };
   const std::shared_ptr<Context>& context = file.context;
   const int rank = context->geometry.rank;

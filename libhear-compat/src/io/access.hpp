@@ -22,10 +22,11 @@ struct Access {
   MPI_Datatype type;
 };
 
-// It follows all that any rank did to the file before the call, and has ended on all ranks when it
-// returns on one.
+// A blocking collective access. It comes after everything that any rank did to the file before the
+// call, and has ended on all ranks when it returns on one.
 Outcome access_collectively(const char* call, const std::shared_ptr<File>& file, Access access);
-// It waits for no other rank. The operation ends once the access has ended on all of them.
+// Starts a nonblocking collective access, without waiting for any other rank. The operation ends
+// once the access has ended on all ranks.
 OperationPtr start_access(const char* call, const std::shared_ptr<File>& file,
                           const Access& access);
 

@@ -24,7 +24,8 @@ int class_of(int error) {
   }
 }
 
-// A name may start with the file system's. Empty if it starts with one that may not be POSIX.
+// The path in an MPI file name, without a prefix such as "nfs:". Empty if the prefix names a file
+// system that may not be POSIX.
 std::string path_in(const std::string& name) {
   const std::size_t colon = name.find(':');
   if (colon == std::string::npos) return name;

@@ -1,5 +1,6 @@
-// The shim's own way into a file that the library has open. The library's handle reaches only this
-// rank's view, and ROMIO may call the shim while it holds the lock that its other calls need.
+// The shim's own POSIX descriptor for a file that the library has open. The library's handle would
+// not do: it reaches only this rank's view, and ROMIO may call the shim while it holds the lock
+// that its other calls need.
 #pragma once
 
 #include <sys/types.h>
@@ -49,7 +50,7 @@ class Descriptor {
     bool set(short type) const;
 
     const Descriptor& file_;
-    std::lock_guard<std::mutex> threads_;  // they share the kernel's lock
+    std::lock_guard<std::mutex> threads_;  // the kernel's lock does not exclude other threads
     off_t offset_;
     std::size_t bytes_;
     bool is_held_;

@@ -14,8 +14,8 @@ namespace hear::shim {
 Task<int> allgather_bytes(std::shared_ptr<Context> context, std::uint64_t operation,
                           std::span<std::byte> all);
 
-// For the ranks' parts in one call. A rank that has lost them cannot tell who is waiting for it, so
-// that ends the job under the name `call`.
+// Gathers each rank's plan for one call. A rank that has lost a message cannot tell who is waiting
+// for it, so a failure ends the job under the name `call`.
 template <typename Item>
 Task<std::vector<Item>> share_plans(const char* call, std::shared_ptr<Context> context,
                                     std::uint64_t operation, Item own) {

@@ -17,8 +17,8 @@ struct View {
   MPI_Offset displacement = 0;
   std::size_t etype_bytes = 1;
   bool may_have_gaps = false;
-  // Null where only the library should place the bytes: in the first view, which is contiguous,
-  // in a data representation that it converts to, and in a sequential file.
+  // Null if only the library may place the bytes: before the first MPI_File_set_view, in a data
+  // representation other than "native", and in a sequential file.
   std::shared_ptr<const Typemap> filetype;
 };
 

@@ -10,7 +10,7 @@
 namespace hear::shim {
 namespace {
 
-// A rank has one stripe's data in flight to each, which bounds its memory.
+// A rank has at most one stripe's data in flight to each aggregator, so this bounds its memory.
 constexpr std::size_t kMostAggregators = 64;
 constexpr auto kStripe = static_cast<MPI_Offset>(kStripeBytes);
 
@@ -195,7 +195,7 @@ class TwoPhase {
   const std::uint64_t operation_;
   const int rank_;
   const bool writes_;
-  std::deque<Share> offered_;  // in this round, like the next
+  std::deque<Share> offered_;  // this and `messages_` hold only the current round's
   std::vector<OperationPtr> messages_;
   int error_ = MPI_SUCCESS;
 };

@@ -18,7 +18,8 @@ struct Transfer {
   Verb verb;
   Layout data;
   Region region;
-  // Not while the program may be writing the file by other calls, which need not lock it.
+  // False if the program may be writing the file by other calls meanwhile, since those need not
+  // lock it.
   bool may_rewrite_gaps = false;
 };
 

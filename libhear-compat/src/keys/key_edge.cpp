@@ -78,7 +78,7 @@ Sealer& KeyEdge::sealer() {
   return *sealer_;
 }
 
-// The child's place is authenticated, so nobody can make two ranks take the same one.
+// The envelope authenticates the child's rank, so nobody can make two processes take the same rank.
 Envelope KeyEdge::envelope() const {
   return {0, 1, static_cast<std::uint64_t>(std::max(rank_, peer_)),
           static_cast<std::uint64_t>(ranks_)};

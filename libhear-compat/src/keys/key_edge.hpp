@@ -21,7 +21,7 @@ namespace hear::shim {
 // redirects their traffic cannot join them to another exchange under the same key file.
 struct Binding {
   std::string occasion;
-  // These two are empty for a communicator that reaches another job.
+  // `members` and `job` are empty for a communicator that reaches another job.
   std::vector<int> members;  // as ranks of the job
   JobIdentity job;
 };
@@ -32,7 +32,7 @@ constexpr int parent_in_key_tree(int rank) {
 }
 std::vector<int> children_in_key_tree(int rank, int ranks);
 
-// What goes down the tree.
+// The secret and rank 0's shared settings, which each rank hands to its children.
 class Handover {
  public:
   // With a new secret.
@@ -66,7 +66,8 @@ class KeyEdge {
   KeyEdge(const Options& chosen, Binding binding, int rank, int peer, int ranks);
 
   const Greeting& greeting() const { return own_; }
-  // Comes once, before the next two. Throws if the peer is of another build or another job.
+  // Takes the peer's greeting, and derives the edge's key. Call it once, before `seal` or `open`.
+  // Throws if the peer is of another build or another job.
   void meet(const Greeting& theirs);
 
   SealedHandover seal(const Handover& handover);

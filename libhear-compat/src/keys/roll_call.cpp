@@ -13,9 +13,10 @@
 namespace hear::shim {
 namespace {
 
-// These links are mutual and join all the ranks, so some rank with the shim has one to a rank
-// without. In one group they are the edges of the key exchange's tree. Between two groups, they
-// go from each rank to the other group's first.
+// The ranks with which this one exchanges a message. The relation is symmetric and connects all
+// ranks, so if some ranks lack the shim, one of them has a neighbour that has it. An
+// intracommunicator uses the edges of the key exchange's tree. On an intercommunicator, each rank
+// is a neighbour of the other group's rank 0.
 std::vector<int> neighbours_in(MPI_Comm comm) {
   int rank = 0;
   int size = 0;
@@ -40,8 +41,8 @@ std::vector<int> neighbours_in(MPI_Comm comm) {
 
 }  // namespace
 
-// A rank without the shim may be in any collective by now, so this uses messages. They are empty,
-// so that one cannot overwrite anything if that rank receives it.
+// A rank without the shim may be in any collective by now, so the check uses point-to-point
+// messages. They are empty, so they overwrite nothing if such a rank receives one.
 void take_roll_call(MPI_Comm comm) {
   const std::vector<int> neighbours = neighbours_in(comm);
   const int tag = kLargestTagEverywhere;
@@ -51,7 +52,7 @@ void take_roll_call(MPI_Comm comm) {
     check(HEAR_REAL(Irecv)(nullptr, 0, MPI_BYTE, neighbours[i], tag, comm, &answers[i]));
     check(HEAR_REAL(Isend)(nullptr, 0, MPI_BYTE, neighbours[i], tag, comm, &greetings[i]));
   }
-  // Naps are counted, as a clock would also run while the job is suspended.
+  // The timeout counts sleeps, because a clock would also run while the job is suspended.
   constexpr std::chrono::microseconds kNap(500);
   auto naps_left = options().start_timeout / kNap;
   for (std::size_t i = 0; i < neighbours.size();) {

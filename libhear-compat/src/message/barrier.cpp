@@ -5,7 +5,7 @@
 namespace hear::shim {
 namespace {
 
-// What a member has heard so far, from itself and from those whom its senders had heard.
+// The errors and flags of all the members from which this one has heard, directly or indirectly.
 struct News {
   int error = MPI_SUCCESS;
   std::array<int, 2> flags{~0, ~0};  // the bitwise and of each group's
@@ -17,8 +17,9 @@ int index_of(Group group) {
   return group.first == 0 ? 0 : 1;
 }
 
-// By dissemination, among both groups of an intercommunicator. A member that has lost a message
-// still takes every step, and tells the others, so that none of them leaves as if all had come.
+// A dissemination barrier over all members, which on an intercommunicator are both groups. A member
+// that has lost a message still takes every step and passes the error on, so that no member wrongly
+// concludes that all have arrived.
 Task<int> disseminate(std::shared_ptr<Context> context, std::uint64_t operation, int* flag) {
   const Geometry& geometry = context->geometry;
   const int members = geometry.members();

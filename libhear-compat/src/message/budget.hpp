@@ -25,9 +25,9 @@ class Budget {
     Share(const Share&) = delete;
     Share& operator=(const Share&) = delete;
 
-    // Takes it if there is room now.
+    // Takes the share if the budget has room now.
     bool try_to_take();
-    // Takes it once those that asked earlier have theirs, and then sets `granted`.
+    // Takes the share once all earlier requests have been granted, and then sets `granted`.
     void take(Event& granted);
     // Stops waiting. False if it has been granted already.
     bool withdraw();

@@ -7,7 +7,8 @@
 
 namespace hear::shim {
 
-// The arguments that name the two leaders. All but the first count on the local leader alone.
+// The arguments of MPI_Intercomm_create that name the two leaders. All but `local` are significant
+// only on the local leader.
 struct Leaders {
   int local;
   std::shared_ptr<Context> bridge;  // null if it has no keys for messages

@@ -27,8 +27,8 @@ void introduce(int rank) {
   });
 }
 
-// The library's word that a member belongs to another job is not authenticated, so it is believed
-// only where the program may reach one.
+// The library's claim that a member belongs to another job is not authenticated, so the shim
+// believes it only if HEAR_UNPROTECTED lets the program reach other jobs.
 Binding binding_for(MPI_Comm private_comm, const Session& session, const std::string& occasion) {
   std::vector<int> members = members_in_group(private_comm, session.job);
   const bool reaches_other_job =
@@ -53,8 +53,9 @@ std::shared_ptr<Transport> new_transport(MPI_Comm private_comm, Session& session
   return transport;
 }
 
-// One of the session's that reaches all these ranks, and that they all have; or null. Collective.
-// The vote is not authenticated, but ranks that it misled could only fail to hear each other.
+// A transport of the session that reaches all these ranks and that all of them have, or else null.
+// Collective. The vote is not authenticated, but tampering with it could only keep ranks from
+// receiving each other's messages.
 std::shared_ptr<Transport> common_transport(MPI_Comm private_comm, const Session& session) {
   std::shared_ptr<Transport> found;
   for (const std::shared_ptr<Transport>& transport : transports_of(session)) {
@@ -84,7 +85,8 @@ int forget_released(MPI_Comm released, int, void* value, void*) {
 
 void exchange_keys_for(MPI_Comm comm, const std::shared_ptr<Session>& session,
                        const std::string& occasion) {
-  // A rank with a bad setting is to say so, and not be taken for one without the shim.
+  // Reads the settings first, so that a rank with a bad one reports that, and is not mistaken for a
+  // rank without the shim.
   options();
   take_roll_call(comm);
   largest_tag(comm);

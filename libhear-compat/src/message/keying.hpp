@@ -9,12 +9,12 @@
 
 namespace hear::shim {
 
-// For a communicator that has just been made, so that all its ranks are here. They all name the
-// same occasion.
+// For a communicator that has just been made, so that none of its ranks can be far behind. All
+// ranks pass the same `occasion`, to which the exchange is bound.
 void exchange_keys_for(MPI_Comm comm, const std::shared_ptr<Session>& session,
                        const std::string& occasion);
 
-// For one whose making the shim could not follow, at its first reduction.
+// For a communicator that reaches another job, at its first reduction.
 void exchange_keys_late(MPI_Comm comm);
 
 }  // namespace hear::shim

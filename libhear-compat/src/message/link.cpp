@@ -10,13 +10,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Counted from the oldest that the library has not completed. Open MPI delivers out of order once
-// 65,536 messages have overtaken one that it could not send at once.
+// Frames are counted from the oldest one that the library has not completed. The limit is needed
+// because Open MPI delivers out of order once 65,536 messages have overtaken one that it could not
+// send at once.
 constexpr std::size_t kMostFramesInFlight = 64;
 
-// A program that sends a few messages and then computes must not find them still here. So only
-// short ones are held, after so many since the last round, and while they follow each other
-// closely.
+// Holding messages back lets several share a frame, but must not delay a program that sends a few
+// and then computes. So a message is held only if it is short, at least kSendsBeforeBurst have been
+// sent since the last round, and it follows the previous one closely.
 constexpr std::size_t kSendsBeforeBurst = 8;
 constexpr std::size_t kMostHeldRecordBytes = kMostRecordBytes / 3;
 constexpr auto kLongestGapInBurst = 5us;
@@ -50,7 +51,7 @@ OperationPtr Link::post(const Record& record, const Layout& source, bool may_be_
   }
   auto operation = std::make_shared<Operation>(/*is_awaited=*/true);  // the link is pending work
   waiting_.push_back({record, source, operation});
-  // Behind a long queue the library has no room either, and asking it again only costs time.
+  // While the queue is long the library has no room either, so only every 64th post tries a flush.
   if (waiting_.size() % kMostFramesInFlight == 1) flush(lock);
   return operation;
 }
@@ -132,7 +133,8 @@ std::size_t Link::count_completed() {
   return completed;
 }
 
-// A thread that is flushing does this when it has finished.
+// Updates the pending work and the transport's list of busy links. If a thread is flushing, that
+// thread calls this when it has finished.
 void Link::note_whether_busy() {
   if (is_flushing_) return;
   if (!open_ && waiting_.empty() && in_flight_.empty()) {

@@ -28,7 +28,7 @@ class Link {
   // Hands the library as many frames as may be in flight. True if it did anything.
   bool flush();
 
-  // A body whose `chunks` nonces no other has, and whose library tag no recent one has.
+  // Reserves `chunks` unused nonces for a new body, and a library tag that no recent body has.
   Body next_body(std::uint64_t chunks);
 
   Transport& transport;
@@ -36,8 +36,9 @@ class Link {
   const bool is_sealed;  // false inside a node with HEAR_TRUST=node
   BodyKey bodies_out;
   BodyKey bodies_in;
-  FrameKey frames_in;  // of the thread that polls
-  // Once a frame fails, nobody knows which receives it was for, so all from that process fail.
+  FrameKey frames_in;  // used only by the polling thread
+  // Set when a frame fails authentication. Nobody knows which receives that frame was for, so all
+  // receives from the peer then fail.
   std::atomic<bool> is_broken = false;
 
  private:
@@ -65,13 +66,13 @@ class Link {
   std::deque<Waiting> waiting_;
   std::vector<std::unique_ptr<Frame>> spare_;
   bool is_flushing_ = false;
-  bool is_listed_ = false;  // among the transport's busy links
+  bool is_listed_ = false;  // the transport has this link in its list of busy links
   PendingWork work_;
   std::size_t burst_length_ = 0;
   std::uint64_t burst_poll_ = 0;
   std::chrono::steady_clock::time_point last_post_;
 
-  // Of the thread that is flushing.
+  // Used only by the thread that is flushing.
   FrameKey frames_out_;
   std::deque<std::unique_ptr<Frame>> in_flight_;
 

@@ -1,7 +1,7 @@
 // Matches messages with receives, for all the contexts of a transport.
 //
-// Both are found by hash. A receive with wildcards is filed under them, and of the receives that
-// could take a message, the one that was posted first does.
+// Messages and receives are kept in hash tables by pattern, in which a wildcard is a value like any
+// other. Of the receives that could take a message, the one that was posted first does.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +19,7 @@ namespace hear::shim {
 
 class Link;
 
-// What a receive asks for, or a message is.
+// The mailbox, tag and source that a receive asks for, or that a message has.
 struct Pattern {
   Pattern(const Context& context, Address from)
       : mailbox(mailbox_of(context, from.stream)), tag(from.tag), source(from.peer) {}
@@ -49,9 +49,9 @@ struct Message {
 
   Link& from;
   std::vector<std::byte> data;
-  Record record;  // whose data is the copy above
-  // For a message from this process to itself, which is not in the record: where it is, and the
-  // send that waits until it has been copied.
+  Record record;  // its `data` points into the vector above
+  // Only for a message from this process to itself, whose data is not in the record: the data, and
+  // the send that waits until the data has been copied.
   Layout own_data;
   OperationPtr own_send;
 };
@@ -70,13 +70,13 @@ class Receive final : public Operation {
  private:
   friend class Matching;
 
-  // While it is posted, under the matching's lock.
+  // Valid while the receive is posted, and guarded by the mutex of `Matching`.
   std::uint64_t number_ = 0;
   std::shared_ptr<Receive> next_;
 };
 
-// These three are in receiving.cpp. The first two move a matched message's data, and end the
-// receive.
+// `accept` moves a matched message's data, and ends the receive. It and `report_forgery` are
+// defined in receiving.cpp.
 void accept(std::shared_ptr<Receive> receive, const Message& message);
 void accept(std::shared_ptr<Receive> receive, Link& from, const Record& record);
 // Says on stderr that a message failed authentication.
@@ -87,7 +87,7 @@ Outcome outcome_of(const Context& context, const Head& head);
 class Matching {
  public:
   void post(std::shared_ptr<Receive> receive);
-  // Does nothing once it has been matched.
+  // Does nothing if the receive has already been matched.
   void cancel(Receive& receive);
   std::optional<Outcome> probe(const Context& context, Pattern pattern,
                                std::shared_ptr<Message>* taken);
@@ -113,7 +113,7 @@ class Matching {
   using Mailbox = std::list<Filed>;
   struct Filed {
     std::shared_ptr<Message> message;
-    Mailbox::iterator next_alike;  // unless it is the last
+    Mailbox::iterator next_alike;  // the next message of the same pattern, if there is one
   };
   struct MessageQueue {
     Mailbox::iterator first;

@@ -88,7 +88,7 @@ BodyKey::Keyed BodyKey::borrow(Gcm::Nonce nonce) {
     idle_.erase(found);
     return keyed;
   }
-  if (!idle_.empty()) idle_.erase(idle_.begin());  // so that there are no more than threads
+  if (!idle_.empty()) idle_.erase(idle_.begin());  // keeps at most one context for each thread
   lock.unlock();
   return {epoch, std::make_unique<Gcm>(secret_.derive("epoch", epoch), key_bits_)};
 }

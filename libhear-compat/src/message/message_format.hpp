@@ -5,9 +5,10 @@
 // redirected fails. It holds one or more records, each of which starts with a head. Nothing in a
 // frame is read before it is authenticated.
 //
-// A short message follows its head. A longer one is a body that goes apart, under another key and
-// under nonces that its record names. A whole body is exactly as long as the data, with its tag in
-// the record, so the library sends it eagerly just when it would have sent the data so.
+// A short message follows its head in the frame. A longer one is a body, which travels in library
+// messages of its own, under another key and under nonces that its record names. A body that is not
+// chopped is exactly as long as the data, because its tag is in the record. So the library sends it
+// eagerly exactly when it would have sent the plaintext eagerly.
 #pragma once
 
 #include <array>
@@ -29,7 +30,7 @@ enum class Protocol : std::uint32_t {
   whole,
   chopped,
   on_request,  // chopped, once the receiver has sent `request`
-  request,     // no message: it asks for the one whose body has this library tag
+  request,  // not a message: the receiver asks for the body with this library tag
 };
 
 struct Head {
@@ -44,16 +45,17 @@ struct Head {
   }
 };
 
-// It follows the head of every record but one that is `in_frame`.
+// Describes a body. It follows the head in every record whose protocol is not `in_frame`.
 struct Body {
   std::uint64_t first_nonce = 0;  // each chunk takes one
-  std::uint64_t chunk_bytes = 0;  // these two when chopped
+  std::uint64_t chunk_bytes = 0;  // this and `segments` are set only for a chopped body
   std::uint32_t segments = 0;     // of each chunk, each followed by its tag
   std::int32_t library_tag = 0;
   std::array<std::byte, Gcm::kTagBytes> whole_tag{};
 };
 
-// With its tag, this is within every transport's eager limit.
+// The length of a frame with its tag, which is within the eager limit of every library's
+// transports.
 inline constexpr std::size_t kMostFrameBytes = 4000;
 inline constexpr std::size_t kMostRecordBytes = kMostFrameBytes - Gcm::kTagBytes;
 inline constexpr std::size_t kMostInlineBytes = kMostRecordBytes - sizeof(Head);
@@ -67,7 +69,8 @@ struct Record {
     return sizeof(Head) + (head.protocol == Protocol::in_frame ? data.size() : sizeof(Body));
   }
   void write_to(std::byte* out) const;
-  // The first of these bytes' records. Null unless it is complete, with fields within their limits.
+  // Parses the first record in `plain`. Empty unless the record is complete and its fields are
+  // within their limits.
   static std::optional<Record> parse(std::span<const std::byte> plain);
 };
 
@@ -124,7 +127,7 @@ class Chunk {
   static std::uint64_t count(const Head& head, const Body& body);
 
   std::size_t sealed_bytes() const { return bytes + segments * Gcm::kTagBytes; }
-  // Segments may be done at once.
+  // Different threads may work on different segments at the same time.
   void seal(std::size_t segment, BodyKey& key, const std::byte* data, std::byte* wire) const;
   bool open(std::size_t segment, BodyKey& key, const std::byte* wire, std::byte* data) const;
 

@@ -33,12 +33,13 @@ struct Address {
 };
 
 struct SendOptions {
-  bool is_synchronous = false;  // it ends only once it has been matched
+  bool is_synchronous = false;  // the send ends only once a receive has matched it
   bool is_awaited = false;      // the caller waits for its end before it returns to the program
   bool may_be_held = false;     // in a burst, it may wait for the next round to share a frame
 };
 
-// A short send has usually ended on return, so look at `ended` only through `co_await` or `wait`.
+// Starts a send. A short send has usually ended on return, with an operation that other sends
+// share.
 OperationPtr start_send(const std::shared_ptr<Context>& context, Address to, const Layout& data,
                         SendOptions options = {});
 
@@ -58,14 +59,15 @@ std::optional<Outcome> probe(const Context& context, Address from,
 OperationPtr start_receive(const std::shared_ptr<Context>& context, const Message& message,
                            const Layout& data, bool is_awaited = false);
 
-// For a context that the program can no longer receive on: drops what has come for it.
+// Drops the unreceived messages of a context on which the program can no longer receive.
 void drop_messages(const Context& context);
 
 // Whether messages to this member go in the clear, as HEAR_TRUST=node allows inside a node.
 bool is_trusted(const Context& context, int member);
 
-// Ends once all members have started theirs, with MPI_SUCCESS or an error class. Its messages are
-// authenticated, and it calls no collective of the library. `operation` is from `next_operation`.
+// Ends once all members have entered the barrier, with MPI_SUCCESS or an error class. Its messages
+// are authenticated, and it calls no collective of the library. `operation` is from
+// `Context::next_operation`.
 Task<int> barrier(std::shared_ptr<Context> context, std::uint64_t operation);
 
 // A barrier that also leaves in `flag` the bitwise and of the flags of the program's peers.

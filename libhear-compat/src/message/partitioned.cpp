@@ -15,7 +15,8 @@ namespace {
 // MPICH's class for a partition that does not exist. Open MPI does not check.
 constexpr int kBadPartition = MPI_ERR_OTHER;
 
-// An announcement's tag holds the program's and the number of the request. Data has this bit.
+// An announcement's tag holds the program's tag and the number of the request. The tag of a data
+// message has kDataBit set.
 constexpr int kTagBits = 31;
 constexpr std::int64_t kDataBit = std::int64_t{1} << (2 * kTagBits);
 

@@ -17,8 +17,8 @@ namespace hear::shim {
 
 // One side's checked arguments.
 struct Partitioning {
-  // `given.count` is that of one partition. The nth send to a peer with a tag matches its nth
-  // receive, so each construction counts.
+  // `given.count` is the count of one partition. The nth partitioned send to a peer with a tag
+  // matches the peer's nth partitioned receive, so each construction takes the next such number.
   Partitioning(const std::shared_ptr<Context>& context, Direction direction, int partition_count,
                MessageArguments given);
 

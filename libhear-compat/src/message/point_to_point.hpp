@@ -21,7 +21,7 @@ struct MessageArguments {
   Stream stream = Stream::program;
 };
 
-// The same, checked.
+// One side of a message, with its arguments checked.
 struct Side {
   // The peer may be MPI_PROC_NULL. A receive's may be MPI_ANY_SOURCE, and its tag MPI_ANY_TAG.
   Side(std::shared_ptr<Context> on, Direction direction, const MessageArguments& given);
@@ -31,7 +31,7 @@ struct Side {
   Layout data;
 };
 
-// Between two of the streams that MPIX_Stream_comm_create_multiplex gave the ranks.
+// The shim's stream for messages between two of the streams of MPIX_Stream_comm_create_multiplex.
 Stream stream_between(int source_index, int target_index);
 
 // `is_awaited` is for the blocking calls.
@@ -40,12 +40,12 @@ OperationPtr begin_receive(const Side& side, bool is_awaited);
 // With `replacing`, the two sides share a buffer.
 OperationPtr begin_send_and_receive(Side out, const Side& in, bool replacing, bool is_awaited);
 
-// Waits for one of those, fills in the status, and throws its error.
+// Waits for a send or a receive, fills in the status, and throws the operation's error.
 void complete(const Operation& operation, MPI_Status* status);
 
-// Looks once. With `message`, it is a matched probe.
+// Probes once. If `message` is not null, it is a matched probe.
 bool look_for(const Side& side, MPI_Message* message, MPI_Status* status);
-// Looks until it finds one.
+// Probes until it finds a message.
 void wait_for(const Side& side, MPI_Message* message, MPI_Status* status);
 
 // Null unless one of the shim's matched probes took the message.

@@ -1,5 +1,5 @@
-// A receive takes all of a message even if that is too long or forged, so that the sender can go
-// on.
+// A receive takes a whole message even if the message is too long or forged, so that the sender can
+// go on.
 #include <array>
 #include <atomic>
 #include <optional>
@@ -25,8 +25,8 @@ std::byte* place_for(const Layout& data, std::size_t offset, std::size_t bytes) 
   return memory != nullptr && offset + bytes <= data.bytes() ? memory + offset : nullptr;
 }
 
-// One library message of a body. Inside a trusted node it goes straight to its place, if it has
-// one.
+// One library message of a body. Inside a trusted node it is received straight into the program's
+// buffer, if that is contiguous and long enough.
 class Piece {
  public:
   Piece(const Link& link, const Body& body, std::size_t wire_bytes, std::byte* place)

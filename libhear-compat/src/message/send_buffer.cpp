@@ -41,7 +41,8 @@ void SendBuffer::detach() {
   capacity_bytes_ = 0;
 }
 
-// Earlier messages may have left without the shim having heard of it, so it looks before refusing.
+// Earlier messages may have left without the shim knowing yet, so this makes progress for up to a
+// second before it refuses.
 SendBuffer::Reservation SendBuffer::reserve(std::size_t bytes) {
   const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(1);
   for (;; progress_or_yield()) {

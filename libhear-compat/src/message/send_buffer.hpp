@@ -25,13 +25,13 @@ class SendBuffer {
   };
 
   static std::shared_ptr<SendBuffer> of_process();
-  // The one that a context or a session keeps in `place`, made if need be.
+  // The buffer that a context or a session keeps in `place`. The first call makes it.
   static std::shared_ptr<SendBuffer> kept_in(std::shared_ptr<SendBuffer>& place);
   // The communicator's own if one is attached, else its session's, else that of the process.
   static std::shared_ptr<SendBuffer> serving(const Context& context);
 
   void attach(std::size_t bytes);
-  // Waits for the messages in it.
+  // Waits until the buffered messages have left.
   void detach();
 
   // Throws a Refusal if there is no room.
@@ -48,7 +48,7 @@ class SendBuffer {
   std::size_t used_bytes_ = 0;
   std::uint64_t next_number_ = 0;
   std::set<std::uint64_t> held_;
-  // Each waits for the messages whose numbers are below its own.
+  // Pending flushes. Each waits for all messages with a number below the one stored with it.
   std::deque<std::pair<std::uint64_t, OperationPtr>> flushes_;
 };
 

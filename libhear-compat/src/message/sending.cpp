@@ -15,8 +15,9 @@
 namespace hear::shim {
 namespace {
 
-// For the bodies that go before they are asked for, by the width of their length: long ones that
-// wait for their receive must not keep back short ones that the library would send eagerly.
+// The budget for bodies that are sent before the receiver asks for them. Each power of two of the
+// length has its own, so that long bodies which wait for their receive cannot hold up short ones
+// that the library would send eagerly.
 Budget& budget_of_unasked(std::size_t bytes) {
   static auto& kBudgets = *new std::array<Budget, 65>;
   return kBudgets[std::bit_width(bytes)];
@@ -27,8 +28,8 @@ Budget& budget_of_requested() {
   return kBudget;
 }
 
-// A send that found no room in its budget, and waits to be asked for its body. One that the library
-// might have sent eagerly also goes as soon as there is room.
+// A send that found no room in its budget, and waits for the receiver to request its body. If the
+// library might have sent the message eagerly, it also proceeds as soon as the budget has room.
 class Offer {
  public:
   enum class Answer { room, requested, failed };
@@ -173,7 +174,7 @@ bool goes_whole(const Head& head) {
   return head.bytes <= std::max(options().chop_above_bytes, kMostInlineBytes);
 }
 
-// It posts the head before it first waits, so that messages keep their order.
+// Posts the head before the first `co_await`, so that messages keep their order.
 Task<int> send_body(Link& link, Head head, const Layout& data, bool synchronous) {
   Body layout =
       link.is_sealed ? chop(head.bytes) : Body{.chunk_bytes = kMostChunkBytes, .segments = 1};
@@ -221,7 +222,8 @@ Task<> send_long(std::shared_ptr<Context> context, Link& link, Head head, Layout
   operation->finish({.error = error == MPI_SUCCESS ? MPI_SUCCESS : MPI_ERR_OTHER});
 }
 
-// It never reaches the library. What a library might send eagerly does not wait for its receive.
+// A message to this process never reaches the library. If a library might have sent it eagerly, the
+// data is copied and the send ends at once.
 OperationPtr send_to_self(Link& link, const Head& head, const Layout& data, bool synchronous) {
   const bool is_eager = !synchronous && goes_whole(head);
   auto message = std::make_shared<Message>(link, Record{head});

@@ -15,9 +15,9 @@ std::vector<bool> ranks_on_this_node(MPI_Comm comm, std::size_t ranks) {
   return found;
 }
 
-// MPICH 5 refuses to free a communicator that has messages left, such as the bodies of those that
-// the program never received. A sender may be gone, so a receive that does not end keeps its
-// memory.
+// MPICH 5 refuses to free a communicator that has messages left, such as the bodies of messages
+// that the program never received. The sender may be gone, so this does not wait: a receive that
+// does not end at once leaks its buffer.
 void discard_messages(MPI_Comm comm) {
   for (;;) {
     int found = 0;
@@ -77,7 +77,7 @@ void Transport::close() {
   }
 }
 
-// Two threads may each make one, but only that which is stored ever seals.
+// Two threads may each make a link, but only the one that is stored ever seals.
 Link& Transport::make_link(int peer) {
   auto made = std::make_unique<Link>(*this, secret_, own_rank_, peer, !trusts(peer));
   Link* known = nullptr;
@@ -113,9 +113,10 @@ bool Transport::flush_busy_links() {
   return happened;
 }
 
-// Returns whether a listener is posted. One is posted again only in the next poll, so that the
-// program can first answer. MPICH 5 can lose a message if one wildcard receive meets both shared
-// memory and the network, so there a frame is received only once a probe has matched it.
+// Posts receives for frames, and returns whether any is posted. A receive that has ended is posted
+// again only in the next poll, so that the program can answer first. MPICH 5 can lose a message if
+// one wildcard receive meets both shared memory and the network, so on MPICH a frame is received
+// only once a probe has matched it.
 bool Transport::listen() {
   for (; listeners_posted_ < frames_taken_ + listeners_.size(); ++listeners_posted_) {
     Listener& listener = listeners_[listeners_posted_ % listeners_.size()];
@@ -141,7 +142,7 @@ bool Transport::take_frame() {
   int arrived = 0;
   MPI_Status status;
   const int result = HEAR_REAL(Test)(&listener.request, &arrived, &status);
-  int bytes = 0;  // none, which fails, for a frame that is too long
+  int bytes = 0;  // stays 0 for a frame that is too long, which then fails authentication
   if (result == MPI_SUCCESS) {
     if (arrived == 0) return false;
     PMPI_Get_count(&status, MPI_BYTE, &bytes);

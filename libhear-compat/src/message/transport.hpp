@@ -1,4 +1,4 @@
-// What carries the messages of all the communicators among one set of processes.
+// A transport carries the messages of all the communicators among one set of processes.
 //
 // A program that calls MPI_Init has one, for the whole job. It takes two of the library's
 // communicators, so that bodies which wait for their receive do not slow the matching of frames.
@@ -41,7 +41,7 @@ class Transport final : public Pollable {
   std::uint64_t polls() const { return polls_.load(std::memory_order_relaxed); }
   // The next poll will flush the link.
   void list_busy(Link& link);
-  // Whether anything that this process has sent has yet to leave.
+  // Whether any message that this process has started to send has not yet left.
   bool is_sending() const { return has_busy_links_ || long_sends > 0; }
 
   bool poll() override;
@@ -52,7 +52,7 @@ class Transport final : public Pollable {
   const bool
       is_shared;  // else it serves one communicator that reaches another job, and ends with it
   Matching matching;
-  std::atomic<std::size_t> long_sends = 0;  // that have not ended
+  std::atomic<std::size_t> long_sends = 0;  // sends with a body that have not ended
 
  private:
   struct Listener {
@@ -71,14 +71,15 @@ class Transport final : public Pollable {
   int own_rank_ = 0;
   int largest_tag_;
   std::vector<bool> on_this_node_;
-  std::vector<std::atomic<Link*>> links_;  // which it owns
+  std::vector<std::atomic<Link*>> links_;  // owned; null until the first use
 
   std::mutex mutex_;
   std::vector<Link*> busy_links_;
   std::atomic<bool> has_busy_links_ = false;
   std::atomic<std::uint64_t> polls_ = 0;
 
-  // Of the thread that polls. The listeners are a ring, in the order in which they were posted.
+  // Used only by the polling thread. The listeners are a ring of receives for frames, in the order
+  // in which they were posted.
   std::array<Listener, kIsOpenMpi ? 8 : 1> listeners_;
   std::uint64_t frames_taken_ = 0;
   std::uint64_t listeners_posted_ = 0;

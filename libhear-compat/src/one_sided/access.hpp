@@ -28,7 +28,7 @@ struct Access {
   int rank;
   MPI_Aint displacement;
   std::shared_ptr<const Typemap> typemap;  // at the target
-  std::size_t bytes = 0;                   // that it touches there
+  std::size_t bytes = 0;  // that the access touches at the target
   MPI_Op op = MPI_REPLACE;
   Layout data;    // what goes to the target
   Layout result;  // where what comes back goes
@@ -41,7 +41,7 @@ Access make_access(Kind kind, const LocalBuffer& data, const LocalBuffer& result
 Access make_compare_and_swap(const void* value, const void* expected, void* result,
                              const TargetBuffer& target, MPI_Comm comm);
 
-// Carries it out by loads and stores, on memory that this process can address.
+// Carries out the access by loads and stores, on memory that this process can address.
 void perform(const Access& access, Memory& memory, MPI_Comm comm);
 
 }  // namespace hear::shim::one_sided

@@ -188,7 +188,8 @@ bool Epochs::test() {
   return true;
 }
 
-// It waits for the lock, as programs that take several in a fixed order count on that.
+// Waits until the lock is granted, because programs that take several locks in a fixed order rely
+// on that.
 void Epochs::acquire(Peer& peer, bool is_exclusive) {
   if (is_self(peer.rank)) {
     catch_up();  // a rank that polls its own window must let the others' requests in
@@ -205,7 +206,7 @@ void Epochs::release(Peer& peer) {
   order_loads_and_stores();
   if (!is_self(peer.rank)) return peer.origin.ask(peer.takes_lock ? Kind::unlock : Kind::flush);
   if (peer.takes_lock) target_->locks.release();
-  catch_up();  // the next holder is told in a round
+  catch_up();  // a round of progress tells the next holder
 }
 
 void Epochs::lock(int lock_type, int rank, int assertions) {

@@ -40,9 +40,10 @@ class Epochs {
   void flush(int rank, Completion completion);
   void flush_all(Completion completion);
 
-  // Before an access: returns the way to this rank, once it may be used.
+  // Call it before each access. It waits until the epoch allows accesses to `rank`, and returns the
+  // Origin for that rank.
   std::shared_ptr<Origin> admit(int rank);
-  // Before the window is freed.
+  // Refuses to free the window while an epoch is open.
   void require_closed();
   // Collective.
   void barrier();
@@ -73,7 +74,8 @@ class Epochs {
 
   void acquire(Peer& peer, bool is_exclusive);
   void release(Peer& peer);
-  // Waits for all of them, and returns the first error.
+  // Waits until all accesses to these peers are complete at the origin, and returns the first
+  // error.
   static int settle(const Peers& peers);
   static void flush(const Peers& peers, Completion completion);
   void end_access_epoch(Mode next);

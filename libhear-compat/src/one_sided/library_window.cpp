@@ -31,7 +31,8 @@ void prepare_library_for_windows() {
 #endif
 }
 
-// A shared-memory window needs nothing of the network. A site's files may have ruled it out.
+// Tries a shared-memory window first, since that needs nothing of the network. A site's
+// configuration may have disabled it.
 MPI_Win make_empty_window(const Session& session, MPI_Info info) {
   static std::mutex one_at_a_time;  // these calls are collectives on one communicator
   const std::lock_guard lock(one_at_a_time);

@@ -11,9 +11,9 @@ namespace hear::shim::one_sided {
 
 class LockQueue {
  public:
-  // Sets `granted`, now or later. MPI_Win_lock_all takes its locks in no common order, so they go
-  // first: two such ranks could otherwise each wait behind an exclusive lock that waits for the
-  // other.
+  // Sets `granted`, now or later. Requests from MPI_Win_lock_all go to the front of the queue. That
+  // call takes its locks in no common order, so two such ranks could otherwise each wait behind an
+  // exclusive lock that waits for the other.
   void acquire(bool is_exclusive, Event& granted, bool goes_first = false) {
     const std::lock_guard lock(mutex_);
     waiting_.insert(goes_first ? waiting_.begin() : waiting_.end(), {is_exclusive, &granted});

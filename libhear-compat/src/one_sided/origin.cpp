@@ -100,7 +100,7 @@ OperationPtr Origin::start(const Access& access, bool has_request) {
                   .bytes = access.bytes};
   send_request(request, access);
 
-  Pending rest;  // stays empty if the request was all
+  Pending rest;  // stays empty if the request held the whole access
   if (access.kind == Kind::get || (fetches(access.kind) && request.is_short())) {
     rest.operation =
         start_receive(context_, address_of(rank_, request, Part::reply), access.result);

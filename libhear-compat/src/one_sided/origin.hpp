@@ -11,7 +11,7 @@
 
 namespace hear::shim::one_sided {
 
-// Threads may share one. It must not go before `wait` has returned.
+// Threads may share an Origin. It must not be destroyed before `wait` has returned.
 class Origin {
  public:
   Origin(std::shared_ptr<Context> context, int target_rank)
@@ -26,7 +26,7 @@ class Origin {
   void ask(Kind kind);
   // Waits until all that has been started or asked so far is complete at the origin.
   void wait();
-  // The first error among those since the last call.
+  // Returns the first error of the accesses that have ended since the last call.
   int take_error();
 
  private:

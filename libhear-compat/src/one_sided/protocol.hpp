@@ -16,13 +16,15 @@
 namespace hear::shim::one_sided {
 
 enum class Kind : std::uint16_t {
-  // Those that fetch are answered with the data, or with nothing if they are out of range.
+  // Accesses. Those that fetch are answered with the data, or with an empty message if they are out
+  // of range.
   put,
   get,
   accumulate,
   get_accumulate,
   compare_and_swap,
-  // These are answered with an int: the first error among the puts and accumulates since the last.
+  // Synchronisations. Each is answered with an int: the first error among the puts and accumulates
+  // since the previous one.
   lock_shared,
   lock_for_all,  // shared, as a part of MPI_Win_lock_all
   lock_exclusive,
@@ -78,12 +80,13 @@ Bytes bytes_of(const Value& value) {
   return {bytes.begin(), bytes.end()};
 }
 
-// Keeps the bytes until they have gone. Nobody need wait for that.
+// Starts a send, and keeps the bytes alive until it has ended. The caller need not wait.
 void send_bytes(const std::shared_ptr<Context>& context, Address to, Bytes bytes,
                 bool may_be_held = false);
 
-// The error of a message that has ended. One that failed authentication ends the job: a passive
-// target has no call to report it to, and cannot tell which origin is waiting for an answer.
+// Returns a message's error if that is MPI_SUCCESS or a mismatch of lengths or types. Any other
+// error, such as a failed authentication, ends the job: a passive target has no call to report it
+// to, and cannot tell which origin is waiting for an answer.
 int verdict_on(int message_error);
 
 }  // namespace hear::shim::one_sided

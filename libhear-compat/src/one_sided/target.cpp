@@ -62,7 +62,8 @@ Task<> Target::listen() try {
 }
 
 Task<> Target::serve(Client& client) {
-  const std::shared_ptr<Target> self = shared_from_this();  // the last answer lets the window go
+  // The window may be freed right after the last answer.
+  const std::shared_ptr<Target> self = shared_from_this();
   const auto first_request = [&](bool drop_one) -> const Bytes* {
     const std::lock_guard lock(mutex_);
     if (drop_one) client.requests.pop_front();

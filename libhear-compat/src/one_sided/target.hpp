@@ -20,7 +20,7 @@ class Target : public std::enable_shared_from_this<Target> {
       : memory(segment), context_(std::move(context)) {}
 
   void start();
-  // Once every origin has had its answers.
+  // Call it once every origin has had its answers.
   void stop();
 
   Memory memory;

@@ -32,7 +32,7 @@ class Window final : public ErrorTarget {
   // These two are collective. `close` leaves the library's window to the caller.
   void open();
   void close();
-  // After the library has freed that, and so has run the callbacks of its attributes.
+  // Call it after the library has freed its window, and so has run the attributes' callbacks.
   void note_freed();
 
   // With `has_request`, returns what ends when the access is complete at the origin.

@@ -16,7 +16,8 @@ struct Placement {
   std::size_t hosts;
   std::size_t ranks_per_host = 1;
   bool is_cyclic = false;
-  bool is_true = false;  // false if a scenario cannot say it, and so gives each rank a host
+  // False if a scenario cannot express the placement, and each rank gets a host.
+  bool is_true = false;
 };
 
 // Each recording has a folder of its own, so none replaces a file or shares one with another.

@@ -19,7 +19,7 @@ namespace hear::shim::record {
 // Operations are numbered from 1, in the order of their lines.
 using OperationId = std::uint64_t;
 
-// What a poll asks about: the same in each turn of a loop.
+// Identifies what a poll asks about. It is the same in each iteration of a polling loop.
 using PollKey = const void*;
 
 class Journal {
@@ -73,7 +73,7 @@ class Journal {
 
   RankFile file_;
   bool is_first_rank_ = false;
-  std::uint64_t room_ = 0;  // for operations, probes and blocks
+  std::uint64_t room_ = 0;  // how many more operations, probes and blocks may be recorded
   bool is_full_ = false;
   std::string warning_;
   OperationId operations_ = 0;

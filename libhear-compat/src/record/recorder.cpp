@@ -160,7 +160,8 @@ void note_outcome(const Started& started, const Outcome& outcome) {
   }
 }
 
-// A test of several requests can look at complete ones and still tell the program of none.
+// A test of several requests may find some complete and still report none to the program, so a
+// failed poll forgets the completions that it saw.
 void note_poll(const void* key, bool found, Clock::duration library_time) {
   if (current_call == nullptr) return;
   const LockedJournal journal;

@@ -62,9 +62,10 @@ Task<> fetch_directly(SealedExchange& exchange, const Reduction& reduction, Slot
   }
 }
 
-// Each of these two returns the result. `at(k)` is the first of the `count` elements in slot k.
+// `combine_prefix` and `combine_all` return where the result is. `at(k)` is the first of the
+// `count` elements in slot k.
 
-// In the order of the scan by doubling. Slot 0 is this rank's own.
+// Combines in the order of the scan by recursive doubling. Slot 0 is this rank's own.
 std::byte* combine_prefix(const Elements& elements, std::size_t count, int slots, bool inclusive,
                           const auto& at) {
   for (int distance = 1; distance < slots; distance *= 2) {
@@ -79,7 +80,7 @@ std::byte* combine_prefix(const Elements& elements, std::size_t count, int slots
   return at(0);
 }
 
-// Here k is a rank.
+// Combines in the order of an allreduce. Slot k is that of rank k.
 std::byte* combine_all(const Elements& elements, std::size_t count, int ranks, const auto& at) {
   for (int level = 0; level < merge_levels(ranks); ++level) {
     for (int rank = 0; rank < ranks;) {

@@ -32,9 +32,10 @@ struct Shares {
   Shares(const Shares&) = delete;
   Shares& operator=(const Shares&) = delete;
 
-  int count = 0;  // the ranks of the smallest node
+  int count = 0;  // of shares, which is the number of ranks on the smallest node
   bool any_company = false;
-  // Null on a single node, and on ranks without a share. One allreduce at a time uses them.
+  // The ranks that hold this rank's share, one on each node. Null on a single node, and on ranks
+  // without a share. One allreduce at a time uses the communicator.
   MPI_Comm comm = MPI_COMM_NULL;
   std::shared_ptr<Context> across;
 };

@@ -76,7 +76,7 @@ class Pipeline {
   const std::byte* values(const Slice& slice) const {
     return reduction.input + slice.offset * value_bytes;
   }
-  // The first round's result for a block, from the end of one step to the end of the block's other.
+  // Where the first round's result for a block is kept until the block's second round has ended.
   std::byte* carry(const Slice& slice) const {
     return carries_.data() + slice.offset / route.block_elements % (lead_ + 1) * carry_bytes_;
   }
@@ -102,7 +102,8 @@ class Pipeline {
   Buffer carries_;
 };
 
-// From its encryption, when it is made, to its decryption.
+// One step of the pipeline. The constructor encrypts it and starts the library's reduction, and
+// `finish` decrypts it.
 class PipelineStep {
  public:
   PipelineStep(Pipeline& pipeline, std::size_t index)
@@ -150,7 +151,8 @@ class PipelineStep {
     return slice.round > 0 ? pipeline_.carry(slice) : nullptr;
   }
 
-  // Adds the slice's planes to the transfers. `lanes` follows those that they already have.
+  // Encrypts the slice into `lanes`, and adds its planes to the transfers. `lanes` must directly
+  // follow the lanes of the earlier transfers.
   void encrypt(const Slice& slice, Collective collective, std::byte* lanes) {
     pipeline_.call.encrypt(slice, pipeline_.values(slice), carry_into(slice), lanes);
     const std::vector<Plane>& planes = pipeline_.rounds[slice.round].planes;
@@ -181,7 +183,8 @@ class PipelineStep {
     });
     Task<> reducing = sealed_allreduce(pipeline_.exchange, pieces, pieces.count(), lanes.data());
     co_await reducing;
-    // Unequal counts show in the first block, which otherwise authenticates the length.
+    // Ranks that passed different counts find that out in the first block. If that block was
+    // accepted, the length is authenticated, so a later mismatch is tampering.
     if (pipeline_.exchange.lengths_differ()) {
       if (scales_.offset == 0) throw Refusal{counts_differ("a reduction")};
       throw Error(Failure::authentication, "a sealed message of a reduction failed authentication");
@@ -222,8 +225,8 @@ class PipelineStep {
   std::list<Transfer> transfers_;
 };
 
-// After a failure the library may still be reducing the steps that are left. They are then never
-// freed, or it would send and overwrite whatever their buffers were next used for.
+// Leaks the steps that are left after a failure. The library may still be reducing them, and would
+// otherwise send and overwrite whatever their buffers were next used for.
 class StepsInFlight {
  public:
   StepsInFlight() = default;

@@ -39,7 +39,7 @@ struct Reduction {
   Range kept{0, 0};
 };
 
-// The reference lasts until the next call.
+// The route for this key, from the context's cache. The reference is valid until the next call.
 const std::shared_ptr<const Route>& route_for(Context& context, const RouteKey& key);
 
 // Refuses a datatype, operation or buffer that the route cannot take, or the library would not.
@@ -55,15 +55,17 @@ void run_and_wait(const std::shared_ptr<Context>& context, const Route& route,
 
 // Each task returns an error class.
 Task<int> run(CollectiveCall& call, const Route& route, const Reduction& reduction);
-// Between all ranks, whatever HEAR_TRUST says, by whichever of the next two the route needs.
+// Encrypts between all ranks, whatever HEAR_TRUST says. It calls `run_offloaded` or `run_sealed`,
+// as the route requires.
 Task<int> run_encrypted(CollectiveCall& call, const Route& route, const Reduction& reduction);
 Task<int> run_offloaded(CollectiveCall& call, const Route& route, const Reduction& reduction);
 Task<int> run_sealed(CollectiveCall& call, const Route& route, const Reduction& reduction);
 
-// HEAR_TRUST=node. `run_node_first` needs both of these to hold.
+// HEAR_TRUST=node. `run_node_first` may be called only if both of these return true.
 bool may_start_in_nodes(const Route& route, const Reduction& reduction);
 bool has_shares(Context& context);
-// The first time, this is collective and blocks. There are no shares if each rank has its own node.
+// Divides the work of an allreduce among each node's ranks. The first call on a context is
+// collective and blocks. There are no shares if each rank has its own node.
 void find_shares(Context& context);
 Task<int> run_node_first(CollectiveCall& call, const Route& route, const Reduction& reduction);
 

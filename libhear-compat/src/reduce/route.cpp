@@ -96,8 +96,9 @@ std::optional<Dtype> known_dtype(MPI_Datatype type, Op op) {
   return static_cast<Dtype>(found - kDtypes.begin());
 }
 
-// The libraries' narrow sums cannot be trusted. Where `auto` takes `sealed` only to save bytes,
-// the scheme that it passed over decides.
+// Whether a node's ranks may first reduce in the clear. Types under 4 bytes may not, because some
+// libraries' narrow sums saturate. Where `auto` takes `sealed` only to save bytes, the scheme that
+// it would otherwise take decides.
 bool allows_node_first(const Request& asked) {
   const SchemeTraits& traits =
       traits_of(asked.scheme == "auto" ? automatic_scheme(asked) : std::string_view(asked.scheme));
@@ -105,16 +106,18 @@ bool allows_node_first(const Request& asked) {
          !is_logical(asked.op);
 }
 
-// Natively a rank leaves a short reduce or scan without waiting for the root or for higher ranks,
-// and programs come to count on that. These two keep it so.
+// Without the shim, a rank leaves a short reduce or scan without waiting for the root or for higher
+// ranks, and programs come to rely on that. The next two functions preserve it.
 
-// Under `aligned`, all ranks would first have to agree on exponents.
+// Whether a short reduce should be sealed. Under `aligned`, all ranks would first have to agree on
+// exponents.
 bool is_better_sealed(const RouteKey& key, const Request& asked) {
   return key.rooted && asked.scheme == "auto" && automatic_scheme(asked) == "aligned" &&
          key.count * info(asked.dtype).bytes <= kShortVectorBytes;
 }
 
-// A few floats under `exact` can be more than the library takes for short.
+// Under `exact`, the ciphertext of a few floats can exceed what the library treats as a short
+// vector. Returns a block length that stays short, or SIZE_MAX if that would take too many blocks.
 std::size_t eager_block_elements(const Round& round, std::size_t count) {
   constexpr std::size_t kEagerBytes = 2048;  // above it, MPICH reduces by halving
   constexpr std::size_t kMostBlocks = 8;

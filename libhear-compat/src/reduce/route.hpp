@@ -42,10 +42,10 @@ struct Route {
   // Whether HEAR_TRUST=node may first reduce an allreduce inside each node.
   bool allows_local_first = false;
   std::size_t block_elements = 0;
-  // How many of its wire type the vector is, if it is one block, round and plane of at most
-  // kShortWireBytes as it stands. Otherwise 0.
+  // The length of the ciphertext in units of its wire type, if the reduction is short: one block,
+  // one round and one plane, of at most kShortWireBytes and not widened. Otherwise 0.
   int short_units = 0;
-  // It is that short, and neither HEAR_REPORT nor HEAR_TRUST=node has a part in its allreduce.
+  // The reduction is short, and neither HEAR_REPORT nor HEAR_TRUST=node affects its allreduce.
   bool needs_only_encrypting = false;
   bool has_user_op = false;
 };

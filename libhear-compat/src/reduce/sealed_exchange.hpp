@@ -20,8 +20,9 @@ class SealedExchange {
                     std::uint32_t step = 0);
   void next_block() { ++block_; }
 
-  // Once it is true nothing that was received may be used. The rank must still take its steps for
-  // the block, since they tell the others.
+  // Whether the ranks' vectors have turned out to differ in length. Nothing that was received may
+  // then be used. The rank must still take its remaining steps for the block, since those tell the
+  // other ranks.
   bool lengths_differ() const { return lengths_differ_; }
 
   CollectiveCall& call;

@@ -46,8 +46,8 @@ Task<> scan(SealedExchange& exchange, const Items& items, std::size_t count, boo
   }
 }
 
-// Up a tree, to `root` of the local group. The total of a run of ranks is held by the root if it is
-// among them, and else by the first. A rank is done once it has passed its total on.
+// Reduces up a tree, to `root` of the local group. The total of a run of ranks is held by the root
+// if it is among them, and otherwise by the first. A rank is done once it has passed its total on.
 Task<> reduce(SealedExchange& exchange, const Items& items, std::size_t count, int root,
               std::byte* data) {
   const int rank = exchange.call.geometry().rank;
@@ -88,7 +88,8 @@ Task<> cross_over(SealedExchange& exchange, const Reduction& reduction, std::spa
     co_await step;
     co_return;
   }
-  // Rank r of each group hears from rank r of the other, modulo its size. Turns make both agree.
+  // Rank r of each group receives from rank r of the other, modulo that group's size. The exchanges
+  // go in numbered passes, so that sender and receiver make them in the same order.
   const Buffer theirs(data.size());
   for (int turn = 0; turn * local.size + rank < remote.size || turn <= rank / remote.size; ++turn) {
     const int served = turn * local.size + rank;
@@ -160,7 +161,8 @@ Task<int> run_sealed(CollectiveCall& call, const Route& route, const Reduction& 
     co_await gathering;
     co_return exchange.lengths_differ() ? counts_differ("a reduction") : MPI_SUCCESS;
   }
-  // The others now depend on this rank's program thread, which must not block in the library first.
+  // The other ranks now depend on this rank's program thread to run the operation. The ticket keeps
+  // that thread from blocking in a collective of the library's before the reduction has ended.
   std::optional<CallOrder::Turn> turn;
   if (elements.calls_program() && !call.is_blocking && !program_is_threaded) {
     turn.emplace(call.context->call_order, /*has_calls_to_make=*/false);

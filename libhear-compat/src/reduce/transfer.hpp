@@ -23,7 +23,7 @@ class Transfer {
   void start(const CollectiveCall& call, int root, bool nonblocking);
   // Null if `start` blocked.
   LibraryRequest* request() { return request_ ? &*request_ : nullptr; }
-  // Once the request has completed. The lanes then hold the result.
+  // Call it once the request has completed. The lanes then hold the result.
   void finish(const CollectiveCall& call);
 
  private:

@@ -1,8 +1,9 @@
 // The order of the shim's collective calls to the library on one of the program's communicators.
 //
 // The library matches collectives by their order. A nonblocking operation of several steps makes
-// its calls later, at times that differ between ranks. So each operation takes a turn when the
-// program calls it, makes its calls once it is its turn, and ends the turn after starting the last.
+// its library calls later, at times that differ between ranks. So each such operation takes a
+// ticket when the program calls it, as in a ticket lock. It makes its library calls once the ticket
+// is first in the queue, and releases the ticket after starting the last of them.
 #pragma once
 
 #include <atomic>
@@ -17,13 +18,14 @@ class CallOrder {
  public:
   class Turn {
    public:
-    // A turn that only keeps later ones back has no call left to make.
+    // `has_calls_to_make` is false for a ticket that only keeps later operations waiting.
     explicit Turn(CallOrder& order, bool has_calls_to_make = true);
     ~Turn() { end(); }
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
 
-    // After `begun` is set. It does nothing the second time.
+    // Lets the next ticket proceed. Call it only after `is_first` is set. A second call does
+    // nothing.
     void end();
 
     Event begun;
@@ -35,12 +37,13 @@ class CallOrder {
     bool has_calls_to_make_;
   };
 
-  // Before a blocking collective, which needs no turn: waits until all turns have ended.
+  // Waits until all tickets are released. A blocking collective calls this, and takes no ticket.
   void wait_until_idle() const {
     send_held_messages();
     progress_until([this] { return turns_taken_.load(std::memory_order_acquire) == 0; });
   }
-  // Before a nonblocking call that cannot be put off: waits until no other is still to be made.
+  // Waits until no ticket has a library call left to start. For a nonblocking library call that
+  // cannot be postponed.
   void wait_until_all_started() const {
     progress_until([this] { return turns_with_calls_.load(std::memory_order_acquire) == 0; });
   }

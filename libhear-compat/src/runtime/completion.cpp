@@ -95,7 +95,8 @@ void RequestList::report(const Own& own, MPI_Status* status) {
   if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = error;
 }
 
-// If one of the library's has failed too, it has raised the error, and the statuses are complete.
+// If one of the library's requests has failed too, the library has already raised the error and
+// filled in the statuses.
 void RequestList::raise_failures(int count, MPI_Status* statuses) {
   if (failures_.empty() || result != MPI_SUCCESS) return;
   if (statuses != MPI_STATUSES_IGNORE) {

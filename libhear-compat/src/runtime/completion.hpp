@@ -56,7 +56,7 @@ class RequestList {
   MPI_Request* handles_;
   Completes completes_;
   std::vector<Own> own_;
-  std::size_t own_ended_ = 0;  // the first so many are known to have ended
+  std::size_t own_ended_ = 0;  // this many requests at the start of `own_` are known to have ended
   std::uint64_t events_seen_ = UINT64_MAX;
   std::vector<int> library_indices_;
   std::vector<MPI_Request> library_handles_;

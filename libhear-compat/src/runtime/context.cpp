@@ -21,7 +21,7 @@ std::optional<int> stated_largest_tag(MPI_Comm comm) {
   return found != 0 ? std::optional(*value) : std::nullopt;
 }
 
-// Open MPI states it only for MPI_COMM_WORLD, and for an intracommunicator made from a group.
+// Open MPI sets MPI_TAG_UB only on MPI_COMM_WORLD and on intracommunicators made from a group.
 int find_largest_tag(MPI_Comm comm) {
   std::optional<int> largest = stated_largest_tag(world_is_open() ? MPI_COMM_WORLD : comm);
 #if HEAR_HAS_MPI_Comm_create_from_group

@@ -30,7 +30,7 @@ struct Geometry {
   Group remote;  // empty unless it is an intercommunicator
 
   bool is_inter() const { return remote.size > 0; }
-  // Those whom the program addresses.
+  // The group that the program's rank arguments refer to.
   Group peers() const { return is_inter() ? remote : local; }
   int own_member() const { return local.first + rank; }
   int members() const { return local.size + remote.size; }
@@ -44,7 +44,8 @@ struct CollectiveState;
 struct Membership {
   std::shared_ptr<Session> session;
   std::shared_ptr<Transport> transport;
-  // The transport's own. It returns its errors, and so serves for packing.
+  // The transport's communicator. Its errors are returned and not raised, so it also serves for
+  // checking datatypes.
   MPI_Comm private_comm = MPI_COMM_NULL;
   Geometry geometry;
   std::shared_ptr<const std::vector<int>> transport_ranks;  // of each member
@@ -69,7 +70,7 @@ MPI_Comm make_private(MPI_Comm comm);
 Secret derive_for(const Secret& parent, Label kind, std::uint64_t index,
                   const std::vector<int>& members, int tag = 0);
 
-// A name for what has this secret. Like any other derivation, it tells nothing about the keys.
+// A public id for the context or transport with this secret. It reveals nothing about the keys.
 std::uint64_t id_from(const Secret& secret);
 
 // The library's largest tag. The first call must name one of the program's communicators.
@@ -87,9 +88,9 @@ class Context final : public Membership,
   int raise(const char* call, const Refusal& refusal) const override;
   bool errors_are_fatal() const;  // true also if there is no communicator to ask
 
-  // Counts the creations that all ranks take part in.
+  // Numbers the children that all ranks of this communicator help to create.
   std::uint64_t next_child() { return children_++; }
-  // Counts those that only the members do.
+  // Numbers the children that only their own members create, as with MPI_Comm_create_group.
   std::uint64_t next_among(const std::vector<int>& members, int tag);
   // Numbers the collective operations, in the order in which the program calls them. The libraries
   // let ranks differ in the order of a blocking and a nonblocking one, so the two are counted
@@ -101,20 +102,22 @@ class Context final : public Membership,
   // Keeps the library's communicator for an operation that will call the library on it later, even
   // if the program frees it meanwhile.
   std::shared_ptr<const void> hold_comm() const { return comm_holder_; }
-  // If anything holds it, returns true and leaves `free_comm` to the last holder.
+  // If a result of `hold_comm` is still alive, returns true, and the last holder will call
+  // `free_comm`.
   bool leave_to_holders(std::function<void()> free_comm);
   // Returns `free_comm()`, after which errors can no longer go to the communicator's handler.
   int free_with(const std::function<int()>& free_comm);
 
   MPI_Comm const comm;
   const Secret secret;
-  const std::uint64_t id;                        // names it in messages
+  const std::uint64_t id;  // identifies the context in messages
   CallOrder call_order;                          // of the collectives on `comm`
   std::shared_ptr<CollectiveState> collectives;  // null until the first
   std::shared_ptr<SendBuffer> send_buffer;       // null until the program attaches one
-  // Its ranks got their keys at different times, so only reductions can count on them.
+  // True if the communicator got its keys only at its first reduction, because it reaches another
+  // job. The shim then encrypts only its reductions.
   bool keyed_late = false;
-  std::atomic<std::size_t> long_sends = 0;    // that have not ended
+  std::atomic<std::size_t> long_sends = 0;  // sends with a body that have not ended
   std::atomic<int> number_in_recording = -1;  // negative until HEAR_RECORD has seen it in use
 
  private:
@@ -122,7 +125,8 @@ class Context final : public Membership,
 
   std::shared_ptr<CommHolder> comm_holder_;
   std::atomic<bool> is_freed_ = false;
-  std::atomic<bool> errors_were_fatal_ = true;  // when it was freed
+  // Whether the handler was fatal when `comm` was freed.
+  std::atomic<bool> errors_were_fatal_ = true;
   std::atomic<std::uint64_t> children_ = 0;
   std::array<std::atomic<std::uint64_t>, 2> operations_{};
   std::mutex mutex_;
@@ -131,8 +135,9 @@ class Context final : public Membership,
 
 // The context of a communicator that all ranks of `parent` helped to make, as its `index`th.
 std::shared_ptr<Context> make_child(const Context& parent, std::uint64_t index, MPI_Comm child);
-// The same for one with the parent's members, without a call to the library. All ranks make these
-// in the same order among their other children, for a window, a file or a persistent collective.
+// A context with the parent's members and a secret of its own, made without a call to the library.
+// Windows, files and persistent collectives have one. All ranks must make a parent's children in
+// the same order.
 std::shared_ptr<Context> make_duplicate(Context& parent, MPI_Comm child = MPI_COMM_NULL);
 
 }  // namespace hear::shim

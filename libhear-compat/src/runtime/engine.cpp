@@ -127,7 +127,7 @@ class BackgroundThread {
 
 struct Engine {
   std::atomic_flag is_polling;
-  std::vector<Pollable*> sources;  // of the thread that polls, like the next
+  std::vector<Pollable*> sources;  // only the polling thread uses `sources` and `requests`
   TrackedRequests requests;
   std::atomic<std::uint64_t> polls = 0;
 
@@ -161,7 +161,8 @@ void BackgroundThread::run() {
   }
 }
 
-// After an event, the next is usually near. It stops as soon as the program polls again.
+// Runs rounds until nothing has happened for 200 us, since one event is usually followed closely by
+// another. Stops as soon as a thread of the program polls again.
 void BackgroundThread::work_while_busy() {
   const std::uint64_t before = engine().polls.load(std::memory_order_relaxed);
   is_working = true;
@@ -173,7 +174,7 @@ void BackgroundThread::work_while_busy() {
   is_working = false;
 }
 
-// Those that become ready meanwhile wait for the next round.
+// Resumes the tasks that are ready now. Tasks that become ready meanwhile wait for the next round.
 bool resume_ready(Queue<std::coroutine_handle<>>& queue) {
   std::size_t left = queue.size();
   if (left == 0) return false;

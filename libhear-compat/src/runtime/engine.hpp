@@ -4,9 +4,8 @@
 // thread that waits or tests runs rounds. If work is pending and no thread has run one for a
 // millisecond, the background thread does, so work advances whatever the rank does next.
 //
-// Locks. One thread at a time polls; others do not wait for it. Every other lock of the shim guards
-// a queue or a table, and under it nothing is sealed or opened and the library is not called. The
-// engine's own come last in the order that docs/architecture.md gives.
+// One thread at a time polls, and the others do not wait for it. The locks of the engine's queues
+// and of the background thread are the innermost in the order that docs/architecture.md gives.
 #pragma once
 
 #include <atomic>
@@ -21,10 +20,10 @@ namespace hear::shim {
 
 // Runs one round. True if anything happened.
 bool progress();
-// For a call that looks only once: rounds for as long as each gets something done, within reason.
+// For tests and probes, which must not wait: runs up to 64 rounds, until one gets nothing done.
 void catch_up();
-// One turn of a loop that waits. It gives way to other threads if one is in the middle of a round,
-// or nothing has happened for long.
+// One iteration of a waiting loop. It runs a round, and yields the CPU if another thread is in the
+// middle of a round or nothing has happened for a long time.
 void progress_or_yield();
 
 template <typename Condition>
@@ -39,12 +38,12 @@ std::uint64_t events_so_far();
 class Event {
  public:
   bool is_set() const { return state_.load(std::memory_order_acquire) == this; }
-  // From any thread, also under a lock: the waiting task is resumed in a later round.
+  // May be called from any thread, also under a lock. The waiting task is resumed in a later round.
   void set();
   void wait() const {
     progress_until([this] { return is_set(); });
   }
-  // For another use, once nobody waits.
+  // Makes the event usable again. Nobody may be waiting for it.
   void reset() { state_.store(nullptr, std::memory_order_relaxed); }
 
   struct Awaiter {
@@ -69,7 +68,7 @@ class PendingWork {
   PendingWork(const PendingWork&) = delete;
   PendingWork& operator=(const PendingWork&) = delete;
 
-  // Each does nothing the second time.
+  // Calling either twice in a row is harmless.
   void begin();
   void end();
 
@@ -77,8 +76,8 @@ class PendingWork {
   bool counts_ = false;
 };
 
-// While there is none, a handler may block in the library. That starves nothing even if there is,
-// but leaves the work to the background thread, which is slower.
+// While this is false, a handler may block in the library. Blocking while it is true is also
+// correct, but leaves the pending work to the background thread, which is slower.
 bool has_pending_work();
 
 // A request of the library's own, as an event.
@@ -106,21 +105,23 @@ class Pollable {
   virtual bool poll() = 0;
 };
 
-// Not from inside `poll`.
+// Neither may be called from inside `poll`.
 void start_polling(Pollable& source);
 void stop_polling(Pollable& source);
 
 // A sender holds short messages back while they come in a burst. The next round sends them.
 inline std::atomic<bool> messages_are_held = false;
 
-// Call it before returning from a wait or test without a round, and before blocking in the library.
+// Sends the messages that were held back. Call it before blocking in the library, and in a wait or
+// test that might return without a round.
 inline void send_held_messages() {
   while (messages_are_held.load(std::memory_order_relaxed)) progress_or_yield();
 }
 
-// Whether a task that awaits an event is suspended. Where it is not, it runs rounds until then.
+// Whether a task on this thread is suspended when it awaits an event. Otherwise it runs rounds
+// until the event is set.
 bool may_suspend();
-// Sets that for this thread, until the end of the scope.
+// Sets `may_suspend` for this thread, until the end of the scope.
 class SuspensionScope {
  public:
   explicit SuspensionScope(bool allowed);
@@ -132,15 +133,15 @@ class SuspensionScope {
   bool before_;
 };
 
-// `co_await NextRound{}` lets the library and the other tasks have a turn.
+// `co_await NextRound{}` lets the library and the other tasks make progress.
 struct NextRound {
   bool await_ready() const;
   void await_suspend(std::coroutine_handle<> task) const;
   void await_resume() const {}
 };
 
-// After `co_await OnProgramThread{}`, and until it next awaits anything, a task runs on a thread
-// that is inside an MPI call. It must before it calls a function of the program's.
+// After `co_await OnProgramThread{}`, and until its next `co_await`, a task runs on a thread that
+// may call the program's own functions, such as a user-defined reduction.
 struct OnProgramThread {
   bool await_ready() const;
   void await_suspend(std::coroutine_handle<> task) const;
@@ -150,8 +151,8 @@ struct OnProgramThread {
 // Whether the program asked for MPI_THREAD_MULTIPLE. The library always has it.
 inline std::atomic<bool> program_is_threaded = false;
 
-// Where the library takes no locks, or is closed, the background thread must not call it. False
-// ends the thread, and keeps it from starting.
+// False ends the background thread, and keeps it from starting again. That is needed before the
+// library turns its locks off or closes.
 void allow_background_thread(bool allowed);
 
 }  // namespace hear::shim

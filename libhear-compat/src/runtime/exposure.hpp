@@ -7,7 +7,8 @@
 
 namespace hear::shim {
 
-// Call it before any data moves. It ends the job, warns once for each call, or only counts.
+// Applies HEAR_UNPROTECTED to a call that reaches another job: ends the job, warns once for each
+// function, or only counts the call. Call it before any data moves.
 void expose(const char* call, Exposure exposure = Exposure::spawn);
 
 // Whether this process was spawned, or has been allowed a call that reaches another job. Until then

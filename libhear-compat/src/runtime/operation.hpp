@@ -24,7 +24,7 @@ struct Outcome {
 
 class Operation {
  public:
-  // An operation that nobody waits for from its start to its end is pending work.
+  // Unless the caller waits for the operation right away (`is_awaited`), it counts as pending work.
   explicit Operation(bool is_awaited = false) {
     if (!is_awaited) work_.begin();
   }
@@ -32,7 +32,7 @@ class Operation {
   Operation(const Operation&) = delete;
   Operation& operator=(const Operation&) = delete;
 
-  // Once, by someone who holds a reference.
+  // Call it once, while holding a reference to the operation.
   void finish(const Outcome& how = {}) {
     outcome = how;
     work_.end();
@@ -54,9 +54,9 @@ class Operation {
 
 using OperationPtr = std::shared_ptr<Operation>;
 
-// One that has already ended.
+// An operation that has already ended.
 OperationPtr ended_with(const Outcome& outcome);
-// The same, with success and no status. All callers share it.
+// An operation that has already succeeded, with an empty status. All callers share it.
 const OperationPtr& ended_well();
 
 // An operation that ends with the task, which `in_background` has started. A Refusal that the task

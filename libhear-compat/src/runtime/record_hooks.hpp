@@ -41,18 +41,18 @@ struct Started {
   std::uint64_t other = 0;
 };
 
-// A collective's line, less its communicator.
+// A collective's line in the recording, without its communicator.
 struct CollectiveLine {
   std::string name;  // empty for a reduction on an intercommunicator, which is only counted
   std::string arguments;
-  std::size_t blocks = 0;  // that the arguments list
+  std::size_t blocks = 0;  // how many blocks `arguments` lists
 };
 
 // One of the program's calls. While it lives, the rank is not computing. It ends by waiting for the
 // operations that it started and gave to no request, and for the requests that it saw complete.
 class Call {
  public:
-  // With `persistent`, the call's collective is described there, and does not start.
+  // If `persistent` is given, the call's collective is stored there and not recorded as started.
   explicit Call(CollectiveLine* persistent = nullptr) : described(persistent) {
     if (is_on()) enter();
   }
@@ -77,7 +77,7 @@ class Call {
   bool entered_ = false;
 };
 
-// The hooks below need checked arguments, and are called through these two. Most note nothing on a
+// The hooks below need checked arguments, and are called through `if_on`. Most record nothing on a
 // thread without a Call, as in a session's call that began before MPI_Init returned.
 void if_on(const auto& hook) {
   if (is_on()) hook();
@@ -89,12 +89,12 @@ Value&& noting(Value&& value, const auto& hook) {
   return std::forward<Value>(value);
 }
 
-// Requests. `take_started` hands the call's operations to one.
+// Requests. `take_started` moves the current call's operations to a request.
 Started take_started();
 void note_complete(const Started& started);
 void note_outcome(const Started& started, const Outcome& outcome);  // with or without a Call
 
-// Messages. A probe that takes the message is its receive.
+// Messages. A matched probe is recorded as the message's receive.
 void note_send(const Side& side, Mode mode);
 void note_receive(const Side& side);
 void note_received(const Outcome& outcome);  // for the call's own receive

@@ -47,7 +47,7 @@ const std::shared_ptr<Context>* cached_context(MPI_Comm comm) {
 
 void remember(MPI_Comm comm, std::shared_ptr<Context> context) {
   const std::lock_guard lock(registry().mutex);
-  registry().contexts[comm].swap(context);  // one that it replaces is released after the lock
+  registry().contexts[comm].swap(context);  // the old context is released after the lock
 }
 
 void forget(MPI_Comm comm, const Context* context) {

@@ -79,8 +79,8 @@ Tally own_tally() {
   return {own_totals(), unprotected().calls, {host_name()}};
 }
 
-// Up a binomial tree, so that rank 0 gets the whole job's. Tallies are sealed, or the network could
-// hide an unprotected call from the report.
+// Sums the tallies up a binomial tree, so that rank 0 gets the whole job's. They are sealed,
+// because otherwise the network could hide an unprotected call from the report.
 Tally gather_tallies(MPI_Comm job, int rank, int ranks, const Secret& secret) {
   Sealer sealer(secret, rank, ranks);
   Tally tally = own_tally();

@@ -11,10 +11,11 @@
 namespace hear::shim {
 
 std::string start_up_line();
-// The first call sets the time that the report gives for the job.
+// The first call sets the report's start time.
 void note_start_time();
 
-// One rank's part in one reduction. Like the next two, it does nothing without HEAR_REPORT.
+// Counts one rank's part in one reduction. Like `count_node_local` and `count_sealed`, it does
+// nothing without HEAR_REPORT.
 void count_reduction(std::string_view scheme, bool offloadable, std::size_t bytes);
 // Plaintext that HEAR_TRUST=node let this rank share inside its node.
 void count_node_local(std::size_t bytes);

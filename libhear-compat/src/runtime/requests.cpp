@@ -89,7 +89,7 @@ class RequestPool {
     idle_.push_back(&request);
   }
 
-  // No other thread is in an MPI call.
+  // Call it only while no other thread is in an MPI call.
   void clear() {
     table_ = nullptr;
     for (ShimRequest& request : all_) {
@@ -118,7 +118,7 @@ class RequestPool {
   std::mutex mutex_;
   std::deque<ShimRequest> all_;
   std::vector<ShimRequest*> idle_;
-  std::deque<HandleTable> tables_;  // a reader may still be in an older one
+  std::deque<HandleTable> tables_;  // old tables are kept, as a reader may still use one
   std::atomic<const HandleTable*> table_ = nullptr;
 };
 

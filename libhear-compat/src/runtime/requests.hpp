@@ -1,8 +1,8 @@
 // The requests of protected calls.
 //
-// A handle is one of the library's, so that its Fortran bindings can convert it. But making one
-// costs more than a short message, so the shim keeps each for the next request, and never passes it
-// to the library's waits and tests.
+// Each handle is a real request of the library's, so that its Fortran bindings can convert it.
+// Making one costs more than a short message, so the shim reuses handles, and never passes them to
+// the library's waits and tests.
 #pragma once
 
 #include <functional>
@@ -41,7 +41,7 @@ MPI_Request make_persistent(std::shared_ptr<const ErrorTarget> errors,
 
 // Null if the handle is the library's own. It takes no lock.
 ShimRequest* find_request(MPI_Request handle);
-// Its operation goes on.
+// Frees the request. An operation that is still active continues.
 void free_request(ShimRequest& request);
 
 // Gives all handles back to the library, before it ends.

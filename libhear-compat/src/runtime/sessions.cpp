@@ -23,7 +23,7 @@ struct OpenSessions {
 #if HEAR_HAS_MPI_Session_init
   std::unordered_map<MPI_Session, std::shared_ptr<Session>> of_handle;
 #endif
-  std::mutex trial_mutex;  // lets one thread at a time use a trial communicator
+  std::mutex trial_mutex;  // lets one thread at a time use a `self_comm`
 };
 
 OpenSessions& open_sessions() {
@@ -37,8 +37,8 @@ int size_of(MPI_Comm comm) {
   return size;
 }
 
-// A program of sessions has no MPI_COMM_SELF, so the trial communicator is split from its first
-// one. Collective.
+// A program of sessions has no MPI_COMM_SELF, so `self_comm` is split from the session's first
+// communicator. Collective.
 void provide_trial_comm(Session& session, MPI_Comm private_comm) {
   int rank = 0;
   PMPI_Comm_rank(private_comm, &rank);

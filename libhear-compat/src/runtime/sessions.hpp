@@ -15,15 +15,17 @@ namespace hear::shim {
 class SendBuffer;
 class Transport;
 
-// What the communicators of one session share. All from MPI_Init to MPI_Finalize counts as one.
+// What the communicators of one session share. The time from MPI_Init to MPI_Finalize counts as one
+// session.
 struct Session {
   bool is_world = false;
   MPI_Group job = MPI_GROUP_NULL;           // mpi://WORLD
   std::shared_ptr<SendBuffer> send_buffer;  // null until the program attaches one
 
-  // The rest is under the lock on the open sessions.
+  // The mutex of the table of open sessions guards the members below.
   std::vector<std::shared_ptr<Transport>> transports;
-  // Of this process alone, for asking the library about a datatype and an operation.
+  // A communicator of this process alone, like MPI_COMM_SELF. The shim makes empty windows on it,
+  // and asks the library whether it accepts a datatype with an operation.
   MPI_Comm trial_comm = MPI_COMM_NULL;
   // Whether the report is written when this session ends, over a communicator of all ranks.
   bool reports = false;
@@ -35,18 +37,18 @@ void open_session(const std::shared_ptr<Session>& session);
 // Frees the communicators above. True if no session is left open.
 bool close_session(const std::shared_ptr<Session>& session);
 bool only_world_is_open();
-// That of MPI_Init if it is open, or else the one opened last. Null if there is none.
+// The session of MPI_Init if it is open, or else the session opened last. Null if none is open.
 std::shared_ptr<Session> default_session();
 
-// Gives the session the communicators that it lacks, if the ranks of `private_comm` serve.
-// Collective. `secret` is new, and shared by those ranks.
+// Makes the session's `self_comm` from `private_comm`, and its `report_comm` too if that has all
+// the job's ranks. Collective. `secret` is new, and shared by the ranks of `private_comm`.
 void equip_session(Session& session, MPI_Comm private_comm, const Secret& secret);
 
 void add_transport(Session& session, std::shared_ptr<Transport> transport);
 void remove_transport(Session& session, const std::shared_ptr<Transport>& transport);
 std::vector<std::shared_ptr<Transport>> transports_of(const Session& session);
 
-// What the library itself says of this datatype with this operation: MPI_SUCCESS or an error.
+// MPI_SUCCESS if the library can reduce this datatype with this operation, or else its error class.
 int library_verdict(MPI_Datatype type, MPI_Op op);
 
 #if HEAR_HAS_MPI_Session_init
@@ -55,7 +57,7 @@ void name_session(MPI_Session handle, const std::shared_ptr<Session>& session);
 std::shared_ptr<Session> find_session(MPI_Session handle);
 #endif
 
-// Follows the calls that make groups. It does nothing in a program without sessions.
+// Records which session a new group belongs to. It does nothing in a program without sessions.
 void note_origin(MPI_Group group, const std::shared_ptr<Session>& session);
 // For a group whose origin the shim did not see, this is the default session.
 std::shared_ptr<Session> session_of(MPI_Group group);

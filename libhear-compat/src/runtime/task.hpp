@@ -5,8 +5,9 @@
 // suspended at each `co_await`, and goes on in whichever thread next runs a round. So one function
 // serves the blocking and the nonblocking form of a call.
 //
-// What a task refers to must outlive it, so the outermost takes its arguments by value. GCC 12
-// destroys some temporaries of a `co_await` expression twice: name a task, and then await it.
+// Whatever a task refers to must outlive it, so the outermost task takes its arguments by value.
+// GCC 12 destroys some temporaries of a `co_await` expression twice, so store a task in a variable
+// before awaiting it.
 #pragma once
 
 #include <atomic>
@@ -54,7 +55,8 @@ struct TaskResult<void> {
   void take() {}
 };
 
-// Dropping one lets it run on by itself. If it then throws, the job ends.
+// If a Task is destroyed before its coroutine ends, the coroutine runs on. An exception that it
+// then throws ends the job.
 template <typename Value = void>
 class Task {
  public:
@@ -94,7 +96,7 @@ class Task {
 
   bool has_ended() const { return handle_.promise().ended.is_set(); }
 
-  // Waits, and returns the task's result or throws what it threw. Once.
+  // Waits, and returns the task's result or throws its exception. Call it at most once.
   Value get() {
     promise_type& promise = handle_.promise();
     promise.ended.wait();
@@ -128,7 +130,7 @@ class Task {
   std::coroutine_handle<promise_type> handle_;
 };
 
-// Returns `start()`, which calls a task, as soon as that task first has to wait.
+// Calls `start()`, which starts a task, and returns that task as soon as it first has to wait.
 template <typename Start>
 auto in_background(const Start& start) {
   const SuspensionScope scope(true);

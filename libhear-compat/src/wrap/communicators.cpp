@@ -27,7 +27,7 @@ ContextPtr parent_of(MPI_Comm comm) {
   return context && !context->keyed_late ? context : nullptr;
 }
 
-// Before a blocking collective of the library's.
+// Call it before a blocking collective of the library's on `comm`.
 void await_turn_on(MPI_Comm comm) {
   send_held_messages();
   if (const ContextPtr context = find_context(comm)) context->call_order.wait_until_idle();
@@ -61,7 +61,7 @@ int construct_with_new_keys(const Invocation& call, const char* tag,
 }
 
 // Open MPI makes a duplicate by a series of nonblocking collectives on the parent, and starts each
-// when the one before has ended. So a duplicate takes a turn, as the shim's own series do.
+// when the one before has ended. So a duplicate holds a ticket until it is complete.
 Task<Outcome> hold_turn_until_complete(ContextPtr parent, MPI_Request handle) {
   CallOrder::Turn turn(parent->call_order, /*has_calls_to_make=*/false);
   LibraryRequest request;
@@ -77,7 +77,7 @@ int free_and_forget(const ContextPtr& context, const std::function<int()>& free_
   const int result = context->free_with(free_comm);
   if (result != MPI_SUCCESS) return result;
   forget(context->comm, context.get());
-  // A persistent request could still receive them.
+  // Another holder, such as a persistent request, could still receive the messages.
   if (context.use_count() == 1) drop_messages(*context);
   return result;
 }
@@ -113,8 +113,8 @@ int comm_split_type(const Invocation& call, MPI_Comm comm, int, int, MPI_Info, M
   return construct_child(Invocation(call.name, split), comm, child);
 }
 
-// The handle that it returns at once must be the library's, so the call cannot wait for its turn
-// as a task.
+// MPI_Comm_idup must return the library's new handle at once, so it cannot leave its library call
+// to a task with a ticket.
 int comm_idup(const Invocation& call, MPI_Comm comm, MPI_Comm* child, MPI_Request* request) {
   const ContextPtr context = find_context(comm);
   if (!context) return call.forward();

@@ -64,7 +64,8 @@ int begin_split(const Invocation& call, MPI_File handle, const Access& access) {
   });
 }
 
-// If none has begun, the library has none either, and says what it makes of that.
+// If no split collective has begun, the call goes to the library, which knows of none either and
+// reports that in its own way.
 int end_split(const Invocation& call, MPI_File handle, MPI_Status* status) {
   const FilePtr file = find_file(handle);
   if (!file || !file->split) return call.forward();

@@ -25,8 +25,8 @@ namespace {
 
 std::atomic<bool> finalize_was_called = false;
 
-// A rank that has come this far has all that it will ever receive. Until all have, this one lets
-// out what the others still wait for.
+// A rank that has come this far has received all that it ever will. Until all ranks have, it keeps
+// making progress, so that the messages which the others still wait for can leave.
 void meet_at_end(const Transport& world) {
   LibraryRequest barrier;
   check(HEAR_REAL(Ibarrier)(world.frame_comm, barrier.handle()));

@@ -11,7 +11,7 @@ int run_reduction(const Form& form, const Arguments& arguments);
 // For a reduce-scatter: each rank gets its entry of `counts`, or else `arguments.count` elements.
 int run_scattered(const Form& form, const Arguments& arguments, const Numbers* counts);
 
-// The blocking form has a way of its own for short vectors.
+// The blocking form has a shortcut for short vectors.
 int allreduce(const Invocation& call, const void* send, void* receive, MPI_Count count,
               MPI_Datatype type, MPI_Op op, MPI_Comm comm);
 

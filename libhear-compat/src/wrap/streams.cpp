@@ -1,7 +1,7 @@
 // The shim matches the messages of a stream communicator itself, and its background thread must not
-// touch a stream. So to the library one is a plain duplicate, with the streams as an attribute.
-// That also spares the program a fault of MPICH 4.3 and 5.0, which read before the start of an
-// array when they free a real multiplex one.
+// touch a stream. So the library sees a stream communicator as a plain duplicate, with the streams
+// as an attribute. That also avoids a fault of MPICH 4.3 and 5.0, which read before the start of an
+// array when they free a real multiplex communicator.
 #include "wrap/streams.hpp"
 
 #include <vector>

@@ -67,7 +67,8 @@ std::shared_ptr<void> allocate(MPI_Aint bytes, MPI_Info info) {
   return {memory, [](void* allocated) { std::free(allocated); }};
 }
 
-// Null where the library's answer is right.
+// Null for shared-memory windows and for the library's own, about which the library's answers are
+// right.
 WindowPtr unshared_window(MPI_Win handle) {
   const WindowPtr window = find_window(handle).value_or(nullptr);
   return window != nullptr && !window->is_shared() ? window : nullptr;
