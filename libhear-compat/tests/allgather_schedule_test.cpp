@@ -23,9 +23,9 @@ void require(bool holds, const char* fault) {
 
 // Runs all ranks' schedules without MPI. A send waits for its receive, as a long one does in MPI.
 // What a rank puts in the window reaches the node's other ranks only at a barrier.
-class Rehearsal {
+class DryRun {
  public:
-  Rehearsal(Algorithm algorithm, const Placement& placement)
+  DryRun(Algorithm algorithm, const Placement& placement)
       : placement_(placement), ranks_(placement.order.size()) {
     for (int rank = 0; rank < size(); ++rank) {
       ranks_[rank].schedule = schedule_for(algorithm, placement, rank);
@@ -61,7 +61,7 @@ class Rehearsal {
     bool sent = false;
     bool received = false;
     std::set<int> blocks;
-    std::set<int> parcels;
+    std::set<int> payloads;
     Counts counts{};
   };
 
@@ -69,7 +69,7 @@ class Rehearsal {
 
   static int blocks_in(const Rank& rank, Run run) {
     std::size_t blocks = 0;
-    for (int i = run.first; i < run.end; ++i) blocks += rank.schedule.parcels.at(i).owners.size();
+    for (int i = run.first; i < run.end; ++i) blocks += rank.schedule.payloads.at(i).owners.size();
     return static_cast<int>(blocks);
   }
 
@@ -78,11 +78,11 @@ class Rehearsal {
     const Step* step = rank.step();
     if (step == nullptr) return false;
     switch (step->action) {
-      case Action::wrap: wrap(self, step->out); break;
-      case Action::unwrap: unwrap(rank, step->in); break;
+      case Action::pack: pack(self, step->out); break;
+      case Action::unpack: unpack(rank, step->in); break;
       case Action::publish: rank.blocks.insert(self); break;
       case Action::collect: require(std::ssize(rank.blocks) == size(), "collected early"); break;
-      case Action::meet: return meet(placement_.nodes[placement_.node_of[self]]);
+      case Action::barrier: return node_barrier(placement_.nodes[placement_.node_of[self]]);
       case Action::exchange:
         if (step->to != kNobody && !rank.sent) return deliver(self, step->to);
         if (step->from != kNobody && !rank.received) return false;
@@ -94,29 +94,29 @@ class Rehearsal {
     return true;
   }
 
-  void wrap(int self, Run run) {
+  void pack(int self, Run run) {
     Rank& rank = ranks_[self];
     for (int i = run.first; i < run.end; ++i) {
-      const Parcel& parcel = rank.schedule.parcels.at(i);
-      for (const int owner : parcel.owners) require(rank.blocks.contains(owner), "wrapped early");
-      rank.parcels.insert(i);
-      if (parcel.sealer == kNobody) continue;
-      require(parcel.sealer == self, "sealed in another's name");
-      const std::tuple envelope{self, parcel.owners.at(0), parcel.owners.size()};
-      require(envelopes_.emplace(envelope, parcel).first->second == parcel,
-              "different parcels share an envelope");
+      const Payload& payload = rank.schedule.payloads.at(i);
+      for (const int owner : payload.owners) require(rank.blocks.contains(owner), "packed early");
+      rank.payloads.insert(i);
+      if (payload.sealer == kNobody) continue;
+      require(payload.sealer == self, "sealed in another's name");
+      const std::tuple envelope{self, payload.owners.at(0), payload.owners.size()};
+      require(envelopes_.emplace(envelope, payload).first->second == payload,
+              "different payloads share an envelope");
       ++rank.counts[2];
       rank.counts[3] += blocks_in(rank, {i, i + 1});
     }
   }
 
-  static void unwrap(Rank& rank, Run run) {
+  static void unpack(Rank& rank, Run run) {
     for (int i = run.first; i < run.end; ++i) {
-      const Parcel& parcel = rank.schedule.parcels.at(i);
-      require(rank.parcels.contains(i), "unwrapped early");
-      for (const int owner : parcel.owners)
-        require(rank.blocks.insert(owner).second || parcel.sealer == kNobody, "opened twice");
-      if (parcel.sealer == kNobody) continue;
+      const Payload& payload = rank.schedule.payloads.at(i);
+      require(rank.payloads.contains(i), "unpacked early");
+      for (const int owner : payload.owners)
+        require(rank.blocks.insert(owner).second || payload.sealer == kNobody, "opened twice");
+      if (payload.sealer == kNobody) continue;
       ++rank.counts[4];
       rank.counts[5] += blocks_in(rank, {i, i + 1});
     }
@@ -131,56 +131,56 @@ class Rehearsal {
     const Run in = receiver.step()->in;
     require(out.end - out.first == in.end - in.first, "the lengths differ");
     for (int i = 0; i < out.end - out.first; ++i) {
-      const Parcel& parcel = sender.schedule.parcels.at(out.first + i);
-      require(sender.parcels.contains(out.first + i), "sent early");
-      require(parcel == receiver.schedule.parcels.at(in.first + i), "another parcel was expected");
-      require(parcel.sealer != kNobody || placement_.node_of[from] == placement_.node_of[to],
+      const Payload& payload = sender.schedule.payloads.at(out.first + i);
+      require(sender.payloads.contains(out.first + i), "sent early");
+      require(payload == receiver.schedule.payloads.at(in.first + i), "another payload was expected");
+      require(payload.sealer != kNobody || placement_.node_of[from] == placement_.node_of[to],
               "plaintext left its node");
-      require(receiver.parcels.insert(in.first + i).second, "a parcel was overwritten");
+      require(receiver.payloads.insert(in.first + i).second, "a payload was overwritten");
     }
     return sender.sent = receiver.received = true;
   }
 
-  bool meet(const std::vector<int>& node) {
+  bool node_barrier(const std::vector<int>& node) {
     Rank all;
-    for (const int mate : node) {
-      const Rank& rank = ranks_[mate];
-      if (rank.step() == nullptr || rank.step()->action != Action::meet) return false;
-      require(rank.schedule.parcels == ranks_[node[0]].schedule.parcels, "the windows differ");
+    for (const int neighbour : node) {
+      const Rank& rank = ranks_[neighbour];
+      if (rank.step() == nullptr || rank.step()->action != Action::barrier) return false;
+      require(rank.schedule.payloads == ranks_[node[0]].schedule.payloads, "the windows differ");
       all.blocks.insert(rank.blocks.begin(), rank.blocks.end());
-      all.parcels.insert(rank.parcels.begin(), rank.parcels.end());
+      all.payloads.insert(rank.payloads.begin(), rank.payloads.end());
     }
-    for (const int mate : node) {
-      ranks_[mate].blocks = all.blocks;
-      ranks_[mate].parcels = all.parcels;
-      ++ranks_[mate].next;
+    for (const int neighbour : node) {
+      ranks_[neighbour].blocks = all.blocks;
+      ranks_[neighbour].payloads = all.payloads;
+      ++ranks_[neighbour].next;
     }
     return true;
   }
 
   const Placement& placement_;
   std::vector<Rank> ranks_;
-  std::map<std::tuple<int, int, std::size_t>, Parcel> envelopes_;
+  std::map<std::tuple<int, int, std::size_t>, Payload> envelopes_;
 };
 
-void rehearse_all(const std::vector<int>& labels) {
+void dry_run_all(const std::vector<int>& labels) {
   const Placement placement(labels);
   for (std::size_t i = 0; i < kAlgorithmNames.size(); ++i) {
-    ASSERT_NO_THROW(Rehearsal(static_cast<Algorithm>(i), placement))
+    ASSERT_NO_THROW(DryRun(static_cast<Algorithm>(i), placement))
         << kAlgorithmNames[i] << " on " << testing::PrintToString(labels);
   }
 }
 
 // Returns the number of ways to place the remaining ranks.
-int rehearse_partitions(std::vector<int> labels, int nodes, int remaining) {
+int dry_run_partitions(std::vector<int> labels, int nodes, int remaining) {
   if (remaining == 0) {
-    rehearse_all(labels);
+    dry_run_all(labels);
     return 1;
   }
   int ways = 0;
   labels.push_back(0);
   for (; labels.back() <= nodes; ++labels.back())
-    ways += rehearse_partitions(labels, std::max(nodes, labels.back() + 1), remaining - 1);
+    ways += dry_run_partitions(labels, std::max(nodes, labels.back() + 1), remaining - 1);
   return ways;
 }
 
@@ -198,7 +198,7 @@ int lg(int number) {
 TEST(AllgatherSchedule, WorksForEveryMappingOfUpToSevenRanks) {
   constexpr int kBellNumbers[] = {1, 1, 2, 5, 15, 52, 203, 877};
   for (int ranks = 1; ranks <= 7; ++ranks)
-    EXPECT_EQ(rehearse_partitions({}, 0, ranks), kBellNumbers[ranks]);
+    EXPECT_EQ(dry_run_partitions({}, 0, ranks), kBellNumbers[ranks]);
 }
 
 TEST(AllgatherSchedule, WorksForLargerRandomMappings) {
@@ -207,7 +207,7 @@ TEST(AllgatherSchedule, WorksForLargerRandomMappings) {
     std::vector<int> labels(8 + random() % 40);
     const auto nodes = 1 + random() % 14;
     for (int& label : labels) label = static_cast<int>(random() % nodes);
-    rehearse_all(labels);
+    dry_run_all(labels);
   }
 }
 
@@ -228,7 +228,7 @@ TEST(AllgatherSchedule, CountsAreThoseOfTableTwo) {
           {Algorithm::hs2, {lg(n), p - l, 1, 1, n - 1, n - 1}}};
       for (const auto& [algorithm, expected] : table) {
         for (const bool cyclic : {false, true}) {
-          EXPECT_EQ(Rehearsal(algorithm, regular(n, l, cyclic)).counts(), expected)
+          EXPECT_EQ(DryRun(algorithm, regular(n, l, cyclic)).counts(), expected)
               << kAlgorithmNames[static_cast<int>(algorithm)] << ", N = " << n << ", l = " << l;
         }
       }
@@ -237,12 +237,12 @@ TEST(AllgatherSchedule, CountsAreThoseOfTableTwo) {
 }
 
 TEST(AllgatherSchedule, OtherSizesRoundTheLogarithmsUp) {
-  EXPECT_EQ(Rehearsal(Algorithm::c_rd, regular(7, 13)).counts(), (Counts{3 + 4, 90, 1, 1, 6, 6}));
-  EXPECT_EQ(Rehearsal(Algorithm::hs1, regular(7, 13)).counts(), (Counts{3, 78, 1, 13, 1, 13}));
+  EXPECT_EQ(DryRun(Algorithm::c_rd, regular(7, 13)).counts(), (Counts{3 + 4, 90, 1, 1, 6, 6}));
+  EXPECT_EQ(DryRun(Algorithm::hs1, regular(7, 13)).counts(), (Counts{3, 78, 1, 13, 1, 13}));
 }
 
 TEST(AllgatherSchedule, ALoneRankPassesCiphertextOn) {
-  EXPECT_EQ(Rehearsal(Algorithm::o_ring, Placement::apart(6)).counts(), (Counts{5, 5, 1, 1, 5, 5}));
+  EXPECT_EQ(DryRun(Algorithm::o_ring, Placement::apart(6)).counts(), (Counts{5, 5, 1, 1, 5, 5}));
 }
 
 TEST(AllgatherSchedule, AutoPicksThePapersWinners) {

@@ -72,7 +72,7 @@ constexpr std::pair<int, int> kShortAndLong[] = {{10, 256}, {90, 3000}, {2000, 3
 }  // namespace
 
 // Prints each call's error class, for comparing with a run without the shim. Needs one rank.
-CASE(verdicts_on_arguments) {
+CASE(error_classes_for_arguments) {
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
   const Lenient lenient;
   int in[16] = {};

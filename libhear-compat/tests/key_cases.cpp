@@ -43,7 +43,7 @@ class Group {
   MPI_Group handle = MPI_GROUP_NULL;
 };
 
-class Census {
+class KeyLog {
  public:
   // Notes the communicator's key, and returns the communicator.
   MPI_Comm note(MPI_Comm comm) {
@@ -99,7 +99,7 @@ class Census {
 };
 
 // Only the members of `comm` call these.
-void note_children(Census& census, MPI_Comm comm) {
+void note_children(KeyLog& keys, MPI_Comm comm) {
   const auto and_wait = [](const auto& start) {
     return [start](MPI_Comm* child) {
       MPI_Request request = MPI_REQUEST_NULL;
@@ -107,70 +107,70 @@ void note_children(Census& census, MPI_Comm comm) {
       MPI_Wait(&request, MPI_STATUS_IGNORE);
     };
   };
-  census.note_new([&](MPI_Comm* child) { MPI_Comm_dup(comm, child); });
-  census.note_new([&](MPI_Comm* child) { MPI_Comm_dup_with_info(comm, MPI_INFO_NULL, child); });
-  census.note_new(and_wait(
+  keys.note_new([&](MPI_Comm* child) { MPI_Comm_dup(comm, child); });
+  keys.note_new([&](MPI_Comm* child) { MPI_Comm_dup_with_info(comm, MPI_INFO_NULL, child); });
+  keys.note_new(and_wait(
       [&](MPI_Comm* child, MPI_Request* request) { MPI_Comm_idup(comm, child, request); }));
 #if HEAR_HAS_MPI_Comm_idup_with_info
-  census.note_new(and_wait([&](MPI_Comm* child, MPI_Request* request) {
+  keys.note_new(and_wait([&](MPI_Comm* child, MPI_Request* request) {
     MPI_Comm_idup_with_info(comm, MPI_INFO_NULL, child, request);
   }));
 #endif
 }
 
-void note_topologies(Census& census, MPI_Comm comm) {
+void note_topologies(KeyLog& keys, MPI_Comm comm) {
   const int size = size_of(comm);
   const int axes[] = {size, 1};
   const int first_only[] = {1, 0};
   MPI_Comm grid = MPI_COMM_NULL;
   MPI_Cart_create(comm, 2, axes, first_only, 0, &grid);
-  census.note(grid);
-  census.note_new([&](MPI_Comm* child) { MPI_Cart_sub(grid, first_only, child); });
+  keys.note(grid);
+  keys.note_new([&](MPI_Comm* child) { MPI_Cart_sub(grid, first_only, child); });
   MPI_Comm_free(&grid);
   const List none(size);
-  census.note_new(
+  keys.note_new(
       [&](MPI_Comm* child) { MPI_Graph_create(comm, size, none.data(), none.data(), 0, child); });
-  census.note_new([&](MPI_Comm* child) {
+  keys.note_new([&](MPI_Comm* child) {
     MPI_Dist_graph_create(comm, 0, axes, axes, axes, axes, MPI_INFO_NULL, 0, child);
   });
-  census.note_new([&](MPI_Comm* child) {
+  keys.note_new([&](MPI_Comm* child) {
     MPI_Dist_graph_create_adjacent(comm, 0, axes, axes, 0, axes, axes, MPI_INFO_NULL, 0, child);
   });
-  census.note_new([&](MPI_Comm* child) {
+  keys.note_new([&](MPI_Comm* child) {
     MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, child);
   });
 #if HEAR_HAS_MPIX_Stream_comm_create
   MPIX_Stream stream = MPIX_STREAM_NULL;
-  census.note_new([&](MPI_Comm* child) { MPIX_Stream_comm_create(comm, stream, child); });
-  census.note_new(
+  keys.note_new([&](MPI_Comm* child) { MPIX_Stream_comm_create(comm, stream, child); });
+  keys.note_new(
       [&](MPI_Comm* child) { MPIX_Stream_comm_create_multiplex(comm, 1, &stream, child); });
 #endif
 }
 
 // The list is cut into two groups before its element `cut`. Only its members call this.
-void note_intercommunicators(Census& census, MPI_Comm comm, const List& list, int cut) {
+void note_intercommunicators(KeyLog& keys, MPI_Comm comm, const List& list, int cut) {
   const int side = place_in(list) < cut ? 0 : 1;
   MPI_Comm local = MPI_COMM_NULL;
   MPI_Comm inter = MPI_COMM_NULL;
   MPI_Comm_split(comm, side, 0, &local);
-  MPI_Intercomm_create(census.note(local), 0, comm, side == 0 ? cut : 0, 0, &inter);
-  note_children(census, census.note(inter));
-  census.note_new([&](MPI_Comm* child) { MPI_Intercomm_merge(inter, side, child); });
-  census.note_new([&](MPI_Comm* child) { MPI_Comm_split(inter, 0, 0, child); });
+  MPI_Intercomm_create(keys.note(local), 0, comm, side == 0 ? cut : 0, 0, &inter);
+  note_children(keys, keys.note(inter));
+  keys.note_new([&](MPI_Comm* child) { MPI_Intercomm_merge(inter, side, child); });
+  keys.note_new([&](MPI_Comm* child) { MPI_Comm_split(inter, 0, 0, child); });
   MPI_Comm_free(&inter);
   MPI_Comm_free(&local);
 }
 
 #if HEAR_HAS_MPI_Comm_create_from_group
-void note_from_groups(Census& census, MPI_Comm all, const List& list, int cut) {
+void note_from_groups(KeyLog& keys, MPI_Comm all, const List& list, int cut) {
   const Group whole(list, all);
   const Group sides[] = {{List(list.begin(), list.begin() + cut), all},
                          {List(list.begin() + cut, list.end()), all}};
   const int side = place_in(list) < cut ? 0 : 1;
-  census.note_new([&](MPI_Comm* child) {
+  keys.note_new([&](MPI_Comm* child) {
     MPI_Comm_create_from_group(whole.handle, "same", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, child);
   });
-  census.note_new([&](MPI_Comm* child) {
+  keys.note_new([&](MPI_Comm* child) {
     MPI_Intercomm_create_from_groups(sides[side].handle, 0, sides[1 - side].handle, 0, "same",
                                      MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, child);
   });
@@ -197,29 +197,29 @@ std::vector<List> related_lists(int orders) {
 
 // Needs at least three ranks. ORDERS sets the length of the run.
 CASE(distinct_keys) {
-  Census census;
+  KeyLog keys;
   MPI_Comm world = MPI_COMM_WORLD;
   int round = 0;
   for (const List& list : related_lists(static_cast<int>(parameter("ORDERS", 30)))) {
     const Group group(list, world);
     const int color = is_member(list) ? 0 : MPI_UNDEFINED;
-    census.note_new([&](MPI_Comm* child) { MPI_Comm_create(world, group.handle, child); });
-    census.note_new([&](MPI_Comm* child) { MPI_Comm_split(world, color, place_in(list), child); });
+    keys.note_new([&](MPI_Comm* child) { MPI_Comm_create(world, group.handle, child); });
+    keys.note_new([&](MPI_Comm* child) { MPI_Comm_split(world, color, place_in(list), child); });
     ++round;
     if (!is_member(list)) continue;
-    census.note_new([&](MPI_Comm* child) { MPI_Comm_create_group(world, group.handle, 1, child); });
+    keys.note_new([&](MPI_Comm* child) { MPI_Comm_create_group(world, group.handle, 1, child); });
     MPI_Comm comm = MPI_COMM_NULL;
     MPI_Comm_create_group(world, group.handle, 0, &comm);
-    note_children(census, census.note(comm));
-    note_topologies(census, comm);
+    note_children(keys, keys.note(comm));
+    note_topologies(keys, comm);
     if (const int size = size_of(comm); size > 1) {
       const int cut = 1 + round % (size - 1);
-      note_intercommunicators(census, comm, list, cut);
+      note_intercommunicators(keys, comm, list, cut);
 #if HEAR_HAS_MPI_Comm_create_from_group
-      note_from_groups(census, world, list, cut);
+      note_from_groups(keys, world, list, cut);
 #endif
     }
     MPI_Comm_free(&comm);
   }
-  census.check_all_differ();
+  keys.check_all_differ();
 }

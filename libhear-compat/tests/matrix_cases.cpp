@@ -14,16 +14,16 @@ int long_count() {
 }
 
 void run_every_form(const Operand& what) {
-  int turn = 0;
+  int variant = 0;
   for (const Collective collective : kCollectives) {
     for (const Form form : kForms) {
       for (const bool in_place : {false, true}) {
-        const int count = turn++ % 5 == 4 ? turn % 2 : long_count();
+        const int count = variant++ % 5 == 4 ? variant % 2 : long_count();
         run_trial(what, {.collective = collective,
                          .form = form,
                          .count = count,
                          .in_place = in_place,
-                         .misalignment = turn % 3});
+                         .misalignment = variant % 3});
       }
     }
   }
@@ -43,15 +43,15 @@ void run_every_collective(const Operand& what) {
 
 // Every operand gets an allreduce of each count, and one other collective of the longest count.
 CASE(matrix) {
-  std::size_t turn = 0;
+  std::size_t variant = 0;
   for (const Operand& what : predefined_operands()) {
     for (const int count : {0, 1, 7, long_count()}) {
       run_trial(what, {.count = count, .misalignment = count % 4});
     }
-    ++turn;
-    run_trial(what, {.collective = kCollectives[1 + turn % 5],
+    ++variant;
+    run_trial(what, {.collective = kCollectives[1 + variant % 5],
                      .count = long_count(),
-                     .in_place = turn % 2 == 0});
+                     .in_place = variant % 2 == 0});
   }
 }
 

@@ -197,13 +197,13 @@ void run_trial(const Operand& what, const Shape& shape) {
 
 void exercise(MPI_Comm comm, int side) {
   const char* const names[] = {"MPI_INT MPI_SUM", "MPI_DOUBLE MPI_SUM", "MPI_UNSIGNED MPI_MAX"};
-  int turn = 0;
+  int variant = 0;
   for (const Collective collective : kCollectives) {
     if (is_inter(comm) && collective >= Collective::scan) continue;
     for (const Form form : kForms) {
-      run_trial(operand(names[turn++ % 3]), {collective, form, 37, comm, side});
+      run_trial(operand(names[variant++ % 3]), {collective, form, 37, comm, side});
     }
-    ++turn;
+    ++variant;
   }
 }
 

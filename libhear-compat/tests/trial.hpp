@@ -25,8 +25,8 @@ struct Shape {
   Form form = Form::blocking;
   int count = 5;  // rounded up where the ranks must get equal parts
   MPI_Comm comm = MPI_COMM_WORLD;
-  int side =
-      0;  // of an intercommunicator: 0 in one group, which holds the root, and 1 in the other
+  // On an intercommunicator: 0 in the group that holds the root, and 1 in the other.
+  int side = 0;
   bool in_place = false;
   bool large_count = false;  // ignored where the library lacks them
   int misalignment = 0;      // bytes

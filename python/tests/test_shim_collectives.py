@@ -9,7 +9,7 @@ pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
 
 def test_the_shim_refuses_what_the_library_does(mpi):
-    native, shimmed = (launch(mpi, 1, "verdicts_on_arguments", shim=on) for on in (False, True))
+    native, shimmed = (launch(mpi, 1, "error_classes_for_arguments", shim=on) for on in (False, True))
     assert native.returncode == 0, native.stderr
     assert {line.endswith(": 0") for line in native.stdout.splitlines()} == {False, True}
     assert shimmed.stdout.splitlines() == native.stdout.splitlines(), shimmed.stderr

@@ -25,7 +25,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kSlices = 9;
 
-struct Entrant {
+struct Implementation {
   std::size_t index;
   std::unique_ptr<Aead> aead;
   std::array<double, kSlices> seal_s{};
@@ -58,19 +58,19 @@ double median(std::array<double, kSlices> values) {
   return values[kSlices / 2];
 }
 
-std::vector<Entrant> load(std::span<char*> modules, Text key) {
-  std::vector<Entrant> entrants;
+std::vector<Implementation> load(std::span<char*> modules, Text key) {
+  std::vector<Implementation> implementations;
   for (std::size_t index = 0; index < modules.size(); ++index) {
     void* module = dlopen(modules[index], RTLD_NOW | RTLD_LOCAL);
     void* make = module != nullptr ? dlsym(module, "hear_make_aead") : nullptr;
     if (make == nullptr) throw std::runtime_error(dlerror());
     std::unique_ptr<Aead> aead(reinterpret_cast<decltype(&hear_make_aead)>(make)(key));
-    if (aead) entrants.push_back({index, std::move(aead)});
+    if (aead) implementations.push_back({index, std::move(aead)});
   }
-  if (entrants.empty() || entrants[0].index != 0) {
+  if (implementations.empty() || implementations[0].index != 0) {
     throw std::runtime_error(modules[0] + std::string(" offers no AES-GCM"));
   }
-  return entrants;
+  return implementations;
 }
 
 bool agrees(Aead& aead, const Bytes& nonce, const Bytes& plain, const Bytes& expected) {
@@ -83,33 +83,33 @@ bool agrees(Aead& aead, const Bytes& nonce, const Bytes& plain, const Bytes& exp
 }
 
 void compare(std::span<char*> modules, std::size_t key_bits, std::size_t bytes, double seconds) {
-  std::vector<Entrant> entrants = load(modules, random_bytes(key_bits / 8));
+  std::vector<Implementation> implementations = load(modules, random_bytes(key_bits / 8));
   const Bytes plain = random_bytes(bytes);
   Bytes nonce(kNonceBytes);
   Bytes sealed(bytes + kTagBytes);
   Bytes opened(bytes);
-  entrants[0].aead->seal(nonce.data(), plain, sealed.data());
-  for (const Entrant& entrant : entrants) {
-    if (!agrees(*entrant.aead, nonce, plain, sealed)) {
-      throw std::runtime_error(modules[entrant.index] + std::string(" disagrees with ") +
+  implementations[0].aead->seal(nonce.data(), plain, sealed.data());
+  for (const Implementation& implementation : implementations) {
+    if (!agrees(*implementation.aead, nonce, plain, sealed)) {
+      throw std::runtime_error(modules[implementation.index] + std::string(" disagrees with ") +
                                modules[0]);
     }
   }
   std::uint64_t counter = 0;
   for (std::size_t slice = 0; slice < kSlices; ++slice) {
-    for (Entrant& entrant : entrants) {
-      entrant.seal_s[slice] = time_slice(seconds / kSlices, [&] {
+    for (Implementation& implementation : implementations) {
+      implementation.seal_s[slice] = time_slice(seconds / kSlices, [&] {
         std::memcpy(nonce.data(), &++counter, sizeof(counter));
-        return entrant.aead->seal(nonce.data(), plain, sealed.data());
+        return implementation.aead->seal(nonce.data(), plain, sealed.data());
       });
-      entrant.open_s[slice] = time_slice(seconds / kSlices, [&] {
-        return entrant.aead->open(nonce.data(), sealed, opened.data());
+      implementation.open_s[slice] = time_slice(seconds / kSlices, [&] {
+        return implementation.aead->open(nonce.data(), sealed, opened.data());
       });
     }
   }
-  for (const Entrant& entrant : entrants) {
-    std::printf("%zu %zu %.6g %.6g\n", entrant.index, key_bits, median(entrant.seal_s),
-                median(entrant.open_s));
+  for (const Implementation& implementation : implementations) {
+    std::printf("%zu %zu %.6g %.6g\n", implementation.index, key_bits, median(implementation.seal_s),
+                median(implementation.open_s));
   }
 }
 

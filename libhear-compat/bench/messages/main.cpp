@@ -28,10 +28,10 @@ double real(std::size_t value) {
 }
 
 // From `first` by factors of `step`, and `last`.
-std::set<std::size_t> ladder(std::size_t first, std::size_t last, std::size_t step) {
-  std::set<std::size_t> rungs{last};
-  for (std::size_t rung = first; rung < last; rung *= step) rungs.insert(rung);
-  return rungs;
+std::set<std::size_t> geometric_series(std::size_t first, std::size_t last, std::size_t step) {
+  std::set<std::size_t> values{last};
+  for (std::size_t value = first; value < last; value *= step) values.insert(value);
+  return values;
 }
 
 // A duplicate of the world that the library makes directly, so that the shim knows nothing of it.
@@ -111,7 +111,7 @@ class Benchmark {
 
   // The lower half of the ranks pairs with the upper, which a block mapping puts on another node.
   int partner() const { return rank_ < half_ ? rank_ + half_ : rank_ - half_; }
-  bool plays() const { return rank_ == 0 || rank_ == half_; }
+  bool is_in_ping_pong() const { return rank_ == 0 || rank_ == half_; }
 
   void set(Cut cut) const {
     hear_shim_set_chopping(cut.chunks, cut.threads);
@@ -150,7 +150,7 @@ class Benchmark {
   }
 
   std::set<std::size_t> sizes(std::size_t step) const {
-    return ladder(arguments_.min_bytes, arguments_.max_bytes, step);
+    return geometric_series(arguments_.min_bytes, arguments_.max_bytes, step);
   }
 
   // The shim's own chunk size tends to lie just under the library's eager limit.
@@ -161,7 +161,7 @@ class Benchmark {
   }
 
   void ping_pong(Transport& transport, std::size_t bytes) {
-    if (!plays()) return;
+    if (!is_in_ping_pong()) return;
     if (rank_ == 0) transport.send(out(bytes), partner());
     transport.receive(in(bytes), partner());
     if (rank_ != 0) transport.send(out(bytes), partner());
@@ -169,7 +169,7 @@ class Benchmark {
 
   void as_ping_pong(Row& row, std::size_t bytes) {
     row.units = 2;
-    row.check = checker(bytes, [=, this] { return !plays() || holds(in(bytes), partner()); });
+    row.check = checker(bytes, [=, this] { return !is_in_ping_pong() || holds(in(bytes), partner()); });
   }
 
   static Figures labels_of(std::size_t bytes, Cut cut) {
@@ -186,10 +186,10 @@ class Benchmark {
 
   void add_pairs() {
     const std::size_t largest = std::min(arguments_.max_bytes, kMostPairBytes);
-    for (const std::size_t pairs : ladder(1, half_, 2)) {
+    for (const std::size_t pairs : geometric_series(1, half_, 2)) {
       const bool sends = std::cmp_less(rank_, pairs);
       const bool receives = rank_ >= half_ && std::cmp_less(partner(), pairs);
-      for (const std::size_t bytes : ladder(arguments_.min_bytes, largest, 4)) {
+      for (const std::size_t bytes : geometric_series(arguments_.min_bytes, largest, 4)) {
         Row& row = add_comparison(
             Section::pairs,
             {{"bytes", real(bytes)}, {"pairs", real(pairs)}, {"window", real(kPairWindow)}},
@@ -263,7 +263,7 @@ class Benchmark {
   // Both ends of the ping-pong run the cipher at once, as they do in a pipeline. As there, the
   // plaintext moves along the largest message while the ciphertext stays in one buffer.
   void run_cipher(bool sealing, std::size_t bytes, std::size_t threads) {
-    if (!plays()) return;
+    if (!is_in_ping_pong()) return;
     slot_ = (slot_ + 2) * bytes > arguments_.max_bytes ? 0 : slot_ + 1;
     const std::size_t each = bytes / threads;
     if (sealing) ++nonce_;
@@ -280,7 +280,7 @@ class Benchmark {
   }
 
   void add_cipher() {
-    for (const std::size_t threads : ladder(1, most_threads_, 2)) {
+    for (const std::size_t threads : geometric_series(1, most_threads_, 2)) {
       for (const std::size_t bytes : sizes(2)) {
         if (threads > 1 && bytes < threads * kLeastSweptBytes) continue;
         Row& row = add_row(Section::cipher, {{"bytes", real(bytes)}, {"threads", real(threads)}},
@@ -321,7 +321,7 @@ class Benchmark {
 
   std::set<std::size_t> swept_chunks() const {
     const std::size_t bytes = arguments_.max_bytes;
-    std::set<std::size_t> all = ladder(1, std::max<std::size_t>(bytes / kLeastSweptBytes, 1), 2);
+    std::set<std::size_t> all = geometric_series(1, std::max<std::size_t>(bytes / kLeastSweptBytes, 1), 2);
     all.insert(cut_of(bytes, chosen_).chunks);
     return all;
   }
@@ -332,7 +332,7 @@ class Benchmark {
       if (chunks == 1) continue;
       const auto there_and_back = [=, this](double work_s) {
         return [=, this] {
-          if (!plays()) return;
+          if (!is_in_ping_pong()) return;
           stream(rank_ == 0, ceil_div(bytes, chunks), chunks, work_s);
           stream(rank_ != 0, ceil_div(bytes, chunks), chunks, work_s);
         };
@@ -351,7 +351,7 @@ class Benchmark {
   void add_chopping() {
     const std::size_t bytes = arguments_.max_bytes;
     std::set<Cut> seen;
-    for (const std::size_t threads : ladder(1, most_threads_, 2)) {
+    for (const std::size_t threads : geometric_series(1, most_threads_, 2)) {
       for (const std::size_t chunks : swept_chunks()) {
         const Cut cut = cut_of(bytes, {chunks, threads});
         if (!seen.insert(cut).second) continue;

@@ -19,14 +19,14 @@ struct Message {
 
 constinit std::array<const Message*, kTraps> messages{};
 
-[[noreturn, gnu::noinline]] void spring(std::size_t index) {
+[[noreturn, gnu::noinline]] void abort_from_trap(std::size_t index) {
   if (index == kTraps) abort_job("an MPI call", "the shim does not protect this function");
   abort_job(messages[index]->call.c_str(), messages[index]->reason);
 }
 
 template <std::size_t Index>
 void trap() {
-  spring(Index);
+  abort_from_trap(Index);
 }
 
 // The extra trap at the end is shared by all functions that come after the table is full.

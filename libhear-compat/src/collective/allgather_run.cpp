@@ -30,17 +30,17 @@ Mark mark_at(const std::byte* marks, std::size_t index = 0) {
 }
 
 // The slices of a piece are held in the program's memory, or else in the window, which has a mark
-// for each, then the slices node by node, and then the parcels.
+// for each, then the slices node by node, and then the payloads.
 class Runner {
  public:
   explicit Runner(const Job& job)
       : job_(job),
         rank_(job.call.geometry().rank),
-        sound_(job.cutting.digest),
+        digest_(job.slicing.digest),
         seals_(job.call.has_library_comm()),
-        parcels_(job.schedule.parcels),
-        starts_(parcels_.size() + 1),
-        own_marks_(job.blocks.size(), sound_),
+        payloads_(job.schedule.payloads),
+        starts_(payloads_.size() + 1),
+        own_marks_(job.blocks.size(), digest_),
         marks_(reinterpret_cast<std::byte*>(own_marks_.data())) {
     slices_.reserve(job.blocks.size());
     for (const Layout& block : job.blocks) slices_.push_back({Cursor(block)});
@@ -60,22 +60,22 @@ class Runner {
     if (job_.schedule.in_window) move_into(job_.window.next());
   }
 
-  std::span<std::byte> wire_of(Run parcels) const {
-    return {wire_ + starts_[parcels.first], wire_ + starts_[parcels.end]};
+  std::span<std::byte> wire_of(Run payloads) const {
+    return {wire_ + starts_[payloads.first], wire_ + starts_[payloads.end]};
   }
 
   // Any step but an exchange.
   void take(const Step& step) {
     switch (step.action) {
-      case Action::wrap:
-        for (int i = step.out.first; i < step.out.end; ++i) wrap(parcels_[i], wire_of({i, i + 1}));
+      case Action::pack:
+        for (int i = step.out.first; i < step.out.end; ++i) pack(payloads_[i], wire_of({i, i + 1}));
         break;
-      case Action::unwrap:
-        for (int i = step.in.first; i < step.in.end; ++i) unwrap(parcels_[i], wire_of({i, i + 1}));
+      case Action::unpack:
+        for (int i = step.in.first; i < step.in.end; ++i) unpack(payloads_[i], wire_of({i, i + 1}));
         break;
       case Action::exchange: break;
       case Action::publish: publish(); break;
-      case Action::meet: meet(*job_.nodes); break;
+      case Action::barrier: node_barrier(*job_.nodes); break;
       case Action::collect: collect(); break;
     }
   }
@@ -85,7 +85,7 @@ class Runner {
     const std::span in = wire_of(step.in);
     Mark mark = arrival.error == MPI_ERR_TRUNCATE ? kOtherLengths : kAltered;
     if (arrival.error == MPI_SUCCESS && arrival.bytes >= sizeof(Mark)) mark = mark_at(in.data());
-    const bool has_own_lengths = mark == sound_ || mark == kAltered;
+    const bool has_own_lengths = mark == digest_ || mark == kAltered;
     if (arrival.error == MPI_SUCCESS && arrival.bytes == in.size() && has_own_lengths) return;
     if (arrival.error == MPI_SUCCESS && has_own_lengths && error_ == MPI_SUCCESS)
       say("an all-gather, from rank " + std::to_string(step.from) + ": a message was cut short");
@@ -109,26 +109,26 @@ class Runner {
     std::byte* place = nullptr;  // null if it has to be packed
   };
 
-  // Without the library's communicator, the messages that carry the parcels are sealed instead.
-  bool is_sealed(const Parcel& parcel) const { return seals_ && parcel.sealer != kNobody; }
+  // Without the library's communicator, the messages that carry the payloads are sealed instead.
+  bool is_sealed(const Payload& payload) const { return seals_ && payload.sealer != kNobody; }
 
-  // An empty parcel is not sent.
-  std::size_t wire_size(const Parcel& parcel) const {
-    const std::size_t bytes = plain_size(parcel);
+  // An empty payload is not sent.
+  std::size_t wire_size(const Payload& payload) const {
+    const std::size_t bytes = plain_size(payload);
     if (bytes == 0) return 0;
-    return sizeof(Mark) + (is_sealed(parcel) ? sealed_size(bytes) : bytes);
+    return sizeof(Mark) + (is_sealed(payload) ? sealed_size(bytes) : bytes);
   }
 
   void cut() {
     for (Slice& slice : slices_) {
       const Layout& block = slice.cursor.layout();
-      const std::size_t stride = job_.cutting.stride(block);
+      const std::size_t stride = job_.slicing.stride(block);
       slice.offset = std::min(piece_ * stride, block.bytes());
       slice.bytes = std::min(stride, block.bytes() - slice.offset);
       slice.place = block.contiguous() != nullptr ? block.contiguous() + slice.offset : nullptr;
     }
-    for (std::size_t i = 0; i < parcels_.size(); ++i)
-      starts_[i + 1] = starts_[i] + wire_size(parcels_[i]);
+    for (std::size_t i = 0; i < payloads_.size(); ++i)
+      starts_[i + 1] = starts_[i] + wire_size(payloads_[i]);
   }
 
   void move_into(std::byte* window) {
@@ -140,17 +140,17 @@ class Runner {
     }
   }
 
-  std::size_t plain_size(const Parcel& parcel) const {
+  std::size_t plain_size(const Payload& payload) const {
     std::size_t bytes = 0;
-    for (const int owner : parcel.owners) bytes += slices_[owner].bytes;
+    for (const int owner : payload.owners) bytes += slices_[owner].bytes;
     return bytes;
   }
 
-  // Null unless the parcel's slices follow each other in memory, as they always do in the window.
-  std::byte* place_of(const Parcel& parcel) const {
+  // Null unless the payload's slices follow each other in memory, as they always do in the window.
+  std::byte* place_of(const Payload& payload) const {
     std::byte* first = nullptr;
     const std::byte* end = nullptr;
-    for (const int owner : parcel.owners) {
+    for (const int owner : payload.owners) {
       const Slice& slice = slices_[owner];
       if (slice.bytes == 0) continue;
       if (slice.place == nullptr || (first != nullptr && slice.place != end)) return nullptr;
@@ -161,11 +161,11 @@ class Runner {
   }
 
   Mark mark_of(int owner) const {
-    return slices_[owner].bytes > 0 ? mark_at(marks_, owner) : sound_;
+    return slices_[owner].bytes > 0 ? mark_at(marks_, owner) : digest_;
   }
 
   void note(Mark mark) {
-    if (mark == sound_ || error_ != MPI_SUCCESS) return;
+    if (mark == digest_ || error_ != MPI_SUCCESS) return;
     error_ = mark == kAltered ? MPI_ERR_OTHER : counts_differ("an all-gather");
   }
 
@@ -176,15 +176,15 @@ class Runner {
   }
 
   // Among the payloads that one rank seals, the first owner and the number of owners identify each.
-  Envelope envelope_of(const Parcel& parcel) const {
-    const std::uint64_t owners = std::uint64_t{parcel.owners.size()} << 32 | parcel.owners.front();
-    return {static_cast<std::uint32_t>(parcel.sealer), kEveryRank, job_.call.index, owners,
-            sound_ + piece_};
+  Envelope envelope_of(const Payload& payload) const {
+    const std::uint64_t owners = std::uint64_t{payload.owners.size()} << 32 | payload.owners.front();
+    return {static_cast<std::uint32_t>(payload.sealer), kEveryRank, job_.call.index, owners,
+            digest_ + piece_};
   }
 
-  const std::byte* join(const Parcel& parcel, std::byte* out) {
+  const std::byte* join(const Payload& payload, std::byte* out) {
     std::byte* next = out;
-    for (const int owner : parcel.owners) {
+    for (const int owner : payload.owners) {
       Slice& slice = slices_[owner];
       if (slice.bytes > 0) slice.cursor.copy_out(slice.offset, {next, slice.bytes});
       next += slice.bytes;
@@ -192,8 +192,8 @@ class Runner {
     return out;
   }
 
-  void divide(const Parcel& parcel, const std::byte* plain) {
-    for (const int owner : parcel.owners) {
+  void divide(const Payload& payload, const std::byte* plain) {
+    for (const int owner : payload.owners) {
       Slice& slice = slices_[owner];
       if (owner != rank_) slice.cursor.write(slice.offset, {plain, slice.bytes});
       plain += slice.bytes;
@@ -201,57 +201,57 @@ class Runner {
   }
 
   // What this rank has lost must not be sealed as if it were data.
-  void wrap(const Parcel& parcel, std::span<std::byte> wire) {
+  void pack(const Payload& payload, std::span<std::byte> wire) {
     if (wire.empty()) return;
-    for (const int owner : parcel.owners) {
-      if (const Mark mark = mark_of(owner); mark != sound_)
+    for (const int owner : payload.owners) {
+      if (const Mark mark = mark_of(owner); mark != digest_)
         return write_lost(wire, mark == kAltered ? kAltered : kOtherLengths);
     }
-    const std::size_t bytes = plain_size(parcel);
-    hfp::store(wire.data(), 0, sound_);
+    const std::size_t bytes = plain_size(payload);
+    hfp::store(wire.data(), 0, digest_);
     std::byte* body = wire.data() + sizeof(Mark);
-    if (!is_sealed(parcel)) {
-      join(parcel, body);
+    if (!is_sealed(payload)) {
+      join(payload, body);
       if (seals_) count_node_local(bytes);
       return;
     }
-    const std::byte* plain = place_of(parcel);
-    if (plain == nullptr) plain = join(parcel, scratch_);
-    job_.call.keys().sealer().seal(envelope_of(parcel), {plain, bytes}, body);
+    const std::byte* plain = place_of(payload);
+    if (plain == nullptr) plain = join(payload, scratch_);
+    job_.call.keys().sealer().seal(envelope_of(payload), {plain, bytes}, body);
     if (job_.call.is_reported) count_sealed(Traffic::collective, bytes);
   }
 
-  void unwrap(const Parcel& parcel, std::span<const std::byte> wire) {
+  void unpack(const Payload& payload, std::span<const std::byte> wire) {
     if (wire.empty()) return;
     Mark mark = mark_at(wire.data());
     const std::span body = wire.subspan(sizeof(Mark));
-    if (mark == sound_ && !is_sealed(parcel)) divide(parcel, body.data());
-    if (mark == sound_ && is_sealed(parcel) && !open(parcel, body)) mark = kAltered;
-    for (const int owner : parcel.owners) {
+    if (mark == digest_ && !is_sealed(payload)) divide(payload, body.data());
+    if (mark == digest_ && is_sealed(payload) && !open(payload, body)) mark = kAltered;
+    for (const int owner : payload.owners) {
       if (owner != rank_) hfp::store(marks_, owner, mark);
     }
     note(mark);
   }
 
-  bool open(const Parcel& parcel, std::span<const std::byte> sealed) {
-    std::byte* place = place_of(parcel);
+  bool open(const Payload& payload, std::span<const std::byte> sealed) {
+    std::byte* place = place_of(payload);
     try {
-      job_.call.keys().sealer().open(envelope_of(parcel), sealed,
+      job_.call.keys().sealer().open(envelope_of(payload), sealed,
                                      place != nullptr ? place : scratch_);
     } catch (const Error& error) {
       if (error.failure() != Failure::authentication) throw;
       if (error_ == MPI_SUCCESS)
-        say("an all-gather, from rank " + std::to_string(parcel.sealer) + ": " + error.what());
+        say("an all-gather, from rank " + std::to_string(payload.sealer) + ": " + error.what());
       return false;
     }
-    if (place == nullptr) divide(parcel, scratch_);
-    if (job_.schedule.in_window) count_node_local(plain_size(parcel));
+    if (place == nullptr) divide(payload, scratch_);
+    if (job_.schedule.in_window) count_node_local(plain_size(payload));
     return true;
   }
 
   void publish() {
     Slice& own = slices_[rank_];
-    hfp::store(marks_, rank_, sound_);
+    hfp::store(marks_, rank_, digest_);
     if (own.bytes == 0) return;
     own.cursor.copy_out(own.offset, {own.place, own.bytes});
     count_node_local(own.bytes);
@@ -268,11 +268,11 @@ class Runner {
 
   const Job& job_;
   int rank_;
-  Mark sound_;
+  Mark digest_;
   bool seals_;
-  const std::vector<Parcel>& parcels_;
+  const std::vector<Payload>& payloads_;
   std::vector<Slice> slices_;        // by owner
-  std::vector<std::size_t> starts_;  // of each parcel in `wire_`
+  std::vector<std::size_t> starts_;  // of each payload in `wire_`
   std::vector<Mark> own_marks_;
   std::byte* marks_;  // by owner
   std::byte* wire_ = nullptr;
@@ -283,7 +283,7 @@ class Runner {
 
 }  // namespace
 
-Cutting::Cutting(const std::vector<Layout>& blocks) {
+Slicing::Slicing(const std::vector<Layout>& blocks) {
   constexpr std::uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
   for (const Layout& block : blocks) {
     total_bytes += block.bytes();
@@ -301,9 +301,9 @@ Cutting::Cutting(const std::vector<Layout>& blocks) {
 Task<int> run(const Job& job) {
   Runner runner(job);
   const Buffer wire(job.schedule.in_window ? 0 : runner.wire_bytes());
-  const Buffer scratch(job.schedule.in_window ? 0 : job.cutting.plain_bytes);
+  const Buffer scratch(job.schedule.in_window ? 0 : job.slicing.plain_bytes);
   runner.use(wire.data(), scratch.data());
-  for (std::uint64_t piece = 0; piece < job.cutting.pieces; ++piece) {
+  for (std::uint64_t piece = 0; piece < job.slicing.pieces; ++piece) {
     runner.begin_piece(piece);
     for (const Step& step : job.schedule.steps) {
       runner.take(step);

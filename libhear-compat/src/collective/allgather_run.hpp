@@ -12,8 +12,8 @@
 namespace hear::shim::gather {
 
 // A call goes in pieces, each of which takes the same fraction of every block.
-struct Cutting {
-  explicit Cutting(const std::vector<Layout>& blocks);
+struct Slicing {
+  explicit Slicing(const std::vector<Layout>& blocks);
 
   // The bytes of this block in each piece. The block's last slices may be shorter, or empty.
   std::size_t stride(const Layout& block) const { return ceil_div(block.bytes(), pieces); }
@@ -30,7 +30,7 @@ struct Job {
   const Placement& placement;
   const Schedule& schedule;
   const std::vector<Layout>& blocks;
-  const Cutting& cutting;
+  const Slicing& slicing;
   Window& window;          // reserved, if the schedule needs it
   const NodeSplit* nodes;  // not null if the schedule uses the window
 };

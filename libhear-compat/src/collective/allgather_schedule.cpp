@@ -71,9 +71,9 @@ class Planner {
         rank_(rank),
         node_(placement.node_of[rank]),
         nodes_(size_of(placement.nodes)),
-        mates_(placement.nodes[node_]),
-        seat_(index_in(mates_, rank)),
-        lanes_(placement.fewest) {}
+        node_ranks_(placement.nodes[node_]),
+        local_rank_(index_in(node_ranks_, rank)),
+        channels_(placement.fewest) {}
 
   Schedule plan(Algorithm algorithm) && {
     switch (algorithm) {
@@ -90,44 +90,44 @@ class Planner {
   }
 
  private:
-  Run add(Parcel parcel) {
-    schedule_.parcels.push_back(std::move(parcel));
-    return {size_of(schedule_.parcels) - 1, size_of(schedule_.parcels)};
+  Run add(Payload payload) {
+    schedule_.payloads.push_back(std::move(payload));
+    return {size_of(schedule_.payloads) - 1, size_of(schedule_.payloads)};
   }
-  Run wrap(Run parcels) {
-    schedule_.steps.push_back({.action = Action::wrap, .out = parcels});
-    return parcels;
+  Run pack(Run payloads) {
+    schedule_.steps.push_back({.action = Action::pack, .out = payloads});
+    return payloads;
   }
-  void unwrap(Run parcels) { schedule_.steps.push_back({.action = Action::unwrap, .in = parcels}); }
+  void unpack(Run payloads) { schedule_.steps.push_back({.action = Action::unpack, .in = payloads}); }
   void exchange(int to, Run out, int from, Run in) {
     schedule_.steps.push_back({Action::exchange, out, in, to, from});
   }
   void send(int to, Run out) { exchange(to, out, kNobody, {}); }
   void receive(int from, Run in) {
     exchange(kNobody, {}, from, in);
-    unwrap(in);
+    unpack(in);
   }
 
-  Ranks lane(int index) const {
+  Ranks channel_ranks(int index) const {
     Ranks ranks;
     for (const Ranks& node : placement_.nodes) ranks.push_back(node[index]);
     return ranks;
   }
 
-  // The ranks of a node that a lane serves.
+  // The ranks of a node that a channel serves.
   Ranks served(int node, int index) const {
     Ranks ranks;
     const Ranks& all = placement_.nodes[node];
-    for (int seat = index; seat < size_of(all); seat += lanes_) ranks.push_back(all[seat]);
+    for (int local_rank = index; local_rank < size_of(all); local_rank += channels_) ranks.push_back(all[local_rank]);
     return ranks;
   }
 
-  // Every member wraps one parcel, which the others pass on as it is, and unwrap.
-  void spread(Pattern::Kind kind, const Ranks& members, const std::function<Parcel(int)>& share) {
+  // Every member packs one payload, which the others pass on as it is, and unpack.
+  void allgather_among(Pattern::Kind kind, const Ranks& members, const std::function<Payload(int)>& share) {
     const Pattern pattern{kind, size_of(members)};
     if (pattern.size == 1) return;
     const int self = index_in(members, rank_);
-    const int base = wrap(add(share(self))).first;
+    const int base = pack(add(share(self))).first;
     for (int nth = 1; nth < pattern.size; ++nth) add(share(pattern.held(self, nth)));
     int next = base + 1;
     for (const Hop& hop : pattern.hops(self)) {
@@ -135,12 +135,12 @@ class Planner {
                {next, next + hop.count});
       next += hop.count;
     }
-    unwrap({base + 1, next});
+    unpack({base + 1, next});
   }
 
   void naive() {
     const Ranks& all = placement_.order;
-    spread(Pattern::doubling, all, [&](int i) { return Parcel{all[i], {all[i]}}; });
+    allgather_among(Pattern::doubling, all, [&](int i) { return Payload{all[i], {all[i]}}; });
   }
 
   // The ring visits the nodes one after another. A node's last rank seals what leaves, except that
@@ -152,85 +152,85 @@ class Planner {
     const auto behind = [&](int steps) { return all[pattern.held(self, steps)]; };
     const auto is_away = [&](int rank) { return placement_.node_of[rank] != node_; };
     // How many steps behind this rank the nearest rank that shares a node is.
-    int last_in_company = 1;
-    while (last_in_company < pattern.size &&
-           placement_.nodes[placement_.node_of[behind(last_in_company)]].size() == 1) {
-      ++last_in_company;
+    int sealer_steps_behind = 1;
+    while (sealer_steps_behind < pattern.size &&
+           placement_.nodes[placement_.node_of[behind(sealer_steps_behind)]].size() == 1) {
+      ++sealer_steps_behind;
     }
     Run in;
     for (const Hop& hop : pattern.hops(self)) {
       const int to = all[hop.to];
       const int from = all[hop.from];
-      const bool as_it_came = hop.first > 0 && is_away(to) == is_away(from);
+      const bool forwards_unchanged = hop.first > 0 && is_away(to) == is_away(from);
       const Run out =
-          as_it_came ? in : wrap(add({is_away(to) ? rank_ : kNobody, {behind(hop.first)}}));
-      const int sealer = behind(std::min(hop.first + 1, last_in_company));
+          forwards_unchanged ? in : pack(add({is_away(to) ? rank_ : kNobody, {behind(hop.first)}}));
+      const int sealer = behind(std::min(hop.first + 1, sealer_steps_behind));
       in = add({is_away(from) ? sealer : kNobody, {behind(hop.first + 1)}});
       exchange(to, out, from, in);
-      unwrap(in);
+      unpack(in);
     }
   }
 
   void opportunistic_doubling(bool merging) {
-    spread(Pattern::doubling, mates_, [&](int i) { return Parcel{kNobody, {mates_[i]}}; });
+    allgather_among(Pattern::doubling, node_ranks_, [&](int i) { return Payload{kNobody, {node_ranks_[i]}}; });
     if (nodes_ == 1) return;
-    if (seat_ < lanes_) {
-      const Ranks members = lane(seat_);
+    if (local_rank_ < channels_) {
+      const Ranks members = channel_ranks(local_rank_);
       if (merging) {
         double_and_merge(members);
       } else {
-        spread(Pattern::doubling, members,
-               [&](int node) { return Parcel{members[node], placement_.nodes[node]}; });
+        allgather_among(Pattern::doubling, members,
+               [&](int node) { return Payload{members[node], placement_.nodes[node]}; });
       }
     }
     pass_to_spares();
   }
 
-  // All that goes to a peer in one round is sealed anew as one parcel.
+  // All that goes to a peer in one round is sealed anew as one payload.
   void double_and_merge(const Ranks& members) {
     const Pattern pattern{Pattern::doubling, nodes_};
     const auto merged = [&](int node, int count) {
-      Parcel parcel{members[node], {}};
+      Payload payload{members[node], {}};
       for (int nth = 0; nth < count; ++nth)
-        append(parcel.owners, placement_.nodes[pattern.held(node, nth)]);
-      return parcel;
+        append(payload.owners, placement_.nodes[pattern.held(node, nth)]);
+      return payload;
     };
     for (const Hop& hop : pattern.hops(node_)) {
-      const Run out = wrap(add(merged(node_, hop.count)));
+      const Run out = pack(add(merged(node_, hop.count)));
       const Run in = add(merged(hop.from, hop.count));
       exchange(members[hop.to], out, members[hop.from], in);
-      unwrap(in);
+      unpack(in);
     }
   }
 
   // The ranks that have the other nodes' blocks double in number each round.
   void pass_to_spares() {
-    if (seat_ < lanes_ && seat_ + lanes_ >= size_of(mates_)) return;
-    Parcel foreign{kNobody, placement_.order};
+    if (local_rank_ < channels_ && local_rank_ + channels_ >= size_of(node_ranks_)) return;
+    Payload foreign{kNobody, placement_.order};
     std::erase_if(foreign.owners, [&](int rank) { return placement_.node_of[rank] == node_; });
-    const Run parcel = add(std::move(foreign));
-    if (seat_ < lanes_) wrap(parcel);
-    for (int have = lanes_; have < size_of(mates_); have *= 2) {
-      if (seat_ < have && seat_ + have < size_of(mates_)) send(mates_[seat_ + have], parcel);
-      if (seat_ >= have && seat_ < 2 * have) receive(mates_[seat_ - have], parcel);
+    const Run payload = add(std::move(foreign));
+    if (local_rank_ < channels_) pack(payload);
+    for (int have = channels_; have < size_of(node_ranks_); have *= 2) {
+      if (local_rank_ < have && local_rank_ + have < size_of(node_ranks_)) send(node_ranks_[local_rank_ + have], payload);
+      if (local_rank_ >= have && local_rank_ < 2 * have) receive(node_ranks_[local_rank_ - have], payload);
     }
   }
 
   void concurrent(Pattern::Kind kind) {
-    if (seat_ >= lanes_) {
-      send(mates_[seat_ % lanes_], wrap(add({kNobody, {rank_}})));
+    if (local_rank_ >= channels_) {
+      send(node_ranks_[local_rank_ % channels_], pack(add({kNobody, {rank_}})));
     } else {
-      for (const int spare : served(node_, seat_)) {
+      for (const int spare : served(node_, local_rank_)) {
         if (spare != rank_) receive(spare, add({kNobody, {spare}}));
       }
-      const Ranks members = lane(seat_);
-      spread(kind, members, [&](int node) { return Parcel{members[node], served(node, seat_)}; });
+      const Ranks members = channel_ranks(local_rank_);
+      allgather_among(kind, members, [&](int node) { return Payload{members[node], served(node, local_rank_)}; });
     }
-    spread(kind, mates_, [&](int seat) {
-      Parcel parcel{kNobody, {}};
-      for (int node = 0; seat < lanes_ && node < nodes_; ++node)
-        append(parcel.owners, served(node, seat));
-      return parcel;
+    allgather_among(kind, node_ranks_, [&](int local_rank) {
+      Payload payload{kNobody, {}};
+      for (int node = 0; local_rank < channels_ && node < nodes_; ++node)
+        append(payload.owners, served(node, local_rank));
+      return payload;
     });
   }
 
@@ -238,14 +238,14 @@ class Planner {
     schedule_.in_window = true;
     schedule_.steps.push_back({Action::publish});
     if (nodes_ > 1) exchange_through_leaders(leader_seals);
-    schedule_.steps.push_back({Action::meet});
+    schedule_.steps.push_back({Action::barrier});
     schedule_.steps.push_back({Action::collect});
   }
 
   void exchange_through_leaders(bool leader_seals) {
     const Pattern pattern{Pattern::doubling, nodes_};
-    const Ranks leaders = lane(0);
-    std::vector<int> starts{0};  // of the parcels of the nth node held
+    const Ranks leaders = channel_ranks(0);
+    std::vector<int> starts{0};  // of the payloads of the nth node held
     for (int nth = 0; nth < nodes_; ++nth) {
       const Ranks& ranks = placement_.nodes[pattern.held(node_, nth)];
       if (leader_seals) {
@@ -253,12 +253,12 @@ class Planner {
       } else {
         for (const int rank : ranks) add({rank, {rank}});
       }
-      starts.push_back(size_of(schedule_.parcels));
+      starts.push_back(size_of(schedule_.payloads));
     }
-    if (!leader_seals) wrap({seat_, seat_ + 1});
-    schedule_.steps.push_back({Action::meet});
-    if (seat_ == 0) {
-      if (leader_seals) wrap({0, 1});
+    if (!leader_seals) pack({local_rank_, local_rank_ + 1});
+    schedule_.steps.push_back({Action::barrier});
+    if (local_rank_ == 0) {
+      if (leader_seals) pack({0, 1});
       int have = 1;
       for (const Hop& hop : pattern.hops(node_)) {
         exchange(leaders[hop.to], {0, starts[hop.count]}, leaders[hop.from],
@@ -266,17 +266,17 @@ class Planner {
         have += hop.count;
       }
     }
-    schedule_.steps.push_back({Action::meet});
-    for (int i = starts[1] + seat_; i < starts.back(); i += size_of(mates_)) unwrap({i, i + 1});
+    schedule_.steps.push_back({Action::barrier});
+    for (int i = starts[1] + local_rank_; i < starts.back(); i += size_of(node_ranks_)) unpack({i, i + 1});
   }
 
   const Placement& placement_;
   int rank_;
   int node_;
   int nodes_;
-  const Ranks& mates_;  // the ranks of this node, including this one
-  int seat_;  // this rank's index among them
-  int lanes_;
+  const Ranks& node_ranks_;  // the ranks of this node, including this one
+  int local_rank_;  // this rank's index among them
+  int channels_;
   Schedule schedule_;
 };
 

@@ -33,25 +33,25 @@ struct Placement {
 inline constexpr int kNobody = -1;
 
 // The blocks of some ranks, as they travel.
-struct Parcel {
+struct Payload {
   int sealer;  // the rank that seals it, or kNobody if it travels in the clear
   std::vector<int> owners;
 
-  bool operator==(const Parcel&) const = default;
+  bool operator==(const Payload&) const = default;
 };
 
-// The parcels of a schedule from `first` up to `end`.
+// The payloads of a schedule from `first` up to `end`.
 struct Run {
   int first = 0;
   int end = 0;
 };
 
 enum class Action {
-  wrap,      // make the parcels `out` from blocks
+  pack,      // make the payloads `out` from blocks
   exchange,  // send `out` to `to`, and receive `in` from `from`
-  unwrap,    // take the blocks from the parcels `in`
+  unpack,    // take the blocks from the payloads `in`
   publish,   // copy the rank's own block into the window
-  meet,      // wait for the node's other ranks
+  barrier,      // wait for the node's other ranks
   collect,   // copy the other blocks out of the window
 };
 
@@ -63,11 +63,11 @@ struct Step {
   int from = kNobody;
 };
 
-// One rank's part. With a window, the blocks and parcels lie there, and the ranks of a node have
-// the same list of parcels.
+// One rank's part. With a window, the blocks and payloads lie there, and the ranks of a node have
+// the same list of payloads.
 struct Schedule {
   bool in_window = false;
-  std::vector<Parcel> parcels;
+  std::vector<Payload> payloads;
   std::vector<Step> steps;
 };
 

@@ -65,7 +65,7 @@ bool Window::reserve(std::size_t bytes, const NodeSplit& split, MPI_Comm all) {
   check(HEAR_REAL(Bcast)(&number, 1, MPI_UINT64_T, 0, split.node));
   memory_ = attach(number, 2 * bytes);
   half_bytes_ = bytes;
-  meet(split);
+  node_barrier(split);
   if (split.rank == 0 && number != 0) shm_unlink(name_of(number).c_str());
   int everywhere = memory_ != nullptr ? 1 : 0;
   check_raised(HEAR_REAL(Allreduce)(MPI_IN_PLACE, &everywhere, 1, MPI_INT, MPI_MIN, all));
@@ -81,7 +81,7 @@ void Window::release() {
   half_bytes_ = 0;
 }
 
-void meet(const NodeSplit& split) {
+void node_barrier(const NodeSplit& split) {
   send_held_messages();
   std::atomic_thread_fence(std::memory_order_seq_cst);
   check(HEAR_REAL(Barrier)(split.node));

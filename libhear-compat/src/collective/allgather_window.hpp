@@ -23,7 +23,7 @@ class Window {
   // Returns the reserved bytes, alternating between two copies, so that a rank may start to fill
   // one while its neighbours still read the other. There must be a `node_barrier` between two
   // calls.
-  std::byte* next() { return memory_ + (turns_++ % 2) * half_bytes_; }
+  std::byte* next() { return memory_ + (uses_++ % 2) * half_bytes_; }
 
  private:
   void release();
@@ -31,10 +31,10 @@ class Window {
   std::byte* memory_ = nullptr;
   std::size_t half_bytes_ = 0;
   std::size_t refused_bytes_ = SIZE_MAX;
-  std::size_t turns_ = 0;
+  std::size_t uses_ = 0;
 };
 
 // A barrier, which also orders what the node's ranks do in the window.
-void meet(const NodeSplit& split);
+void node_barrier(const NodeSplit& split);
 
 }  // namespace hear::shim::gather

@@ -86,7 +86,7 @@ inline bool Layout::place(MPI_Count count, const Typemap& typemap) {
 
 // Open MPI accepts a message that ends inside a basic element. MPICH accepts one only into
 // contiguous memory.
-int Layout::verdict_on_short([[maybe_unused]] std::size_t message_bytes) const {
+int Layout::error_for_short_message([[maybe_unused]] std::size_t message_bytes) const {
 #if !defined(OPEN_MPI)
   if (scattered_->cuts_basic_element(skipped_ + message_bytes)) return MPI_ERR_TRUNCATE;
 #endif

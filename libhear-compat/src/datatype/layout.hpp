@@ -44,9 +44,9 @@ class Layout {
   // Null unless the packed form is the memory itself.
   std::byte* contiguous() const { return scattered_ ? nullptr : base_; }
   // The error class for receiving a message of this length here, or MPI_SUCCESS.
-  int verdict_on_message(std::size_t message_bytes) const {
+  int error_for_message(std::size_t message_bytes) const {
     if (message_bytes > bytes_) return MPI_ERR_TRUNCATE;
-    return scattered_ && message_bytes < bytes_ ? verdict_on_short(message_bytes) : MPI_SUCCESS;
+    return scattered_ && message_bytes < bytes_ ? error_for_short_message(message_bytes) : MPI_SUCCESS;
   }
   // These bytes of the packed form, less any that lie past its end.
   Layout slice(std::size_t offset, std::size_t bytes) const;
@@ -58,7 +58,7 @@ class Layout {
 
   // Sets the length, and the address if the data is contiguous. Returns whether it is.
   bool place(MPI_Count count, const Typemap& typemap);
-  int verdict_on_short(std::size_t message_bytes) const;
+  int error_for_short_message(std::size_t message_bytes) const;
 
   std::byte* base_ = nullptr;
   std::size_t bytes_ = 0;

@@ -54,7 +54,7 @@ Outcome access_independently(const File& file, const Access& access) {
 
 // Throws an error that the library has already raised. It keeps the library's error code, whose
 // text says more than the error class does.
-void pass_on(int raised) {
+void throw_if_raised(int raised) {
   if (raised == MPI_SUCCESS) return;
   Refusal refusal(raised);
   refusal.was_raised = true;
@@ -151,8 +151,8 @@ int synchronise(const File& file) {
   return barrier(file.context, file.context->next_operation()).get();
 }
 
-// A sequential file has no offsets, so the ranks take turns at the shared file pointer.
-Outcome access_in_turn(const File& file, const Access& access) {
+// A sequential file has no offsets, so the ranks use the shared file pointer in rank order.
+Outcome access_in_rank_order(const File& file, const Access& access) {
   const std::shared_ptr<Context>& context = file.context;
   const int rank = context->geometry.rank;
   const auto neighbour = [tag = tag_of(context->next_operation())](int other) {
@@ -165,7 +165,7 @@ Outcome access_in_turn(const File& file, const Access& access) {
   const Outcome outcome = error == MPI_SUCCESS ? access_independently(file, access) : Outcome{};
   if (rank + 1 < context->geometry.local.size) start_send(context, neighbour(rank + 1), {})->wait();
   error = share_error(context, context->next_operation(), error).get();
-  pass_on(outcome.error);
+  throw_if_raised(outcome.error);
   if (error != MPI_SUCCESS) throw Refusal{error};
   return outcome;
 }
@@ -203,7 +203,7 @@ Outcome access_collectively(const char* call, const std::shared_ptr<File>& file,
   Transfer transfer{file, access.verb, checked(*file, access), {}, true};
   const std::size_t bytes = transfer.data.bytes();
   if (access.pointer == Pointer::shared) {
-    if (file->is_sequential()) return access_in_turn(*file, access);
+    if (file->is_sequential()) return access_in_rank_order(*file, access);
     access.offset = claim_in_order(call, *file, bytes);
     access.pointer = Pointer::explicit_offset;
   }
@@ -223,7 +223,7 @@ Outcome access_collectively(const char* call, const std::shared_ptr<File>& file,
   error = first_error(error, shared.error);
   if (is_put_off) outcome = access_independently(*file, access);
   if (shared.is_any_put_off) error = first_error(error, synchronise(*file));
-  pass_on(outcome.error);
+  throw_if_raised(outcome.error);
   if (error != MPI_SUCCESS) throw Refusal{error};
   return outcome;
 }
@@ -238,7 +238,7 @@ OperationPtr start_access(const char* call, const std::shared_ptr<File>& file,
                               : access_independently(*file, access);
   OperationPtr operation = operation_of(
       call, in_background([&] { return run_pending(call, std::move(transfer), outcome); }));
-  pass_on(outcome.error);
+  throw_if_raised(outcome.error);
   return operation;
 }
 

@@ -6,7 +6,7 @@ namespace hear::shim {
 namespace {
 
 // The errors and flags of all the members from which this one has heard, directly or indirectly.
-struct News {
+struct BarrierState {
   int error = MPI_SUCCESS;
   std::array<int, 2> flags{~0, ~0};  // the bitwise and of each group's
 
@@ -25,14 +25,14 @@ Task<int> disseminate(std::shared_ptr<Context> context, std::uint64_t operation,
   const int members = geometry.members();
   const int own = geometry.own_member();
   const bool is_awaited = !may_suspend();
-  News known;
+  BarrierState known;
   if (flag != nullptr) known.flags[index_of(geometry.local)] = *flag;
   for (std::int64_t distance = 1, step = 0; distance < members; distance *= 2, ++step) {
     const std::int64_t tag = tag_of(operation, static_cast<int>(step));
     const Address to{static_cast<int>((own + distance) % members), tag, Stream::collectives};
     const Address from{static_cast<int>((own - distance + members) % members), tag,
                        Stream::collectives};
-    News theirs;
+    BarrierState theirs;
     const OperationPtr sending = start_send(context, to, known.as_layout());
     const OperationPtr receiving = start_receive(context, from, theirs.as_layout(), is_awaited);
     co_await receiving->ended;

@@ -10,7 +10,7 @@
 #include "base/threads.hpp"
 #include "hear/error.hpp"
 #include "keys/key_exchange.hpp"
-#include "keys/roll_call.hpp"
+#include "keys/shim_check.hpp"
 #include "message/transport.hpp"
 #include "runtime/registry.hpp"
 #include "runtime/report.hpp"
@@ -18,7 +18,7 @@
 namespace hear::shim {
 namespace {
 
-void introduce(int rank) {
+void print_start_up_line_once(int rank) {
   static std::once_flag once;
   std::call_once(once, [rank] {
     if (rank != 0) return;
@@ -42,7 +42,7 @@ std::shared_ptr<Context> context_on(const std::shared_ptr<Transport>& transport,
                                     const std::shared_ptr<Session>& session, const Secret& secret) {
   auto context = std::make_shared<Context>(
       comm, membership_of(comm, {session, transport, transport->frame_comm}), secret);
-  introduce(context->geometry.rank);
+  print_start_up_line_once(context->geometry.rank);
   return context;
 }
 
@@ -56,7 +56,7 @@ std::shared_ptr<Transport> new_transport(MPI_Comm private_comm, Session& session
 // A transport of the session that reaches all these ranks and that all of them have, or else null.
 // Collective. The vote is not authenticated, but tampering with it could only keep ranks from
 // receiving each other's messages.
-std::shared_ptr<Transport> common_transport(MPI_Comm private_comm, const Session& session) {
+std::shared_ptr<Transport> find_common_transport(MPI_Comm private_comm, const Session& session) {
   std::shared_ptr<Transport> found;
   for (const std::shared_ptr<Transport>& transport : transports_of(session)) {
     if (found || !transport->is_shared) continue;
@@ -88,13 +88,13 @@ void exchange_keys_for(MPI_Comm comm, const std::shared_ptr<Session>& session,
   // Reads the settings first, so that a rank with a bad one reports that, and is not mistaken for a
   // rank without the shim.
   options();
-  take_roll_call(comm);
+  require_shim_on_all_ranks(comm);
   largest_tag(comm);
   MPI_Comm private_comm = make_private(comm);
   const Secret secret = exchange_keys(private_comm, binding_for(private_comm, *session, occasion));
-  equip_session(*session, private_comm, secret);
+  provide_session_comms(*session, private_comm, secret);
   std::shared_ptr<Transport> transport =
-      comm == MPI_COMM_WORLD ? nullptr : common_transport(private_comm, *session);
+      comm == MPI_COMM_WORLD ? nullptr : find_common_transport(private_comm, *session);
   if (transport) {
     check(HEAR_REAL(Comm_free)(&private_comm));
   } else {

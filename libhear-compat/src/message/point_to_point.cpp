@@ -29,9 +29,9 @@ MatchedMessages& matched_messages() {
   return kMatched;
 }
 
-constexpr Outcome kFromNobody{.source = MPI_PROC_NULL};
+constexpr Outcome kFromProcNull{.source = MPI_PROC_NULL};
 
-bool is_nobody(const Side& side) {
+bool is_proc_null(const Side& side) {
   return side.address.peer == MPI_PROC_NULL;
 }
 
@@ -87,9 +87,9 @@ MPI_Message make_handle(Matched matched) {
 
 // `search(look)` calls `look` once or often, and returns what it last returned.
 bool probe_by(const Side& side, MPI_Message* handle, MPI_Status* status, const auto& search) {
-  if (is_nobody(side)) {
+  if (is_proc_null(side)) {
     if (handle != nullptr) *handle = MPI_MESSAGE_NO_PROC;
-    deliver(kFromNobody, status);
+    deliver(kFromProcNull, status);
     return true;
   }
   send_held_messages();
@@ -130,7 +130,7 @@ Stream stream_between(int source_index, int target_index) {
 }
 
 OperationPtr begin_send(const Side& side, Mode mode, bool is_awaited) {
-  if (is_nobody(side)) return ended_well();
+  if (is_proc_null(side)) return ended_well();
   if (mode == Mode::buffered) {
     send_buffered(side);
     return ended_well();
@@ -143,13 +143,13 @@ OperationPtr begin_send(const Side& side, Mode mode, bool is_awaited) {
 }
 
 OperationPtr begin_receive(const Side& side, bool is_awaited) {
-  if (is_nobody(side)) return ended_with(kFromNobody);
+  if (is_proc_null(side)) return ended_with(kFromProcNull);
   record::if_on([&] { record::note_receive(side); });
   return start_receive(side.context, side.address, side.data, is_awaited);
 }
 
 OperationPtr begin_send_and_receive(Side out, const Side& in, bool replacing, bool is_awaited) {
-  if (replacing && !is_nobody(out)) out.data = out.data.snapshot();
+  if (replacing && !is_proc_null(out)) out.data = out.data.snapshot();
   OperationPtr sending = begin_send(out, Mode::standard, is_awaited);
   OperationPtr receiving = begin_receive(in, is_awaited);
   if (sending == ended_well()) return receiving;

@@ -113,7 +113,7 @@ Task<bool> receive_chunks(Link& link, const Head& head, const Body& body, Cursor
 
 Outcome outcome_of_authentic(const Receive& receive, const Head& head) {
   Outcome outcome = outcome_of(*receive.context, head);
-  outcome.error = receive.data.verdict_on_message(head.bytes);
+  outcome.error = receive.data.error_for_message(head.bytes);
   outcome.bytes = std::min(outcome.bytes, receive.data.bytes());
   return outcome;
 }

@@ -44,7 +44,7 @@ void SendBuffer::detach() {
 // Earlier messages may have left without the shim knowing yet, so this makes progress for up to a
 // second before it refuses.
 SendBuffer::Reservation SendBuffer::reserve(std::size_t bytes) {
-  const auto patience = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
   for (;; progress_or_yield()) {
     const std::lock_guard lock(buffers_mutex);
     if (used_bytes_ + bytes <= capacity_bytes_) {
@@ -52,7 +52,7 @@ SendBuffer::Reservation SendBuffer::reserve(std::size_t bytes) {
       held_.insert(held_.end(), next_number_);
       return {next_number_++, bytes};
     }
-    if (bytes > capacity_bytes_ || std::chrono::steady_clock::now() > patience) {
+    if (bytes > capacity_bytes_ || std::chrono::steady_clock::now() > deadline) {
       throw Refusal{MPI_ERR_BUFFER, "the attached buffer has no room for this message"};
     }
   }

@@ -49,8 +49,8 @@ class Transport final : public Pollable {
   MPI_Comm frame_comm;
   MPI_Comm body_comm;
   const std::uint64_t id;
-  const bool
-      is_shared;  // else it serves one communicator that reaches another job, and ends with it
+  // False if it serves only one communicator that reaches another job, and ends with that.
+  const bool is_shared;
   Matching matching;
   std::atomic<std::size_t> long_sends = 0;  // sends with a body that have not ended
 

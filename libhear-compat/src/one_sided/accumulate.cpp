@@ -70,7 +70,7 @@ void check_accumulate(MPI_Op op, MPI_Datatype basic_type) {
     throw Refusal(MPI_ERR_OP);
   }
   if (basic_type == MPI_DATATYPE_NULL) throw Refusal(MPI_ERR_TYPE);
-  if (library_verdict(basic_type, op) != MPI_SUCCESS) throw Refusal(MPI_ERR_OP);
+  if (library_error_for(basic_type, op) != MPI_SUCCESS) throw Refusal(MPI_ERR_OP);
   last_allowed = {op, basic_type};
 }
 
@@ -80,7 +80,7 @@ void check_compare_and_swap(const Typemap& typemap, MPI_Comm comm) {
   if (type == MPI_DATATYPE_NULL || typemap_of(type, comm)->size() != typemap.size())
     throw Refusal(MPI_ERR_TYPE);
   if (is_signed_integer(type) || is_unsigned_integer(type) || type == MPI_CHAR) return;
-  if (library_verdict(type, MPI_BAND) == MPI_SUCCESS) return;
+  if (library_error_for(type, MPI_BAND) == MPI_SUCCESS) return;
   // MPICH also has logical operations on floats.
   if (!is_among(type, {MPI_C_BOOL, MPI_CXX_BOOL, MPI_LOGICAL})) throw Refusal(MPI_ERR_TYPE);
 }

@@ -42,7 +42,7 @@ Epochs::Peers Epochs::all_peers() const {
   return all;
 }
 
-int Epochs::settle(const Peers& peers) {
+int Epochs::wait_for_accesses(const Peers& peers) {
   int error = MPI_SUCCESS;
   for (const auto& peer : peers) {
     peer->origin.wait();
@@ -75,12 +75,12 @@ std::shared_ptr<Origin> Epochs::admit(int rank) {
     }
   }
   if (must_lock) {
-    peer->origin.ask(
-        Kind::lock_for_all);  // the target keeps later requests back until it is granted
+    // The target keeps later requests back until it has granted the lock.
+    peer->origin.ask(Kind::lock_for_all);
     peer->is_ready = true;
   }
   progress_until([&] { return peer->is_ready.load(); });
-  if (peer->post) verdict_on(peer->post->wait().error);
+  if (peer->post) mismatch_or_abort(peer->post->wait().error);
   return {peer, &peer->origin};
 }
 
@@ -90,7 +90,7 @@ void Epochs::require_closed() {
 }
 
 void Epochs::barrier() {
-  verdict_on(shim::barrier(context_, context_->next_operation()).get());
+  mismatch_or_abort(shim::barrier(context_, context_->next_operation()).get());
 }
 
 // Whatever is asserted, the barrier keeps the next epoch's accesses from a rank still in this one.
@@ -103,7 +103,7 @@ void Epochs::fence(int assertions) {
     peers = all_peers();
   }
   for (const auto& peer : peers) peer->origin.ask(Kind::flush);
-  const int error = settle(peers);
+  const int error = wait_for_accesses(peers);
   barrier();
   end_access_epoch((assertions & MPI_MODE_NOSUCCEED) != 0 ? Mode::none : Mode::after_fence);
   throw_if_error(error);
@@ -133,7 +133,7 @@ void Epochs::start(const std::vector<int>& targets, int assertions) {
   if (!waits_for_posts) return;
   for (const auto& peer : peers) {
     peer->post = start_receive(context_, {peer->rank, kPostTag}, Layout());
-    if (is_shared_) verdict_on(peer->post->wait().error);
+    if (is_shared_) mismatch_or_abort(peer->post->wait().error);
   }
 }
 
@@ -149,7 +149,7 @@ void Epochs::complete() {
   Peers untold = peers;
   const auto tell = [&](const std::shared_ptr<Peer>& peer) {
     if (peer->post && !peer->post->ended.is_set()) return false;
-    if (peer->post) verdict_on(peer->post->outcome.error);
+    if (peer->post) mismatch_or_abort(peer->post->outcome.error);
     if (is_self(peer->rank)) {
       ++target_->completions;
     } else {
@@ -161,7 +161,7 @@ void Epochs::complete() {
     std::erase_if(untold, tell);
     return untold.empty();
   });
-  const int error = settle(peers);
+  const int error = wait_for_accesses(peers);
   end_access_epoch(Mode::none);
   throw_if_error(error);
 }
@@ -237,7 +237,7 @@ void Epochs::unlock(int rank) {
     peer = peers_.at(rank);
   }
   release(*peer);
-  const int error = settle({peer});
+  const int error = wait_for_accesses({peer});
   {
     const std::lock_guard lock(mutex_);
     peers_.erase(rank);
@@ -277,7 +277,7 @@ void Epochs::unlock_all() {
     peers = all_peers();
   }
   for (const auto& peer : peers) release(*peer);
-  const int error = settle(peers);
+  const int error = wait_for_accesses(peers);
   end_access_epoch(Mode::none);
   throw_if_error(error);
 }
@@ -288,7 +288,7 @@ void Epochs::flush(const Peers& peers, Completion completion) {
     for (const auto& peer : peers) peer->origin.ask(Kind::flush);
   }
   progress_or_yield();
-  throw_if_error(settle(peers));
+  throw_if_error(wait_for_accesses(peers));
 }
 
 void Epochs::flush(int rank, Completion completion) {

@@ -76,7 +76,7 @@ class Epochs {
   void release(Peer& peer);
   // Waits until all accesses to these peers are complete at the origin, and returns the first
   // error.
-  static int settle(const Peers& peers);
+  static int wait_for_accesses(const Peers& peers);
   static void flush(const Peers& peers, Completion completion);
   void end_access_epoch(Mode next);
 

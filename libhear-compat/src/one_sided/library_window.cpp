@@ -38,10 +38,10 @@ MPI_Win make_empty_window(const Session& session, MPI_Info info) {
   const std::lock_guard lock(one_at_a_time);
   void* base = nullptr;
   MPI_Win made = MPI_WIN_NULL;
-  if (HEAR_REAL(Win_allocate_shared)(0, 1, info, session.trial_comm, static_cast<void*>(&base),
+  if (HEAR_REAL(Win_allocate_shared)(0, 1, info, session.self_comm, static_cast<void*>(&base),
                                      &made) != MPI_SUCCESS) {
     check(
-        HEAR_REAL(Win_allocate)(0, 1, info, session.trial_comm, static_cast<void*>(&base), &made));
+        HEAR_REAL(Win_allocate)(0, 1, info, session.self_comm, static_cast<void*>(&base), &made));
   }
   return made;
 }

@@ -12,15 +12,15 @@ namespace {
 constexpr std::size_t kMostUnflushedBytes = std::size_t{2} << 20;
 constexpr std::size_t kBookkeepingBytes = 512;  // of one access
 
-int verdict_on_reply(const Outcome& outcome, std::size_t expected_bytes) {
-  return first_error(verdict_on(outcome.error),
+int error_of_reply(const Outcome& outcome, std::size_t expected_bytes) {
+  return first_error(mismatch_or_abort(outcome.error),
                      outcome.bytes < expected_bytes ? MPI_ERR_RMA_RANGE : MPI_SUCCESS);
 }
 
 Task<Outcome> checked_reply(OperationPtr receive, std::size_t expected_bytes) {
   co_await receive->ended;
   co_return Outcome{.bytes = expected_bytes,
-                    .error = verdict_on_reply(receive->outcome, expected_bytes)};
+                    .error = error_of_reply(receive->outcome, expected_bytes)};
 }
 
 // Each piece waits for its receive, so that pieces cannot pile up at the target.
@@ -40,13 +40,13 @@ Task<Outcome> accumulate_in_pieces(std::shared_ptr<Context> context, Request req
       const OperationPtr send = start_send(context, address_of(access.rank, request, Part::data),
                                            Layout({piece, bytes}), {.is_synchronous = true});
       co_await send->ended;
-      check(verdict_on(send->outcome.error));
+      check(mismatch_or_abort(send->outcome.error));
     }
     if (has_result) {
       const OperationPtr receive = start_receive(
           context, address_of(access.rank, request, Part::reply), Layout({before.data(), bytes}));
       co_await receive->ended;
-      outcome.error = first_error(outcome.error, verdict_on_reply(receive->outcome, bytes));
+      outcome.error = first_error(outcome.error, error_of_reply(receive->outcome, bytes));
       if (outcome.error == MPI_SUCCESS) result.write(position, {before.data(), bytes});
     }
   }
@@ -175,7 +175,7 @@ void Origin::retire_ended() {
     // A range error has come through `checked_reply` or `accumulate_in_pieces`.
     const int error = outcome.error == MPI_ERR_RMA_RANGE
                           ? outcome.error
-                          : verdict_on_reply(outcome, first.reply_bytes);
+                          : error_of_reply(outcome, first.reply_bytes);
     error_ = first_error(error_, first.answer ? first_error(error, *first.answer) : error);
     ++retired_;
   }

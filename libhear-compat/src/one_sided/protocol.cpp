@@ -7,7 +7,7 @@ namespace {
 
 Task<> keep_until_sent(OperationPtr send, [[maybe_unused]] Bytes bytes) {
   co_await send->ended;
-  verdict_on(send->outcome.error);
+  mismatch_or_abort(send->outcome.error);
 }
 
 }  // namespace
@@ -16,13 +16,13 @@ void send_bytes(const std::shared_ptr<Context>& context, Address to, Bytes bytes
                 bool may_be_held) {
   OperationPtr send = start_send(context, to, Layout(bytes), {.may_be_held = may_be_held});
   if (send->ended.is_set()) {
-    verdict_on(send->outcome.error);
+    mismatch_or_abort(send->outcome.error);
   } else {
     in_background([&] { return keep_until_sent(std::move(send), std::move(bytes)); });
   }
 }
 
-int verdict_on(int message_error) {
+int mismatch_or_abort(int message_error) {
   const bool is_mismatch = message_error == MPI_ERR_TRUNCATE || message_error == MPI_ERR_TYPE;
   if (message_error == MPI_SUCCESS || is_mismatch) return message_error;
   abort_job("a one-sided call",

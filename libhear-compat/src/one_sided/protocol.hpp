@@ -87,6 +87,6 @@ void send_bytes(const std::shared_ptr<Context>& context, Address to, Bytes bytes
 // Returns a message's error if that is MPI_SUCCESS or a mismatch of lengths or types. Any other
 // error, such as a failed authentication, ends the job: a passive target has no call to report it
 // to, and cannot tell which origin is waiting for an answer.
-int verdict_on(int message_error);
+int mismatch_or_abort(int message_error);
 
 }  // namespace hear::shim::one_sided

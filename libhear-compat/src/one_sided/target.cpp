@@ -18,7 +18,7 @@ Request request_in(const Bytes& message) {
 // A forged put leaves zeros in the window, which must not be served to others meanwhile.
 Task<Outcome> checked_at_once(OperationPtr receive) {
   co_await receive->ended;
-  co_return Outcome{.error = verdict_on(receive->outcome.error)};
+  co_return Outcome{.error = mismatch_or_abort(receive->outcome.error)};
 }
 
 }  // namespace
@@ -45,7 +45,7 @@ Task<> Target::listen() try {
         start_receive(context_, {MPI_ANY_SOURCE, kRequestTag}, Layout(message));
     co_await receive->ended;
     const Outcome& came = receive->outcome;
-    check(verdict_on(came.error));
+    check(mismatch_or_abort(came.error));
     if (request_in(message).kind == Kind::stop) co_return;
 
     Client& client = clients_.try_emplace(came.source, Client{.rank = came.source}).first->second;
@@ -86,7 +86,7 @@ Task<> Target::serve(Client& client) {
       const OperationPtr receive = start_receive(
           context_, address_of(client.rank, request, Part::description), Layout(long_description));
       co_await receive->ended;
-      check(verdict_on(receive->outcome.error));
+      check(mismatch_or_abort(receive->outcome.error));
     }
 
     const Place place = locate(request, {description, request.description_bytes});
@@ -108,7 +108,7 @@ Task<> Target::synchronise(Client& client, Request request) {
   for (; !client.transfers.empty(); client.transfers.pop_front()) {
     Operation& transfer = *client.transfers.front();
     co_await transfer.ended;
-    client.note(verdict_on(transfer.outcome.error));
+    client.note(mismatch_or_abort(transfer.outcome.error));
   }
   if (request.kind >= Kind::lock_shared && request.kind <= Kind::lock_exclusive) {
     Event granted;
@@ -125,7 +125,7 @@ Task<> Target::synchronise(Client& client, Request request) {
 void Target::Client::add_transfer(OperationPtr transfer) {
   transfers.push_back(std::move(transfer));
   for (; !transfers.empty() && transfers.front()->ended.is_set(); transfers.pop_front())
-    note(verdict_on(transfers.front()->outcome.error));
+    note(mismatch_or_abort(transfers.front()->outcome.error));
 }
 
 Target::Place Target::locate(const Request& request, std::span<const std::byte> description) const {
@@ -183,7 +183,7 @@ Task<> Target::update_in_pieces(Client& client, Request request, Place place) {
       const OperationPtr receive = start_receive(
           context_, address_of(client.rank, request, Part::data), Layout({operand.data(), bytes}));
       co_await receive->ended;
-      check(verdict_on(receive->outcome.error));
+      check(mismatch_or_abort(receive->outcome.error));
     }
     if (place.layout) {
       memory.accumulate(accumulator, Cursor(*place.layout), position, bytes, operand.data(),
@@ -194,7 +194,7 @@ Task<> Target::update_in_pieces(Client& client, Request request, Place place) {
           start_send(context_, address_of(client.rank, request, Part::reply),
                      Layout({before.data(), place.layout ? bytes : 0}), {.is_synchronous = true});
       co_await send->ended;
-      check(verdict_on(send->outcome.error));
+      check(mismatch_or_abort(send->outcome.error));
     }
   }
 }

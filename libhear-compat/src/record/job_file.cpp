@@ -42,26 +42,26 @@ Placement::Placement(std::span<const int> host_of) : hosts(host_of.size()) {
   if (host_of.size() % numbers.size() != 0) return;
   const std::size_t per_host = host_of.size() / numbers.size();
   bool in_blocks = true;
-  bool in_turn = true;
+  bool round_robin = true;
   for (std::size_t rank = 0; rank < host_of.size(); ++rank) {
     in_blocks = in_blocks && numbers[host_of[rank]] == rank / per_host;
-    in_turn = in_turn && numbers[host_of[rank]] == rank % numbers.size();
+    round_robin = round_robin && numbers[host_of[rank]] == rank % numbers.size();
   }
-  if (!in_blocks && !in_turn) return;
+  if (!in_blocks && !round_robin) return;
   hosts = numbers.size();
   ranks_per_host = per_host;
   is_cyclic = !in_blocks;
   is_true = true;
 }
 
-// The name keeps only letters that mean nothing in a TOML string or in a pattern of files.
+// The name keeps only characters that mean nothing in a TOML string or in a pattern of files.
 std::filesystem::path folder_of(const std::filesystem::path& job_file, const std::string& id) {
   constexpr std::size_t kLongestStem = 100;
   constexpr std::string_view kPlain =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-";
   std::string stem = job_file.stem().string().substr(0, kLongestStem);
   std::ranges::replace_if(
-      stem, [&](char letter) { return kPlain.find(letter) == std::string_view::npos; }, '_');
+      stem, [&](char character) { return kPlain.find(character) == std::string_view::npos; }, '_');
   return job_file.parent_path() / (stem + "." + id + ".ranks");
 }
 

@@ -170,7 +170,7 @@ void note_poll(const void* key, bool found, Clock::duration library_time) {
   journal->poll_failed(key, recorder().net_ns(library_time));
 }
 
-void note_unprotected() {
+void note_unrecordable() {
   LockedJournal()->omit("unprotected");
 }
 

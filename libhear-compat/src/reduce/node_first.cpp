@@ -17,9 +17,9 @@ struct Shares {
     int extremes[] = {nodes.size, -nodes.size};
     check_raised(HEAR_REAL(Allreduce)(MPI_IN_PLACE, extremes, 2, MPI_INT, MPI_MIN, context.comm));
     count = extremes[0];
-    any_company = extremes[1] < -1;
+    any_node_is_shared = extremes[1] < -1;
     const std::uint64_t child = context.next_child();
-    if (nodes.size == context.geometry.local.size || !any_company) return;
+    if (nodes.size == context.geometry.local.size || !any_node_is_shared) return;
     check_raised(HEAR_REAL(Comm_split)(context.comm,
                                        nodes.rank < count ? nodes.rank : MPI_UNDEFINED, 0, &comm));
     if (comm == MPI_COMM_NULL) return;
@@ -33,7 +33,7 @@ struct Shares {
   Shares& operator=(const Shares&) = delete;
 
   int count = 0;  // of shares, which is the number of ranks on the smallest node
-  bool any_company = false;
+  bool any_node_is_shared = false;
   // The ranks that hold this rank's share, one on each node. Null on a single node, and on ranks
   // without a share. One allreduce at a time uses the communicator.
   MPI_Comm comm = MPI_COMM_NULL;
@@ -67,7 +67,7 @@ void find_shares(Context& context) {
 
 bool has_shares(Context& context) {
   const std::shared_ptr<NodeSplit>& nodes = state_of(context).nodes;
-  return nodes && nodes->shares && nodes->shares->any_company;
+  return nodes && nodes->shares && nodes->shares->any_node_is_shared;
 }
 
 Task<int> run_node_first(CollectiveCall& call, const Route& route, const Reduction& reduction) {
@@ -75,12 +75,12 @@ Task<int> run_node_first(CollectiveCall& call, const Route& route, const Reducti
   const NodeSplit& nodes = nodes_of(*call.context);
   const Shares& shares = *nodes.shares;
   count_node_local(reduction.count * bytes);
-  std::optional<CallOrder::Turn> turn;
+  std::optional<CallOrder::Ticket> ticket;
   if (call.is_blocking) {
     call.context->call_order.wait_until_idle();
   } else {
-    turn.emplace(call.context->call_order);
-    co_await turn->begun;
+    ticket.emplace(call.context->call_order);
+    co_await ticket->is_first;
   }
   LibraryRequest request;
   const auto start = [&](auto blocking, auto nonblocking, auto... arguments) {
@@ -108,7 +108,7 @@ Task<int> run_node_first(CollectiveCall& call, const Route& route, const Reducti
     }
     start(HEAR_REAL(Reduce_scatter), HEAR_REAL(Ireduce_scatter), reduction.input + first * bytes,
           share.data(), counts.data(), reduction.type, reduction.op);
-    if (turn) co_await request.completed;
+    if (ticket) co_await request.completed;
     check(request.error);
     if (shares.across && counts[nodes.rank] > 0) {
       Task<int> across =
@@ -120,8 +120,8 @@ Task<int> run_node_first(CollectiveCall& call, const Route& route, const Reducti
     start(HEAR_REAL(Allgatherv), HEAR_REAL(Iallgatherv), share.data(), counts[nodes.rank],
           reduction.type, reduction.output + first * bytes, counts.data(), starts.data(),
           reduction.type);
-    if (turn && first + count == reduction.count) turn->end();
-    if (turn) co_await request.completed;
+    if (ticket && first + count == reduction.count) ticket->release();
+    if (ticket) co_await request.completed;
     check(request.error);
   }
   co_return MPI_SUCCESS;

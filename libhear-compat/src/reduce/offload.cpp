@@ -246,19 +246,19 @@ class StepsInFlight {
 
 Task<int> run_offloaded(CollectiveCall& call, const Route& route, const Reduction& reduction) {
   Pipeline pipeline(call, route, reduction);
-  std::optional<CallOrder::Turn> turn;
+  std::optional<CallOrder::Ticket> ticket;
   if (call.is_blocking) {
     call.context->call_order.wait_until_idle();
   } else {
-    turn.emplace(call.context->call_order);
-    co_await turn->begun;
+    ticket.emplace(call.context->call_order);
+    co_await ticket->is_first;
   }
   const StepsInFlight steps;
   std::list<PipelineStep>& in_flight = *steps;
   for (std::size_t started = 0; started < pipeline.steps() || !in_flight.empty();) {
     while (started < pipeline.steps() && in_flight.size() < pipeline.window())
       in_flight.emplace_back(pipeline, started++);
-    if (turn && started == pipeline.steps()) turn->end();
+    if (ticket && started == pipeline.steps()) ticket->release();
     Task<> oldest = in_flight.front().finish();
     co_await oldest;
     in_flight.pop_front();

@@ -15,7 +15,7 @@ int misplaced_in_place(Collective collective) {
 }
 
 // What the library says to one buffer as both input and output: MPI_SUCCESS or an error class.
-int verdict_on_aliases(const Reduction& reduction) {
+int error_for_aliases(const Reduction& reduction) {
   if (reduction.count == 0 || reduction.input == MPI_BOTTOM || !library_checks_aliases())
     return MPI_SUCCESS;
   if (!kIsOpenMpi) return MPI_ERR_BUFFER;
@@ -117,8 +117,8 @@ void check_usable(const Reduction& reduction, const Route& route) {
   if (reduction.contributes && reduction.count > 0) check_buffer(reduction.input);
   if (reduction.kept.size() > 0) check_buffer(reduction.output);
   if (!reduction.is_aliased) return;
-  if (const int verdict = verdict_on_aliases(reduction); verdict != MPI_SUCCESS)
-    throw Refusal{verdict};
+  if (const int error = error_for_aliases(reduction); error != MPI_SUCCESS)
+    throw Refusal{error};
 }
 
 bool repeat_short_allreduce(Context& context, const Arguments& arguments) {

@@ -128,7 +128,7 @@ std::size_t eager_block_elements(const Round& round, std::size_t count) {
 }  // namespace
 
 void require_library_accepts(MPI_Datatype type, MPI_Op op) {
-  if (const int verdict = library_verdict(type, op); verdict != MPI_SUCCESS) throw Refusal{verdict};
+  if (const int error = library_error_for(type, op); error != MPI_SUCCESS) throw Refusal{error};
 }
 
 Route::Route(const RouteKey& route_key, std::uint32_t ranks, bool only_sealed) : key(route_key) {

@@ -91,10 +91,10 @@ Task<> cross_over(SealedExchange& exchange, const Reduction& reduction, std::spa
   // Rank r of each group receives from rank r of the other, modulo that group's size. The exchanges
   // go in numbered passes, so that sender and receiver make them in the same order.
   const Buffer theirs(data.size());
-  for (int turn = 0; turn * local.size + rank < remote.size || turn <= rank / remote.size; ++turn) {
-    const int served = turn * local.size + rank;
+  for (int pass = 0; pass * local.size + rank < remote.size || pass <= rank / remote.size; ++pass) {
+    const int served = pass * local.size + rank;
     Task<> step = exchange(served < remote.size ? remote.first + served : kNoPeer, data,
-                           turn == rank / remote.size ? remote.first + rank % remote.size : kNoPeer,
+                           pass == rank / remote.size ? remote.first + rank % remote.size : kNoPeer,
                            {theirs.data(), data.size()});
     co_await step;
   }
@@ -163,10 +163,10 @@ Task<int> run_sealed(CollectiveCall& call, const Route& route, const Reduction& 
   }
   // The other ranks now depend on this rank's program thread to run the operation. The ticket keeps
   // that thread from blocking in a collective of the library's before the reduction has ended.
-  std::optional<CallOrder::Turn> turn;
+  std::optional<CallOrder::Ticket> ticket;
   if (elements.calls_program() && !call.is_blocking && !program_is_threaded) {
-    turn.emplace(call.context->call_order, /*has_calls_to_make=*/false);
-    co_await turn->begun;
+    ticket.emplace(call.context->call_order, /*has_calls_to_make=*/false);
+    co_await ticket->is_first;
   }
   const std::size_t step = std::min(elements.block_elements(), reduction.count);
   const Buffer data(elements.offset(step));

@@ -16,19 +16,19 @@ namespace hear::shim {
 
 class CallOrder {
  public:
-  class Turn {
+  class Ticket {
    public:
     // `has_calls_to_make` is false for a ticket that only keeps later operations waiting.
-    explicit Turn(CallOrder& order, bool has_calls_to_make = true);
-    ~Turn() { end(); }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
+    explicit Ticket(CallOrder& order, bool has_calls_to_make = true);
+    ~Ticket() { release(); }
+    Ticket(const Ticket&) = delete;
+    Ticket& operator=(const Ticket&) = delete;
 
     // Lets the next ticket proceed. Call it only after `is_first` is set. A second call does
     // nothing.
-    void end();
+    void release();
 
-    Event begun;
+    Event is_first;
 
    private:
     friend class CallOrder;
@@ -40,19 +40,19 @@ class CallOrder {
   // Waits until all tickets are released. A blocking collective calls this, and takes no ticket.
   void wait_until_idle() const {
     send_held_messages();
-    progress_until([this] { return turns_taken_.load(std::memory_order_acquire) == 0; });
+    progress_until([this] { return tickets_held_.load(std::memory_order_acquire) == 0; });
   }
   // Waits until no ticket has a library call left to start. For a nonblocking library call that
   // cannot be postponed.
   void wait_until_all_started() const {
-    progress_until([this] { return turns_with_calls_.load(std::memory_order_acquire) == 0; });
+    progress_until([this] { return tickets_with_calls_.load(std::memory_order_acquire) == 0; });
   }
 
  private:
   std::mutex mutex_;
-  std::list<Turn*> turns_;
-  std::atomic<int> turns_taken_ = 0;
-  std::atomic<int> turns_with_calls_ = 0;
+  std::list<Ticket*> tickets_;
+  std::atomic<int> tickets_held_ = 0;
+  std::atomic<int> tickets_with_calls_ = 0;
 };
 
 }  // namespace hear::shim

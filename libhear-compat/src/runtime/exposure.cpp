@@ -17,7 +17,7 @@ void expose(const char* call, Exposure exposure) {
     abort_job(call, "this call would move data in the clear; to let it, set " + setting);
   }
   may_reach_other_jobs = true;
-  record::if_on(record::note_unprotected);
+  record::if_on(record::note_unrecordable);
   if (count_unprotected(call) == 1 && policy == Policy::warn) {
     say("warning: " + std::string(call) + " moves data in the clear; " + setting +
         " silences this");

@@ -66,7 +66,7 @@ class Call {
   static Call* current();
 
   Started started;
-  std::set<std::uint64_t> completed;  // MPICH reports them again in each turn of a long wait
+  std::set<std::uint64_t> completed;  // MPICH reports them again in each iteration of a long wait
   CollectiveLine* const described;
 
  private:
@@ -113,12 +113,14 @@ void note_neighbours(Context& context, MPI_Comm comm, const Blocks& sent, const 
 
 void note_collective(Context& context, const CollectiveLine& collective);
 
-void note_unprotected();  // with or without a Call
+// Counts a call that a recording cannot show, such as one-sided calls and collective I/O. The file
+// lists these as "omitted unprotected". It works with or without a Call.
+void note_unrecordable();
 
 void note_poll(const void* key, bool found, std::chrono::steady_clock::duration library_time);
 
 // Returns `look()`, which is a test or a probe that does not block. `found(result)` says whether it
-// found anything, and `key` is the same in each turn of a loop that polls for one thing.
+// found anything, and `key` is the same in each iteration of a loop that polls for one thing.
 auto poll(const void* key, const auto& look, const auto& found) {
   if (!is_on()) return look();
   const auto begin = std::chrono::steady_clock::now();

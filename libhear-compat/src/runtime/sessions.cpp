@@ -23,7 +23,7 @@ struct OpenSessions {
 #if HEAR_HAS_MPI_Session_init
   std::unordered_map<MPI_Session, std::shared_ptr<Session>> of_handle;
 #endif
-  std::mutex trial_mutex;  // lets one thread at a time use a `self_comm`
+  std::mutex self_comm_mutex;  // lets one thread at a time use a `self_comm`
 };
 
 OpenSessions& open_sessions() {
@@ -39,13 +39,13 @@ int size_of(MPI_Comm comm) {
 
 // A program of sessions has no MPI_COMM_SELF, so `self_comm` is split from the session's first
 // communicator. Collective.
-void provide_trial_comm(Session& session, MPI_Comm private_comm) {
+void provide_self_comm(Session& session, MPI_Comm private_comm) {
   int rank = 0;
   PMPI_Comm_rank(private_comm, &rank);
   MPI_Comm alone = MPI_COMM_NULL;
   check(HEAR_REAL(Comm_split)(private_comm, rank, 0, &alone));
   std::unique_lock lock(open_sessions().mutex);
-  if (session.trial_comm == MPI_COMM_NULL) std::swap(session.trial_comm, alone);
+  if (session.self_comm == MPI_COMM_NULL) std::swap(session.self_comm, alone);
   lock.unlock();
   if (alone != MPI_COMM_NULL) check(HEAR_REAL(Comm_free)(&alone));
 }
@@ -72,10 +72,10 @@ void provide_report_comm(Session& session, MPI_Comm private_comm, const Secret& 
   session.report_secret = secret.derive("report");
 }
 
-MPI_Comm any_trial_comm() {
+MPI_Comm any_self_comm() {
   const std::lock_guard lock(open_sessions().mutex);
   for (const std::shared_ptr<Session>& session : open_sessions().all) {
-    if (session->trial_comm != MPI_COMM_NULL) return session->trial_comm;
+    if (session->self_comm != MPI_COMM_NULL) return session->self_comm;
   }
   return MPI_COMM_NULL;
 }
@@ -101,8 +101,8 @@ bool close_session(const std::shared_ptr<Session>& session) {
   const bool was_last = open.all.empty();
   lock.unlock();
 
-  const std::lock_guard trial_lock(open.trial_mutex);
-  for (MPI_Comm* comm : {&session->trial_comm, &session->report_comm}) {
+  const std::lock_guard trial_lock(open.self_comm_mutex);
+  for (MPI_Comm* comm : {&session->self_comm, &session->report_comm}) {
     if (*comm != MPI_COMM_NULL) HEAR_REAL(Comm_free)(comm);
   }
   PMPI_Group_free(&session->job);
@@ -121,8 +121,8 @@ std::shared_ptr<Session> default_session() {
   return world != open.end() ? *world : open.empty() ? nullptr : open.back();
 }
 
-void equip_session(Session& session, MPI_Comm private_comm, const Secret& secret) {
-  provide_trial_comm(session, private_comm);
+void provide_session_comms(Session& session, MPI_Comm private_comm, const Secret& secret) {
+  provide_self_comm(session, private_comm);
   provide_report_comm(session, private_comm, secret);
 }
 
@@ -141,11 +141,11 @@ std::vector<std::shared_ptr<Transport>> transports_of(const Session& session) {
   return session.transports;
 }
 
-int library_verdict(MPI_Datatype type, MPI_Op op) {
+int library_error_for(MPI_Datatype type, MPI_Op op) {
   if (type == MPI_DATATYPE_NULL) return MPI_ERR_TYPE;
   if (op == MPI_OP_NULL) return MPI_ERR_OP;
-  const std::lock_guard lock(open_sessions().trial_mutex);
-  MPI_Comm alone = any_trial_comm();
+  const std::lock_guard lock(open_sessions().self_comm_mutex);
+  MPI_Comm alone = any_self_comm();
   if (alone == MPI_COMM_NULL) return MPI_SUCCESS;
   char unused[2] = {};
   int error_class = MPI_SUCCESS;

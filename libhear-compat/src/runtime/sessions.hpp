@@ -26,7 +26,7 @@ struct Session {
   std::vector<std::shared_ptr<Transport>> transports;
   // A communicator of this process alone, like MPI_COMM_SELF. The shim makes empty windows on it,
   // and asks the library whether it accepts a datatype with an operation.
-  MPI_Comm trial_comm = MPI_COMM_NULL;
+  MPI_Comm self_comm = MPI_COMM_NULL;
   // Whether the report is written when this session ends, over a communicator of all ranks.
   bool reports = false;
   MPI_Comm report_comm = MPI_COMM_NULL;
@@ -42,14 +42,14 @@ std::shared_ptr<Session> default_session();
 
 // Makes the session's `self_comm` from `private_comm`, and its `report_comm` too if that has all
 // the job's ranks. Collective. `secret` is new, and shared by the ranks of `private_comm`.
-void equip_session(Session& session, MPI_Comm private_comm, const Secret& secret);
+void provide_session_comms(Session& session, MPI_Comm private_comm, const Secret& secret);
 
 void add_transport(Session& session, std::shared_ptr<Transport> transport);
 void remove_transport(Session& session, const std::shared_ptr<Transport>& transport);
 std::vector<std::shared_ptr<Transport>> transports_of(const Session& session);
 
 // MPI_SUCCESS if the library can reduce this datatype with this operation, or else its error class.
-int library_verdict(MPI_Datatype type, MPI_Op op);
+int library_error_for(MPI_Datatype type, MPI_Op op);
 
 #if HEAR_HAS_MPI_Session_init
 void name_session(MPI_Session handle, const std::shared_ptr<Session>& session);

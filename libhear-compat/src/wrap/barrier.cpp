@@ -25,19 +25,19 @@ int with_barrier_context(const Invocation& call, MPI_Comm comm, const auto& body
   return with_context(call, comm, noted_body, persistent);
 }
 
-Task<Outcome> outcome_of(Task<int> meeting) {
-  const int error = co_await meeting;
+Task<Outcome> outcome_of(Task<int> task) {
+  const int error = co_await task;
   co_return Outcome{.error = error};
 }
 
 // `start(operation)` calls the task of a barrier or an agreement.
-OperationPtr start_meeting(const char* call, Context& context, const auto& start) {
+OperationPtr start_collective_task(const char* call, Context& context, const auto& start) {
   return operation_of(
       call, in_background([&] { return outcome_of(start(context.next_operation(false))); }));
 }
 
 OperationPtr start_barrier(const char* call, const ContextPtr& context) {
-  return start_meeting(call, *context,
+  return start_collective_task(call, *context,
                        [&](std::uint64_t operation) { return shim::barrier(context, operation); });
 }
 
@@ -85,7 +85,7 @@ int comm_iagree(const Invocation& call, MPI_Comm comm, int* flag, MPI_Request* r
   return with_context(call, comm, [&](const ContextPtr& context) {
     int& agreed = output(flag);
     MPI_Request& handle = output(request);
-    handle = make_request(context, start_meeting(call.name, *context, [&](std::uint64_t operation) {
+    handle = make_request(context, start_collective_task(call.name, *context, [&](std::uint64_t operation) {
                             return agree(context, operation, agreed);
                           }));
   });

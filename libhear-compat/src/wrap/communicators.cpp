@@ -28,7 +28,7 @@ ContextPtr parent_of(MPI_Comm comm) {
 }
 
 // Call it before a blocking collective of the library's on `comm`.
-void await_turn_on(MPI_Comm comm) {
+void prepare_blocking_collective(MPI_Comm comm) {
   send_held_messages();
   if (const ContextPtr context = find_context(comm)) context->call_order.wait_until_idle();
 }
@@ -62,13 +62,13 @@ int construct_with_new_keys(const Invocation& call, const char* tag,
 
 // Open MPI makes a duplicate by a series of nonblocking collectives on the parent, and starts each
 // when the one before has ended. So a duplicate holds a ticket until it is complete.
-Task<Outcome> hold_turn_until_complete(ContextPtr parent, MPI_Request handle) {
-  CallOrder::Turn turn(parent->call_order, /*has_calls_to_make=*/false);
+Task<Outcome> hold_ticket_until_complete(ContextPtr parent, MPI_Request handle) {
+  CallOrder::Ticket ticket(parent->call_order, /*has_calls_to_make=*/false);
   LibraryRequest request;
   *request.handle() = handle;
   request.track();
   co_await request.completed;
-  co_await turn.begun;
+  co_await ticket.is_first;
   co_return Outcome{.error = request.error};
 }
 
@@ -96,7 +96,7 @@ int construct_child(const Invocation& call, MPI_Comm comm, MPI_Comm* child) {
   if (parent) {
     record::if_on([&] { guarded(call.name, comm, [&] { record::note_constructor(*parent); }); });
   }
-  await_turn_on(comm);
+  prepare_blocking_collective(comm);
   const int status = call.forward();
   if (status != MPI_SUCCESS || !parent || *child == MPI_COMM_NULL) return status;
   return guarded(call.name, comm, [&] { remember(*child, make_child(*parent, index, *child)); });
@@ -125,7 +125,7 @@ int comm_idup(const Invocation& call, MPI_Comm comm, MPI_Comm* child, MPI_Reques
     if (!context->keyed_late) remember(*child, make_duplicate(*context, *child));
     if (!kIsOpenMpi) return;
     Task<Outcome> duplicating =
-        in_background([&] { return hold_turn_until_complete(context, *request); });
+        in_background([&] { return hold_ticket_until_complete(context, *request); });
     // Like the library's own request, it needs no background thread.
     *request =
         make_request(context, operation_of(call.name, std::move(duplicating), /*is_awaited=*/true));
@@ -142,7 +142,7 @@ int comm_shrink(const Invocation& call, MPI_Comm comm, MPI_Comm* child) {
 
 int intercomm_create(const Invocation& call, MPI_Comm local, int leader, MPI_Comm bridge,
                      int remote_leader, int tag, MPI_Comm* child) {
-  await_turn_on(local);
+  prepare_blocking_collective(local);
   const ContextPtr parent = find_context(local);
   if (parent && !parent->keyed_late && !parent->session->is_world)
     return construct_with_new_keys(call, "", parent->session, child);
@@ -183,7 +183,7 @@ int comm_free(const Invocation& call, MPI_Comm* comm) {
 int comm_disconnect(const Invocation& call, MPI_Comm* comm) {
   const ContextPtr context = context_to_free(comm);
   if (!context) return call.forward();
-  await_turn_on(*comm);
+  prepare_blocking_collective(*comm);
   progress_until([&] { return context->long_sends == 0; });
   return free_and_forget(context, [&] { return call.forward(); });
 }

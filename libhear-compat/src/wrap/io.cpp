@@ -28,7 +28,7 @@ int forward_unknown(const Invocation& call, MPI_File handle) {
 int with_file(const Invocation& call, MPI_File handle, const auto& body) {
   const FilePtr file = find_file(handle);
   if (!file) return forward_unknown(call, handle);
-  record::if_on(record::note_unprotected);
+  record::if_on(record::note_unrecordable);
   return guarded(call.name, *file, [&] { body(file); });
 }
 

@@ -27,7 +27,7 @@ std::atomic<bool> finalize_was_called = false;
 
 // A rank that has come this far has received all that it ever will. Until all ranks have, it keeps
 // making progress, so that the messages which the others still wait for can leave.
-void meet_at_end(const Transport& world) {
+void barrier_with_progress(const Transport& world) {
   LibraryRequest barrier;
   check(HEAR_REAL(Ibarrier)(world.frame_comm, barrier.handle()));
   barrier.track();
@@ -38,7 +38,7 @@ void meet_at_end(const Transport& world) {
 
 // MPICH over UCX's TCP hangs in MPI_Finalize if one rank starts to close its connections while
 // another still polls. So this must be the shim's last call that makes progress.
-void leave_together() {
+void synchronise_before_finalize() {
   if (kIsOpenMpi) return;
   check(HEAR_REAL(Barrier)(MPI_COMM_WORLD));
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
@@ -48,7 +48,7 @@ void leave_together() {
 void end_session(const std::shared_ptr<Session>& session) {
   const std::vector<std::shared_ptr<Transport>> transports = transports_of(*session);
   if (session->is_world) {
-    meet_at_end(*transports.front());
+    barrier_with_progress(*transports.front());
   } else {
     for (const auto& transport : transports)
       progress_until([&] { return !transport->is_sending(); });
@@ -64,7 +64,7 @@ void end_session(const std::shared_ptr<Session>& session) {
     free_request_handles();
     free_wire_types();
   }
-  if (session->is_world) leave_together();
+  if (session->is_world) synchronise_before_finalize();
 }
 
 int end_world(MPI_Comm, int, void*, void*) {

@@ -26,7 +26,7 @@ int start_access(const Invocation& call, MPI_Win handle, WantedRequest request,
                  const Describe& describe) {
   const auto sealed = [&](const std::shared_ptr<Window>& window) {
     if (request.is_wanted) output(request.place) = MPI_REQUEST_NULL;
-    record::if_on(record::note_unprotected);
+    record::if_on(record::note_unrecordable);
     OperationPtr operation = window->start(describe(window->private_comm()), request.is_wanted);
     if (request.is_wanted) *request.place = make_request(window, std::move(operation));
   };

@@ -13,7 +13,7 @@ int make(const Invocation& call, Direction direction, int partitions, const Mess
     MPI_Request& handle = output(request);
     handle = make_persistent(context, std::make_shared<Partitioned>(
                                           Partitioning(context, direction, partitions, given)));
-    record::if_on(record::note_unprotected);
+    record::if_on(record::note_unrecordable);
   });
 }
 
@@ -36,7 +36,7 @@ int with_active_send(const Invocation& call, MPI_Request handle, const auto& use
   return with_request<PartitionedSend>(call, handle, [&](PartitionedSend& send, bool is_active) {
     if (!is_active) throw Refusal{MPI_ERR_REQUEST};
     use(send);
-    record::if_on(record::note_unprotected);
+    record::if_on(record::note_unrecordable);
   });
 }
 

@@ -30,7 +30,7 @@ int create(const Invocation& call, MPI_Comm comm, MPI_Win* handle, const Make& m
   return guarded(call.name, comm, [&] {
     if (parent->geometry.is_inter()) throw Refusal(MPI_ERR_COMM);
     output(handle);
-    record::if_on(record::note_unprotected);
+    record::if_on(record::note_unrecordable);
     const WindowPtr window = make(*parent);
     window->open();
     remember_window(window->handle, window);

@@ -1,4 +1,4 @@
-#include "keys/roll_call.hpp"
+#include "keys/shim_check.hpp"
 
 #include <chrono>
 #include <string>
@@ -43,7 +43,7 @@ std::vector<int> neighbours_in(MPI_Comm comm) {
 
 // A rank without the shim may be in any collective by now, so the check uses point-to-point
 // messages. They are empty, so they overwrite nothing if such a rank receives one.
-void take_roll_call(MPI_Comm comm) {
+void require_shim_on_all_ranks(MPI_Comm comm) {
   const std::vector<int> neighbours = neighbours_in(comm);
   const int tag = kLargestTagEverywhere;
   std::vector<MPI_Request> answers(neighbours.size());
