@@ -1,6 +1,5 @@
 // The all-gather algorithms on a real library. Most cases run each algorithm that HEAR_TRUST
 // allows.
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -154,12 +153,6 @@ int windows_mapped() {
   for (std::string line; std::getline(maps, line);)
     count += line.find("/hear-") != std::string::npos && line.ends_with("(deleted)") ? 1 : 0;
   return count;
-}
-
-long peak_kib() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
 }
 
 }  // namespace
@@ -357,7 +350,7 @@ CASE(allgather_without_room_for_a_window) {
 CASE(allgather_memory) {
   constexpr int kBlockBytes = 32 << 20;
   std::vector<char> all(static_cast<std::size_t>(kBlockBytes) * size_of());
-  const long before = peak_kib();
+  const long before = peak_resident_bytes();
   char fill = 0;
   for_each_algorithm([&](const std::string& name) {
     ++fill;
@@ -366,5 +359,5 @@ CASE(allgather_memory) {
     check(all[kBlockBytes - 1] == static_cast<char>(-fill) && all.back() == all[kBlockBytes - 1],
           name);
   });
-  CHECK(peak_kib() - before < kBlockBytes / 1024 * 3 / 4);
+  CHECK(peak_resident_bytes() - before < 3L * kBlockBytes / 4);
 }

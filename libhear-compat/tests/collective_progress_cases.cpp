@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <deque>
-#include <filesystem>
 #include <random>
 #include <vector>
 
@@ -88,10 +87,6 @@ void need_no_other_rank_to_run_them() {
   MPI_Waitall(3, requests, MPI_STATUSES_IGNORE);
   CHECK(out[0] == expected[0] && out[1] == expected[1] && !ran_elsewhere);
   CHECK(rank_in() != last || out[2] == expected[0]);
-}
-
-long threads_now() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
 }
 
 }  // namespace
@@ -207,7 +202,7 @@ CASE(many_pending_collectives_need_no_more_threads) {
   std::vector<MPI_Comm> comms(kCommunicators);
   for (MPI_Comm& comm : comms) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   if (rank_in() % 2 == 1) std::ranges::reverse(comms);
-  const long threads_before = threads_now();
+  const long threads_before = thread_count();
   std::deque<Pending> all;
   for (MPI_Comm& comm : comms) {
     Pending& one = all.emplace_back();
@@ -221,7 +216,7 @@ CASE(many_pending_collectives_need_no_more_threads) {
     MPI_Igather(&one.own, 1, MPI_INT, one.gathered.data(), 1, MPI_INT, 0, comm, &one.requests[2]);
   }
   usleep(20'000);
-  CHECK(threads_now() <= threads_before + 1);
+  CHECK(thread_count() <= threads_before + 1);
   for (MPI_Comm& comm : comms) MPI_Comm_free(&comm);
   for (Pending& one : all) {
     MPI_Waitall(3, one.requests, MPI_STATUSES_IGNORE);

@@ -18,10 +18,6 @@ using namespace harness;
 
 namespace {
 
-std::ptrdiff_t threads_of_process() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
-}
-
 bool carries_data(MPI_Comm comm) {
   int one = 1;
   int theirs = 0;
@@ -234,14 +230,14 @@ CASE(nearly_all_the_librarys_communicators) {
   std::vector<int> values(2 * kCommunicators, 1);
   std::vector<MPI_Request> requests(2 * kCommunicators, MPI_REQUEST_NULL);
   for (MPI_Comm& comm : comms) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-  const std::ptrdiff_t threads = threads_of_process();
+  const std::ptrdiff_t threads = thread_count();
   for (std::size_t i = 0; i < kCommunicators; ++i) {
     MPI_Irecv(&values[2 * i], 1, MPI_INT, previous_rank(), 0, comms[i], &requests[2 * i]);
     if (i % 10 != 0) continue;
     MPI_Iallreduce(MPI_IN_PLACE, &values[2 * i + 1], 1, MPI_INT, MPI_SUM, comms[i],
                    &requests[2 * i + 1]);
   }
-  CHECK(threads_of_process() <= threads + 1);
+  CHECK(thread_count() <= threads + 1);
   for (int i = kCommunicators; i-- > 0;) MPI_Send(&i, 1, MPI_INT, next_rank(), 0, comms[i]);
   MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
   std::size_t right = 0;

@@ -1,8 +1,11 @@
 #include "harness.hpp"
 
+#include <sys/resource.h>
+
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <vector>
 
@@ -110,6 +113,16 @@ int error_class(int code) {
 
 const char* program_path() {
   return path;
+}
+
+long peak_resident_bytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
+long thread_count() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
 }
 
 double parameter(const char* name, double fallback) {

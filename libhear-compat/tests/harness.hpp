@@ -25,6 +25,9 @@ int rank_in(MPI_Comm comm = MPI_COMM_WORLD);
 int size_of(MPI_Comm comm = MPI_COMM_WORLD);
 int error_class(int code);
 const char* program_path();
+// Both are of this process.
+long peak_resident_bytes();
+long thread_count();
 
 // A number from the environment.
 double parameter(const char* name, double fallback);

@@ -1,5 +1,4 @@
 // Datatypes whose one element is large, and messages that end inside a basic element.
-#include <sys/resource.h>
 
 #include <numeric>
 #include <vector>
@@ -8,16 +7,6 @@
 #include "watched.hpp"
 
 using namespace harness;
-
-namespace {
-
-long peak_resident_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss * 1024;
-}
-
-}  // namespace
 
 // Rank 0 sends the same ints again and again. Rank 1's blocks overlap too, which the standard
 // forbids and no library checks, so that the test needs no memory.

@@ -1,7 +1,6 @@
 // Memory must not grow with the number of calls or communicators, nor with a message's size.
 #include <malloc.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,12 +16,6 @@ namespace {
 long heap_bytes() {
   const struct mallinfo2 heap = mallinfo2();
   return static_cast<long>(heap.uordblks + heap.hblkhd);
-}
-
-long peak_resident_bytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss * 1024;
 }
 
 // MPICH 5 takes 1 MiB for a pool when a message first comes before its receive. Among collectives

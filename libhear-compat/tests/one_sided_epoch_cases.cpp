@@ -1,5 +1,4 @@
 // The synchronisation of one-sided calls, and their progress at a target that does something else.
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <chrono>
@@ -43,12 +42,6 @@ void access_rank_0(Exposed<int>& exposed) {
 // The library's unified model lets a rank poll its window without any call.
 [[gnu::no_sanitize("thread")]] int peek(const volatile int& cell) {
   return cell;
-}
-
-long peak_kib() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return usage.ru_maxrss;
 }
 
 }  // namespace
@@ -218,7 +211,7 @@ CASE(pending_accesses_take_bounded_memory) {
   constexpr int kCount = 750;
   Exposed<int> exposed(kCount);
   const std::vector<int> ones(kCount, 1);
-  const long before_kib = peak_kib();
+  const long before = peak_resident_bytes();
   if (rank_in() == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, exposed.window);
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank_in() == 0) {
@@ -233,5 +226,5 @@ CASE(pending_accesses_take_bounded_memory) {
   }
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank_in() == 0) CHECK(exposed.cells == std::vector(kCount, kAccesses));
-  CHECK(peak_kib() - before_kib < 30'000);
+  CHECK(peak_resident_bytes() - before < 30'000L * 1024);
 }

@@ -108,6 +108,12 @@ OperationPtr CollectiveCall::send(int member, const Layout& data, int step) cons
                     {.is_awaited = is_blocking});
 }
 
+std::optional<CallOrder::Ticket> CollectiveCall::join_call_order() const {
+  if (!is_blocking) return std::optional<CallOrder::Ticket>(std::in_place, context->call_order);
+  context->call_order.wait_until_idle();
+  return std::nullopt;
+}
+
 void CollectiveCall::complete(LibraryRequest& request) const {
   if (!is_blocking || has_pending_work()) return request.track();
   send_held_messages();

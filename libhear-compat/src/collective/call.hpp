@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "hear/call.hpp"
@@ -62,6 +63,9 @@ struct CollectiveCall {
   bool has_library_comm() const {
     return context->comm != MPI_COMM_NULL && !geometry().is_inter() && !context->keyed_late;
   }
+  // Call it before using the library's collectives on that communicator. A blocking call waits here
+  // for the pending ones, and gets no ticket. Any other gets one, and must await its `is_first`.
+  std::optional<CallOrder::Ticket> join_call_order() const;
   // For the result of a call to the library on that communicator.
   void check(int status) const { comm_raises_errors ? check_raised(status) : shim::check(status); }
   // Makes sure that a started request will complete: waits in the library if the call may block

@@ -9,6 +9,7 @@
 #include "base/options.hpp"
 #include "base/settings.hpp"
 #include "hear/error.hpp"
+#include "keys/key_edge.hpp"
 
 namespace hear::shim {
 namespace {
@@ -33,9 +34,8 @@ std::vector<int> neighbours_in(MPI_Comm comm) {
     }
     return neighbours;
   }
-  if (rank > 0) neighbours.push_back(rank & (rank - 1));
-  for (int step = 1; step < size - rank && (rank & step) == 0; step *= 2)
-    neighbours.push_back(rank + step);
+  neighbours = children_in_key_tree(rank, size);
+  if (rank > 0) neighbours.insert(neighbours.begin(), parent_in_key_tree(rank));
   return neighbours;
 }
 

@@ -75,13 +75,8 @@ Task<int> run_node_first(CollectiveCall& call, const Route& route, const Reducti
   const NodeSplit& nodes = nodes_of(*call.context);
   const Shares& shares = *nodes.shares;
   count_node_local(reduction.count * bytes);
-  std::optional<CallOrder::Ticket> ticket;
-  if (call.is_blocking) {
-    call.context->call_order.wait_until_idle();
-  } else {
-    ticket.emplace(call.context->call_order);
-    co_await ticket->is_first;
-  }
+  std::optional<CallOrder::Ticket> ticket = call.join_call_order();
+  if (ticket) co_await ticket->is_first;
   LibraryRequest request;
   const auto start = [&](auto blocking, auto nonblocking, auto... arguments) {
     check(call.is_blocking ? blocking(arguments..., nodes.node)

@@ -246,13 +246,8 @@ class StepsInFlight {
 
 Task<int> run_offloaded(CollectiveCall& call, const Route& route, const Reduction& reduction) {
   Pipeline pipeline(call, route, reduction);
-  std::optional<CallOrder::Ticket> ticket;
-  if (call.is_blocking) {
-    call.context->call_order.wait_until_idle();
-  } else {
-    ticket.emplace(call.context->call_order);
-    co_await ticket->is_first;
-  }
+  std::optional<CallOrder::Ticket> ticket = call.join_call_order();
+  if (ticket) co_await ticket->is_first;
   const StepsInFlight steps;
   std::list<PipelineStep>& in_flight = *steps;
   for (std::size_t started = 0; started < pipeline.steps() || !in_flight.empty();) {

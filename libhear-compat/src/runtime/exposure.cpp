@@ -9,8 +9,8 @@
 
 namespace hear::shim {
 
-void expose(const char* call, Exposure exposure) {
-  const auto index = static_cast<std::size_t>(exposure);
+void expose(const char* call) {
+  const auto index = static_cast<std::size_t>(Exposure::spawn);
   const Policy policy = options().unprotected[index];
   const std::string setting = "HEAR_UNPROTECTED=" + std::string(kExposureNames[index]) + "=allow";
   if (policy == Policy::abort) {

@@ -9,7 +9,7 @@ namespace hear::shim {
 
 // Applies HEAR_UNPROTECTED to a call that reaches another job: ends the job, warns once for each
 // function, or only counts the call. Call it before any data moves.
-void expose(const char* call, Exposure exposure = Exposure::spawn);
+void expose(const char* call);
 
 // Whether this process was spawned, or has been allowed a call that reaches another job. Until then
 // every valid communicator has keys.

@@ -83,11 +83,6 @@ void if_on(const auto& hook) {
   if (is_on()) hook();
 }
 
-template <typename Value>
-Value&& noting(Value&& value, const auto& hook) {
-  if_on(hook);
-  return std::forward<Value>(value);
-}
 
 // Requests. `take_started` moves the current call's operations to a request.
 Started take_started();

@@ -21,7 +21,7 @@ int forward_unknown(const Invocation& call, MPI_File handle) {
   if (const int error = PMPI_File_get_group(handle, &group); error != MPI_SUCCESS) return error;
   PMPI_Group_size(group, &ranks);
   PMPI_Group_free(&group);
-  if (ranks != 1) guarded(call.name, MPI_COMM_NULL, [&] { expose(call.name, Exposure::spawn); });
+  if (ranks != 1) guarded(call.name, MPI_COMM_NULL, [&] { expose(call.name); });
   return call.forward();
 }
 
