@@ -165,6 +165,12 @@ void require_parameters_used(const Options& chosen) {
   }
 }
 
+// Only the exports at the end of this file change them.
+Options& adjustable_options() {
+  static Options& kOptions = *new Options;  // MPI_Finalize may run after static destructors
+  return kOptions;
+}
+
 }  // namespace
 
 std::string_view Options::in_force(std::string_view scheme) const {
@@ -213,8 +219,7 @@ Options::Options()
 }
 
 const Options& options() {
-  static const Options& kOptions = *new Options;  // MPI_Finalize may run after static destructors
-  return kOptions;
+  return adjustable_options();
 }
 
 Request Options::request_for(Dtype dtype, Op op, std::uint32_t ranks, std::size_t count,
@@ -308,14 +313,14 @@ std::vector<std::string> Options::warnings() const {
 //
 // Sets HEAR_PIPELINING_BLOCK_SIZE for new communicators. No reduction may be pending.
 extern "C" [[gnu::visibility("default")]] void hear_shim_set_block_elements(std::size_t elements) {
-  const_cast<hear::shim::Options&>(hear::shim::options()).block_elements = elements;
+  hear::shim::adjustable_options().block_elements = elements;
 }
 
 // Sets HEAR_CHUNKS (0 is `auto`) and HEAR_THREADS, and returns the number of threads that the
 // rank's cores allow. No message may be pending.
 extern "C" [[gnu::visibility("default")]] std::size_t hear_shim_set_chopping(std::size_t chunks,
                                                                              std::size_t threads) {
-  auto& chosen = const_cast<hear::shim::Options&>(hear::shim::options());
+  auto& chosen = hear::shim::adjustable_options();
   chosen.chunks = chunks;
   return chosen.threads = hear::shim::within_cores(threads);
 }
@@ -323,7 +328,7 @@ extern "C" [[gnu::visibility("default")]] std::size_t hear_shim_set_chopping(std
 // Sets HEAR_ALLGATHER, or returns false if it could not have this value. No all-gather may be
 // pending.
 extern "C" [[gnu::visibility("default")]] bool hear_shim_set_allgather(const char* name) {
-  auto& chosen = const_cast<hear::shim::Options&>(hear::shim::options());
+  auto& chosen = hear::shim::adjustable_options();
   try {
     chosen.allgather = hear::shim::allgather_algorithm(name, chosen.trust_node);
     return true;
