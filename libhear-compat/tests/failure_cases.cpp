@@ -77,6 +77,23 @@ CASE(abort_on_own_value_later) {
   sum_with_one_huge_value(false);
 }
 
+// Rank 0's receive is truncated, which it learns only after it has freed the communicator.
+// ERRORS_ABORT=1 gives that communicator MPI 4's handler in place of MPI_ERRORS_ARE_FATAL.
+CASE(abort_after_freeing_the_communicator) {
+  MPI_Comm comm = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+#if defined(MPI_ERRORS_ABORT)
+  if (parameter("ERRORS_ABORT", 0) != 0) MPI_Comm_set_errhandler(comm, MPI_ERRORS_ABORT);
+#endif
+  int values[2] = {};
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (rank_in() == 0) MPI_Irecv(values, 1, MPI_INT, 1, 0, comm, &request);
+  if (rank_in() == 1) MPI_Send(values, 2, MPI_INT, 0, 0, comm);
+  MPI_Comm_free(&comm);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  check(rank_in() != 0, "the wait returned");
+}
+
 // Single reductions, for tests of start-up and tampering. A rank with a wrong result says so.
 CASE(masked_sum) {
   run_trial(operand("MPI_INT MPI_SUM"), {.count = 101});

@@ -4,8 +4,8 @@ import secrets
 
 import pytest
 
-from mpi_jobs import MPIS, installed_shim_path, run_job
-from test_shim_harness import assert_stopped, built, launch, on_rank, passes, report_of
+from mpi_jobs import MPIS, installed_shim_path, run_job, version_of
+from shim_cases import assert_stopped, built, launch, on_rank, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
@@ -119,6 +119,15 @@ def test_a_refusing_scheme_reaches_the_error_handler(mpi):
 def test_a_value_that_the_scheme_cannot_hold(mpi, case, call):
     job = launch(mpi, 2, case, env={"HEAR_FLOAT": "fixed"})
     assert_stopped(job, "rank 1", call, "HEAR_FLOAT")
+
+
+@pytest.mark.parametrize("handler", ["MPI_ERRORS_ARE_FATAL", "MPI_ERRORS_ABORT"])
+def test_a_freed_communicator_keeps_its_fatal_handler(mpi, handler):
+    if handler == "MPI_ERRORS_ABORT" and version_of(mpi) < (5, 0):
+        pytest.skip("Open MPI 4 lacks this handler, and MPICH 4.0 crashes when it is set")
+    env = {"ERRORS_ABORT": int(handler == "MPI_ERRORS_ABORT")}
+    job = launch(mpi, 2, "abort_after_freeing_the_communicator", env=env)
+    assert_stopped(job, "rank 0", "MPI_Wait")
 
 
 def test_gpu_buffers(mpi):

@@ -47,13 +47,6 @@ std::string text_of(int error) {
   std::_Exit(exit_status);
 }
 
-bool is_fatal(MPI_Errhandler handler) {
-#if defined(MPI_ERRORS_ABORT)
-  if (handler == MPI_ERRORS_ABORT) return true;
-#endif
-  return handler == MPI_ERRORS_ARE_FATAL;
-}
-
 // MPI 3 sends an error without a communicator to the handler of MPI_COMM_WORLD, and MPI 4 to that
 // of MPI_COMM_SELF. A program has set the one that its library uses.
 MPI_Comm comm_for_other_errors() {
@@ -65,6 +58,13 @@ MPI_Comm comm_for_other_errors() {
 }
 
 }  // namespace
+
+bool is_fatal(MPI_Errhandler handler) {
+#if defined(MPI_ERRORS_ABORT)
+  if (handler == MPI_ERRORS_ABORT) return true;
+#endif
+  return handler == MPI_ERRORS_ARE_FATAL;
+}
 
 bool world_is_open() {
   int started = 0;

@@ -68,6 +68,8 @@ inline int first_error(int earlier, int later) {
   return earlier != MPI_SUCCESS ? earlier : later;
 }
 
+// Whether the handler is one of MPI's that end the job.
+bool is_fatal(MPI_Errhandler handler);
 // Prints the refusal's message, and frees `handler`. If `handler` is fatal, this ends the job
 // itself, because the library's message would name MPI_Comm_call_errhandler and not the program's
 // call.

@@ -153,9 +153,9 @@ bool Context::errors_are_fatal() const {
   if (is_freed_ || comm == MPI_COMM_NULL) return errors_were_fatal_;
   MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
   PMPI_Comm_get_errhandler(comm, &handler);
-  const bool is_fatal = handler == MPI_ERRORS_ARE_FATAL;
+  const bool ends_job = is_fatal(handler);
   PMPI_Errhandler_free(&handler);
-  return is_fatal;
+  return ends_job;
 }
 
 bool Context::leave_to_holders(std::function<void()> free_comm) {
