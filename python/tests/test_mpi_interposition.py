@@ -18,7 +18,7 @@ from mpi_jobs import (
     shim_path,
 )
 from mpi_programs import FOLDER, compiled, exported, functions_of, library_of, preload, without_mpi
-from test_shim_harness import assert_stopped
+from shim_cases import assert_stopped
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 

@@ -255,7 +255,7 @@ def test_a_file_that_cannot_be_written_leaves_nothing(record_once, tmp_path):
 
 
 def test_the_job_goes_on_if_its_working_directory_is_gone(record_once, tmp_path):
-    done = record_once.run("job.toml", "homeless", 2, cwd=tmp_path)
+    done = record_once.run("job.toml", "removed-folder", 2, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "HEAR_RECORD: cannot write job.toml" in done.stderr
 

@@ -3,7 +3,7 @@
 import pytest
 
 from mpi_jobs import MPIS, is_intel
-from test_shim_harness import assert_stopped, launch, passes, report_of
+from shim_cases import assert_stopped, launch, passes, report_of
 
 OPENMPI, MPICH = MPIS
 TRUST = {"HEAR_TRUST": "node"}

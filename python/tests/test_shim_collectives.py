@@ -3,13 +3,15 @@
 import pytest
 
 from mpi_jobs import MPIS, is_intel
-from test_shim_harness import launch, passes
+from shim_cases import launch, passes
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
 
 def test_the_shim_refuses_what_the_library_does(mpi):
-    native, shimmed = (launch(mpi, 1, "error_classes_for_arguments", shim=on) for on in (False, True))
+    native, shimmed = (
+        launch(mpi, 1, "error_classes_for_arguments", shim=on) for on in (False, True)
+    )
     assert native.returncode == 0, native.stderr
     assert {line.endswith(": 0") for line in native.stdout.splitlines()} == {False, True}
     assert shimmed.stdout.splitlines() == native.stdout.splitlines(), shimmed.stderr

@@ -3,7 +3,7 @@
 import pytest
 
 from mpi_jobs import MPIS, run_job
-from test_shim_harness import built, passes
+from shim_cases import built, passes
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
@@ -22,7 +22,7 @@ def test_typemaps_agree_with_the_library(mpi):
     assert job.stdout.splitlines() == [f"passed {case}" for case in TYPEMAP_CASES]
 
 
-def test_a_message_that_ends_inside_an_element_gets_the_verdict_of_the_library(mpi):
+def test_a_message_that_ends_inside_an_element_is_treated_as_by_the_library(mpi):
     passes(mpi, 2, "message_ends_inside_an_element")
 
 

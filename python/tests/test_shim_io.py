@@ -5,7 +5,7 @@ import pytest
 from captures import ISOLATED, require_capturing, tcp_streams
 from mpi_jobs import MPIS, run_job, version_of
 from mpi_programs import preload
-from test_shim_harness import built, passes, report_of
+from shim_cases import built, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 

@@ -10,7 +10,7 @@ import pytest
 import hearsim
 from mpi_jobs import MPIS, is_intel, require_unsanitized, run_job
 from mpi_programs import compiled, require_function, require_sessions_of_subsets
-from test_shim_harness import assert_stopped, launch, on_rank, passes, report_of
+from shim_cases import assert_stopped, launch, on_rank, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
@@ -56,7 +56,7 @@ def test_two_jobs_with_one_key_file_cannot_be_cross_wired(mpi, variable, key, tm
 
 def test_the_launchers_own_id_binds_the_exchange(mpi, key, tmp_path):
     if mpi == "mpich" and not is_intel(mpi):
-        pytest.skip("MPICH's launcher tells no id")
+        pytest.skip("MPICH's launcher exports no id")
     for job in cross_wired(mpi, tmp_path, key, [{}, {}]):
         assert_stopped(job, "belongs to another job", "launcher's id")
 

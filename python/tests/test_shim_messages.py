@@ -5,7 +5,7 @@ import os
 import pytest
 
 from mpi_jobs import MPIS, is_intel, version_of
-from test_shim_harness import passes, report_of
+from shim_cases import passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 

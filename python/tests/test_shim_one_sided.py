@@ -8,7 +8,7 @@ import pytest
 from captures import ISOLATED, require_capturing, tcp_streams
 from mpi_jobs import MPIS, require_unsanitized, run_job, version_of
 from mpi_programs import FOLDER, preload, require, require_function
-from test_shim_harness import assert_stopped, built, launch, passes, report_of
+from shim_cases import assert_stopped, built, launch, passes, report_of
 
 DATA = (
     "puts_and_gets accesses_with_datatypes accumulates_keep_their_order accesses_with_requests"

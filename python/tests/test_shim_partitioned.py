@@ -4,7 +4,7 @@ import pytest
 
 from mpi_jobs import MPIS
 from mpi_programs import require_function
-from test_shim_harness import assert_stopped, launch, passes, report_of
+from shim_cases import assert_stopped, launch, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 

@@ -9,7 +9,7 @@ import pytest
 import hearsim
 from mpi_jobs import MPIS, run_job
 from mpi_programs import compiled, require_function
-from test_shim_harness import calls_by_scheme, on_rank, passes, report_of
+from shim_cases import calls_by_scheme, on_rank, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from mpi_jobs import BUILD, MPIS, is_intel, run_job
-from test_shim_harness import built, calls_by_scheme, passes, report_of
+from shim_cases import built, calls_by_scheme, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 

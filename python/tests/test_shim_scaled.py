@@ -7,7 +7,7 @@ import pytest
 from hearsim import _native
 from hearsim._base.schemes import SCHEMES
 from mpi_jobs import MPIS, is_intel, version_of
-from test_shim_harness import assert_stopped, calls_by_scheme, launch, on_rank, passes, report_of
+from shim_cases import assert_stopped, calls_by_scheme, launch, on_rank, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 
@@ -45,7 +45,7 @@ def test_only_masked_integer_sums_reach_the_library(mpi, settings, tmp_path):
     assert report["offloadable_share"] == 1
 
 
-def test_that_case_catches_hfp(mpi):
+def test_the_check_for_integer_sums_fails_under_hfp(mpi):
     env = {"HEAR_FLOAT": "hfp", "TOLERANCE": 1e-5}
     job = launch(mpi, 2, "scaled_wire", env=env, preloads=["spy"])
     assert "is no built-in integer sum" in job.stderr

@@ -5,7 +5,7 @@ import pytest
 import hearsim
 from mpi_jobs import MPIS, is_intel, launcher, require_unsanitized, run_job, run_launcher, shim_path
 from mpi_programs import require_function, require_sessions_of_subsets
-from test_shim_harness import assert_stopped, built, calls_by_scheme, launch, passes, report_of
+from shim_cases import assert_stopped, built, calls_by_scheme, launch, passes, report_of
 
 pytestmark = pytest.mark.parametrize("mpi", MPIS)
 

@@ -7,7 +7,7 @@ import pytest
 
 from mpi_jobs import MPIS
 from mpi_programs import functions_of
-from test_shim_harness import passes
+from shim_cases import passes
 
 CASES = (
     "threads_make_communicators threads_make_intercommunicators threads_share_a_link"

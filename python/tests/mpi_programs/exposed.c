@@ -1,4 +1,4 @@
-// Makes the calls of each class that HEAR_UNPROTECTED names, on two ranks, and checks what they do.
+// Makes one-sided, I/O, partitioned and spawning calls on two ranks, and checks what they do.
 // Each argument names a part, after which rank 0 prints "done" and that name.
 #include <detected_mpi.h>
 #include <stdio.h>
@@ -197,7 +197,7 @@ static void partitioned(void) {
 #endif
 }
 
-// These are only ever stopped. The port is empty, and the socket is this process's own.
+// The shim must stop each of these calls. The port is empty, and the socket is this process's own.
 static void reach_out(const char* part, char* program) {
   MPI_Comm other;
   int ends[2];

@@ -122,7 +122,7 @@ static void polls(void) {
   MPI_Send(in, 1, MPI_CHAR, 0, 0, WORLD);
   while (!done) MPI_Test(&request, &done, IGNORE);
   for (int i = 0; i < 3; ++i) {
-    for (int turn = 0; turn < 10; ++turn) {
+    for (int poll = 0; poll < 10; ++poll) {
       MPI_Iprobe(0, 0, WORLD, &done, IGNORE);
       usleep(1000);
     }
@@ -225,7 +225,7 @@ int main(int argc, char** argv) {
     return 0;
   }
 #endif
-  if (strcmp(argv[1], "homeless") == 0) enter_a_removed_folder();
+  if (strcmp(argv[1], "removed-folder") == 0) enter_a_removed_folder();
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
   MPI_Comm_rank(WORLD, &rank);
   MPI_Comm_size(WORLD, &ranks);
