@@ -133,7 +133,8 @@ class DryRun {
     for (int i = 0; i < out.end - out.first; ++i) {
       const Payload& payload = sender.schedule.payloads.at(out.first + i);
       require(sender.payloads.contains(out.first + i), "sent early");
-      require(payload == receiver.schedule.payloads.at(in.first + i), "another payload was expected");
+      require(payload == receiver.schedule.payloads.at(in.first + i),
+              "another payload was expected");
       require(payload.sealer != kNobody || placement_.node_of[from] == placement_.node_of[to],
               "plaintext left its node");
       require(receiver.payloads.insert(in.first + i).second, "a payload was overwritten");

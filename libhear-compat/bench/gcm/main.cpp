@@ -108,8 +108,8 @@ void compare(std::span<char*> modules, std::size_t key_bits, std::size_t bytes, 
     }
   }
   for (const Implementation& implementation : implementations) {
-    std::printf("%zu %zu %.6g %.6g\n", implementation.index, key_bits, median(implementation.seal_s),
-                median(implementation.open_s));
+    std::printf("%zu %zu %.6g %.6g\n", implementation.index, key_bits,
+                median(implementation.seal_s), median(implementation.open_s));
   }
 }
 

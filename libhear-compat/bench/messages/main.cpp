@@ -169,7 +169,8 @@ class Benchmark {
 
   void as_ping_pong(Row& row, std::size_t bytes) {
     row.units = 2;
-    row.check = checker(bytes, [=, this] { return !is_in_ping_pong() || holds(in(bytes), partner()); });
+    row.check =
+        checker(bytes, [=, this] { return !is_in_ping_pong() || holds(in(bytes), partner()); });
   }
 
   static Figures labels_of(std::size_t bytes, Cut cut) {
@@ -321,7 +322,8 @@ class Benchmark {
 
   std::set<std::size_t> swept_chunks() const {
     const std::size_t bytes = arguments_.max_bytes;
-    std::set<std::size_t> all = geometric_series(1, std::max<std::size_t>(bytes / kLeastSweptBytes, 1), 2);
+    std::set<std::size_t> all =
+        geometric_series(1, std::max<std::size_t>(bytes / kLeastSweptBytes, 1), 2);
     all.insert(cut_of(bytes, chosen_).chunks);
     return all;
   }

@@ -38,7 +38,8 @@ class ErrorTarget {
 // Ends this process. For failures that occur before the MPI library can be called.
 [[noreturn]] void end_process(const std::string& message);
 
-// These two print a line to stderr. `say` is for errors and warnings, and names this host.
+// `announce` and `say` print a line to stderr. `say` is for errors and warnings, and names this
+// host.
 void announce(const std::string& text);
 void say(const std::string& message);
 
@@ -47,12 +48,14 @@ bool world_is_open();
 
 [[noreturn]] void throw_library_failure(int status, bool was_raised);
 
-// For the shim's own calls into the library. Throws a Refusal of the error's class.
+// Checks the result of one of the shim's own calls into the library. Throws a Refusal of the
+// error's class.
 inline void check(int status) {
   if (status != MPI_SUCCESS) throw_library_failure(status, false);
 }
 
-// The same for a call on one of the program's handles, whose error handler the library calls.
+// Like `check`, for a call on one of the program's handles, whose error handler the library has
+// already called.
 inline void check_raised(int status) {
   if (status != MPI_SUCCESS) throw_library_failure(status, true);
 }
@@ -75,7 +78,8 @@ bool is_fatal(MPI_Errhandler handler);
 // call.
 void report_refusal(const char* call, MPI_Errhandler handler, const Refusal& refusal);
 
-// These return the error class. MPI_COMM_NULL stands for a call that has no communicator.
+// Calls the program's error handler, and returns the error class. MPI_COMM_NULL stands for a call
+// that has no communicator.
 int hand_to_error_handler(const char* call, MPI_Comm comm, const Refusal& refusal);
 inline int hand_to_error_handler(const char* call, const ErrorTarget& target,
                                  const Refusal& refusal) {

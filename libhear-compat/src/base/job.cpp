@@ -38,7 +38,8 @@ Id first_set(std::initializer_list<const char*> variables) {
 // Another rank's id is not authenticated yet, and must not be able to steer a terminal.
 std::string printable(const Id& id) {
   std::string text(id.begin(), std::ranges::find(id, '\0'));
-  std::ranges::replace_if(text, [](char character) { return character < ' ' || character > '~'; }, '?');
+  std::ranges::replace_if(
+      text, [](char character) { return character < ' ' || character > '~'; }, '?');
   return text;
 }
 

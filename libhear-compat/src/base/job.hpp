@@ -25,7 +25,7 @@ struct JobIdentity {
 
   Id scheduler{};  // HEAR_JOB_ID, or the batch system's
   Id launch{};     // HEAR_LAUNCH_ID
-  Id launcher{};  // from mpirun, srun or torchrun, if the launcher exports an id
+  Id launcher{};   // from mpirun, srun or torchrun, if the launcher exports an id
 };
 
 // The first id that is known, or else this host's name and this process's id.

@@ -165,7 +165,7 @@ void require_parameters_used(const Options& chosen) {
   }
 }
 
-// Only the exports at the end of this file change them.
+// Only the hear_shim_set_* exports change the options after they are read.
 Options& adjustable_options() {
   static Options& kOptions = *new Options;  // MPI_Finalize may run after static destructors
   return kOptions;

@@ -15,8 +15,8 @@
 namespace hear::shim {
 
 using gather::Algorithm;
-using gather::Slicing;
 using gather::Placement;
+using gather::Slicing;
 
 class Gatherer {
  public:

@@ -177,7 +177,8 @@ class Runner {
 
   // Among the payloads that one rank seals, the first owner and the number of owners identify each.
   Envelope envelope_of(const Payload& payload) const {
-    const std::uint64_t owners = std::uint64_t{payload.owners.size()} << 32 | payload.owners.front();
+    const std::uint64_t owners =
+        std::uint64_t{payload.owners.size()} << 32 | payload.owners.front();
     return {static_cast<std::uint32_t>(payload.sealer), kEveryRank, job_.call.index, owners,
             digest_ + piece_};
   }

@@ -98,7 +98,9 @@ class Planner {
     schedule_.steps.push_back({.action = Action::pack, .out = payloads});
     return payloads;
   }
-  void unpack(Run payloads) { schedule_.steps.push_back({.action = Action::unpack, .in = payloads}); }
+  void unpack(Run payloads) {
+    schedule_.steps.push_back({.action = Action::unpack, .in = payloads});
+  }
   void exchange(int to, Run out, int from, Run in) {
     schedule_.steps.push_back({Action::exchange, out, in, to, from});
   }
@@ -118,12 +120,14 @@ class Planner {
   Ranks served(int node, int index) const {
     Ranks ranks;
     const Ranks& all = placement_.nodes[node];
-    for (int local_rank = index; local_rank < size_of(all); local_rank += channels_) ranks.push_back(all[local_rank]);
+    for (int local_rank = index; local_rank < size_of(all); local_rank += channels_)
+      ranks.push_back(all[local_rank]);
     return ranks;
   }
 
-  // Every member packs one payload, which the others pass on as it is, and unpack.
-  void allgather_among(Pattern::Kind kind, const Ranks& members, const std::function<Payload(int)>& share) {
+  // Every member packs one payload, which the others pass on unchanged and also unpack.
+  void allgather_among(Pattern::Kind kind, const Ranks& members,
+                       const std::function<Payload(int)>& share) {
     const Pattern pattern{kind, size_of(members)};
     if (pattern.size == 1) return;
     const int self = index_in(members, rank_);
@@ -172,7 +176,8 @@ class Planner {
   }
 
   void opportunistic_doubling(bool merging) {
-    allgather_among(Pattern::doubling, node_ranks_, [&](int i) { return Payload{kNobody, {node_ranks_[i]}}; });
+    allgather_among(Pattern::doubling, node_ranks_,
+                    [&](int i) { return Payload{kNobody, {node_ranks_[i]}}; });
     if (nodes_ == 1) return;
     if (local_rank_ < channels_) {
       const Ranks members = channel_ranks(local_rank_);
@@ -180,7 +185,7 @@ class Planner {
         double_and_merge(members);
       } else {
         allgather_among(Pattern::doubling, members,
-               [&](int node) { return Payload{members[node], placement_.nodes[node]}; });
+                        [&](int node) { return Payload{members[node], placement_.nodes[node]}; });
       }
     }
     pass_to_spares();
@@ -211,8 +216,10 @@ class Planner {
     const Run payload = add(std::move(foreign));
     if (local_rank_ < channels_) pack(payload);
     for (int have = channels_; have < size_of(node_ranks_); have *= 2) {
-      if (local_rank_ < have && local_rank_ + have < size_of(node_ranks_)) send(node_ranks_[local_rank_ + have], payload);
-      if (local_rank_ >= have && local_rank_ < 2 * have) receive(node_ranks_[local_rank_ - have], payload);
+      if (local_rank_ < have && local_rank_ + have < size_of(node_ranks_))
+        send(node_ranks_[local_rank_ + have], payload);
+      if (local_rank_ >= have && local_rank_ < 2 * have)
+        receive(node_ranks_[local_rank_ - have], payload);
     }
   }
 
@@ -224,7 +231,8 @@ class Planner {
         if (spare != rank_) receive(spare, add({kNobody, {spare}}));
       }
       const Ranks members = channel_ranks(local_rank_);
-      allgather_among(kind, members, [&](int node) { return Payload{members[node], served(node, local_rank_)}; });
+      allgather_among(kind, members,
+                      [&](int node) { return Payload{members[node], served(node, local_rank_)}; });
     }
     allgather_among(kind, node_ranks_, [&](int local_rank) {
       Payload payload{kNobody, {}};
@@ -267,7 +275,8 @@ class Planner {
       }
     }
     schedule_.steps.push_back({Action::barrier});
-    for (int i = starts[1] + local_rank_; i < starts.back(); i += size_of(node_ranks_)) unpack({i, i + 1});
+    for (int i = starts[1] + local_rank_; i < starts.back(); i += size_of(node_ranks_))
+      unpack({i, i + 1});
   }
 
   const Placement& placement_;
@@ -275,7 +284,7 @@ class Planner {
   int node_;
   int nodes_;
   const Ranks& node_ranks_;  // the ranks of this node, including this one
-  int local_rank_;  // this rank's index among them
+  int local_rank_;           // this rank's index among them
   int channels_;
   Schedule schedule_;
 };

@@ -25,7 +25,7 @@ struct Placement {
   std::vector<int> node_of;
   std::vector<std::vector<int>> nodes;  // each in ascending order
   std::vector<int> order;               // all ranks, node by node
-  int fewest = 0;  // the fewest and the most ranks on any node
+  int fewest = 0;                       // the fewest and the most ranks on any node
   int most = 0;
   bool by_block = false;  // whether `order` ascends
 };
@@ -51,7 +51,7 @@ enum class Action {
   exchange,  // send `out` to `to`, and receive `in` from `from`
   unpack,    // take the blocks from the payloads `in`
   publish,   // copy the rank's own block into the window
-  barrier,      // wait for the node's other ranks
+  barrier,   // wait for the node's other ranks
   collect,   // copy the other blocks out of the window
 };
 

@@ -1,7 +1,7 @@
 // Memory that the ranks of a node share.
 //
-// It is a POSIX mapping, since MPI_Win_free waits for the other ranks, and each of them frees a
-// communicator at a time of its own.
+// The memory is a POSIX mapping and not an MPI window, because MPI_Win_free waits for the other
+// ranks, and ranks may free a communicator at different times.
 #pragma once
 
 #include <cstddef>

@@ -38,8 +38,9 @@ CollectiveState& state_of(Context& context);
 
 inline constexpr int kNoPeer = MPI_PROC_NULL;
 
-// It takes the context's next operation index, so make it only once the arguments are checked: the
-// program may call again after a refusal that the other ranks know nothing of.
+// The constructor takes the context's next operation index, so construct a CollectiveCall only once
+// the arguments are checked: the program may call again after a refusal that the other ranks know
+// nothing of.
 struct CollectiveCall {
   CollectiveCall(const std::shared_ptr<Context>& on, bool blocks)
       : context(on), index(on->next_operation(blocks)), is_blocking(blocks) {}
@@ -63,10 +64,11 @@ struct CollectiveCall {
   bool has_library_comm() const {
     return context->comm != MPI_COMM_NULL && !geometry().is_inter() && !context->keyed_late;
   }
-  // Call it before using the library's collectives on that communicator. A blocking call waits here
-  // for the pending ones, and gets no ticket. Any other gets one, and must await its `is_first`.
+  // Orders this call among the library's collectives on the context's communicator. A blocking call
+  // waits here for the pending ones, and gets no ticket. Any other call gets a ticket, and must
+  // await its `is_first`.
   std::optional<CallOrder::Ticket> join_call_order() const;
-  // For the result of a call to the library on that communicator.
+  // Checks the result of a library call on the context's communicator.
   void check(int status) const { comm_raises_errors ? check_raised(status) : shim::check(status); }
   // Makes sure that a started request will complete: waits in the library if the call may block
   // there, and otherwise hands the request to the progress engine.
@@ -90,7 +92,7 @@ Task<Outcome> send_and_receive(CollectiveCall& call, int to, std::span<std::byte
 // Returns the first error, once all have ended.
 Task<int> wait_for_all(std::span<const OperationPtr> operations);
 
-// For a collective that had nothing to wait for.
+// A task that has already ended, for a collective that had nothing to wait for.
 Task<int> ended_task(int error = MPI_SUCCESS);
 
 // Prints that the ranks passed different counts to this collective, and returns the error class.

@@ -31,7 +31,7 @@ constexpr std::size_t room_for(int entries) {
   return static_cast<std::size_t>(entries) * (sizeof(Length) + kLongestInTree);
 }
 
-// Each of these returns where the next entry starts.
+// `write_entry`, `write_lost` and `skip` return where the next entry starts.
 
 std::byte* write_entry(const Layout& block, std::byte* entry) {
   hfp::store(entry, 0, is_long(block) ? kSentApart : static_cast<Length>(block.bytes()));

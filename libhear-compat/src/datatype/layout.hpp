@@ -20,7 +20,7 @@ inline std::byte* moved(const void* base, MPI_Aint bytes) {
                                       static_cast<std::uintptr_t>(bytes));
 }
 
-// These take whole elements. `comm` is any communicator that returns its errors.
+// `pack` and `unpack` take whole elements. `comm` is any communicator that returns its errors.
 void pack(const std::byte* elements, std::size_t count, MPI_Datatype type,
           std::span<std::byte> packed, MPI_Comm comm);
 void unpack(std::span<const std::byte> packed, std::byte* elements, std::size_t count,
@@ -41,12 +41,13 @@ class Layout {
   explicit Layout(std::span<std::byte> memory) : base_(memory.data()), bytes_(memory.size()) {}
 
   std::size_t bytes() const { return bytes_; }
-  // Null unless the packed form is the memory itself.
+  // The data's address if it is contiguous in memory, and otherwise null.
   std::byte* contiguous() const { return scattered_ ? nullptr : base_; }
   // The error class for receiving a message of this length here, or MPI_SUCCESS.
   int error_for_message(std::size_t message_bytes) const {
     if (message_bytes > bytes_) return MPI_ERR_TRUNCATE;
-    return scattered_ && message_bytes < bytes_ ? error_for_short_message(message_bytes) : MPI_SUCCESS;
+    return scattered_ && message_bytes < bytes_ ? error_for_short_message(message_bytes)
+                                                : MPI_SUCCESS;
   }
   // These bytes of the packed form, less any that lie past its end.
   Layout slice(std::size_t offset, std::size_t bytes) const;

@@ -180,14 +180,16 @@ class Builder {
       MPI_Aint block = is_default ? even_share : block_lengths[d];
       if (distributions[d] == MPI_DISTRIBUTE_CYCLIC && is_default) block = 1;
       if (distributions[d] == MPI_DISTRIBUTE_NONE) block = even_share;
-      slice = {block_cyclic(slice, sizes[d], block, grid[d], coordinates[d]), sizes[d] * slice.extent};
+      slice = {block_cyclic(slice, sizes[d], block, grid[d], coordinates[d]),
+               sizes[d] * slice.extent};
     }
     return slice.part;
   }
 
   // What one of `processes` gets in a block-cyclic distribution of `count` slices, `block` at a
   // time.
-  Part block_cyclic(const Element& slice, MPI_Aint count, MPI_Aint block, int processes, int coordinate) {
+  Part block_cyclic(const Element& slice, MPI_Aint count, MPI_Aint block, int processes,
+                    int coordinate) {
     const MPI_Aint first = coordinate * block;
     const MPI_Aint cycle = processes * block;
     const MPI_Aint whole_blocks = count < first + block ? 0 : (count - first - block) / cycle + 1;

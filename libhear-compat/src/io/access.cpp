@@ -26,7 +26,8 @@ Layout checked(const File& file, const Access& access) {
   return {access.buffer, access.count, access.type, file.context->private_comm};
 }
 
-// The same access by the library's independent call, which has raised any error in the outcome.
+// Makes the access with the library's independent call. The library has already raised any error in
+// the outcome.
 Outcome access_independently(const File& file, const Access& access) {
   void* const buffer = const_cast<void*>(access.buffer);
   const auto count =

@@ -25,7 +25,7 @@ class Descriptor {
 
   // Tries once. False unless the name still leads to the same regular file.
   bool open();
-  // These two do nothing unless it is open.
+  // `sync` and `close` do nothing unless the descriptor is open.
   int sync() const;
   int close();
 

@@ -96,7 +96,7 @@ class Matching {
 
   void arrive_from_self(std::shared_ptr<Message> message);
 
-  // These two are for the thread that polls.
+  // Only the polling thread may call `arrive` and `fail_receives_from`.
   void arrive(Link& from, const Record& record);
   void fail_receives_from(const Link& broken);
 

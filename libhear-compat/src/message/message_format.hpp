@@ -26,11 +26,11 @@
 namespace hear::shim {
 
 enum class Protocol : std::uint32_t {
-  in_frame,  // the data follows the head
-  whole,  // the body is one library message
-  chopped,  // the body is a series of chunks
+  in_frame,    // the data follows the head
+  whole,       // the body is one library message
+  chopped,     // the body is a series of chunks
   on_request,  // chopped, once the receiver has sent `request`
-  request,  // not a message: the receiver asks for the body with this library tag
+  request,     // not a message: the receiver asks for the body with this library tag
 };
 
 struct Head {

@@ -51,7 +51,7 @@ class Piece {
   std::span<std::byte> wire_;
 };
 
-// These two return whether the message was authentic.
+// `receive_whole` and `receive_chunks` return whether the message was authentic.
 
 Task<bool> receive_whole(Link& link, const Head& head, const Body& body, Cursor& data) {
   std::byte* place = place_for(data.layout(), 0, head.bytes);

@@ -51,7 +51,7 @@ class Offer {
   Offer(const Offer&) = delete;
   Offer& operator=(const Offer&) = delete;
 
-  // For the offers to this link whose library tags are in a range.
+  // Answers all offers on this link whose library tags are from `first_tag` to `last_tag`.
   static void answer_all(const Link& link, int first_tag, int last_tag, Answer given) {
     const std::lock_guard lock(all().mutex);
     auto& offers = all().by_body;

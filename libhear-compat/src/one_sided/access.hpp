@@ -28,7 +28,7 @@ struct Access {
   int rank;
   MPI_Aint displacement;
   std::shared_ptr<const Typemap> typemap;  // at the target
-  std::size_t bytes = 0;  // that the access touches at the target
+  std::size_t bytes = 0;                   // that the access touches at the target
   MPI_Op op = MPI_REPLACE;
   Layout data;    // what goes to the target
   Layout result;  // where what comes back goes

@@ -67,7 +67,7 @@ class Epochs {
 
   bool is_self(int rank) const { return rank == context_->geometry.rank; }
   void require_rank(int rank) const;
-  // These need the mutex.
+  // The caller of the next three functions must hold the mutex.
   bool is_between_epochs() const { return mode_ == Mode::none || mode_ == Mode::after_fence; }
   std::shared_ptr<Peer> add_peer(int rank);
   Peers all_peers() const;

@@ -40,8 +40,7 @@ MPI_Win make_empty_window(const Session& session, MPI_Info info) {
   MPI_Win made = MPI_WIN_NULL;
   if (HEAR_REAL(Win_allocate_shared)(0, 1, info, session.self_comm, static_cast<void*>(&base),
                                      &made) != MPI_SUCCESS) {
-    check(
-        HEAR_REAL(Win_allocate)(0, 1, info, session.self_comm, static_cast<void*>(&base), &made));
+    check(HEAR_REAL(Win_allocate)(0, 1, info, session.self_comm, static_cast<void*>(&base), &made));
   }
   return made;
 }

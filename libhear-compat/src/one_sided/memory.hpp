@@ -31,14 +31,14 @@ class Memory {
   void attach(const void* base, MPI_Aint bytes);
   void detach(const void* base);
 
-  // These are empty if any byte lies outside the window.
+  // The memory that an access covers. Empty if any byte lies outside the window.
   std::optional<Layout> locate(MPI_Aint displacement, MPI_Aint offset_bytes,
                                std::size_t bytes) const;
   std::optional<Layout> locate(MPI_Aint displacement, std::size_t count,
                                const std::shared_ptr<const Typemap>& typemap) const;
 
-  // These two are atomic with respect to each other. `before` gets the earlier contents, and may be
-  // null in the first.
+  // `accumulate` and `compare_and_swap` are atomic with respect to each other. `before` gets the
+  // earlier contents, and may be null in `accumulate`.
   void accumulate(const Accumulator& accumulator, const Cursor& target, std::size_t position,
                   std::size_t bytes, const std::byte* operand, std::byte* before);
   // `operands` are the new value and then the one to compare with.

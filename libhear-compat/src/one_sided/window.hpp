@@ -29,7 +29,7 @@ class Window final : public ErrorTarget {
 
   int raise(const char* call, const Refusal& refusal) const override;
 
-  // These two are collective. `close` leaves the library's window to the caller.
+  // `open` and `close` are collective. `close` leaves freeing the library's window to the caller.
   void open();
   void close();
   // Call it after the library has freed its window, and so has run the attributes' callbacks.
@@ -47,7 +47,7 @@ class Window final : public ErrorTarget {
   MPI_Group copy_of_group() const;
   // The window's ranks for the members of one of the program's groups.
   std::vector<int> ranks_of(MPI_Group group) const;
-  // It returns its errors.
+  // A communicator whose errors are returned and not raised.
   MPI_Comm private_comm() const { return context_->private_comm; }
 
   MPI_Win const handle;

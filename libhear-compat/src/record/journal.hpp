@@ -29,7 +29,8 @@ class Journal {
   // No thread was inside MPI for `time_ns`, which ended `clock_ns` after MPI_Init.
   void computed(std::uint64_t time_ns, std::uint64_t clock_ns);
 
-  // These return 0 once the rank has used its share of what the simulator can replay.
+  // `start` and `start_collective` return 0 once the rank has used its share of the operations that
+  // the simulator can replay.
   OperationId start(std::string_view first, const auto&... rest) {
     if (!admit(1)) return 0;
     file_.add(first, rest...);

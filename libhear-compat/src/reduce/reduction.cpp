@@ -117,8 +117,7 @@ void check_usable(const Reduction& reduction, const Route& route) {
   if (reduction.contributes && reduction.count > 0) check_buffer(reduction.input);
   if (reduction.kept.size() > 0) check_buffer(reduction.output);
   if (!reduction.is_aliased) return;
-  if (const int error = error_for_aliases(reduction); error != MPI_SUCCESS)
-    throw Refusal{error};
+  if (const int error = error_for_aliases(reduction); error != MPI_SUCCESS) throw Refusal{error};
 }
 
 bool repeat_short_allreduce(Context& context, const Arguments& arguments) {
@@ -146,7 +145,8 @@ void run_and_wait(const std::shared_ptr<Context>& context, const Route& route,
                   const Reduction& reduction) {
   if (!is_short_allreduce(route, reduction) || may_start_in_nodes(route, reduction))
     return run_blocking(context, [&](CollectiveCall& call) { return run(call, route, reduction); });
-  // As in `repeat_short_allreduce`, it takes no operation index.
+  // A short allreduce takes no operation index, because a rank in `repeat_short_allreduce` takes
+  // none.
   route.count_in_report(reduction.count * info(route.scheme->request().dtype).bytes);
   run_short(*context, state_of(*context).keys, route, reduction.input, reduction.output,
             /*comm_raises_errors=*/true);

@@ -110,14 +110,14 @@ class Context final : public Membership,
 
   MPI_Comm const comm;
   const Secret secret;
-  const std::uint64_t id;  // identifies the context in messages
+  const std::uint64_t id;                        // identifies the context in messages
   CallOrder call_order;                          // of the collectives on `comm`
   std::shared_ptr<CollectiveState> collectives;  // null until the first
   std::shared_ptr<SendBuffer> send_buffer;       // null until the program attaches one
   // True if the communicator got its keys only at its first reduction, because it reaches another
   // job. The shim then encrypts only its reductions.
   bool keyed_late = false;
-  std::atomic<std::size_t> long_sends = 0;  // sends with a body that have not ended
+  std::atomic<std::size_t> long_sends = 0;    // sends with a body that have not ended
   std::atomic<int> number_in_recording = -1;  // negative until HEAR_RECORD has seen it in use
 
  private:

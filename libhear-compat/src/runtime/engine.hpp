@@ -88,7 +88,7 @@ class LibraryRequest {
   MPI_Request* handle() { return &request_; }
   void track();
 
-  // These are valid once it has completed.
+  // `error` and `status` are valid once `completed` is set.
   int error = MPI_SUCCESS;
   MPI_Status status{};
   Event completed;

@@ -25,7 +25,7 @@ namespace record {
 
 inline std::atomic<bool> on = false;
 
-// The same on all the ranks of a job, from the end of MPI_Init on.
+// Whether the job is being recorded. All ranks agree on that from the end of MPI_Init on.
 inline bool is_on() {
   return on.load(std::memory_order_relaxed);
 }
@@ -82,7 +82,6 @@ class Call {
 void if_on(const auto& hook) {
   if (is_on()) hook();
 }
-
 
 // Requests. `take_started` moves the current call's operations to a request.
 Started take_started();

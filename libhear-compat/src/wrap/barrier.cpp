@@ -37,8 +37,8 @@ OperationPtr start_collective_task(const char* call, Context& context, const aut
 }
 
 OperationPtr start_barrier(const char* call, const ContextPtr& context) {
-  return start_collective_task(call, *context,
-                       [&](std::uint64_t operation) { return shim::barrier(context, operation); });
+  return start_collective_task(
+      call, *context, [&](std::uint64_t operation) { return shim::barrier(context, operation); });
 }
 
 }  // namespace
@@ -85,7 +85,8 @@ int comm_iagree(const Invocation& call, MPI_Comm comm, int* flag, MPI_Request* r
   return with_context(call, comm, [&](const ContextPtr& context) {
     int& agreed = output(flag);
     MPI_Request& handle = output(request);
-    handle = make_request(context, start_collective_task(call.name, *context, [&](std::uint64_t operation) {
+    handle = make_request(context,
+                          start_collective_task(call.name, *context, [&](std::uint64_t operation) {
                             return agree(context, operation, agreed);
                           }));
   });

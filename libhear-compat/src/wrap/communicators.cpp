@@ -21,7 +21,7 @@ namespace {
 
 using ContextPtr = std::shared_ptr<Context>;
 
-// Null unless keys can be derived from the communicator's.
+// The communicator's context if children's keys can be derived from it, and otherwise null.
 ContextPtr parent_of(MPI_Comm comm) {
   ContextPtr context = find_context(comm);
   return context && !context->keyed_late ? context : nullptr;
