@@ -47,7 +47,7 @@ struct Kernel {
     Words carry;
     Words sign;
 
-    // The exponent, plus some whole turns of the ring.
+    // The exponent, plus an arbitrary multiple of the ring's size.
     Ints turns() const {
       Words field = word >> kFraction;
       if constexpr (kGamma == 2) field |= carry >> (kWordBits - 1) << (kFormat.exponent_bits - 1);
@@ -113,8 +113,8 @@ struct Kernel {
     return magnitude;
   }
 
-  // Beside a power of two that is `kDropped` binades larger, the hardware rounds at the format's
-  // last place. Both factors are positive.
+  // Adding a power of two that is `kDropped` binades larger than the product makes the hardware
+  // round at the format's last place. Both factors are positive.
   static Words rounded_product(Reals left, Reals right) {
     const Words product = words(left * right);
     if constexpr (kDropped == 0) return product;
@@ -122,7 +122,7 @@ struct Kernel {
     return words(simd::fused(left, right, larger) - larger) >> kDropped;
   }
 
-  // Further away than this, the smaller operand cannot change the rounding.
+  // If the exponents differ by more than this, the smaller operand cannot change the rounding.
   static constexpr Int kFar = kHardware + 4;
 
   static Ints lesser(Ints left, Ints right) { return left < right ? left : right; }
@@ -147,7 +147,8 @@ struct Kernel {
                 rounded_sum(magnitude, reals(words(residual) ^ sign)));
   }
 
-  // Right unless it marks a lane in `unusual`: a reserved magnitude, or operands half a ring apart.
+  // The fast path of the sum. The result is wrong in the lanes that it marks in `unusual`: those
+  // with a reserved magnitude, and those whose operands are half a ring apart.
   static Lanes usual_sum(const Lanes& left, const Lanes& right, Ints& unusual) {
     const Ints place = (left.turns() - right.turns() + kRing / 2) & (kRing - 1);
     Ints cancelled;
@@ -232,7 +233,7 @@ struct Kernel {
                                      const std::byte* noise, std::byte* lanes,
                                      std::size_t granules) {
     const DefaultFloatMode mode;
-    const SumCoding coding = shared;  // which no store can alias
+    const SumCoding coding = shared;  // a local copy, which no store can alias
     for (; granules > 0;
          --granules, values += kValueBytes, noise += kGranuleBytes, lanes += kGranuleBytes) {
       Lanes results[kVectors];

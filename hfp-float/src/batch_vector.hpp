@@ -17,8 +17,8 @@ struct VectorKernels {
   void (*unscale)(const SumCoding& coding, const std::byte* lanes, const std::byte* noise,
                   std::byte* values, std::size_t granules);
 
-  // Quicker for `count` lanes that fit one vector. False, with nothing written, where they do not
-  // apply.
+  // Faster kernels for `count` lanes that fit in one vector. They return false, and write nothing,
+  // if they cannot handle the input.
   using Few = bool(const SumCoding& coding, const std::byte* in, const std::byte* noise,
                    std::byte* out, std::size_t count);
   Few* scale_few;

@@ -35,7 +35,8 @@ Value normalise_by_one(bool negative, std::int64_t exponent, Bits significand) {
           significand + (significand & -short_by_one)};
 }
 
-// Both return the first `digits` bits of dividend / divisor, left-aligned and sticky.
+// `divide_by_words` and `divide_by_bits` return the first `digits` bits of dividend / divisor,
+// left-aligned and sticky.
 Bits divide_by_words(std::uint64_t dividend, std::uint64_t divisor, int step, int digits) {
   Bits result = 0;
   for (int done = 0; done < digits;) {

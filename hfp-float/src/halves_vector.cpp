@@ -215,7 +215,7 @@ void unscale_as(const SumCoding& coding, const std::byte* lanes, const std::byte
   const Pairs below_half = Pairs{} + ((1U << (dropped - 1)) - 1);
   const Ints ring = all_signed(layout.ring);
   const Ints half_ring = all_signed(layout.ring / 2);
-  // Further away than this, the smaller operand cannot change the rounding.
+  // If the exponents differ by more than this, the smaller operand cannot change the rounding.
   const Ints far = all_signed(fraction_bits + 3);
   const Ints bias = all_signed(kFloatBias + fraction_bits);
   const DefaultFloatMode mode;
@@ -226,7 +226,7 @@ void unscale_as(const SumCoding& coding, const std::byte* lanes, const std::byte
         difference + ((difference < -half_ring) & ring) - ((difference > half_ring) & ring);
     const Ints lifted = greater(ahead, -far);
 
-    // The sum over the first operand's sign.
+    // The sum is computed as if the first operand were positive, and gets its sign afterwards.
     const Floats weight = powers_of_two(kFloatBias - lesser(lifted, far), first ^ second);
     const Floats base = to_floats(layout.significand(first));
     const Floats addend = to_floats(layout.significand(second));

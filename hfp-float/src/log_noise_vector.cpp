@@ -1,7 +1,7 @@
-// Exponential::log_uniform for many elements. The noise is secret, so no rounding may be left in
-// doubt: every step of Horner's rule, sum = floor((sum + coefficient) * argument / 2^64), is
-// repeated exactly. The steps whose sums fit a double run on the vector unit, and the last five on
-// the integer multiplier.
+// Exponential::log_uniform for many elements. The noise is secret, so the code must not branch to a
+// scalar fallback when a rounding is close. Instead every step of Horner's rule, sum = floor((sum +
+// coefficient) * argument / 2^64), is reproduced exactly. The steps whose sums fit a double run on
+// the vector unit, and the last five on the integer multiplier.
 #include "hear/hfp/float_mode.hpp"
 #include "widened_lanes.hpp"
 #include "widened_vector.hpp"

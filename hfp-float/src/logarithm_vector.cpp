@@ -1,6 +1,7 @@
 // The exponential and the logarithm of `hfp-log` are approximated within a known bound, and the
-// scalar code takes the rare element whose rounding that leaves open. That choice follows the value
-// or the decrypted product, on which the noise has left only its rounding error.
+// scalar code recomputes the rare element whose rounding the bound does not decide. That branch
+// depends on the plaintext value or on the decrypted product, in which only a rounding error
+// remains of the noise.
 #include <numbers>
 
 #include "widened_steps.hpp"

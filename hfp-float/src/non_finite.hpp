@@ -8,7 +8,8 @@ namespace hear::hfp {
 // Non-finite values travel as 2^non_finite_exponent.
 int non_finite_exponent(const SumCoding& coding);
 
-// Results with a larger exponent decrypt to NaN. Beyond the ring if non-finite values have no room.
+// Results with a larger exponent decrypt to NaN. If the ring has no room for non-finite values, no
+// result has so large an exponent.
 int last_finite_exponent(const SumCoding& coding);
 
 }  // namespace hear::hfp

@@ -137,7 +137,7 @@ class LaneCodec : public Packing {
   Words off_reserved(Words lane) const { return lane - words(is_reserved(lane)); }
   Words staged(Words lane) const { return (lane << sign_shift_ & kSign) | lane; }
 
-  // The exponents come out with whole turns of the ring added.
+  // The exponents come out with a multiple of the ring's size added.
   Numbers unpack(Words lane) const {
     return {lane << sign_shift_, ints(lane >> fraction_bits_), mantissa_of(lane << dropped_)};
   }

@@ -9,8 +9,8 @@
 namespace hear::hfp::widened {
 namespace {
 
-// Rounded to odd: an inexact sum has its last bit set, so a second rounding is as good as the only
-// one.
+// Rounded to odd: an inexact sum has its last bit set, so rounding it again to fewer bits gives the
+// same as rounding the exact sum once.
 Reals odd_sum(Reals first, Reals second) {
   const Reals total = first + second;
   const Reals second_part = total - first;
@@ -60,7 +60,7 @@ void combine(Packing packing, const std::byte* left, const std::byte* right, std
 
 [[gnu::flatten]] void add(Format format, const std::byte* left, const std::byte* right,
                           std::byte* total, std::size_t granules) {
-  // Further away than this, the smaller operand cannot change the rounding.
+  // If the exponents differ by more than this, the smaller operand cannot change the rounding.
   constexpr std::int64_t kFar = kMaxFractionBits + 3;
   const LaneCodec codec(format);
   const Ints ring = codec.ring_mask() + 1;
@@ -75,7 +75,7 @@ void combine(Packing packing, const std::byte* left, const std::byte* right, std
     const Ints lifted = greater(ahead, Ints{} - kFar);
     const Words aligned =
         words(addend.magnitude) - (words(lesser(lifted, Ints{} + kFar)) << kHardware);
-    // The sum over the first operand's sign.
+    // The sum is computed as if the first operand were positive, and gets its sign afterwards.
     const Reals sum = odd_sum(base.magnitude, reals(aligned | ((base.sign ^ addend.sign) & kSign)));
     const Words packed =
         codec.pack({words(sum) ^ base.sign, base.exponent + lifted - ahead, absolute(sum)});

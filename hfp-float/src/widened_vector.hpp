@@ -23,7 +23,7 @@ constexpr bool covers(Ieee plain, Format format) {
 }
 
 // Noise is staged with one 64-bit word for each element: the sign in the top bit, the fraction in
-// the lowest bits, and between them the exponent plus whole turns of the ring.
+// the lowest bits, and between them the exponent plus a multiple of the ring's size.
 void stage_uniform(Format format, const std::byte* pad, std::uint64_t* noise, std::size_t granules);
 
 // Log-uniform noise is staged in groups, whose long chains of multiplications overlap.
@@ -55,7 +55,7 @@ void scale(const ProductCoding& coding, const Noise& noise, std::size_t first,
 void unscale(const ProductCoding& coding, const Noise& noise, std::size_t first,
              const std::byte* lanes, std::byte* values, std::size_t granules);
 
-// The last two, for Factor::exponential.
+// `scale` and `unscale` of a ProductCoding with Factor::exponential.
 void scale_exponentials(const ProductCoding& coding, const Noise& noise, std::size_t first,
                         const std::byte* values, std::byte* lanes, std::size_t granules);
 void unscale_logarithms(const ProductCoding& coding, const Noise& noise, std::size_t first,

@@ -30,7 +30,8 @@ Sealer sealer_of(std::uint32_t rank) {
   return {kSecret, rank, 2};
 }
 
-// Nothing if the message is rejected, which must leave no plaintext behind.
+// Returns nullopt if the message is rejected, and checks that a rejection leaves no plaintext
+// behind.
 std::optional<Bytes> open_whole(const Bytes& sealed) {
   Bytes plain;
   try {
@@ -44,7 +45,7 @@ std::optional<Bytes> open_whole(const Bytes& sealed) {
   }
 }
 
-// As a receiver does that learns of the end only when no more bytes come.
+// Opens the message a segment at a time, like a receiver that does not know its length in advance.
 bool opens_by_segments(const Bytes& sealed) {
   if (sealed.size() <= kSealHeaderBytes) return false;
   Stream stream = sealer_of(1).begin_opening(kEnvelope, sealed.data());

@@ -20,7 +20,7 @@ constexpr int kEpochShift = 24;
               "reordered or meant for another rank");
 }
 
-// Each sender's large messages have a key each.
+// Every message of more than one segment has a key of its own.
 Secret stream_key(const Secret& secret, std::uint32_t sender, std::uint64_t nonce) {
   return secret.derive("stream from", {sender, nonce});
 }
@@ -88,7 +88,8 @@ void Stream::open(std::span<const std::byte> sealed_segment, bool last, std::byt
   ended_ = last;
 }
 
-// A context that stays keyed for the last sender.
+// An AES-GCM context for one-segment messages. It keeps the key of the most recent sender, so that
+// consecutive messages need no new key schedule.
 struct Sealer::SmallKey {
   std::mutex mutex;
   std::uint32_t sender = kEveryRank;

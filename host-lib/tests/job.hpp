@@ -37,7 +37,8 @@ std::optional<Failure> failure_of(auto action) {
   return std::nullopt;
 }
 
-// A buffer at an odd address, with nothing after its end for a sanitizer to miss.
+// A buffer at an odd address, which ends where its allocation ends so that a sanitizer catches any
+// overrun.
 class Misaligned {
  public:
   Misaligned(std::size_t size, Random& random) : skip_(random() % 8), store_(skip_ + size) {}

@@ -10,7 +10,7 @@
 namespace hear::testing {
 namespace {
 
-// Around every count at which a lane or a digit changes its width.
+// Rank counts on both sides of every point at which a lane or a digit changes its width.
 constexpr std::uint32_t kRankCounts[] = {1, 2, 16, 17, 128, 129, 1024, 1025, 1 << 20, kMaxRanks};
 
 std::uint64_t any_value(hfp::Ieee type, EdgeCases& cases, std::uint64_t special_one_in = 20) {
@@ -54,7 +54,7 @@ class LastRound {
   void compare_on_values(const Bytes& values) {
     Misaligned in(values.data(), values.size(), random_);
     Misaligned wire(round().bytes(count_), random_);
-    in_odd_mode([&] {
+    while_rounding_upward([&] {
       scheme_->admit({round_, 0, count_}, in.data(), carry());
       scheme_->encrypt(pads_, {round_, 0, count_}, in.data(), carry(), wire.data());
     });
@@ -77,7 +77,7 @@ class LastRound {
   }
 
  private:
-  static void in_odd_mode(auto action) {
+  static void while_rounding_upward(auto action) {
     std::fesetround(FE_UPWARD);
     action();
     std::fesetround(FE_TONEAREST);
@@ -97,7 +97,7 @@ class LastRound {
 
   void compare_on_wire(const std::byte* wire) {
     Misaligned result(count_ * value_bytes_, random_);
-    in_odd_mode([&] {
+    while_rounding_upward([&] {
       scheme_->decrypt(pads_, {round_, 0, count_}, {0, 0}, wire, carry(), result.data());
     });
     for (std::size_t i = 0; i < count_; ++i) {

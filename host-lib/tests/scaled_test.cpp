@@ -286,7 +286,7 @@ TEST(Scaled, AddsUnderFivePercentUpToAThousandRanks) {
   }
 }
 
-TEST(Scaled, NamesTheGammaThatServes) {
+TEST(Scaled, NamesTheGammaThatIsEnough) {
   const auto plan = [](std::uint32_t ranks, int gamma) {
     return make_scheme({"scaled", Dtype::bfloat16, Op::sum, ranks, 8, gamma})->plan();
   };

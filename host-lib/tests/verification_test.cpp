@@ -24,7 +24,7 @@ class Verification : public ::testing::TestWithParam<Request> {
     return {random_data(size, random_), random_data(size, random_), random_data(size, random_)};
   }
 
-  // Nothing comes out, and the key is of no more use.
+  // Expects that decryption fails, writes no result, and retires the key.
   void expect_caught(const Bytes& wire) {
     const std::size_t count = request().count;
     const Bytes carry(count * 4);
@@ -134,7 +134,7 @@ TEST(VerificationTags, FollowTheirDefinition) {
   for (std::size_t kind = 0; kind < 8; ++kind) check(kind >= 4, kind % 4, 4200 >> kind % 4);
 }
 
-// One tag would miss half of these.
+// With one tag lane in place of 64, half of these alterations would go undetected.
 TEST(VerificationOdds, NoFlippedTopBitGetsThrough) {
   for (int seed = 0; seed < 300; ++seed) {
     Job job({.scheme = "masked", .count = 1100, .verify = true}, seed);
@@ -144,7 +144,7 @@ TEST(VerificationOdds, NoFlippedTopBitGetsThrough) {
   }
 }
 
-TEST(VerificationOdds, IsRefusedWhereLanesAreNotAdded) {
+TEST(VerificationRequest, IsRefusedWhereLanesAreNotAdded) {
   for (Request request :
        {Request{"hfp", Dtype::float32, Op::sum}, Request{"hfp-log", Dtype::float32},
         Request{"masked", Dtype::int32, Op::prod}, Request{"plain"}}) {

@@ -48,7 +48,8 @@ class Draws {
   std::uint64_t state_;
 };
 
-// Terms of random sign add up as the root of their number; three more bits keep every sum finite.
+// A sum of terms of random sign grows with the square root of their number. Three more bits of
+// headroom keep every sum finite.
 int top_exponent(const Inputs& inputs) {
   return info(inputs.dtype).ieee.max_exponent() - 3 - (hfp::ceil_log2(inputs.ranks) + 1) / 2;
 }
@@ -71,7 +72,8 @@ double term(const Inputs& inputs, std::uint64_t trial_key, std::uint32_t rank) {
     case Distribution::normal: return draws.normal();
     case Distribution::cancellation: break;
   }
-  // The upper half of the ranks undoes the leading half of the lower half's bits.
+  // Each rank of the upper half holds the negative of a lower rank's value plus a small residue, so
+  // about half of the fraction bits cancel.
   const std::uint32_t half = inputs.ranks / 2;
   if (rank < half) return draws.normal();
   const double residue = std::ldexp(draws.normal(), -type.fraction_bits / 2);

@@ -7,7 +7,8 @@
 namespace hear::precision {
 namespace {
 
-// Combines wire forms as they arrive. A chain keeps one partial result, and a tree one a level.
+// Combines wire forms as they arrive. A chain keeps one partial result, and a tree keeps one for
+// each level.
 class Combiner {
  public:
   Combiner(const Round& round, std::size_t elements, Shape shape)
@@ -43,7 +44,7 @@ class Combiner {
 };
 
 // A rank's communicator is made anew for each use, so it always starts call 0 and has the same
-// pads. Only a study may do that.
+// pads. Reusing pads is safe only because a study protects no real data.
 struct Member {
   Member(const Secret& secret, std::uint32_t rank, const Scheme& scheme)
       : communicator(secret, rank, scheme.request().ranks), call(communicator, scheme) {}

@@ -87,7 +87,7 @@ double Channel::best_likelihood(std::uint64_t cipher) const {
     return best;
   }
   // The plaintext 1 reaches every ciphertext with one noise value, and none does with three (see
-  // docs/security.md). Two need a product of 2 or more, and so a plaintext from the cell up.
+  // docs/leakage.md). Two need a product of 2 or more, and so a plaintext from the cell up.
   const Bits under_cell = cipher == 0 ? 0 : Bits{cipher - 1} << plain_bits_ >> cipher_bits_;
   for (auto plain = static_cast<std::uint64_t>(under_cell); plain < plaintexts(); ++plain) {
     if (const double found = likelihood(plain, cipher); found > uniform_step_) return found;

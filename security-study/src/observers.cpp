@@ -118,14 +118,15 @@ std::vector<double> tell_apart_in_product(const Capture& capture, hfp::Format fo
   const double needed = static_cast<double>(capture.ranks) * std::log2(second / first);
   std::vector<double> guesses(capture.count);
   for (std::size_t i = 0; i < capture.count; ++i) {
-    double look = 1;
+    double suffix_mantissa = 1;
     double between = 0;
     for (std::size_t rank = capture.ranks; rank-- > 0;) {
-      look *= static_cast<double>(mantissa(read(capture, format, rank, i)));
-      if (rank + 1 < capture.ranks) look /= std::abs(other_inputs[rank * capture.count + i]);
+      suffix_mantissa *= static_cast<double>(mantissa(read(capture, format, rank, i)));
+      if (rank + 1 < capture.ranks)
+        suffix_mantissa /= std::abs(other_inputs[rank * capture.count + i]);
       int exponent = 0;
-      look = 2 * std::frexp(look, &exponent);
-      between += look >= first && look < second ? 1 : 0;
+      suffix_mantissa = 2 * std::frexp(suffix_mantissa, &exponent);
+      between += suffix_mantissa >= first && suffix_mantissa < second ? 1 : 0;
     }
     guesses[i] = between > needed ? 1 : 0;
   }

@@ -9,8 +9,9 @@
 
 namespace hear::api {
 
-// A stack of partial results. In a chain, a float sum stops growing once it dwarfs its operands, so
-// its stack has one result for each bit that is set in the number of operands so far.
+// A stack of partial results. A sequential float sum loses operands that are far smaller than the
+// total, so floats are added pairwise. The stack then holds one partial sum for each bit that is
+// set in the number of operands so far.
 class Accumulator {
  public:
   // For `operands` arrays, one or more, each with the lanes of `count` elements.

@@ -21,7 +21,8 @@ Reduction::Reduction(std::shared_ptr<Member> member, const PublicPlan& plan)
 }
 
 void Reduction::restart(const PublicPlan& plan) {
-  // Whatever a caller can mend comes first, and leaves the present call as it was.
+  // The checks that a caller can recover from come first, so that their failure leaves the present
+  // call unchanged.
   Communicator& communicator = member_->communicator();
   if (plan.request().ranks != member_->ranks()) {
     refuse("ranks: the plan is for " + std::to_string(plan.request().ranks) +
@@ -89,7 +90,8 @@ void Reduction::require_run(Contributors contributors) const {
   }
 }
 
-// A carry speaks for its contributors alone: another rank's infinity would be lost or invented.
+// The first round's result is valid only for the ranks that contributed to it. With other
+// contributors, the sum could lose a rank's infinity, or show one that none of them has.
 void Reduction::require_agreed(Contributors contributors) const {
   if (agreed_ && (agreed_->first != contributors.first || agreed_->last != contributors.last)) {
     refuse("contributors: this call began with " + describe(*agreed_) + "; keep to them");
@@ -118,7 +120,8 @@ void Reduction::encrypt(Slice slice, Dtype dtype, const std::byte* values, Out w
   SealedRange(member_->communicator(), own, round, slice).seal_own(lanes.bytes(), wire);
 }
 
-// The quantum leaves room only for what the ranks declared. More would wrap round unseen.
+// The quantum of `scaled` leaves room only for the magnitudes that the ranks declared in the first
+// round. A larger value could overflow the sum undetected.
 void Reduction::encrypt_within_bounds(Slice slice, const std::byte* values, const std::byte* carry,
                                       Out wire) {
   const std::size_t block = plan_.plan().scale_block;

@@ -12,7 +12,8 @@ SealedRange::SealedRange(Communicator& communicator, Call& call, const Round& ro
       slice_(slice),
       message_bytes_(sealed_size(round.bytes(slice.count))) {}
 
-// No number of own messages has this size, since each is longer than kMergerBytes.
+// The size tells a merged message from a sequence of ranks' own messages, since each of those is
+// longer than kMergerBytes.
 bool SealedRange::is_merged(const Part& part) const {
   return part.wire.size() == kMergerBytes + message_bytes_;
 }

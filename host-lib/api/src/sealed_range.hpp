@@ -1,7 +1,8 @@
 // The messages of one range of a sealed round.
 //
-// A rank's own message is a sealed message of its lanes. A merged one is the rank that sealed it,
-// in kMergerBytes, and then a sealed message of the lanes of a whole run of ranks.
+// A rank's own message is a sealed message of its lanes. A merged message starts with the number of
+// the rank that sealed it, in kMergerBytes bytes. A sealed message of the combined lanes of
+// consecutive ranks follows.
 #pragma once
 
 #include <span>

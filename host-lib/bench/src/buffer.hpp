@@ -9,7 +9,8 @@
 
 namespace hear::bench {
 
-// Zeroed bytes that start on a cache line, so that no figure depends on the allocator's luck.
+// Zeroed bytes that start on a cache line, so that no timing depends on the alignment that the
+// allocator happens to give.
 class Buffer {
  public:
   explicit Buffer(std::size_t bytes = 0) : lines_(ceil_div(bytes, sizeof(Line))), bytes_(bytes) {}

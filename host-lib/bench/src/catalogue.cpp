@@ -24,7 +24,8 @@ constexpr Step kExponents{"exponents", sealed_round_loop};
 constexpr std::array kTypes{Dtype::int8,    Dtype::int16,   Dtype::int32,   Dtype::int64,
                             Dtype::float32, Dtype::float64, Dtype::float16, Dtype::bfloat16};
 
-// A default run sweeps only these over sizes. The others would add minutes and little else.
+// A default run sweeps only these over sizes. Sweeping the other kernels too would take minutes
+// more.
 Sweep sweep_of(std::string_view stem) {
   constexpr auto kAllSizes = std::to_array<std::string_view>(
       {"int8-sum", "int8-xor", "int32-sum", "int32-xor", "int64-sum", "int64-xor",
@@ -64,10 +65,10 @@ std::vector<Variant> variants_for(const SchemeTraits& traits) {
   }
   variants.push_back({"-prod", {.dtype = Dtype::int64, .op = Op::prod}});
   variants.push_back({"-lor", {.dtype = Dtype::boolean, .op = Op::lor}});
-  if (traits.name == "hfp") {  // the others that take noise have this one by default
+  if (traits.name == "hfp") {  // the other schemes with noise default to log-uniform
     variants.push_back({"-loguniform", {.dtype = Dtype::float32, .noise = Noise::log_uniform}});
   }
-  // With "-ranks", there are so many that a lane is wider than its value.
+  // A variant with the suffix "-ranks" has so many ranks that a lane is wider than its value.
   variants.push_back({"-lor-ranks1024", {.dtype = Dtype::boolean, .op = Op::lor, .ranks = 1024}});
   if (!traits.takes(Parameter::exponent_block)) return variants;
   for (const Dtype dtype : kTypes) {

@@ -33,12 +33,13 @@ Loop seal_loop(const Request& request, std::size_t plain_bytes);
 Loop open_loop(const Request& request, std::size_t plain_bytes);
 Loop seal_and_open_loop(const Request& request, std::size_t plain_bytes);
 
-// AES-128-GCM without a message's header, context and segments. The last sets a key and then seals.
+// AES-128-GCM without a message's header, context and segments. `gcm_new_key_loop` sets a key
+// before each seal.
 Loop gcm_seal_loop(GcmFactory make, std::size_t plain_bytes);
 Loop gcm_open_loop(GcmFactory make, std::size_t plain_bytes);
 Loop gcm_new_key_loop(GcmFactory make, std::size_t plain_bytes);
 
-// One stream of pad, which no scheme can outrun.
+// Generates one stream of pad. Its speed is an upper bound for every scheme.
 Loop pad_loop(std::size_t plain_bytes);
 
 // The masked int32 sum with pads from SHA-1, as in Figure 5 of the HEAR paper.

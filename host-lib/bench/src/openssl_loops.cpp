@@ -1,4 +1,5 @@
-// The yardsticks, which are no part of the library: AES-128-CTR, and SHA-1 as a pad generator.
+// The baselines for comparison, which are not part of the library: AES-128-CTR, and SHA-1 as a pad
+// generator.
 #include <openssl/crypto.h>
 
 #include <array>

@@ -1,4 +1,5 @@
-// One whole reduction, run once so that its middle rank's steps can be repeated on true operands.
+// One whole reduction, run once so that the steps of rank `kRank` can be timed repeatedly on real
+// operands.
 #pragma once
 
 #include <cstddef>
@@ -21,7 +22,7 @@ inline constexpr std::uint32_t kRank = 1;
 Buffer make_values(const Request& request, std::uint32_t rank, const hfp::InputRange& range = {},
                    bool negated = false);
 
-// The middle rank of a job, in its first call. Every job has the same key.
+// Rank `kRank` of a job, in its first call. Every job has the same key.
 struct Job {
   Job(const Request& request, std::size_t plain_bytes);
 

@@ -7,7 +7,8 @@ namespace hear::bench {
 namespace {
 
 // A running sum to which one rank's values and their negatives are added in turn. It therefore
-// stays a sum of three or four ranks, where one repeated operand would soon be too small to count.
+// stays a sum of three or four ranks. If one operand were added repeatedly, it would soon be too
+// small to change the sum.
 struct Accumulator {
   Accumulator(const Request& request, std::size_t plain_bytes) : job(request, plain_bytes) {
     const auto ciphertext = [&](std::uint32_t rank, bool negated) {
@@ -25,10 +26,10 @@ struct Accumulator {
   Job job;
   Buffer total;
   std::array<Buffer, 2> operands;
-  std::size_t turn = 0;
+  std::size_t additions = 0;
 };
 
-// The first round's lanes on their way from the middle rank to the next.
+// The first round's lanes on their way from rank `kRank` to the next rank.
 struct Hop : Job {
   Hop(const Request& request, std::size_t plain_bytes)
       : Job(request, plain_bytes),
@@ -73,7 +74,7 @@ Loop encrypt_loop(const Request& request, std::size_t plain_bytes) {
 
 Loop decrypt_loop(const Request& request, std::size_t plain_bytes) {
   return repeat(std::make_shared<Reduction>(request, plain_bytes), [](Reduction& reduction) {
-    const Call paid_for = reduction.next_call();
+    const Call started_for_its_cost = reduction.next_call();
     reduction.decrypt();
   });
 }
@@ -88,7 +89,7 @@ Loop round_trip_loop(const Request& request, std::size_t plain_bytes) {
 
 Loop add_loop(const Request& request, std::size_t plain_bytes) {
   return repeat(std::make_shared<Accumulator>(request, plain_bytes),
-                [](Accumulator& sum) { sum.add(sum.operands[sum.turn++ % 2]); });
+                [](Accumulator& sum) { sum.add(sum.operands[sum.additions++ % 2]); });
 }
 
 Loop sealed_round_loop(const Request& request, std::size_t plain_bytes) {
@@ -110,7 +111,7 @@ Loop open_loop(const Request& request, std::size_t plain_bytes) {
   auto prepared = std::make_shared<Hop>(request, plain_bytes);
   prepared->seal(prepared->first_call);
   return repeat(std::move(prepared), [](Hop& hop) {
-    const Call paid_for = hop.next_call();
+    const Call started_for_its_cost = hop.next_call();
     hop.open(hop.first_call);
   });
 }

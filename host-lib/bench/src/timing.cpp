@@ -1,4 +1,5 @@
-// Runs a kernel and OpenSSL in alternate slices, so that both meet the same clock and neighbours.
+// Runs a kernel and OpenSSL in alternate slices, so that both see the same clock frequency and the
+// same load from other processes.
 #include <sched.h>
 
 #include <algorithm>
@@ -47,7 +48,8 @@ class PinnedThread {
 class SliceTimer {
  public:
   explicit SliceTimer(Loop loop) : loop_(std::move(loop)) {
-    // The lesser of two timings, or one preemption would leave the slices far too short.
+    // Takes the lesser of two timings, because one preemption would otherwise make the slices far
+    // too short.
     const auto least = [&] { return std::min(time_iteration(), time_iteration()); };
     double iteration_s = least();
     while (iteration_s * static_cast<double>(iterations_) < kSliceS / 4) {
@@ -58,7 +60,8 @@ class SliceTimer {
     warms_up_ = iteration_s < kWarmUpBelowS;
   }
 
-  // Seconds per iteration. An untimed one first takes the cache back from the other loop.
+  // Seconds per iteration. An untimed iteration comes first, to refill the cache after the other
+  // loop.
   double slice() const {
     if (warms_up_) loop_(1);
     return time_iteration();

@@ -26,14 +26,15 @@ class Communicator {
   std::uint32_t rank() const { return rank_; }
   std::uint32_t ranks() const { return ranks_; }
 
-  // Every use of the key fails once a verification has.
+  // Throws if a verification has failed under this key. Every use of the key checks this.
   void require_usable() const;
   // For point-to-point messages.
   Sealer& sealer();
 
-  // A whole call at once, for short vectors, on which the checks of a Call cost more than AES. The
-  // scheme is for these ranks and has one round, which is not sealed. `reduce()` replaces the
-  // ciphertext in `wire`, which overlaps nothing, with the combination of all ranks'.
+  // Runs a whole reduction without a Call. This is for short vectors, where the checks of a Call
+  // would cost more than AES. The scheme must be made for this number of ranks, and must have a
+  // single round that is not sealed. `reduce()` replaces the ciphertext in `wire`, which overlaps
+  // nothing, with the combination of all ranks'.
   template <typename Reduce>
   void reduce_whole(const Scheme& scheme, const std::byte* values, std::byte* wire,
                     std::byte* result, const Reduce& reduce) {
@@ -62,7 +63,8 @@ class Communicator {
   std::atomic<std::uint64_t> next_call_ = 0;
 };
 
-// Takes the communicator's next call number, so all ranks must start their calls in one order.
+// One rank's part in one reduction. It takes the communicator's next call number, so all ranks must
+// start their calls in one order.
 // The communicator and the scheme must outlive it. Threads may work on different ranges at once.
 //
 // Every buffer starts at the slice's first element and needs no alignment. An output may be the
@@ -75,8 +77,8 @@ class Call {
   Call(Communicator& communicator, const Scheme& scheme);
 
   Contributors everyone() const { return {0, pads_.ranks() - 1}; }
-  // Names the contributors to the first of two rounds, unless they are everyone. It must come
-  // before any range of the second.
+  // Names the ranks that contributed to the first of two rounds. If they are not all ranks, call
+  // this before any range of the second round.
   void agree_on(Contributors ranks) { pads_.agree_on(ranks); }
 
   // Each element can be encrypted once in each round. To send it again, keep the ciphertext.
@@ -87,8 +89,9 @@ class Call {
   void decrypt(const Slice& slice, Contributors contributors, const std::byte* wire,
                const std::byte* carry, std::byte* result);
 
-  // A sealed round takes these instead. Its lanes are plaintext: hosts combine them, and send them
-  // only through the communicator's sealer, in an envelope from `envelope`.
+  // A sealed round uses `contribute` and `conclude` in place of `encrypt` and `decrypt`. Its lanes
+  // are plaintext: hosts combine them, and send them only through the communicator's sealer, in an
+  // envelope from `envelope`.
   void contribute(const Slice& slice, const std::byte* values, const std::byte* carry,
                   std::byte* lanes);
   void conclude(const Slice& slice, Contributors contributors, const std::byte* lanes,

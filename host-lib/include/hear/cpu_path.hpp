@@ -17,9 +17,11 @@ inline constexpr std::array<std::string_view, 4> kCpuPathNames{"portable", "aesn
 
 std::string name(CpuPath path);
 bool is_supported(CpuPath path);
-// With BW, DQ, VL, VBMI and VNNI. The path `vaes` then uses it for pads and tags.
+// Whether the CPU has AVX-512 with BW, DQ, VL, VBMI and VNNI. If so, the path `vaes` uses AVX-512
+// for pads and tags.
 bool has_avx512();
-// The path `vaes` then has its own AES-GCM. Every other case uses OpenSSL's.
+// Whether the CPU has VPCLMULQDQ. If so, the path `vaes` uses this library's AES-GCM kernel. In
+// every other case AES-GCM comes from OpenSSL.
 bool has_vpclmulqdq();
 
 // The fastest supported path, or the one that HEAR_CPU_PATH forces. Chosen once.

@@ -11,7 +11,7 @@ enum class Failure {
   reuse,           // The request would use a pad twice.
   authentication,  // A tag did not match, now or earlier under this key.
   exhausted,       // The key has no call numbers or nonces left.
-  system,          // OpenSSL or the CPU let us down.
+  system,          // OpenSSL failed, or a kernel gave a wrong answer on this CPU.
 };
 
 // A message about one parameter starts with its name and a colon.

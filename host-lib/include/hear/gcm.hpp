@@ -1,4 +1,4 @@
-// AES-GCM under one key, for one thread at a time. The caller keeps each nonce to one use.
+// AES-GCM under one key, for one thread at a time. The caller must never seal twice with one nonce.
 #pragma once
 
 #include <cstddef>

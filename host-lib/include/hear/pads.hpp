@@ -40,7 +40,8 @@ class Pads {
   std::uint32_t rank() const { return rank_; }
   std::uint32_t ranks() const { return ranks_; }
 
-  // The ranks whose first round gave this rank its carry. The second round's tags name them.
+  // The ranks that contributed to the first round's result on this rank. The verification tags of
+  // the second round are bound to these ranks.
   Contributors agreed() const { return agreed_; }
   void agree_on(Contributors ranks) { agreed_ = ranks; }
 

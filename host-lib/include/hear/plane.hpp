@@ -12,8 +12,8 @@
 
 namespace hear {
 
-// Integer operations wrap at the lane's width. `native` is the plane's `op` on its `dtype`, and
-// only ever meets plaintext.
+// Integer operations wrap at the lane's width. `native` is the plane's `op` on its `dtype`, and is
+// only ever applied to plaintext.
 enum class LaneOp { add, multiply, bit_xor, hfp_add, hfp_multiply, native };
 
 inline constexpr std::array<std::string_view, 6> kLaneOpNames{"add",     "multiply",     "xor",
@@ -50,8 +50,8 @@ struct Round {
   Round(std::vector<Plane> round_planes, std::size_t bytes_per_result, bool is_sealed = false);
 
   std::vector<Plane> planes;
-  // What the round yields for every `result_elements` elements: the result, or in an earlier round
-  // the next one's carry.
+  // What the round yields for every `result_elements` elements: in the last round the result, and
+  // in an earlier round the "carry", which is an input of the next round.
   std::size_t result_bytes;
   std::size_t result_elements = 1;
   // The planes are plaintext: hosts combine them, and exchange them only in sealed messages.

@@ -11,7 +11,7 @@ enum class HostAlgorithm { ring, recursive_doubling, rabenseifner };
 
 inline constexpr std::uint64_t kShortVectorBytes = 8192;
 
-// Small vectors are bound by latency, and large ones by bytes.
+// Latency limits the speed of small vectors, and bandwidth that of large ones.
 constexpr HostAlgorithm algorithm_by_size(std::uint64_t bytes,
                                           std::uint64_t short_bytes = kShortVectorBytes) {
   return bytes <= short_bytes ? HostAlgorithm::recursive_doubling : HostAlgorithm::rabenseifner;

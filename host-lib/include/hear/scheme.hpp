@@ -67,10 +67,10 @@ struct ErrorBound {
   double per_input = 0;            // each input may first move by this much
   std::size_t shared_scale = 1;    // `relative` refers to the largest in a block of this many reals
   bool non_finite_is_nan = false;  // an infinite input gives NaN
-  bool partial_results_bounded = false;  // they overflow and underflow as the type does
+  bool partial_results_bounded = false;  // partial results are limited to the type's range
   // `relative` refers instead to the sum, over the ranks, of each one's largest in the block.
   bool scale_sums_maxima = false;
-  bool non_finite_spoils_block = false;  // one such input makes its whole block NaN
+  bool non_finite_spoils_block = false;  // one infinity or NaN makes its whole block NaN
 };
 
 // Elements `offset` to `offset + count` of one round.
@@ -102,7 +102,7 @@ class Scheme {
                        const std::byte* wire, const std::byte* carry, std::byte* result) const = 0;
 
   // Under `scaled`, a number for each of the slice's blocks that grows with the largest magnitude
-  // there. If one is larger in the last round than in the first, sums can overflow unseen.
+  // there. If one is larger in the last round than in the first, sums can overflow undetected.
   virtual std::vector<std::uint64_t> bounds(const Slice& /*slice*/,
                                             const std::byte* /*values*/) const {
     return {};

@@ -29,8 +29,9 @@ struct SchemeTraits {
   bool needs_fpu = false;   // its lanes are HFP floats, and not integers
   bool serves_prefixes = true;
   bool verifies = true;  // its sums can be verified
-  // Ranks that trust each other may first reduce in the clear. That would spoil an exact sum, and
-  // their total could exceed a range to which each rank's values are held.
+  // Whether ranks that trust each other may first reduce their values in the clear. It is false
+  // where that would make an exact sum inexact, or where their total could exceed the range that
+  // the scheme admits for one rank's values.
   bool allows_local_first = true;
   bool keeps_infinities = true;  // in a float sum; otherwise they are refused, or become NaN
   bool block_relative = false;   // its error is always relative to a block, not to the element
@@ -48,8 +49,8 @@ const SchemeTraits& traits_of(std::string_view name);
 // What `auto` stands for: it leaks nothing, stays in the network where it can, and changes no
 // result beyond normal rounding.
 std::string_view automatic_scheme(const Request& request);
-// The same, but `sealed` where `aligned` would put more bytes on a host's link. Without
-// `switches_reduce`, the hosts reduce the ciphertext too.
+// Like `automatic_scheme`, but chooses `sealed` where `aligned` would put more bytes on a host's
+// link. Without `switches_reduce`, the hosts reduce the ciphertext too.
 std::string_view automatic_scheme_by_link_bytes(const Request& request, bool switches_reduce);
 
 // The parameters that the request sets, and that its scheme does not take.

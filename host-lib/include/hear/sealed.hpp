@@ -28,7 +28,7 @@ constexpr std::size_t sealed_size(std::size_t plain_bytes) {
   return kSealHeaderBytes + plain_bytes + segments * kSealTagBytes;
 }
 
-// The inverse. Throws Failure::authentication for a size that no message has.
+// The inverse of `sealed_size`. Throws Failure::authentication for a size that no message has.
 std::size_t opened_size(std::size_t sealed_bytes);
 
 // Authenticated with each segment, and never sent: the receiver states what it expects.
@@ -78,7 +78,8 @@ class Sealer {
   // Writes opened_size(sealed.size()) bytes, or zeroes them and throws Failure::authentication.
   void open(const Envelope& envelope, std::span<const std::byte> sealed, std::byte* out);
 
-  // For messages of more than one segment. The first writes the header, and the second reads it.
+  // For messages of more than one segment. `begin_sealing` writes the header, and `begin_opening`
+  // reads it.
   Stream begin_sealing(const Envelope& envelope, std::byte* header);
   Stream begin_opening(const Envelope& envelope, const std::byte* header);
 

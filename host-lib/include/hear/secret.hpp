@@ -57,7 +57,8 @@ class Secret {
   static Secret from_material(std::span<const std::byte> material);
   // The same, salted with the nonces that the C and Python APIs gather. HMAC pads a short salt with
   // zeros, so two lists would collide if one ended in a nonce of zeros: the caller refuses those.
-  // Ranks of different releases must agree on this key. Anything new belongs in `derive`.
+  // Ranks of different releases must agree on this key, so do not change this derivation. Use
+  // `derive` for any new key.
   static Secret from_nonces(std::span<const std::byte> material, std::span<const std::byte> nonces);
   // Anyone who knows the seed knows the key: for simulations and tests alone.
   static Secret from_seed(std::uint64_t seed);

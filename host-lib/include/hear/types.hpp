@@ -77,7 +77,8 @@ constexpr bool is_logical(Op op) {
 std::string name(Dtype dtype);
 std::string name(Op op);
 
-// The place of `choice` in `choices`. These three refuse an unknown name, and list the known ones.
+// The index of `choice` in `choices`. This function and the next two refuse an unknown name, with a
+// message that lists the known names.
 std::size_t choose(std::string_view parameter, std::string_view choice,
                    std::span<const std::string_view> choices);
 Dtype parse_dtype(std::string_view text);

@@ -31,7 +31,8 @@ std::unique_ptr<GcmEngine> make_openssl_gcm(const std::byte* key, int key_bits);
 // Failure::system if the kernel disagrees with OpenSSL.
 GcmFactory chosen_gcm();
 
-// A faulty kernel may still open what it seals, so nothing else would notice it.
+// A self-test against OpenSSL. A faulty kernel may still open what it seals, so a round trip would
+// not reveal the fault.
 bool agrees_with_openssl(GcmFactory make);
 
 }  // namespace hear

@@ -23,7 +23,7 @@ Ints is_nan(Floats value) {
 }
 
 // Integers in the order of the floats, with -0 below +0.
-Ints rank_of(Floats value) {
+Ints order_key(Floats value) {
   return bits_of(value) ^ (bits_of(value) >> 31 & 0x7fffffff);
 }
 
@@ -41,7 +41,8 @@ void combine(Op op, std::byte* total, const std::byte* operand, std::size_t coun
   if (op == Op::sum) return run([](Floats left, Floats right) { return left + right; });
   if (op == Op::prod) return run([](Floats left, Floats right) { return left * right; });
   run([flip = op == Op::min ? 0 : -1](Floats left, Floats right) {
-    const Ints chosen = ((rank_of(left) < rank_of(right)) ^ flip) ? bits_of(left) : bits_of(right);
+    const Ints chosen =
+        ((order_key(left) < order_key(right)) ^ flip) ? bits_of(left) : bits_of(right);
     return reinterpret_cast<Floats>(chosen | is_nan(left) | is_nan(right));
   });
 }

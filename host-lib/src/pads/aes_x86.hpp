@@ -42,7 +42,7 @@ struct AesniStep {
 
 using Aesni = X86Aes<AesniStep>;
 
-// The VAES path, but for its two instructions.
+// The part of the VAES path that needs only AVX2. A subclass adds the two AES instructions.
 struct TwoBlocks {
   using Block = VectorOf<long long, 32>;
   static Block spread(__m128i key) { return _mm256_broadcastsi128_si256(key); }

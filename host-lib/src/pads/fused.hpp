@@ -11,7 +11,8 @@
 #include "pads/kernels.hpp"
 
 namespace hear {
-// Each including file is built for other instructions, so none may share code with another.
+// The namespace is anonymous because each including file is built for a different instruction set,
+// and the linker must not merge their copies.
 namespace {
 
 template <typename T, std::size_t kBytes>

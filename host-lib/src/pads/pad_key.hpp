@@ -42,7 +42,8 @@ class PadKey {
 // The kernels of a supported path.
 const PadKernels& pad_kernels(CpuPath path);
 
-// A wrong pad still round-trips, so nothing else would notice a faulty AES.
+// A self-test against OpenSSL. A wrong pad still decrypts correctly, so a round trip would not
+// reveal a faulty AES.
 bool agrees_with_openssl(const PadKernels& kernels);
 
 }  // namespace hear

@@ -39,7 +39,8 @@ template <typename Kernel>
   }
 }
 
-// Short calls are mostly whole blocks, and would notice the general loop.
+// A fast path for whole blocks. Most short calls have only those, and the general loop of
+// `over_parts` would slow them down.
 template <typename Kernel>
 void over_blocks(std::size_t offset, const std::byte* in, std::size_t bytes, std::byte* out,
                  Kernel kernel) {

@@ -12,7 +12,8 @@
 
 namespace hear {
 
-// The carry of `aligned`, per element: the largest exponent field, and the infinity flags above it.
+// The result of the first round of `aligned`, for each element: the largest exponent field, and the
+// infinity flags above it.
 using Agreement = std::uint16_t;
 inline constexpr int kAgreementFlagShift = 14;
 inline constexpr Agreement kAgreementField = (1 << kAgreementFlagShift) - 1;
@@ -29,7 +30,8 @@ struct ExponentKernels {
   bool (*within)(const std::byte* values, const std::byte* agreed, std::size_t count);
 };
 
-// Each including file is built for other instructions, so none may share code with another.
+// The namespace is anonymous because each including file is built for a different instruction set,
+// and the linker must not merge their copies.
 namespace {
 
 template <hfp::Ieee kType>
@@ -59,7 +61,8 @@ class ExponentLoops {
     return get<Bits>(values, index) >> kType.fraction_bits & kTopField;
   }
 
-  // Subnormals share the smallest normal's scale, and non-finite values ask for none.
+  // The exponent field that a value proposes. Subnormals and non-finite values propose that of the
+  // smallest normal number.
   static Field asked(Field raw) {
     const Field finite = raw == kTopField ? 0 : raw;
     return finite < 1 ? 1 : finite;

@@ -40,7 +40,8 @@ class TwoDigits {
     const auto upper =
         reinterpret_cast<UnsignedLongs>(high) + reinterpret_cast<UnsignedLongs>(low >> bits_);
     const auto lower = reinterpret_cast<UnsignedLongs>(low) & ((std::uint64_t{1} << bits_) - 1);
-    // The 11 bits that a long upper part has too many move down, and push out as many there.
+    // If the upper part is too long for a double, its low 11 bits move into the lower part, whose
+    // own low 11 bits are then folded into a sticky bit.
     const Longs fits = (upper + (std::uint64_t{1} << 53)) >> 54 == 0;
     const UnsignedLongs moved = ~reinterpret_cast<UnsignedLongs>(fits) & 0x7ff;
     const UnsignedLongs rest = round_to_odd((upper & moved) << bits_ | lower, moved);
@@ -75,7 +76,8 @@ struct Kernel {
     return simd::widen_halfwords(agreed + index * sizeof(Agreement), Int{});
   }
 
-  // A scale of one step shifts the flags out by itself.
+  // The exponent field of an agreement. Under `kOneStep`, the shift in `Vectors::scale` discards
+  // the flags, so they need no mask.
   static Ints field(Ints agreed) { return Vectors::kOneStep ? agreed : agreed & kAgreementField; }
 
   // The quantum's exponent is the agreed field less this.

@@ -10,7 +10,8 @@
 namespace hear {
 namespace {
 
-// float64's 2,098 bits in digits of 39, at the most ranks, and the carry out of them.
+// Enough for the 2,098 bits of float64's range in digits of 39 bits, the width at kMaxRanks ranks,
+// and for the carry out of the top digit.
 constexpr std::size_t kMaxDigits = 56;
 
 // The magnitude over 2^quantum is whole * 2^shift, rounded if the shift would be negative.

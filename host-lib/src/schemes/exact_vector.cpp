@@ -25,7 +25,8 @@ bool all(Ints condition) {
   return simd::sign_bits(condition) == (1U << kWidth) - 1;
 }
 
-// GCC would shift by one count for all places, which takes Intel's cores two operations.
+// Uses the shift with a count for each element. GCC would choose the shift with one common count,
+// which takes two micro-operations on Intel's cores.
 Words shift_right(Words value, int bits) {
 #if defined(__x86_64__)
   return reinterpret_cast<Words>(
@@ -90,7 +91,7 @@ struct Leading {
       skipped = (skipped + static_cast<Word>(bits)) & skip;
       previous = digit;
     };
-    Words carry = Words{} + half;  // and half the radix
+    Words carry = Words{} + half;  // the carry, plus half the radix
     const auto add = [&](Ints sum) {
       const Words low = (words(sum) & mask) + carry;
       // AVX2 has no arithmetic shift of 64-bit words.

@@ -58,7 +58,7 @@ class HfpMultiplication : public Scheme {
 
  private:
   // Calls use(elements done, count, noise) for each tile, with the noise of stream `above` over
-  // that of stream `below`. Stream `ranks` is ones.
+  // that of stream `below`. Stream `ranks` does not exist, and counts as noise of 1.
   void with_noise(const Pads& pads, const Slice& slice, std::uint32_t above, std::uint32_t below,
                   auto use) const {
     const hfp::NoiseCoding& noise = coding_.noise();

@@ -23,14 +23,16 @@ struct TagKey {
 // Adds `count` lanes to the tags.
 using TagKernel = void (*)(TagKey key, const std::byte* lanes, std::size_t count, std::byte* tags);
 
-// By whether the lanes are xored, and then by the logarithm of their bytes.
+// Indexed by whether the lanes are xored, and then by the logarithm of their bytes.
 using TagKernels = std::array<std::array<TagKernel, 4>, 2>;
 extern const TagKernels kVectorTags;
 
-// Each including file is built for other instructions, so none may share code with another.
+// The namespace is anonymous because each including file is built for a different instruction set,
+// and the linker must not merge their copies.
 namespace {
 
-// By the definition. `key` has count + kTagLanes lanes of the pad, and is overwritten.
+// Computes the tags directly from their definition. `key` has count + kTagLanes lanes of the pad,
+// and is overwritten.
 template <typename Lane, bool kXor, std::size_t kVectorBytes>
 void select_lanes(const std::byte* lanes, std::size_t count, std::byte* key, std::byte* tags) {
   using Vector [[gnu::vector_size(kVectorBytes)]] = Lane;

@@ -147,7 +147,7 @@ void add_parts(const Words* parts, std::byte* tags) {
   }
 }
 
-// All that follows from the key, so that one wipe covers it.
+// Holds everything that is derived from the key, so that one wipe covers it.
 struct Scratch {
   union {
     std::byte pad[(kTileLanes + kTagLanes) * kWordBytes];

@@ -20,7 +20,8 @@ namespace hear {
 std::size_t add_words_avx512(TagKey key, const std::byte* lanes, std::size_t count,
                              std::byte* tags);
 
-// Each including file is built for other instructions, so none may share code with another.
+// The namespace is anonymous because each including file is built for a different instruction set,
+// and the linker must not merge their copies.
 namespace {
 
 // A sequence is held in phases: with n of them, element j is element j / n of phase j % n.

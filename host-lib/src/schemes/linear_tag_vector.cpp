@@ -111,7 +111,7 @@ void split_into_phases(const std::byte* source, std::size_t stride, std::size_t 
   }
 }
 
-// All that follows from the key, so that one wipe covers it.
+// Holds everything that is derived from the key, so that one wipe covers it.
 struct Scratch {
   Phase key[kPhases];
   union {
@@ -150,7 +150,8 @@ std::size_t add_rows(TagKey key, const std::byte* lanes, std::size_t count, std:
   return done;
 }
 
-// Each method takes what it can of the lanes that the faster ones left.
+// Tries the methods from the fastest to the slowest. Each takes as many of the remaining lanes as
+// it can.
 void add_words(TagKey key, const std::byte* lanes, std::size_t count, std::byte* tags) {
   const auto take = [&](auto method) {
     const std::size_t done = method(key, lanes, count, tags);

@@ -1,4 +1,5 @@
-// `masked` logical operations (section 5.4 of the HEAR paper). And and or count the true values.
+// `masked` logical operations (section 5.4 of the HEAR paper). `land` and `lor` count the true
+// values.
 #include <bit>
 
 #include "schemes/masked_lanes.hpp"
@@ -17,7 +18,7 @@ class Logical final : public MaskedLanes {
       : MaskedLanes(request, {"masked", {{{plane_of(request)}, info(request.dtype).bytes}}}) {}
 
  private:
-  // Writes, for each input, whether it differs from `pivot`, or whether it does not.
+  // Writes `input != pivot` for each input if `differs` is true, and otherwise `input == pivot`.
   static void compare(const std::byte* in, std::size_t in_bytes, std::uint32_t pivot, bool differs,
                       std::size_t count, std::byte* out, std::size_t out_bytes) {
     with_unsigned(in_bytes, [=]<typename In>(In) {

@@ -9,7 +9,8 @@ namespace hear {
 
 struct ProductKernels;
 
-// By itself, the product of integers of `lane_bytes` bytes.
+// The product of integers of `lane_bytes` bytes. A subclass can override `encode` and `decode` to
+// multiply other values.
 class MaskedProduct : public Scheme {
  public:
   MaskedProduct(const Request& request, const char* scheme_name, std::size_t lane_bytes,

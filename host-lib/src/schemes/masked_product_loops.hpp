@@ -19,11 +19,12 @@ struct ProductKernels {
                const std::byte* below, std::size_t count, std::byte* products);
 };
 
-// By the logarithm of a lane's bytes.
+// Indexed by the logarithm of a lane's bytes.
 using ProductKernelsByWidth = std::array<ProductKernels, 4>;
 extern const ProductKernelsByWidth kVectorProducts;
 
-// Each including file is built for other instructions, so none may share code with another.
+// The namespace is anonymous because each including file is built for a different instruction set,
+// and the linker must not merge their copies.
 namespace {
 
 template <typename Lane>

@@ -38,7 +38,7 @@ class Native final : public Scheme {
                const std::byte*, std::byte* result) const override {
     std::memmove(result, wire, slice.count * type_.bytes);
     if (!is_logical(request().op)) return;
-    // A single contribution has met no operation that would turn it into 0 or 1.
+    // With a single contributor, no logical operation has turned the value into 0 or 1 yet.
     for (std::size_t i = 0; i < slice.count; ++i) {
       hfp::store_bytes(result, i, type_.bytes, hfp::load_bytes(result, i, type_.bytes) != 0);
     }

@@ -16,7 +16,8 @@ template <typename Words>
 }
 
 // Values of `kType` as `Real`, which is float for lanes of 16 or 32 bits and double for 64.
-// A step takes as many values as a vector of floats holds. All needs the default float mode.
+// A step takes as many values as a vector of floats holds. All functions need the default float
+// mode.
 template <hfp::Ieee kType, typename Lane>
 struct RealVectors {
   using Real = std::conditional_t<sizeof(Lane) == 8, double, float>;
@@ -31,7 +32,7 @@ struct RealVectors {
   static constexpr std::size_t kValueBytes = kType.bytes();
   static constexpr std::size_t kWidth = simd::kBytes / sizeof(Real);
   static constexpr std::size_t kStep = simd::kBytes / sizeof(float);
-  // Otherwise a scale may itself lie outside `Real`, and is applied in two steps.
+  // Whether every scale factor fits in `Real`. If not, `scale` multiplies in two steps.
   static constexpr bool kOneStep = kType.exponent_bits < kReal.exponent_bits;
 
   // Calls use(index, vector) on the values in turn. `count` is a multiple of the step.
@@ -89,7 +90,8 @@ struct RealVectors {
     }
   }
 
-  // Rounds to nearest if `Real` is the values' type. Otherwise `write` will, so this rounds to odd.
+  // Rounds to nearest if `Real` is the values' type. Otherwise `write` rounds to nearest later, so
+  // this rounds to odd.
   [[gnu::always_inline]] static Reals to_reals(Ints integers) {
     if constexpr (kType != kReal) {
       constexpr int kPrecision = kReal.fraction_bits + 1;

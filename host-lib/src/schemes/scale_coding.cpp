@@ -84,7 +84,7 @@ Quantum ScaleCoding::decode_block(const std::byte* sums) const {
     exponent -= spare;
   }
 
-  // The fewest doublings of the room that hold `leading`.
+  // The smallest n for which room_ * 2^n is at least `leading`.
   int doublings = width_of(leading) - width_of(room_);
   if (leading << std::max(-doublings, 0) > room_ << std::max(doublings, 0)) ++doublings;
   return static_cast<Quantum>(

@@ -13,7 +13,8 @@
 
 namespace hear {
 
-// The carry of `scaled`, for each block: the exponent of its quantum.
+// The result of the first round of `scaled`, for each block: the exponent of its quantum, the power
+// of two to whose multiples the block's values are rounded.
 using Quantum = std::int16_t;
 inline constexpr Quantum kNonFiniteBlock = INT16_MAX;
 
@@ -48,8 +49,8 @@ class ScaleCoding {
   int digit_bits_;
   std::size_t lanes_;
   int unit_exponent_;
-  std::uint64_t most_in_top_lane_;  // of finite inputs
-  hfp::Bits room_;                  // for S, in half quanta
+  std::uint64_t most_in_top_lane_;  // the largest sum of finite inputs in the top lane
+  hfp::Bits room_;                  // the largest S that fits, in half quanta
 };
 
 }  // namespace hear

@@ -31,7 +31,7 @@ int field_bits_of(const Request& request) {
   return info(request.dtype).ieee.width() + request.gamma;
 }
 
-// What a field leaves each of the ranks, if their magnitudes are alike.
+// The bits of precision that each rank's value keeps, if the ranks' magnitudes are alike.
 int rank_bits_of(const Request& request) {
   return field_bits_of(request) - 1 - hfp::ceil_log2(request.ranks);
 }
@@ -106,7 +106,8 @@ class Scaled final : public Scheme {
                const std::byte* wire, const std::byte* carry, std::byte* result) const override {
     if (slice.round == 0) return decrypt_scales(pads, slice, contributors, wire, result);
     const hfp::DefaultFloatMode mode;
-    // Where it can, the unmasking loop writes the result, for the same reason.
+    // Where it can, the unmasking loop writes straight to `result`, so that its cache misses
+    // overlap with AES.
     const bool fits_result =
         field_bytes_ == value_bytes_ && slice.count % data_.group_elements == 0;
     Tile lanes(fits_result ? 0 : data_.bytes(slice.count));
@@ -146,12 +147,12 @@ class Scaled final : public Scheme {
   static std::size_t bulk_of(std::size_t count) { return count - count % kScaledVectorStep; }
   bool is_packed() const { return data_.group_elements > 1; }
 
-  // Of fields, with those that fill the last lane.
+  // The bytes of `count` fields, rounded up to whole lanes.
   std::size_t staged_bytes(std::size_t count) const {
     return round_up(count, data_.group_elements) * field_bytes_;
   }
 
-  // As many as a tile holds, in whole batches of AES blocks.
+  // As many elements as a tile holds, rounded down to whole batches of AES blocks.
   std::size_t tile_elements() const {
     const std::size_t step = 64 * data_.group_elements;
     return kTileBytes / field_bytes_ / step * step;
@@ -208,7 +209,8 @@ class Scaled final : public Scheme {
     }
   }
 
-  // In these two, `fields` starts at element `done` of the slice, and the other buffers at 0.
+  // In `quantise` and `dequantise`, `fields` starts at element `done` of the slice, and the other
+  // buffers at 0.
   void quantise(const std::byte* values, const std::byte* quanta, std::size_t done,
                 std::size_t count, std::byte* fields) const {
     for_each_run(quanta, done, count, [&](std::size_t first, std::size_t size, int quantum) {

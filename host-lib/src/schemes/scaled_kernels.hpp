@@ -33,7 +33,8 @@ struct PackingKernels {
 };
 
 ScaledKernels scalar_scaled_kernels(hfp::Ieee type, int field_bits);
-// These give the same bytes, and take multiples of kScaledVectorStep values.
+// The vector kernels give the same bytes as the scalar ones, and take multiples of
+// kScaledVectorStep values.
 ScaledKernels vector_scaled_kernels(hfp::Ieee type, int field_bits);
 inline constexpr std::size_t kScaledVectorStep = 16;
 

@@ -6,11 +6,12 @@
 #include "schemes/scaled_kernels.hpp"
 
 namespace hear {
-// Each including file is built for other instructions, so none may share code with another.
+// The namespace is anonymous because each including file is built for a different instruction set,
+// and the linker must not merge their copies.
 namespace {
 
-// Two int16 in memory are their 32-bit lane, but for the 1 that a negative first field borrows from
-// the second.
+// Two int16 fields in memory already form their 32-bit lane, except that a negative first field
+// must borrow 1 from the second.
 struct FieldPairs {
   static void pack(const std::byte* __restrict fields, std::size_t lane_count, int /*field_bits*/,
                    std::byte* __restrict lanes) {

@@ -77,7 +77,7 @@ V sticky(V value) {
   return (value | ((value & kLow) + kLow)) & ~kLow;
 }
 
-// The same, in the lanes whose signed value needs more than `kExactBits` bits.
+// Applies `sticky` in the lanes whose signed value needs more than `kExactBits` bits.
 template <int kExactBits, int kBits, typename Signed>
 Signed sticky_if_long(Signed value) {
   using Int = std::remove_reference_t<decltype(value[0])>;
@@ -124,7 +124,8 @@ std::uint64_t largest(const std::byte* values, std::size_t count) {
   return largest_lane<Int, simd::kBytes>(&all);
 }
 
-// AVX2 has no maximum of int64. That of doubles can drop a NaN, which the top halves then show.
+// AVX2 has no maximum of int64. The maximum of doubles can drop a NaN, so the maximum of the
+// values' top 32 bits is kept too, and reveals one.
 std::uint64_t largest_float64(const std::byte* values, std::size_t count) {
   Doubles most[4] = {};
   Ints most_of_halves{};
@@ -146,7 +147,8 @@ constexpr auto kLargest = kType.bytes() == 2   ? largest<std::int16_t>
                           : kType.bytes() == 4 ? largest<std::int32_t>
                                                : largest_float64;
 
-// In these two, a field is converted from the top half of an int32, where it keeps its sign.
+// In the next two structs, a field is converted from the top half of an int32, where it keeps its
+// sign.
 struct Bfloat16In16Bits {
   static constexpr std::uint32_t kTopHalf = 0xffff0000;
 

@@ -53,8 +53,8 @@ void require_fit(const SchemeTraits& traits, const Request& request) {
   }
 }
 
-// Programs pass one set of parameters to several named schemes, so those only get a note.
-// `scale_block` has never been accepted by another scheme, and is always refused there.
+// Programs pass one set of parameters to several named schemes, so under a named scheme an unused
+// parameter only gets a note. It is refused under `auto`, and an unused `scale_block` always is.
 std::string note_on_unused(const SchemeTraits& traits, const Request& request,
                            Parameter parameter) {
   const std::string key(kParameterNames[static_cast<std::size_t>(parameter)]);

@@ -17,10 +17,10 @@
 namespace hear {
 namespace {
 
-// Those of the last round. Each round before it takes the next two.
+// The purposes of the last round's pads. Each earlier round takes the next two numbers.
 constexpr Purpose kKeyPurpose = 0x80;
 constexpr Purpose kMaskPurpose = 0x81;
-// Of a second round alone.
+// The purposes of the pads in `bind_to_run`, which only a second round uses.
 constexpr Purpose kFirstRankPurpose = 0xc0;
 constexpr Purpose kLastRankPurpose = 0xc1;
 constexpr std::size_t kBlockValueBytes = std::size_t{64} * 1024;
@@ -37,8 +37,9 @@ Plan with_tags(Plan plan, const Request& request) {
   return plan;
 }
 
-// A rank that agreed on its scale with other ranks than the rest did would spoil the sum, though
-// its tags are genuine. So each rank adds a pad that names its run, unless that is all ranks.
+// If ranks agreed on their scales with different sets of contributors, the sum would be wrong
+// although all tags are genuine. So each rank adds a pad that depends on the first and last
+// contributor to its first round, unless all ranks contributed.
 void bind_to_run(const Pads& pads, const Plane& plane, std::uint32_t times, std::size_t offset,
                  std::byte* tags) {
   const Contributors run = pads.agreed();

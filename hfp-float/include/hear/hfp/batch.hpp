@@ -24,7 +24,7 @@ void add_lanes(Unit unit, Format format, std::byte* total, const std::byte* oper
 void multiply_lanes(Unit unit, Format format, std::byte* total, const std::byte* operand,
                     std::size_t count);
 
-// Magnitudes as bits, each of which occurs among the values.
+// The smallest and the largest magnitudes in an array of IEEE values, as bit patterns.
 struct Extremes {
   std::uint64_t least;
   std::uint64_t least_nonzero;  // zero if all values are
@@ -45,7 +45,8 @@ void unscale_lanes(Unit unit, const SumCoding& coding, const NoiseCoding& noise,
                    const std::byte* lanes, const std::byte* pad, std::byte* values,
                    std::size_t count);
 
-// ProductCoding::scale and unscale, under the same rule.
+// ProductCoding::scale and unscale. Here too the output may be the input when a lane is as wide as
+// a value.
 void scale_lanes(Unit unit, const ProductCoding& coding, const std::byte* values, PadRatio pads,
                  std::byte* lanes, std::size_t count);
 void unscale_lanes(Unit unit, const ProductCoding& coding, const std::byte* lanes, PadRatio pads,

@@ -10,7 +10,7 @@ namespace hear::hfp {
 
 enum class Rounding { nearest_even, toward_zero };
 
-// While it lives, hardware floats round as given, keep subnormals and raise no trap.
+// While it exists, hardware floats round as `kRounding` says, keep subnormals and raise no trap.
 // Always inlined, or the linker could give a file built without AVX the copy of one built with it.
 template <Rounding kRounding>
 class FloatMode {

@@ -48,7 +48,8 @@ inline constexpr Ieee kBfloat16{8, 7};
 inline constexpr Ieee kFloat32{8, 23};
 inline constexpr Ieee kFloat64{11, 52};
 
-// (-1)^sign * 1.fraction * 2^exponent, with the exponent on a ring of 2^exponent_bits places.
+// (-1)^sign * 1.fraction * 2^exponent, where the exponent is kept modulo 2^exponent_bits. Those
+// exponents form the "ring", and a "turn" of the ring adds 2^exponent_bits.
 struct Format {
   int exponent_bits = 0;
   int fraction_bits = 0;
@@ -64,7 +65,7 @@ inline constexpr int kMaxGamma = 32;
 inline constexpr int kMaxDelta = 12;
 
 // The format with `delta` more exponent bits and `gamma` more bits in all than `plain`.
-// Throws std::invalid_argument, starting with the parameter's name, if there is none.
+// Throws std::invalid_argument, starting with the parameter's name, if no such format exists.
 Format make_format(Ieee plain, int gamma, int delta);
 
 }  // namespace hear::hfp

@@ -36,7 +36,7 @@ std::uint64_t from_double(Ieee type, double value);
 Value unpack(Format format, Bits lane);
 // Rounds, and wraps the exponent round the ring.
 Bits pack(Format format, const Value& value);
-// Moves the exponent by whole turns of the ring into [lowest, lowest + ring).
+// Adds a multiple of the ring's size to the exponent, to bring it into [lowest, lowest + ring).
 Value unwrap(Format format, Value value, std::int64_t lowest);
 
 Value product(const Value& left, const Value& right);
@@ -46,7 +46,8 @@ Value quotient(const Value& dividend, const Value& divisor, int operand_bits, in
 Bits multiply(Format format, Bits left, Bits right);
 Bits divide(Format format, Bits dividend, Bits divisor);
 
-// Orders exponents by the shorter way round the ring; at exactly half a ring the larger field wins.
+// Compares exponents by the shorter way round the ring. When they are exactly half a ring apart,
+// the operand with the larger exponent field counts as the larger.
 // Magnitude 0, in either sign, is reserved: it is the identity and the result of cancellation.
 // Bitwise commutative on all patterns.
 Bits add(Format format, Bits left, Bits right);

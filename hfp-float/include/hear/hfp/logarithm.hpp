@@ -6,7 +6,8 @@
 
 namespace hear::hfp {
 
-// Log-uniform noise needs more bits than the ciphertext, or it hides less than uniform noise does.
+// Log-uniform noise must have more fraction bits than the ciphertext. Otherwise it would hide less
+// than uniform noise does.
 inline constexpr int kLogNoiseExtraBits = 8;
 
 constexpr Format log_noise_format(Format ciphertext) {

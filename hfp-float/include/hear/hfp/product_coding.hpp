@@ -8,7 +8,8 @@
 
 namespace hear::hfp {
 
-// A factor is the value itself, or e^value. The result is then the product's logarithm.
+// A factor is either the value itself or e^value. With e^value, the result is the logarithm of the
+// product, which is the sum of the values.
 enum class Factor { value, exponential };
 
 // Element i is multiplied by noise i of `above` and divided by noise i of `below`. A null pad
@@ -34,7 +35,7 @@ class ProductCoding {
   Bits scale(std::uint64_t bits, PadRatio pads, std::size_t index) const;
   // The result for a product of lanes, times the noise of element `index`.
   std::uint64_t unscale(Bits lane, PadRatio pads, std::size_t index) const;
-  // How many digits `unscale` computes of its quotient. The logarithm sees all of them.
+  // How many binary digits of its quotient `unscale` computes. All of them enter the logarithm.
   int unscale_digits(PadRatio pads) const;
 
  private:

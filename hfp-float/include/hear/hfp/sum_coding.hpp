@@ -1,4 +1,5 @@
-// Where IEEE values go on the ring so that a sum over a given number of ranks stays unambiguous.
+// How IEEE values are mapped to HFP exponents, so that a sum over a given number of ranks stays
+// unambiguous. HFP has no zero, infinity or NaN, so a power of two (a "stand-in") represents them.
 #pragma once
 
 #include <cstdint>
@@ -24,16 +25,18 @@ class SumCoding {
   Ieee plain() const { return plain_; }
   Format format() const { return format_; }
 
-  // False for a value outside the declared range, or a non-finite one that has no room.
+  // False for a value outside the declared range, and for a non-finite value if the ring has no
+  // room for its stand-in.
   bool admits(std::uint64_t bits) const;
   bool admits_everything() const { return holds_non_finite_ && min_bits_ == 1; }
-  // False if a stand-in for zero that cancels against the rounding residue of the smallest inputs
-  // can end more than half a ring below a partial sum that is itself beyond the type's range.
+  // False if one rare case can lose a partial sum: a stand-in for zero cancels against the rounding
+  // residue of the smallest inputs, and what is left lies more than half a ring below a partial sum
+  // that is itself beyond the type's range.
   bool holds_cancelled_zeros() const { return holds_cancelled_zeros_; }
 
   // An admitted value, or its stand-in, times `noise`.
   Bits scale(std::uint64_t bits, const Value& noise) const;
-  // A sum of scaled values over `noise`, which has at most `noise_bits` significant bits.
+  // A sum of scaled values divided by `noise`, which has at most `noise_bits` significant bits.
   std::uint64_t unscale(Bits lane, const Value& noise, int noise_bits) const;
 
   // Zero travels as 2^zero_exponent.

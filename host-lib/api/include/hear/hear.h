@@ -31,7 +31,8 @@ enum {
 const char* hear_version(void);
 // The constant's name, such as "HEAR_ERROR_REUSE". Never null.
 const char* hear_status_name(hear_status status);
-// The cause and remedy of this thread's latest failure, valid until its next. Never null.
+// The cause and remedy of this thread's latest failure, valid until the thread's next failure.
+// Never null.
 const char* hear_last_message(void);
 
 // Keys
@@ -197,8 +198,9 @@ void hear_call_free(hear_call* call);
 hear_status hear_encrypt(hear_call* call, size_t round, size_t offset, size_t count,
                          hear_dtype dtype, const void* in, void* out, size_t out_bytes);
 
-// The ciphertext of a run of ranks. In a sealed round that is the contributors' own ciphertexts one
-// after another in rank order, or one message that hear_merge made for exactly these contributors.
+// The ciphertext of consecutive ranks (a "run"). In a sealed round it consists of the contributors'
+// own ciphertexts one after another in rank order, or one message that hear_merge made for exactly
+// these contributors.
 typedef struct hear_part {
   hear_contributors contributors;
   const void* data;
@@ -230,7 +232,7 @@ hear_status hear_decrypt(hear_call* call, size_t round, size_t offset, size_t co
 enum { HEAR_HEADER_BYTES = 8, HEAR_TAG_BYTES = 16, HEAR_SEGMENT_BYTES = 65536 };
 
 size_t hear_sealed_size(size_t message_bytes);
-// The inverse. A size that no sealed message has is HEAR_ERROR_AUTHENTICATION.
+// The inverse of hear_sealed_size. A size that no sealed message has is HEAR_ERROR_AUTHENTICATION.
 hear_status hear_opened_size(size_t sealed_bytes, size_t* message_bytes);
 
 // Writes hear_sealed_size(in_bytes) bytes.
@@ -244,7 +246,7 @@ hear_status hear_open(hear_comm* comm, uint32_t sender, uint64_t tag, const void
 // joined, are a message for hear_open, and the other way round.
 typedef struct hear_stream hear_stream;
 
-// The first writes HEAR_HEADER_BYTES to `header`, and the second reads them.
+// hear_seal_begin writes HEAR_HEADER_BYTES to `header`, and hear_open_begin reads them.
 hear_status hear_seal_begin(hear_comm* comm, uint32_t receiver, uint64_t tag, void* header,
                             hear_stream** stream);
 hear_status hear_open_begin(hear_comm* comm, uint32_t sender, uint64_t tag, const void* header,

@@ -1,5 +1,5 @@
-// Times the host library's kernels beside OpenSSL's AES-128-CTR. hearsim.benchmarks.benchmark has
-// the method.
+// Times the host library's kernels beside OpenSSL's AES-128-CTR. The Python module
+// hearsim.benchmarks.benchmark describes the method.
 #pragma once
 
 #include <cstddef>

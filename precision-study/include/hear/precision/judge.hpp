@@ -9,8 +9,9 @@
 
 namespace hear::precision {
 
-// |result - truth| over two scales, and by itself. Infinite if only one of the two is finite. NaN
-// where it is undefined: neither is finite, or for `of_result`, the truth is zero.
+// The error |result - truth|, relative to two scales and as an absolute value. It is infinite if
+// only one of result and truth is finite. It is NaN where it is undefined: if neither is finite,
+// or, for `of_result`, if the truth is zero.
 struct Deviation {
   double of_result;      // over |truth|
   double of_magnitudes;  // over the sum of the inputs' magnitudes, or a product's |truth|

@@ -1,8 +1,9 @@
 // How likely each ciphertext fraction is, given the plaintext's.
 //
-// The noise's sign and exponent are uniform on their rings, and so are the ciphertext's: only its
-// fraction says anything. Rounding is monotonic, so the noise values that take one plaintext to one
-// ciphertext form intervals, whose ends are two divisions.
+// The noise's sign and exponent are uniform on their rings, and so are the ciphertext's: only the
+// ciphertext's fraction carries information about the plaintext. Rounding is monotonic, so the
+// noise values that take one plaintext to one ciphertext form intervals, whose ends are two
+// divisions.
 #pragma once
 
 #include <cstdint>

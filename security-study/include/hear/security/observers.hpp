@@ -1,6 +1,7 @@
 // Observers on the network. Each gets a capture, the public parameters and what it is said to know:
-// never a key. Guesses come rank by rank, and NaN is no guess. Lanes of another scheme than the one
-// an observer expects are read as if they were of that one.
+// never a key. Each returns its guesses rank by rank, with NaN where it makes no guess. If a
+// capture comes from another scheme than the observer attacks, the observer still reads the lanes
+// in the format of the scheme that it attacks.
 #pragma once
 
 #include <span>

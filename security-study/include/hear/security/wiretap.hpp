@@ -11,8 +11,9 @@
 
 namespace hear::security {
 
-// A lane of each element in one round, for every rank: its first, or the one that it shares.
-// Elements that share several lanes take them in turn, so that each of those is seen.
+// One lane for each element and each rank, from one round. An element with several lanes of its own
+// is represented by the first. Elements that share several lanes are assigned those lanes
+// cyclically, so that every shared lane appears.
 struct Capture {
   std::size_t ranks;
   std::size_t count;
@@ -35,7 +36,7 @@ Capture intercept(const Request& request, std::span<const std::byte> values, std
 Capture intercept_paper_product(Request request, std::span<const std::byte> values,
                                 std::uint64_t seed);
 
-// Random lanes of the same shape. What an observer makes of them is chance.
+// Random lanes of the same shape. An observer's success on them is the baseline of pure chance.
 Capture random_like(const Capture& capture, std::uint64_t seed);
 
 }  // namespace hear::security

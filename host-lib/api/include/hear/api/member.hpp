@@ -1,4 +1,4 @@
-// One rank's key. Both ways to get one mix in fresh randomness, so no key is ever made twice.
+// One rank's key. Both `local` and `connect` mix in fresh randomness, so no key is ever made twice.
 #pragma once
 
 #include <array>
@@ -31,7 +31,8 @@ class Member {
   In nonce() const { return nonce_; }
   void connect(In secret, In nonces);
 
-  // These refuse before there is a key, and in a forked child, whose counters are its parent's.
+  // The next three functions throw before there is a key. They also throw in a forked child, which
+  // would repeat its parent's counters.
   Communicator& communicator();
   // Public, and equal on ranks that have the same key.
   const KeyId& key_id() const;

@@ -1,12 +1,13 @@
-// Sealed point-to-point messages on ordered channels. A refused argument uses up no sequence
-// number; a message that fails authentication does.
+// Sealed point-to-point messages on ordered channels. A call that is refused for a bad argument
+// does not consume a sequence number. A message that fails authentication does consume one.
 #pragma once
 
 #include "hear/api/member.hpp"
 
 namespace hear::api {
 
-// The room that opening needs. It is zero for a size that no message has, which then fails to open.
+// The output bytes that `open` needs. The result is zero if no sealed message has this size, and
+// `open` then fails.
 std::size_t room_to_open(std::size_t sealed_bytes);
 constexpr std::size_t room_to_open_segment(std::size_t sealed_bytes) {
   return sealed_bytes < kSealTagBytes ? 0 : sealed_bytes - kSealTagBytes;

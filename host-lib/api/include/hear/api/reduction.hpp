@@ -1,5 +1,6 @@
-// A call for users: it keeps its key and plan alive, owns the carry between rounds, and lets the
-// lanes of a sealed round out only as sealed messages.
+// One reduction, as the C and Python APIs offer it. Unlike a bare `Call`, it keeps its key and plan
+// alive, stores each round's result (the "carry") for the next round, and hands out the lanes of a
+// sealed round only as sealed messages.
 #pragma once
 
 #include "hear/api/member.hpp"
@@ -10,8 +11,8 @@ namespace hear::api {
 // A merged message is this much longer than one rank's own.
 inline constexpr std::size_t kMergerBytes = 4;
 
-// The ciphertext of a run of ranks. In a sealed round that is their messages in rank order, or one
-// merged message for them.
+// The ciphertext of consecutive ranks (a "run"). In a sealed round it consists of their messages in
+// rank order, or one merged message for them.
 struct Part {
   Contributors ranks;
   In wire;
@@ -28,7 +29,7 @@ class Reduction {
   const PublicPlan& plan() const { return plan_; }
   std::uint64_t number();
   Contributors everyone() const { return {0, member_->ranks() - 1}; }
-  // The first round that this range has not left behind.
+  // The first round that is not yet decrypted for this whole range, or else the last round.
   std::size_t next_round(std::size_t offset, std::size_t count);
   // The contributors of the rounds before the last, once one of those is decrypted.
   std::optional<Contributors> agreed();
@@ -38,7 +39,8 @@ class Reduction {
   // Reduces parts whose runs follow one another to one ciphertext, which in a sealed round is a
   // merged message. `wire` may overlap them.
   void merge(Slice slice, std::span<const Part> parts, Out wire);
-  // `contributors` and `wire` are a Part. Only the last round writes to `result`.
+  // `contributors` and `wire` have the meaning of the two fields of a Part. Only the last round
+  // writes to `result`.
   void decrypt(Slice slice, Contributors contributors, In wire, Dtype dtype, Out result);
 
  private:
