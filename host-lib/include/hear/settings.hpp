@@ -14,10 +14,10 @@ struct Setting {
   std::string_view value() const;
 };
 
-inline constexpr Setting kCpuPathSetting{"HEAR_CPU_PATH", "auto",
-                                         "Kernels to use: auto, portable, aesni, vaes or neon"};
+inline constexpr Setting kCpuPathSetting{
+    "HEAR_CPU_PATH", "auto", "Which CPU kernels to use: auto, portable, aesni, vaes or neon"};
 
 inline constexpr Setting kAesniSetting{
-    "HEAR_ENABLE_AESNI", "1", "0 chooses the portable path, unless HEAR_CPU_PATH names one"};
+    "HEAR_ENABLE_AESNI", "1", "0 chooses the portable kernels, unless HEAR_CPU_PATH names others"};
 
 }  // namespace hear

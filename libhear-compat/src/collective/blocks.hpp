@@ -77,7 +77,7 @@ inline Blocks typed(const void* buffer, Numbers counts, Numbers offsets,
   return {Blocks::Kind::typed, buffer, 0, MPI_DATATYPE_NULL, counts, offsets, types};
 }
 
-// Open MPI and MPICH differ in the arguments that they refuse.
+// False if the user has turned off the library's check that input and output are two buffers.
 bool library_checks_aliases();
 
 // The error class for MPI_IN_PLACE where the standard does not allow it.

@@ -9,8 +9,8 @@ namespace hear::shim {
 
 // Null for a handle that is not valid, or a communicator whose making the shim could not follow.
 std::shared_ptr<Context> find_context(MPI_Comm comm);
-// Like `find_context`, but takes no lock if the thread's last lookup was of the same communicator.
-// The pointer is valid until the communicator is freed.
+// Like `find_context`, but takes no lock if the thread's last lookup was of the same communicator
+// and none has been freed since. The pointer is valid until the communicator is freed.
 const std::shared_ptr<Context>* cached_context(MPI_Comm comm);
 
 void remember(MPI_Comm comm, std::shared_ptr<Context> context);

@@ -101,7 +101,7 @@ bool close_session(const std::shared_ptr<Session>& session) {
   const bool was_last = open.all.empty();
   lock.unlock();
 
-  const std::lock_guard trial_lock(open.self_comm_mutex);
+  const std::lock_guard self_comm_lock(open.self_comm_mutex);
   for (MPI_Comm* comm : {&session->self_comm, &session->report_comm}) {
     if (*comm != MPI_COMM_NULL) HEAR_REAL(Comm_free)(comm);
   }

@@ -40,8 +40,9 @@ bool only_world_is_open();
 // The session of MPI_Init if it is open, or else the session opened last. Null if none is open.
 std::shared_ptr<Session> default_session();
 
-// Makes the session's `self_comm` from `private_comm`, and its `report_comm` too if that has all
-// the job's ranks. Collective. `secret` is new, and shared by the ranks of `private_comm`.
+// Makes the session's `self_comm` from `private_comm` if it has none. With HEAR_REPORT, it may also
+// make `report_comm`, if `private_comm` has all the job's ranks. Collective. `secret` is new, and
+// shared by the ranks of `private_comm`.
 void provide_session_comms(Session& session, MPI_Comm private_comm, const Secret& secret);
 
 void add_transport(Session& session, std::shared_ptr<Transport> transport);
