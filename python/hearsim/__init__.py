@@ -1,7 +1,12 @@
 """Simulate homomorphically encrypted allreduce inside the network."""
 
-# This file imports nothing as it runs, so that the `hear` command handles Ctrl-C from its start.
+# This file loads no module as it runs, so that the `hear` command handles Ctrl-C from its start.
+import _thread
+
 TYPE_CHECKING = False
+
+# Python reports a deadlock if two threads import a package and one of its modules at once.
+_IMPORT_LOCK = _thread.RLock()
 
 _NAMES_BY_MODULE = {
     "benchmarks.bench_results": ("BenchResult",),
@@ -69,7 +74,8 @@ else:
             return import_module("hearsim._native").version
         for module, names in _NAMES_BY_MODULE.items():
             if name in names:
-                globals()[name] = getattr(import_module(f"hearsim.{module}"), name)
+                with _IMPORT_LOCK:
+                    globals()[name] = getattr(import_module(f"hearsim.{module}"), name)
                 return globals()[name]
         # PyTorch is optional, and importing its backend registers it, so that is never implied.
         if (

@@ -113,6 +113,21 @@ def test_the_package_imports_its_names_only_on_use():
     assert loaded == ["hearsim", "hearsim.__main__"]
 
 
+FIRST_USE_IN_THREADS = """
+import threading, hearsim
+from concurrent.futures import ThreadPoolExecutor
+
+names = ["data", "precision", "security", *hearsim.__all__]
+start = threading.Barrier(len(names))
+with ThreadPoolExecutor(len(names)) as pool:
+    list(pool.map(lambda name: (start.wait(), getattr(hearsim, name)), names))
+"""
+
+
+def test_threads_may_be_the_first_to_use_the_names():
+    subprocess.run([sys.executable, "-c", FIRST_USE_IN_THREADS], check=True, timeout=30)
+
+
 def test_engine_is_killed(hear):
     with second_run_under_way(hear) as (process, engine):
         os.kill(engine, signal.SIGKILL)

@@ -10,9 +10,13 @@ from math import prod
 from pathlib import Path
 from typing import IO, Any
 
-import ml_dtypes  # noqa: F401 (registers bfloat16 with NumPy)
 import numpy as np
 from numpy.typing import NDArray
+
+# isort: split
+# This registers bfloat16 with NumPy. Imported before NumPy, it can fail or hang if another thread
+# is importing NumPy.
+import ml_dtypes  # noqa: F401
 
 from hearsim.errors import InputError
 
