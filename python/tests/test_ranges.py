@@ -57,6 +57,8 @@ def test_every_value_outside_a_range_gets_the_same_limits():
     for key, (limits,) in RANGES.items():
         stated = f"must be between {limits.write(limits.low)} and {limits.write(limits.high)}, not "
         for value in (limits.low - 1, limits.high + 1, 2 * limits.high):
+            if value in (limits.left_to_scheme or ()):
+                continue
             message = refusal(key, written(limits, value))
             assert message.startswith(stated) or "is negative" in message, key
 
@@ -93,6 +95,12 @@ def test_a_scheme_has_the_same_upper_limit(key, scheme):
     at, above = ({"allreduce.scheme": scheme, key: limits.high + more} for more in (0, 1))
     assert str(limits.high) not in refusal_by_core(at)
     assert str(limits.high) in refusal_by_core(above)
+
+
+@pytest.mark.parametrize("key", ["gamma", "delta", "scale_bits", "exponent_block"])
+def test_a_scheme_that_ignores_a_key_takes_any_value_as_in_the_first_release(key):
+    scenario = scenario_of({"allreduce.scheme": "plain", f"allreduce.{key}": 5000})
+    assert refusal_by_core(make_spec(scenario, Program())) == ""
 
 
 @pytest.mark.parametrize(

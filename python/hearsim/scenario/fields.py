@@ -59,15 +59,20 @@ class Between:
 
     A key has at most one, so every value outside it gets the same limits in its message. `write`
     gives a number its unit. A value that is written as a percentage is answered in percentages.
+
+    A key that some schemes ignore also lets the values in `left_to_scheme` through. A scheme that
+    uses the key refuses them itself, with the same limits.
     """
 
     low: float
     high: float
     write: Callable[[Any], str] = _write_number
     reason: str | None = None
+    left_to_scheme: range | None = None
 
     def check(self, given: object, parse: Callable[[object], float]) -> float:
-        if self.low <= (value := parse(given)) <= self.high:
+        value = parse(given)
+        if self.low <= value <= self.high or value in (self.left_to_scheme or ()):
             return value
         write = _write_percentage if str(given).rstrip().endswith("%") else self.write
         message = f"must be between {write(self.low)} and {write(self.high)}, not {write(value)}"

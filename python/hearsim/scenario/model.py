@@ -130,12 +130,12 @@ class Allreduce(Section):
     )
     dtype: Annotated[str, OneOf(_native.dtypes)] = key("float32", "Element type.")
     op: Annotated[str, OneOf(_native.ops)] = key("sum", "Reduction operation.")
-    gamma: Annotated[Whole, Between(0, 32)] = key(
+    gamma: Annotated[Whole, Between(0, 32, left_to_scheme=range(2**31))] = key(
         0,
         "For HFP and `scaled`: extra bits in the ciphertext of each element. They raise the "
         "precision and the traffic.",
     )
-    delta: Annotated[Whole, Between(0, 12)] | None = key(
+    delta: Annotated[Whole, Between(0, 12, left_to_scheme=range(2**31))] | None = key(
         None, "For HFP: extra exponent bits. If unset, sums have 2 and other operations 0."
     )
     min_magnitude: Magnitude | None = key(
@@ -150,12 +150,14 @@ class Allreduce(Section):
         "For HFP: the distribution of the noise that hides the values. If unset, it is `uniform` "
         "for a sum under `hfp`, and `log-uniform` for products and for `hfp-log`.",
     )
-    scale_bits: Annotated[Whole, Between(-1100, 1100)] | None = key(
+    scale_bits: (
+        Annotated[Whole, Between(-1100, 1100, left_to_scheme=range(1 - 2**31, 2**31))] | None
+    ) = key(
         None,
         "For `fixed`: bits after the binary point. If unset, sums can hold magnitudes below 16, "
         "and products magnitudes below 2.",
     )
-    exponent_block: Annotated[Whole, Between(1, 4096)] = key(
+    exponent_block: Annotated[Whole, Between(1, 4096, left_to_scheme=range(1, 2**31))] = key(
         1, "For `aligned`: the number of elements that share one exponent."
     )
     scale_block: Annotated[Whole, Between(1, 2**20)] | None = key(
