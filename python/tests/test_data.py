@@ -219,6 +219,7 @@ REFUSED = {
     "this is JSON": raw("a.json", json.dumps(DATA.tolist()).encode()),
     "neither text nor a known binary format": raw("a.out", bytes(64)),
     '"0.weight" is not a plain number': text("0.weight,.5\n0.25,.2\n"),
+    'head the column "name" if it holds labels': text("what,a,b\n0.q,.5,.1\n0.o,.2,.3\n"),
     "line 3 has 1 values, but line 1 has 2": text("1,2\n\n3\n"),
     "line 2, value 2: it is empty": text("1,2,3\n4,,6\n"),
     'line 1, value 2: "n/a" is not a plain number': text("1,n/a\n3,4\n"),

@@ -215,7 +215,10 @@ def _check_numbers(header: list[str], body: list[Row]) -> None:
             if not _NUMBER.fullmatch(cell):
                 problem = f'"{cell[:40]}" is not a plain number' if cell else "it is empty"
                 place = f'column "{header[column - 1]}"' if header else f"value {column}"
-                raise InputError(f"line {line}, {place}: {problem}; write it like -1234.5")
+                remedy = "write it like -1234.5"
+                if cell and not _holds_numbers(column - 1, body):
+                    remedy += ', or head the column "name" if it holds labels'
+                raise InputError(f"line {line}, {place}: {problem}; {remedy}")
     commas = [(line, cell) for line, cells in body for cell in cells if "," in cell]
     points = any("." in cell for _, cells in body for cell in cells)
     if commas and (points or all(_THOUSANDS.fullmatch(cell) for _, cell in commas)):
