@@ -63,7 +63,7 @@ def test_adapters_are_counted_and_none_is_dropped_in_silence(read):
     assert shape(read(subnet.text(), {"host.nics": 1})[0]) == (5, 1, 1)
 
 
-def test_nameless_cards_are_hosts_where_they_are_whole(read):
+def test_a_nameless_card_with_all_of_a_hosts_links_is_a_host(read):
     subnet = Subnet().adapter("head HCA-1", "a").adapter(NAMELESS, "a", "a")
     for card in (1, 1, 2, 2):
         subnet.adapter(NAMELESS, "a", card=card)

@@ -40,7 +40,7 @@ def test_mutations(tmp_path, name):
         except InputError as error:
             messages.append(str(error))
     assert min(accepted, len(messages)) > 10
-    # The core's messages know no file, so each of these is a reader's.
+    # Only a reader's message names the file, so a refusal by the core would fail this check.
     assert [m for m in messages if str(path) not in m or "\n" in m or len(m) > 1000] == []
 
 

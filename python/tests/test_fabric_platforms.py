@@ -36,7 +36,7 @@ def hosts(names):
 
 
 def links(**values):
-    """Each is gigabytes per second and microseconds."""
+    """Each keyword names a link, and gives its bandwidth in GB/s and its latency in us."""
     return "".join(
         f'<link id="{name}" bandwidth="{rate}GBps" latency="{latency}us"/>'
         for name, (rate, latency) in values.items()

@@ -45,14 +45,17 @@ def test_rails_in_a_file_are_as_fast_as_generated_ones(fabric, algorithm, hierar
     ("h2_links", "switches", "packets"), [("h2 a\nh2 b", 1, 2), ("h2 b\nh2 a", 2, 4)]
 )
 def test_the_order_of_a_hosts_links_decides_its_rails(fabric, h2_links, switches, packets):
-    """Like ranks exchange one packet: on one switch, or in turn over the link between both."""
-    like_ranks = {
+    """Ranks with the same index on their hosts exchange one packet.
+
+    They meet on one switch, or else both pairs queue for the link between the two switches.
+    """
+    same_index = {
         "workload.group": [{"name": "g", "stride": 2}],
         "workload.step": [{"kind": "allreduce", "size": "4 KiB", "group": "g"}],
         "allreduce": {"scheme": "plain", "algorithm": "recursive-doubling"},
         "host.overhead": 0,
     }
-    result = run(like_ranks, fabric(f"hosts: h1 h2\nh1 a\nh1 b\n{h2_links}\na b"))
+    result = run(same_index, fabric(f"hosts: h1 h2\nh1 a\nh1 b\n{h2_links}\na b"))
     expected = (switches + 1) * 300e-9 + packets * 4160 / 12.5e9 + switches * 100e-9
     assert result["time_s"] == pytest.approx(expected, rel=1e-9)
 
@@ -67,7 +70,7 @@ def test_a_file_replaces_a_scenarios_network_and_hosts_can_be_swept(hear):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_nics_beyond_the_ranks_are_idle(fabric, ranks):
-    """As in a fitted server that runs fewer ranks than it has GPUs."""
+    """As when a calibrated server runs fewer ranks than it has GPUs."""
     rails = fabric(RAILS["ibnetdiscover"]) | {"host.ranks": ranks}
     spare = run(SERVERS, rails, {"host.nics": 8, "network.leaf_hosts": 3})
     assert spare["time_s"] == run(SERVERS, rails, {"host.nics": ranks})["time_s"]

@@ -39,7 +39,8 @@ def custom(hear):
 def test_an_edge_list_meets_the_closed_form(custom, text):
     custom.write(text, "links")
     run = custom.run("host.overhead=0")
-    # From the far switch's hosts to the root and back: four host-or-trunk links, three switches.
+    # From the far switch's hosts to the root and back, a packet crosses two host links, the link
+    # between the switches twice, and three switches.
     expected = 2 * (300e-9 + 4160 / 12.5e9) + 2 * (1e-6 + 4160 / 3.125e9) + 3 * 100e-9
     assert run["time_s"] == pytest.approx(expected, rel=1e-9)
     assert (run["model"]["ranks"], run["model"]["switches"]) == (4, 2)
