@@ -197,8 +197,8 @@ def calibrate(
 
     folder, plot = _output_files(Path(out), paths)
     with folder.lock(Path(out).name):
-        folder.warn_of_replacing([path.name for path in (Path(out), plot) if path.exists()])
         result = _fit(measurements, base_settings, held_settings, progress)
+        folder.warn_of_replacing([path.name for path in (Path(out), plot) if path.exists()])
         folder.save(Path(out).name, scenario_text(result).encode())
         figure = draw_calibration(result["points"])
         folder.save(plot.name, lambda file: figure.savefig(file, format="png", dpi=100))
