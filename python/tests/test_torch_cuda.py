@@ -83,7 +83,7 @@ def test_training_follows_gloo_and_replicas_are_identical(parallel, dtype, toler
     arguments = ["--parallel", parallel, "--dtype", dtype, "--device", "cuda"]
     (losses, _, weights), other = run(train, 2, *arguments, HEAR_FLOAT="scaled")
     assert same_bits(other[2], weights)
-    # Gloo cannot gather FSDP's CUDA tensors, so its run keeps the model on the host.
+    # FSDP's reference runs on CPUs, so as not to rely on Gloo's support for CUDA tensors.
     reference = arguments if parallel == "ddp" else arguments[:-2]
     plain_losses, _, _ = run(train, 2, *reference, backend="gloo")[0]
     assert losses == pytest.approx(plain_losses, abs=tolerance)
