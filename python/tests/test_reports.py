@@ -82,7 +82,7 @@ def test_a_workload_shows_steps_and_no_bandwidth(hear):
     hear.append('[[workload.step]]\nname = "think\\u001b[2J"\nkind = "compute"\ntime = "3 ms"')
     text = hear.simulate("host.ranks=2").stdout
     assert "2 ranks per host" in text
-    assert "andwidth" not in text.partition("Left ideal")[0]
+    assert "andwidth" not in text.partition("Modelled as unlimited")[0]
     assert "\x1b" not in text
     (row,) = [line for line in text.splitlines() if "think" in line]
     assert row.split()[-4:] == ["compute", "1", "3", "ms"]

@@ -115,10 +115,10 @@ def _remarks(rows: list[Row]) -> Iterator[str]:
 
 def _footnotes(rows: list[Row]) -> Iterator[str]:
     yield (
-        "Errors are against MPFR, over the true result and over the sum of magnitudes (for a "
-        "product, the same). Bits lost compares the mean of the latter with plain IEEE. Wire "
-        "bytes are per element, over all rounds. L2 is the norm of the error over that of the "
-        "result."
+        "Errors are against MPFR. /Result divides an error by the true result, and /Sum|x| by the "
+        "sum of the terms' magnitudes; for a product both are the same. Bits lost compares the "
+        "mean /Sum|x| error with that of plain IEEE arithmetic. Wire bytes are per element, over "
+        "all rounds. L2 is the norm of the error divided by the norm of the result."
     )
     if any(map(block_of, rows)):
         yield (

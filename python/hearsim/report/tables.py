@@ -234,7 +234,7 @@ def footnotes(result: Result) -> Iterator[str]:
 
     remarks: dict[str, list[str]] = defaultdict(list)
     for run in runs:
-        ideal = [f"Left ideal: {', '.join(run['ideal'])}"] if run["ideal"] else []
+        ideal = [f"Modelled as unlimited: {', '.join(run['ideal'])}"] if run["ideal"] else []
         failed = [f"The program failed: {why}"] if (why := trouble_of_program(run)) else []
         for remark in (*failed, *ideal, *run["notes"]):
             remarks[remark.removesuffix(".")].append(run["name"])

@@ -38,8 +38,8 @@ def _on_calls(scenario: Scenario, program: Program, plan: dict[str, Any]) -> Ite
             scenario, program
         ):
             yield (
-                f"The error of {call['scheme']} is relative to a block, which these uniform "
-                "values hide; set allreduce.decades or allreduce.input."
+                f"The scheme {call['scheme']} loses precision on small values beside large ones. "
+                "To see how much, set allreduce.decades or allreduce.input."
             )
 
 
