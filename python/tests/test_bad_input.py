@@ -149,7 +149,10 @@ def test_full_standard_output(hear, flags):
     assert done.stderr == "hear: cannot write the output: No space left on device\n"
 
 
-def test_no_room_to_unpack_an_archive(hear):
+def test_no_room_to_unpack_an_archive(hear, monkeypatch):
+    # Under the limit, Python would cache truncated bytecode, which breaks every later import.
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
     def cap():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
