@@ -84,7 +84,8 @@ else:
             and name != "torch"
             and find_spec(f"hearsim.{name}")
         ):
-            return import_module(f"hearsim.{name}")
+            with _IMPORT_LOCK:
+                return import_module(f"hearsim.{name}")
         raise AttributeError(f"module 'hearsim' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
